@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test lint interop bench chaos
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(BIN)/approval-console demo $(if $(PORT),--port $(PORT))
+
+test: install
+	$(BIN)/pytest --numprocesses 3 $(ARGS)
+
+interop: install
+	$(BIN)/pytest -m interop $(ARGS)
+
+bench: install
+	$(BIN)/python -m benchmarks $(ARGS)
+
+chaos: install
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	CONSOLE_DATA_DIR=.venv/lint-data $(BIN)/mypy
+	$(BIN)/lint-imports --no-cache

@@ -1,0 +1,117 @@
+"""Tool calls as they stream in, and which occurrence each one is. Ids are not unique."""
+
+from dataclasses import dataclass, field
+
+from . import dialects
+from .calls import Call, Place, Sign
+from .conversation import Message
+from .dialects.base import Helper, Pause
+from .evidence import Judge
+from .values import parsed, same
+
+
+@dataclass
+class _Draft:
+    call_id: str
+    name: str
+    place: Place
+    parent: Message | None
+    pieces: list[str] = field(default_factory=list)
+    call: Call | None = None  # unset while only its arguments can tell what it is
+
+    @property
+    def text(self) -> str:
+        self.pieces = ["".join(self.pieces)]
+        return self.pieces[0]
+
+
+class Announcements:
+    def __init__(self, judge: Judge) -> None:
+        self._judge, self._conversation, self._run = judge, judge.conversation, judge.run
+        self._open: dict[str, _Draft] = {}
+        self._grown: set[str] = set()
+        self.pause = Pause()  # helper calls end up here, and never become chips
+        self.restated: dict[int, tuple[str, str]] = {}  # by call number: the id and arguments it came with again
+
+    def is_open(self, call_id: str) -> bool:
+        return call_id in self._open
+
+    def start(self, call_id: str, name: str, place: Place, parent: Message | None) -> None:
+        self.end(call_id)
+        draft = self._open[call_id] = _Draft(call_id, name, place, parent)
+        if not (name in dialects.HELPER_NAMES or self._conversation.latest(call_id) or self._judge.unreported(name)):
+            draft.call = self._new_call(draft)
+            draft.call.announced = False
+
+    def extend(self, call_id: str, delta: str) -> None:
+        self._open[call_id].pieces.append(delta)
+        self._grown.add(call_id)
+
+    def sync(self) -> None:
+        for call_id in self._grown & self._open.keys():
+            if (draft := self._open[call_id]).call:
+                draft.call.add_source("stream", draft.text)
+        self._grown.clear()
+
+    def end(self, call_id: str) -> None:
+        if (draft := self._open.pop(call_id, None)) is None:
+            return
+        if call := draft.call or self._identify(draft):
+            call.add_source("stream", draft.text)
+            call.announced = True
+
+    def end_undecided(self) -> None:
+        """End the drafts that are not calls yet, so that a snapshot finds them."""
+        self.sync()
+        for call_id in [call_id for call_id, draft in self._open.items() if draft.call is None]:
+            self.end(call_id)
+
+    def end_all(self) -> bool:
+        """Returns whether any call had been left open."""
+        left_open = list(self._open)
+        for call_id in left_open:
+            self.end(call_id)
+        return bool(left_open)
+
+    def _identify(self, draft: _Draft) -> Call | None:
+        """A new call, or None if the draft is a helper or a known call announced again."""
+        text = draft.text
+        arguments = parsed(text) if text.strip() else None
+        if (guards := dialects.guarded_call(draft.name, arguments)) is not None:
+            self.pause.helpers[draft.call_id] = Helper(draft.call_id, draft.name, text, guards)
+            return None
+        known = self._conversation.latest(draft.call_id)
+        if known is None and (known := self._judge.hosted_twin(draft.name, arguments)):
+            self._conversation.add_alias(known, draft.call_id)
+        elif known is None or not self._is_same(known, draft, arguments):
+            return self._new_call(draft)
+        self._restate(known, draft, arguments)
+        return None
+
+    def _is_same(self, known: Call, draft: _Draft, arguments: object) -> bool:
+        if known.answered:
+            # A snapshot may have shown the whole call just before the stream did.
+            return known.run_number == self._run.number and "stream" not in known.argument_sources
+        return known.in_flight or (known.name == draft.name and (arguments is None or known.takes(arguments)))
+
+    def _restate(self, call: Call, draft: _Draft, arguments: object) -> None:
+        call.note(Sign.ANNOUNCED, draft.place)
+        call.name = call.name or draft.name
+        if draft.name not in ("", call.name):
+            call.note(Sign.CHANGED, draft.place, f"{draft.name} {draft.text}")
+        if arguments is None:
+            return
+        if call.has(Sign.ASKED):
+            self.restated[call.number] = (draft.call_id, draft.text)
+            if not call.refused and call.arguments is not None and not same(arguments, call.arguments):
+                call.note(Sign.CHANGED, draft.place, draft.text)
+        elif "stream" not in call.argument_sources:
+            call.add_source("stream", draft.text)
+        elif not same(arguments, parsed(call.argument_sources["stream"])):
+            call.add_source("stream_again", draft.text)
+
+    def _new_call(self, draft: _Draft) -> Call:
+        call = self._conversation.add_call(draft.call_id, draft.name, self._run.number)
+        call.note(Sign.ANNOUNCED, draft.place)
+        self._conversation.place(call, self._run.number, draft.parent)
+        return call

@@ -1,0 +1,175 @@
+"""One occurrence of a tool call: what was proposed, what was decided and what the agent reported."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from .tracked import Tracked
+from .values import Json, canonical, parsed, same
+from .votes import REFUSALS, Action, Decision
+
+
+class Chip(StrEnum):
+    WAITING = "waiting"
+    RUNNING = "running"
+    EXECUTED = "executed"
+    FAILED = "failed"
+    REJECTED = "rejected"
+    CANCELLED = "cancelled"
+    EXPIRED = "expired"
+    NOT_RUN = "not_run"
+    UNCONFIRMED = "unconfirmed"
+
+
+# A chip never slips back. `not_run` may start again, because a resend delivers the approval after all.
+_MOVES: dict[str, set[Chip]] = {
+    Chip.WAITING: set(Chip),
+    Chip.RUNNING: set(Chip),
+    Chip.NOT_RUN: {Chip.RUNNING, Chip.EXECUTED, Chip.FAILED},
+    Chip.UNCONFIRMED: {Chip.NOT_RUN, Chip.EXECUTED, Chip.FAILED},
+    Chip.EXECUTED: {Chip.FAILED},
+    Chip.FAILED: set(),
+    Chip.REJECTED: {Chip.UNCONFIRMED},
+    Chip.CANCELLED: {Chip.UNCONFIRMED},
+    Chip.EXPIRED: {Chip.UNCONFIRMED},
+}
+_REFUSED_CHIP: dict[str, Chip] = {
+    Action.REJECT: Chip.REJECTED,
+    Action.CANCEL: Chip.CANCELLED,
+    Action.EXPIRE: Chip.EXPIRED,
+}
+
+# Where arguments can come from, most trusted first.
+SOURCES = ("interrupt", "snapshot", "stream", "stream_again")
+
+
+class Sign(StrEnum):
+    """The kinds of evidence."""
+
+    ANNOUNCED = "announced"
+    ASKED = "asked"
+    ASKED_AGAIN = "asked_again"
+    ASKED_TOO_LATE = "asked_too_late"
+    RESULT = "result"
+    ERROR = "error"
+    REFUSAL = "refusal"
+    PLACEHOLDER = "placeholder"
+    RESULT_AGAIN = "result_again"
+    RESULT_UNDER_NEW_ID = "result_under_new_id"
+    CHANGED = "changed"
+    OMITTED = "omitted"
+    RELEASED = "released"
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where something was seen: the run's number, the event's sequence number, and what kind of event."""
+
+    run: int
+    sequence: int = 0
+    source: str = "event"
+
+
+def choose_arguments(sources: dict[str, str]) -> str | None:
+    return next((sources[name] for name in SOURCES if name in sources), None)
+
+
+def sources_disagree(sources: dict[str, str]) -> bool:
+    return len({canonical(parsed(text)) for text in set(sources.values())}) > 1
+
+
+@dataclass(eq=False)
+class Call(Tracked):
+    number: int
+    call_id: str
+    name: str
+    run_number: int
+    status: str = Chip.RUNNING
+    aliases: list[str] = field(default_factory=list)  # ids under which a hosted runtime ran it
+    argument_sources: dict[str, str] = field(default_factory=dict)  # frozen once it is asked about
+    announced: bool = True  # false while its arguments are still streaming
+    decision: str = ""
+    reason: str = ""
+    edited_arguments: Json | None = None
+    result: Any = None
+    call_fields: Json = field(default_factory=dict)  # opaque fields that the history must hand back
+    result_fields: Json = field(default_factory=dict)
+    earlier: int | None = None  # the occurrence that this one asks for again
+    evidence: list[Json] = field(default_factory=list)
+
+    @property
+    def arguments_text(self) -> str | None:
+        return choose_arguments(self.argument_sources)
+
+    @property
+    def proposed_arguments(self) -> Any:
+        return parsed(self.arguments_text)
+
+    @property
+    def arguments(self) -> Any:
+        """As approved, so with edits."""
+        return self.proposed_arguments if self.edited_arguments is None else self.edited_arguments
+
+    @property
+    def approved(self) -> bool:
+        return self.decision == Action.APPROVE
+
+    @property
+    def refused(self) -> bool:
+        return self.decision in REFUSALS
+
+    @property
+    def in_flight(self) -> bool:
+        return self.status in (Chip.WAITING, Chip.RUNNING)
+
+    @property
+    def ran(self) -> bool:
+        return self.status in (Chip.EXECUTED, Chip.FAILED)
+
+    @property
+    def answered(self) -> bool:
+        """Whether the agent has said how the call ended, be it by a refusal."""
+        return self.result is not None or self.has(Sign.REFUSAL)
+
+    def takes(self, arguments: Any) -> bool:
+        """Whether these are its arguments, before or after an edit."""
+        return same(arguments, self.proposed_arguments) or same(arguments, self.arguments)
+
+    def repeats(self, other: "Call") -> bool:
+        return self.name == other.name and other.takes(self.proposed_arguments)
+
+    def move(self, status: Chip) -> None:
+        if status in _MOVES[self.status]:
+            self.status = status
+
+    def signs(self, *kinds: Sign) -> list[Json]:
+        return [entry for entry in self.evidence if entry["kind"] in kinds]
+
+    def has(self, *kinds: Sign) -> bool:
+        return any(entry["kind"] in kinds for entry in self.evidence)
+
+    def note(self, kind: Sign, place: Place, text: str = "") -> None:
+        """Add evidence: once per run for events, and once in all for snapshots, which repeat themselves."""
+        for entry in self.signs(kind):
+            if entry["source"] == place.source and (place.source == "snapshot" or entry["run"] == place.run):
+                return
+        entry = {"kind": kind, "source": place.source, "run": place.run, "sequence": place.sequence, "text": text}
+        self.evidence = [*self.evidence, entry]
+
+    def add_source(self, name: str, text: str) -> None:
+        if text.strip():
+            self.argument_sources = {**self.argument_sources, name: text}
+
+    def decide(self, decision: Decision) -> None:
+        if self.refused:  # two items may guard one call, and a refusal of either stands
+            return
+        self.decision = Action.REJECT if _says_no(decision) else decision.action
+        self.reason, self.edited_arguments = decision.reason, decision.edited_arguments
+        if self.refused:
+            self.move(_REFUSED_CHIP[self.decision])
+
+
+def _says_no(decision: Decision) -> bool:
+    """A form that guards a call may carry the usual approval flag among its other fields."""
+    payload = decision.payload
+    return isinstance(payload, dict) and any(payload.get(flag) is False for flag in ("approved", "accepted"))

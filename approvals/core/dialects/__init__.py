@@ -1,0 +1,43 @@
+"""How each framework asks, wants to be answered, and reports results. No other package names a framework."""
+
+from typing import Any
+
+from .adk import ADK
+from .agent_framework import AgentFramework, AgentFramework10, AgentFrameworkPreview, AgentFrameworkWorkflow
+from .base import Dialect, Pause
+from .langgraph import LangGraph
+from .pydantic_ai import PydanticAI
+from .standard import Standard
+from .strands import Strands
+
+# The first to recognise a pause takes it, so the narrower comes before the wider.
+_FRAMEWORKS: list[Dialect] = [
+    AgentFrameworkWorkflow(),
+    AgentFramework10(),
+    AgentFrameworkPreview(),
+    AgentFramework(),
+    LangGraph(),
+    ADK(),
+    Strands(),
+    PydanticAI(),
+]
+STANDARD = Standard(_FRAMEWORKS)
+DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (*_FRAMEWORKS, STANDARD)}
+
+# These show up in a stream before its dialect can be known.
+HELPER_NAMES = frozenset(name for dialect in _FRAMEWORKS for name in dialect.helper_names)
+SIGNAL_NAMES = frozenset(name for dialect in _FRAMEWORKS for name in dialect.signal_names)
+
+
+def named(name: str) -> Dialect:
+    return DIALECTS.get(name, STANDARD)
+
+
+def recognise(pause: Pause) -> Dialect:
+    return next(dialect for dialect in DIALECTS.values() if dialect.recognises(pause))
+
+
+def guarded_call(name: str, arguments: Any) -> str | None:
+    """For any framework's helper call, the id of the call that it guards ("" if none). None for a real call."""
+    guarded = (dialect.guarded_call(name, arguments) for dialect in _FRAMEWORKS if name in dialect.helper_names)
+    return next((call_id for call_id in guarded if call_id is not None), None)

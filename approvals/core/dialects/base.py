@@ -1,0 +1,190 @@
+"""The interface of a dialect. Its defaults are the protocol's own way to ask and to answer."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, ClassVar
+
+from .. import templates
+from ..calls import Call, Sign
+from ..items import Answer, Item, Kind, read_time
+from ..runs import Stall
+from ..values import Json, as_dict, as_json_text, as_text
+from ..votes import Action
+
+
+class Unanswerable(Exception):
+    """The framework has no safe way to say these answers. The message says why."""
+
+
+@dataclass(frozen=True)
+class Helper:
+    """A call that a framework makes only in order to ask about another."""
+
+    call_id: str
+    name: str
+    arguments_text: str
+    guards: str  # the id of the real call, if it names one
+
+
+@dataclass
+class Pause:
+    """Every sign in a run that it wants something decided."""
+
+    finished: Json = field(default_factory=dict)
+    interrupts: list[Json] = field(default_factory=list)
+    signals: list[Json] = field(default_factory=list)
+    helpers: dict[str, Helper] = field(default_factory=dict)
+
+    def signalled(self, name: str) -> list[Json]:
+        return [event for event in self.signals if event["name"] == name]
+
+
+@dataclass(frozen=True)
+class Aftermath:
+    """How a run that finished without an error left the answers that the agent has been given."""
+
+    answers: Sequence[Answer]  # those of this run
+    unanswered: Sequence[Answer]  # those of them that it reported nothing about
+    reissued: Sequence[Item]  # decided items whose interrupts it raised again
+    fresh: Sequence[Item]  # new things that it asked
+    call: Callable[[Item], Call | None]
+    decided: Sequence[Item]
+    history_lost: bool  # its snapshot held nothing of the conversation so far
+
+
+@dataclass(frozen=True)
+class Hold:
+    """A dialect's verdict that the batch must stall, and the items that the agent still holds."""
+
+    stall: Stall
+    items: Sequence[Item] = ()
+
+
+def wording(*exact: str, prefixes: Sequence[str] = (), patterns: Sequence[str] = ()) -> re.Pattern[str]:
+    """A pattern for whole tool messages."""
+    choices = [*map(re.escape, exact), *(re.escape(prefix) + ".*" for prefix in prefixes), *patterns]
+    return re.compile("|".join(choices), re.DOTALL)
+
+
+class Dialect:
+    name: ClassVar[str]
+    title: ClassVar[str]
+    limits: ClassVar[tuple[str, ...]] = ()  # shown on the agent's page
+    known_faults: ClassVar[dict[str, str]] = {}  # by stall or finding code: which releases, and what avoids it
+
+    helper_names: ClassVar[frozenset[str]] = frozenset()
+    signal_names: ClassVar[frozenset[str]] = frozenset()  # `CUSTOM` events that only announce a pause
+    wordings: ClassVar[dict[Sign, re.Pattern[str]]] = {}  # tool messages that the framework writes itself
+    refusal_codes: ClassVar[dict[str, Stall]] = {}  # `RUN_ERROR` codes that mean nothing was run
+    lifetime: ClassVar[timedelta | None] = None  # how long the host keeps a pause, where it does not say
+    cancels: ClassVar[bool] = True  # false if a cancel has to be said as a rejection
+    rejecting_frees: ClassVar[bool] = False  # whether rejecting all that is left is known to free the thread
+
+    # Asking
+
+    def recognises(self, pause: Pause) -> bool:
+        return False
+
+    def guarded_call(self, name: str, arguments: Any) -> str | None:
+        """For a helper call, the id of the call that it guards ("" if none). None for a real call."""
+        return None
+
+    def items(self, pause: Pause) -> list[Item]:
+        return [self.item(interrupt) for interrupt in pause.interrupts]
+
+    def item(self, interrupt: Json) -> Item:
+        schema, reason = interrupt.get("responseSchema"), interrupt.get("reason")
+        item = Item(
+            interrupt_id=as_text(interrupt.get("id")),
+            message=as_text(interrupt.get("message")),
+            metadata=as_dict(interrupt, "metadata"),
+            facts=interrupt.get("value"),
+            response_schema=schema if isinstance(schema, dict) and schema else None,
+            expires_at=read_time(interrupt.get("expiresAt")),
+            call_id=as_text(interrupt.get("toolCallId")),
+        )
+        if item.response_schema is None and reason == "confirmation":
+            item.kind, item.answer_format = Kind.APPROVAL, {"flag": ""}
+        elif item.response_schema is None and reason == "tool_call":
+            item.kind, item.answer_format = Kind.APPROVAL, {"flag": "approved"}
+        elif item.call_id or reason in ("tool_call", "confirmation"):
+            _read_approval_schema(item)
+        item.free_form = item.kind == Kind.QUESTION and item.response_schema is None and reason != "input_required"
+        return item
+
+    def takes_template(self, item: Item) -> bool:
+        return item.free_form
+
+    # Answering
+
+    def payload(self, answer: Answer) -> Any:
+        item, decision = answer.item, answer.decision
+        if "templates" in item.answer_format:
+            return templates.fill(item.answer_format["templates"], answer)
+        if item.kind == Kind.QUESTION:
+            return decision.payload
+        approved = decision.action == Action.APPROVE
+        if not item.answer_format["flag"]:
+            return approved
+        payload: Json = {item.answer_format["flag"]: approved}
+        if decision.edited_arguments is not None:
+            payload["editedArgs"] = decision.edited_arguments
+        if decision.reason and item.answer_format.get("reason"):
+            payload["reason"] = decision.reason
+        return payload
+
+    def entry(self, answer: Answer) -> Json:
+        item, decision = answer.item, answer.decision
+        if decision.refuses and (item.kind == Kind.QUESTION or (self.cancels and decision.action != Action.REJECT)):
+            return {"interruptId": item.interrupt_id, "status": "cancelled"}
+        return {"interruptId": item.interrupt_id, "status": "resolved", "payload": self.payload(answer)}
+
+    def shape(self, request: Json, answers: Sequence[Answer]) -> None:
+        """Change a standard resume request, in place, into what the framework needs."""
+
+    # Reporting
+
+    def meaning(self, text: str) -> Sign | None:
+        """What a tool message means, if the framework wrote it."""
+        return next((sign for sign, pattern in self.wordings.items() if pattern.fullmatch(text)), None)
+
+    def marks_error(self, encrypted_value: str) -> bool:
+        """Whether the opaque value on a tool message says that it is no success."""
+        return False
+
+    def refusal(self, code: str, message: str) -> Stall | None:
+        return self.refusal_codes.get(code)
+
+    def hold(self, aftermath: Aftermath) -> Hold | None:
+        """Whether a run that looks finished has in fact left the batch stuck."""
+        return None
+
+
+def _read_approval_schema(item: Item) -> None:
+    """Make the item an approval if a flag alone satisfies its schema."""
+    properties = as_dict(item.response_schema, "properties")
+    flag = next((name for name in ("approved", "accepted") if name in properties), None)
+    required = as_dict(item.response_schema).get("required")
+    if flag is None or (isinstance(required, list) and any(name != flag for name in required)):
+        return
+    declared = as_dict(properties, flag).get("type", "boolean")
+    if "boolean" not in (declared if isinstance(declared, list) else [declared]):
+        return
+    item.kind, item.answer_format = Kind.APPROVAL, {"flag": flag, "reason": "reason" in properties}
+    if "editedArgs" in properties:
+        item.editable, item.edit_schema = True, subschema(item.response_schema, properties["editedArgs"])
+
+
+def subschema(root: Json, part: Any) -> Json:
+    """A part of a schema, with the definitions that it may refer to."""
+    return {**{key: root[key] for key in ("$defs", "definitions") if key in root}, **as_dict(part)}
+
+
+def about_call(item: Item, call_id: Any, name: Any, arguments: Any) -> Item:
+    """Note the call as the interrupt itself describes it."""
+    item.call_id, item.tool = as_text(call_id) or item.call_id, as_text(name)
+    if (text := as_json_text(arguments)).strip():
+        item.argument_sources = {"interrupt": text}
+    return item

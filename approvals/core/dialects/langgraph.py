@@ -1,0 +1,126 @@
+"""LangGraph, with `HumanInTheLoopMiddleware` or a bare `interrupt()`."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from ..calls import Chip, Sign
+from ..items import Answer, Item, Kind
+from ..runs import Stall
+from ..values import Json, as_dict, as_dicts, as_text, parsed
+from ..votes import Action
+from .base import Aftermath, Dialect, Hold, Pause, Unanswerable, about_call, subschema, wording
+
+_SIGNAL = "on_interrupt"
+_EVERYTHING = ["approve", "edit", "reject"]
+
+
+class LangGraph(Dialect):
+    name = "langgraph"
+    title = "LangGraph"
+    limits = (
+        "A tool that raises reports no result, and any later answer would run it again. Start a new thread then.",
+        "A cancel is sent as a rejection. Where allowed_decisions has no way to refuse, nothing is sent.",
+        "A bare interrupt() is a question unless the agent has answer_templates. Cancelling such a question hands "
+        "the graph the adapter's cancellation object, which its code must not take for a yes.",
+        "A pause survives a restart only with a durable checkpointer.",
+    )
+    signal_names = frozenset({_SIGNAL})
+    wordings: ClassVar = {Sign.REFUSAL: wording(prefixes=["User rejected the tool call for `"])}
+    cancels = False
+
+    def recognises(self, pause: Pause) -> bool:
+        listed = any("langgraph" in as_dict(interrupt, "metadata") for interrupt in pause.interrupts)
+        return listed or bool(pause.signalled(_SIGNAL))
+
+    def items(self, pause: Pause) -> list[Item]:
+        # The same interrupt may come as an event, in the outcome, or both.
+        raised: dict[str, Json] = {}
+        for event in pause.signalled(_SIGNAL):
+            raw, value = as_dict(event, "rawEvent"), event.get("value")
+            value = raw["value"] if "value" in raw else parsed(value) if isinstance(value, str) else value
+            interrupt = {"id": raw.get("id"), "value": value, "responseSchema": raw.get("response_schema")}
+            raised[as_text(raw.get("id"))] = interrupt
+        if pause.interrupts:
+            raised.pop("", None)
+        for interrupt in pause.interrupts:
+            merged = raised.setdefault(as_text(interrupt.get("id")), {})
+            merged.update({key: value for key, value in interrupt.items() if value is not None})
+            merged.setdefault("value", as_dict(interrupt, "metadata", "langgraph").get("raw"))
+        return [item for interrupt in raised.values() for item in self._unpack(interrupt)]
+
+    def _unpack(self, interrupt: Json) -> list[Item]:
+        value = as_dict(interrupt, "value")
+        if requests := as_dicts(value.get("action_requests")):
+            configs = {as_text(config.get("action_name")): config for config in as_dicts(value.get("review_configs"))}
+            items = []
+            for part, request in enumerate(requests):
+                config = configs.get(as_text(request.get("name")), {})
+                allowed = config.get("allowed_decisions")
+                item = self._approval(interrupt, request, allowed, config.get("args_schema"))
+                item.answer_format["part"] = part
+                items.append(item)
+            return items
+        if value.get("type") == "tool_approval" and "tool_call_id" in value:
+            schema = as_dict(interrupt, "responseSchema")
+            definitions = as_dict(schema, "$defs")
+            kinds = [as_dict(each, "properties", "type").get("const") for each in definitions.values()]
+            arguments = as_dict(definitions, "EditedAction", "properties", "args")
+            allowed = [kind for kind in kinds if kind] or value.get("allowed_decisions")
+            return [self._approval(interrupt, value, allowed, arguments and subschema(schema, arguments))]
+        item = self.item(interrupt)
+        item.kind, item.answer_format, item.editable = Kind.QUESTION, {}, False
+        item.free_form = item.response_schema is None
+        return [item]
+
+    def _approval(self, interrupt: Json, request: Json, allowed: Any, edit_schema: Any) -> Item:
+        allowed = allowed if isinstance(allowed, list) else _EVERYTHING
+        item = self.item({"id": interrupt.get("id"), "expiresAt": interrupt.get("expiresAt")})
+        arguments = request.get("args", request.get("arguments"))
+        about_call(item, request.get("tool_call_id"), request.get("name"), arguments)
+        item.kind, item.free_form, item.message = Kind.APPROVAL, False, as_text(request.get("description"))
+        item.metadata, item.answer_format = as_dict(interrupt, "metadata"), {"allowed": allowed}
+        item.editable, item.edit_schema = "edit" in allowed, as_dict(edit_schema) or None
+        if "approve" not in allowed and "edit" not in allowed:
+            item.withheld_actions.append(Action.APPROVE)
+        if "reject" not in allowed:
+            item.withheld_actions.append(Action.REJECT)
+        return item
+
+    def payload(self, answer: Answer) -> Any:
+        item, decision = answer.item, answer.decision
+        if (allowed := item.answer_format.get("allowed")) is None:
+            return super().payload(answer)
+        if not decision.refuses:
+            if decision.edited_arguments is None and "approve" in allowed:
+                return {"type": "approve"}
+            return {"type": "edit", "edited_action": {"name": item.tool, "args": answer.arguments}}
+        if "reject" in allowed:
+            return {"type": "reject", **({"message": decision.reason} if decision.reason else {})}
+        if "respond" in allowed:  # answers in the tool's place, so it does not run
+            return {"type": "respond", "message": "The reviewer cancelled this call."}
+        raise Unanswerable(f"the agent allows no way to refuse {item.tool}")
+
+    def shape(self, request: Json, answers: Sequence[Answer]) -> None:
+        # It ignores `interruptId` and fails on several entries. Answers keyed by id reach only their own interrupts.
+        by_id: Json = {}
+        for answer, entry in zip(answers, request["resume"], strict=True):
+            interrupt_id = entry["interruptId"]
+            if "part" in answer.item.answer_format:
+                by_id.setdefault(interrupt_id, {"decisions": []})["decisions"].append(entry["payload"])
+            else:
+                by_id[interrupt_id] = entry.get("payload", {"__agui_cancelled__": True, "interrupt_id": interrupt_id})
+        if "" in by_id:
+            raise Unanswerable("the interrupt has no id, so an answer could approve some other call")
+        first, *others = request["resume"]
+        if others:
+            first["metadata"]["approval_console"]["also"] = [each["metadata"]["approval_console"] for each in others]
+        request["resume"] = [{**first, "status": "resolved", "payload": by_id}]
+
+    def hold(self, aftermath: Aftermath) -> Hold | None:
+        if aftermath.history_lost and aftermath.answers and len(aftermath.unanswered) == len(aftermath.answers):
+            return Hold(Stall.FORGOTTEN)
+        for call in filter(None, map(aftermath.call, aftermath.reissued)):
+            # In the run that answers it, the same id may just be the tool's next `interrupt()`.
+            if call.ran or (call.status == Chip.UNCONFIRMED and not call.refused and not aftermath.answers):
+                return Hold(Stall.WOULD_RERUN)
+        return None

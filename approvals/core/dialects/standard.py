@@ -1,0 +1,34 @@
+"""The protocol as written. It may be facing any framework, so it knows the fixed wordings of them all."""
+
+from collections.abc import Sequence
+
+from ..calls import Sign
+from ..items import Item, Kind
+from ..runs import Stall
+from .base import Dialect, Pause
+
+
+class Standard(Dialect):
+    name = "standard"
+    title = "Standard AG-UI"
+    limits = ("Nothing is known about the framework, so a resume that may have arrived is never sent again.",)
+
+    def __init__(self, frameworks: Sequence[Dialect]) -> None:
+        self._frameworks = frameworks
+
+    def recognises(self, pause: Pause) -> bool:
+        return True
+
+    def takes_template(self, item: Item) -> bool:
+        # Some servers want more in an approval than their schema says.
+        return item.free_form or item.kind == Kind.APPROVAL
+
+    def meaning(self, text: str) -> Sign | None:
+        return next(filter(None, (framework.meaning(text) for framework in self._frameworks)), None)
+
+    def marks_error(self, encrypted_value: str) -> bool:
+        return any(framework.marks_error(encrypted_value) for framework in self._frameworks)
+
+    def refusal(self, code: str, message: str) -> Stall | None:
+        knowing = (framework for framework in self._frameworks if code in framework.refusal_codes)
+        return next((framework.refusal(code, message) for framework in knowing), None)

@@ -1,0 +1,143 @@
+"""What one report about a call is worth. Evidence only accumulates."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from . import dialects
+from .calls import Call, Chip, Place, Sign
+from .conversation import Conversation
+from .history import NOTE_PREFIX
+from .refusals import sounds_refused
+from .runs import Run
+from .values import Json, as_dict, content_text, parsed, same
+
+_FLAGS = ("approved", "accepted", "confirmed")
+_ECHO_KEYS = frozenset({*_FLAGS, "editedArgs", "reason", "steps", "toolCall"})
+_EXCERPT = 500
+
+
+@dataclass(frozen=True)
+class Report:
+    """A tool message, from an event or a snapshot."""
+
+    call_id: str
+    content: Any
+    place: Place
+    fields: Json = field(default_factory=dict)  # its id, `error` and opaque fields
+    marked: bool = False  # flagged as an error in a framework's own way
+
+    @property
+    def text(self) -> str:
+        return content_text(self.content)
+
+    @property
+    def is_error(self) -> bool:
+        return self.marked or "error" in self.fields
+
+
+class Judge:
+    """Applies one run's reports to the calls of its thread."""
+
+    def __init__(self, conversation: Conversation, run: Run) -> None:
+        self.conversation, self.run = conversation, run
+        self.dialect = dialects.named(run.rules.dialect or run.dialect)
+        self.answered = conversation.called(answer.item.call_number for answer in run.answers)
+        self.saw_a_result = False
+        self._streamed_as: dict[int, str] = {}
+
+    def weigh(self, call: Call, report: Report) -> None:
+        sign = self._meaning(call, report)
+        if sign == Sign.PLACEHOLDER:
+            if not call.answered and not report.text.startswith(NOTE_PREFIX):
+                self._note(call, sign, report)
+        elif call.refused and not call.ran:
+            self._after_refusal(call, report, sign)
+        elif sign == Sign.REFUSAL:
+            self._treated_as_refused(call, report)
+        elif call.result is None:
+            self._first_result(call, report, failed=report.is_error or sign == Sign.ERROR)
+        else:
+            self._further_result(call, report)
+
+    def hosted_twin(self, name: str, arguments: Any) -> Call | None:
+        """The approved call that a hosted runtime is running under a new id."""
+        waiting = (call for call in self.unreported(name) if not call.aliases)
+        return next((call for call in waiting if same(call.arguments, arguments)), None)
+
+    def unreported(self, name: str) -> list[Call]:
+        return [call for call in self.answered if call.approved and call.name == name and call.result is None]
+
+    def close(self) -> None:
+        """Judge results after a refusal only now, since what excuses one may come after it."""
+        for call in self.conversation.calls.values():
+            if call.refused and (call.result is not None or call.has(Sign.RESULT_UNDER_NEW_ID)):
+                call.move(Chip.UNCONFIRMED)
+
+    def _meaning(self, call: Call, report: Report) -> Sign | None:
+        if report.text.startswith(NOTE_PREFIX) or (call.decision and _is_echo(report.text)):
+            return Sign.PLACEHOLDER
+        return self.dialect.meaning(report.text)
+
+    def _after_refusal(self, call: Call, report: Report, sign: Sign | None) -> None:
+        excerpt = report.text[:_EXCERPT]
+        excused = any(entry["text"] == excerpt for entry in call.signs(Sign.REFUSAL))
+        if sign or excused or report.is_error or sounds_refused(call, report.text, self.run.rules.refusal_pattern):
+            if call.result == report.content and call.status != Chip.UNCONFIRMED:
+                call.result = None
+                call.evidence = [entry for entry in call.evidence if entry["kind"] != Sign.RESULT]
+            self._note(call, Sign.REFUSAL, report)
+            if call.result is None:
+                call.result_fields = report.fields
+        elif call.result is None:
+            self._keep(call, report, Sign.RESULT)
+
+    def _treated_as_refused(self, call: Call, report: Report) -> None:
+        if call.result is None:
+            self._note(call, Sign.REFUSAL, report)
+            call.result_fields = report.fields
+            call.move(Chip.NOT_RUN)
+
+    def _first_result(self, call: Call, report: Report, *, failed: bool) -> None:
+        self._keep(call, report, Sign.ERROR if failed else Sign.RESULT)
+        call.move(Chip.FAILED if failed else Chip.EXECUTED)
+        if failed or call.decision or call.run_number != self.run.number:
+            return
+        for refused in self.answered:
+            if refused.refused and not refused.ran and call.repeats(refused):
+                self._note(refused, Sign.RESULT_UNDER_NEW_ID, report)
+        for earlier in self.conversation.occurrences(call.call_id):
+            if earlier.approved and earlier.ran and call.repeats(earlier):
+                self._note(call, Sign.RESULT_AGAIN, report)
+
+    def _further_result(self, call: Call, report: Report) -> None:
+        if report.is_error:
+            self._note(call, Sign.ERROR, report)
+            call.move(Chip.FAILED)
+        if report.place.source == "snapshot":
+            if report.content == call.result:
+                self._note(call, Sign.ERROR if call.status == Chip.FAILED else Sign.RESULT, report)
+            call.result_fields = {**call.result_fields, **report.fields}
+        elif self._streamed_as.get(call.number) == report.call_id or self._first_seen_in_this_runs_snapshot(call):
+            call.result_fields = {**call.result_fields, **report.fields}
+        elif not self.run.resends:
+            self._note(call, Sign.RESULT_AGAIN, report)
+
+    def _first_seen_in_this_runs_snapshot(self, call: Call) -> bool:
+        seen = call.signs(Sign.RESULT, Sign.ERROR)
+        return call.number not in self._streamed_as and bool(seen) and seen[0]["run"] == self.run.number
+
+    def _keep(self, call: Call, report: Report, sign: Sign) -> None:
+        self.saw_a_result = True
+        if report.place.source == "event":
+            self._streamed_as[call.number] = report.call_id
+        call.result, call.result_fields = report.content, report.fields
+        self._note(call, sign, report)
+
+    def _note(self, call: Call, sign: Sign, report: Report) -> None:
+        call.note(sign, report.place, (report.text or report.fields.get("error", ""))[:_EXCERPT])
+
+
+def _is_echo(text: str) -> bool:
+    """Whether a tool message is the reviewer's own answer, handed back."""
+    answer = as_dict(parsed(text)) if text.lstrip().startswith("{") else {}
+    return answer.keys() <= _ECHO_KEYS and any(isinstance(answer.get(flag), bool) for flag in _FLAGS)

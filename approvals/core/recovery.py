@@ -1,0 +1,129 @@
+"""The one safe way on from each stall."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from enum import StrEnum
+
+from . import state
+from .calls import Call, Chip, Place, Sign, sources_disagree
+from .conversation import Conversation
+from .history import NOTE_PREFIX
+from .items import Answer, Item, Kind
+from .runs import Stall
+from .values import readable, same
+from .votes import Action, Decision
+
+
+class Recovery(StrEnum):
+    RESEND = "resend"
+    RESEND_REMAINING = "resend_remaining"
+    REASK = "reask"
+    REOPEN = "reopen"
+
+
+OFFERS: dict[str, tuple[Recovery, str]] = {
+    Stall.UNDELIVERED: (Recovery.RESEND, "Send the same resume again. The agent never started the last attempt."),
+    Stall.PARTIAL: (
+        Recovery.RESEND_REMAINING,
+        "Send the answers that the agent has not acted on. It refuses a spent answer, so nothing can run twice.",
+    ),
+    Stall.REISSUED: (
+        Recovery.REASK,
+        "Reject the whole batch, which frees the thread, then ask the agent to make the approved calls again. "
+        "Each approval carries over once, to the same tool and arguments. Anything else waits for people.",
+    ),
+    Stall.FORGOTTEN: (
+        Recovery.REASK,
+        "Ask the agent again, in a new message. No approval carries over: whatever it proposes waits for people.",
+    ),
+    Stall.INVALID: (Recovery.REOPEN, "Open a new batch with the same items, for a corrected answer. Nothing is sent."),
+}
+
+
+def refusing(items: Sequence[Item]) -> list[Answer]:
+    """Answers that say no to everything."""
+    return [Answer(item, Decision(Action.REJECT if item.kind == Kind.APPROVAL else Action.CANCEL)) for item in items]
+
+
+def release(conversation: Conversation, run_number: int, items: Sequence[Item]) -> None:
+    """Note that the console itself takes back these approvals, so the agent's "rejected" is no surprise."""
+    for call in _calls(conversation, items):
+        if call.approved and call.result is None:
+            call.note(Sign.RELEASED, Place(run_number, source="console"))
+
+
+def abandon(conversation: Conversation, items: Sequence[Item]) -> None:
+    """Nothing more will be sent for these items, so nothing may look as if it were still to come."""
+    asked = _calls(conversation, items)
+    for call in conversation.in_flight():
+        if call in asked and not call.decision:
+            call.decide(Decision(Action.CANCEL))
+        call.move(Chip.NOT_RUN if call.approved else Chip.UNCONFIRMED)
+    not_run = [item for item in items for call in _calls(conversation, [item]) if call.status == Chip.NOT_RUN]
+    if any(item.state_change for item in not_run):
+        conversation.set_state(state.settled(conversation.state, refusing(not_run)))
+
+
+def left_undone(conversation: Conversation, decided: Sequence[Item], held: Sequence[Item]) -> list[Item]:
+    """Among the held items and their siblings, one item for each call that nobody said no to and that has no result."""
+    undone = {
+        call.number
+        for call in conversation.with_siblings(_calls(conversation, held))
+        if call.status in (Chip.NOT_RUN, Chip.UNCONFIRMED, Chip.EXPIRED) and call.result is None
+        if call.decision not in ("", Action.REJECT, Action.CANCEL)
+    }
+    return list({item.call_number: item for item in decided if item.call_number in undone}.values())
+
+
+def follow_up(conversation: Conversation, items: Sequence[Item]) -> str:
+    """The message that asks for calls again. It never quotes a rejected one."""
+    if not (calls := _calls(conversation, items)):
+        return NOTE_PREFIX + "Your last question was lost before it could be answered. Please ask it again."
+    lines = [f"- {call.name} {readable(call.arguments)}" for call in calls]
+    asking = (
+        "These tool calls did not run. Make exactly these calls again, with exactly these arguments, and no others:"
+    )
+    return "\n".join([NOTE_PREFIX + asking, *lines])
+
+
+def carries_to(approved: Item, item: Item) -> bool:
+    """Whether an approval given for one item is, beyond doubt, an approval of the other."""
+    decision = approved.decision
+    return (
+        decision is not None
+        and decision.action == Action.APPROVE
+        and Action.APPROVE in item.actions
+        and item.tool == approved.tool
+        and item.arguments is not None
+        and not sources_disagree(item.argument_sources)
+        and same(item.arguments, Answer(approved, decision).arguments)
+    )
+
+
+def not_repeated(conversation: Conversation, asked_for: Sequence[Item], run_number: int) -> list[Call]:
+    """The calls of these items that the run did not propose again."""
+    proposed = [call for call in conversation.calls.values() if call.run_number == run_number]
+    missing = []
+    for call in _calls(conversation, asked_for):
+        if twin := next(
+            (each for each in proposed if each.name == call.name and same(each.arguments, call.arguments)), None
+        ):
+            proposed.remove(twin)
+        else:
+            missing.append(call)
+    return missing
+
+
+def reopened(conversation: Conversation, items: Sequence[Item]) -> list[Item]:
+    """The same items, undecided. Their calls become new occurrences, since a chip never goes back."""
+    occurrences: dict[int | None, int] = {}
+    for earlier in _calls(conversation, items):
+        call = conversation.again(earlier, earlier.call_id, earlier.run_number)
+        call.argument_sources, call.evidence = earlier.argument_sources, earlier.signs(Sign.ANNOUNCED, Sign.ASKED)
+        call.move(Chip.WAITING)
+        occurrences[earlier.number] = call.number
+    return [replace(item, id="", decision=None, call_number=occurrences.get(item.call_number)) for item in items]
+
+
+def _calls(conversation: Conversation, items: Sequence[Item]) -> list[Call]:
+    return conversation.called(item.call_number for item in items)

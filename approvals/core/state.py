@@ -1,0 +1,70 @@
+"""The agent's state: patches to it, and changes that it shows before they are approved."""
+
+import copy
+from collections.abc import Iterable
+from typing import Any
+
+import jsonpatch
+import jsonpointer
+
+from .items import Answer
+from .limits import LimitExceeded, Limits
+from .values import Json, as_dict, as_dicts, as_text, check_depth, dumps
+
+
+def patched(state: Any, patch: Any, limits: Limits) -> Any:
+    """Apply a `STATE_DELTA` whole, or raise `ValueError`. One operation changes the state in place."""
+    operations = as_dicts(patch)
+    if not isinstance(patch, list) or len(operations) != len(patch):
+        raise ValueError("not a list of operations")
+    if len(operations) > 1 or any(operation.get("op") == "move" for operation in operations):
+        state = copy.deepcopy(state)
+    for operation in operations:
+        try:
+            state = jsonpatch.apply_patch(state, [operation], in_place=True)
+        except (jsonpatch.JsonPatchException, jsonpointer.JsonPointerException, TypeError, LookupError) as error:
+            raise ValueError(type(error).__name__) from None
+        if operation["op"] in ("copy", "move") or operation["path"].count("/") > limits.json_depth // 2:
+            # A few bytes of these can double the state, or its depth.
+            check_depth(state, limits.json_depth)
+            if len(dumps(state)) > limits.event_bytes:
+                raise LimitExceeded(f"the state is larger than {limits.event_bytes:,} bytes")
+    return state
+
+
+def baseline(state: Any, predictions: list[Json], tool: str) -> Json:
+    """The state keys that a call of this tool is about to overwrite, with their values now."""
+    change: Json = {}
+    for prediction in predictions:
+        if prediction.get("tool") == tool and (key := as_text(prediction.get("state_key"))):
+            change[key] = {"argument": as_text(prediction.get("tool_argument")) or "*"}
+            if key in as_dict(state):
+                change[key]["before"] = copy.deepcopy(state[key])
+    return change
+
+
+def proposed(change: Json, arguments: Any) -> Json:
+    """The baseline, with the value that these arguments give each key."""
+    return {
+        key: {**entry, "after": arguments if entry["argument"] == "*" else arguments[entry["argument"]]}
+        for key, entry in change.items()
+        if entry["argument"] == "*" or entry["argument"] in as_dict(arguments)
+    }
+
+
+def settled(state: Any, answers: Iterable[Answer]) -> Any:
+    """The state with refused predictions rolled back and approved ones as approved."""
+    changes = [answer for answer in answers if answer.item.state_change]
+    if not changes or not isinstance(state, dict):
+        return state
+    state = dict(state)
+    for answer in reversed(changes):
+        for key, entry in as_dict(answer.item.state_change).items():
+            state.pop(key, None)
+            if "before" in entry:
+                state[key] = entry["before"]
+    for answer in changes:
+        if not answer.decision.refuses:
+            for key, entry in proposed(as_dict(answer.item.state_change), answer.arguments).items():
+                state[key] = entry["after"]
+    return state

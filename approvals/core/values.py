@@ -1,0 +1,137 @@
+"""Reading, writing and comparing JSON values without losing what they say."""
+
+import hashlib
+import json
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from .limits import LimitExceeded, Limits
+
+Json = dict[str, Any]
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def _float(literal: str) -> float | str:
+    number = float(literal)
+    return number if math.isfinite(number) else literal
+
+
+def _int(literal: str) -> int | str:
+    try:
+        return int(literal)
+    except ValueError:  # Python refuses integers of thousands of digits
+        return literal
+
+
+# Numbers that JSON cannot write back (NaN, 1e999) are kept as their text.
+_DECODER = json.JSONDecoder(parse_float=_float, parse_int=_int, parse_constant=str, strict=False)
+
+
+def loads(text: str, max_depth: int = Limits.json_depth) -> Any:
+    """Parse JSON tolerantly. Raises `LimitExceeded` if it is too deep, and `ValueError` if it is not JSON."""
+    try:
+        value = _DECODER.decode(text)
+    except RecursionError:
+        raise _too_deep(max_depth) from None
+    if text.count("{") + text.count("[") > max_depth:
+        check_depth(value, max_depth)
+    return value
+
+
+def check_depth(value: Any, max_depth: int) -> None:
+    level = [value]
+    for _ in range(max_depth):
+        level = [child for parent in level for child in _children(parent) if isinstance(child, dict | list)]
+        if not level:
+            return
+    raise _too_deep(max_depth)
+
+
+def _too_deep(max_depth: int) -> LimitExceeded:
+    return LimitExceeded(f"JSON is nested more than {max_depth} levels deep")
+
+
+def _children(value: Any) -> list[Any]:
+    return list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else []
+
+
+def walk(value: Any) -> Iterator[Any]:
+    """The value and everything inside it."""
+    stack = [value]
+    while stack:
+        yield (current := stack.pop())
+        stack += _children(current)
+
+
+def parsed(text: str | None) -> Any:
+    """The value that the text holds, or the text itself if it is not JSON."""
+    try:
+        return None if text is None else loads(text)
+    except ValueError:
+        return text
+
+
+def dumps(value: Any) -> str:
+    """Compact ASCII JSON, which survives any database, header or log."""
+    return json.dumps(value, separators=(",", ":"))
+
+
+def readable(value: Any) -> str:
+    """JSON for people and models. Only a lone surrogate, which no encoding can carry, stays escaped."""
+    return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
+
+
+def canonical(value: Any) -> str:
+    """One spelling per value: key order and `1.0` against `1` do not matter, `1` against `true` does."""
+    return json.dumps(_whole_numbers(value), sort_keys=True, separators=(",", ":"))
+
+
+def _whole_numbers(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _whole_numbers(child) for key, child in value.items()}
+    if isinstance(value, list):
+        return [_whole_numbers(child) for child in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def same(left: Any, right: Any) -> bool:
+    return canonical(left) == canonical(right)
+
+
+def digest(value: Any) -> str:
+    return "sha256:" + hashlib.sha256(canonical(value).encode()).hexdigest()
+
+
+def storable(text: str) -> str:
+    """The text with NUL and lone surrogates, which databases refuse, spelled as JSON escapes."""
+    return _UNSTORABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def as_text(value: Any) -> str:
+    """A field that should be a string. Numeric ids are tolerated; anything else counts as absent."""
+    return value if isinstance(value, str) else str(value) if type(value) is int else ""
+
+
+def as_dict(value: Any, *path: str) -> Json:
+    """The object at the path, or an empty one."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def as_dicts(value: Any) -> list[Json]:
+    """The objects in a field that should be a list of them."""
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
+def as_json_text(value: Any) -> str:
+    """Arguments as text, whether the agent sent them as text or as a value."""
+    return "" if value is None else value if isinstance(value, str) else readable(value)
+
+
+def content_text(content: Any) -> str:
+    """The text of a message's content, which is a string or a list of parts."""
+    return content if isinstance(content, str) else "".join(as_text(part.get("text")) for part in as_dicts(content))

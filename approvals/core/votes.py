@@ -1,0 +1,59 @@
+"""What votes add up to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Any
+
+from .values import Json, canonical
+
+
+class Action(StrEnum):
+    APPROVE = "approve"
+    REJECT = "reject"
+    CANCEL = "cancel"
+    RESPOND = "respond"
+    EXPIRE = "expire"
+
+
+REFUSALS = frozenset({Action.REJECT, Action.CANCEL, Action.EXPIRE})
+
+
+@dataclass(frozen=True)
+class Decision:
+    """An answer to an item, and who stands behind it. A vote is a decision of one."""
+
+    action: str
+    reason: str = ""
+    edited_arguments: Json | None = None
+    payload: Any = None
+    by: list[str] = field(default_factory=list)
+
+    @property
+    def refuses(self) -> bool:
+        return self.action in REFUSALS
+
+    @property
+    def substance(self) -> str:
+        """Equal for two answers that would make the agent do the same thing."""
+        return canonical([self.action, self.edited_arguments, self.payload])
+
+
+EXPIRED = Decision(Action.EXPIRE)
+
+
+def add_up(votes: Sequence[Decision], required: int) -> Decision | None:
+    """Any refusal wins. Otherwise it takes `required` people, and every vote must say the same."""
+    for action in (Action.REJECT, Action.CANCEL):
+        if refusals := [vote for vote in votes if vote.action == action]:
+            return _joined(refusals)
+    if len({vote.substance for vote in votes}) != 1:
+        return None
+    decision = _joined(votes)
+    return decision if len(decision.by) >= required else None
+
+
+def _joined(votes: Sequence[Decision]) -> Decision:
+    reasons = dict.fromkeys(vote.reason for vote in votes if vote.reason)
+    names = dict.fromkeys(name for vote in votes for name in vote.by)
+    return replace(votes[0], reason="\n".join(reasons), by=list(names))
