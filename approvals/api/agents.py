@@ -1,0 +1,42 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from approvals.models import Agent
+from approvals.services import access, agents
+
+from .base import IDEMPOTENCY_KEY, ReadView
+from .serializers import AgentSerializer, AgentSummarySerializer
+
+
+class AgentView(ReadView):
+    """Admins manage agents. Everyone else sees only their names, so as to start a thread."""
+
+    queryset = Agent.objects.prefetch_related("reviewer_groups")
+    thread_path = None
+    lookup_field = "slug"
+    lookup_value_regex = "[-a-zA-Z0-9_]+"
+
+    def get_serializer_class(self) -> Any:
+        whole = getattr(self, "swagger_fake_view", False) or self.actor.rights.is_admin
+        return AgentSerializer if whole else AgentSummarySerializer
+
+    @extend_schema(parameters=[IDEMPOTENCY_KEY])
+    def create(self, request: Request) -> Response:
+        access.require_admin(self.actor)
+        return self.once(201, lambda: self._save(None))
+
+    def partial_update(self, request: Request, slug: str) -> Response:
+        access.require_admin(self.actor)
+        return Response(self._save(self.get_object()))
+
+    def destroy(self, request: Request, slug: str) -> Response:
+        agents.delete_agent(actor=self.actor, agent=self.get_object())
+        return Response(status=204)
+
+    def _save(self, agent: Agent | None) -> Any:
+        return AgentSerializer(
+            agents.save_agent(actor=self.actor, agent=agent, **self.body(AgentSerializer, agent))
+        ).data

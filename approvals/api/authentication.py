@@ -1,0 +1,31 @@
+"""Bearer tokens."""
+
+from typing import Any
+
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from rest_framework import authentication, exceptions
+from rest_framework.request import Request
+
+from approvals.core.values import Json
+from approvals.models import Token, User
+from approvals.services import accounts
+
+
+class BearerAuthentication(authentication.BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[User, Token | None] | None:
+        if "Authorization" not in request.headers:
+            return None
+        if actor := accounts.authenticate(request.headers["Authorization"]):
+            return actor.person, actor.token
+        raise exceptions.AuthenticationFailed("Send `Authorization: Bearer TOKEN` with a token that is still valid.")
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+class BearerScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
+    target_class = BearerAuthentication
+    name = "bearer"
+
+    def get_security_definition(self, auto_schema: Any) -> Json:
+        return {"type": "http", "scheme": "bearer"}

@@ -1,0 +1,65 @@
+"""What every REST view shares."""
+
+import json
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, cast
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import OpenApiParameter
+from rest_framework import mixins, serializers, viewsets
+from rest_framework.renderers import JSONRenderer
+from rest_framework.response import Response
+
+from approvals.models import Token, User
+from approvals.services import idempotency
+from approvals.services.access import Actor
+
+IDEMPOTENCY_KEY = OpenApiParameter(
+    "Idempotency-Key",
+    str,
+    OpenApiParameter.HEADER,
+    description="Repeat a request with the same key to get its first answer.",
+)
+
+
+class View(viewsets.GenericViewSet[Any]):
+    thread_path: str | None = "thread__"  # leads from the view's model to its thread; None if it has no thread
+
+    @cached_property
+    def actor(self) -> Actor:
+        return Actor(cast(User, self.request.user), cast(Token | None, self.request.auth))
+
+    def get_queryset(self) -> QuerySet[Any]:
+        rows = super().get_queryset()
+        if self.thread_path is None or getattr(self, "swagger_fake_view", False):
+            return rows
+        return rows.filter(self.actor.rights.visible(self.thread_path))
+
+    def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset if self.detail else super().filter_queryset(queryset)
+
+    def body(self, shape: type[serializers.Serializer[Any]], instance: Any = None) -> Any:
+        body = shape(instance, data=self.request.data, partial=instance is not None)
+        body.is_valid(raise_exception=True)
+        return body.validated_data
+
+    def once(self, status: int, act: Callable[[], Any]) -> Response:
+        """Answer a POST with what `act` returns, or with the first answer to its `Idempotency-Key`."""
+        if not (key := self.request.headers.get("Idempotency-Key")):
+            return Response(act(), status)
+        answer = idempotency.once(
+            actor=self.actor,
+            route=self.request.path,
+            key=key,
+            body=self.request.data,
+            act=lambda: json.loads(JSONRenderer().render(act())),
+        )
+        return Response(answer, status)
+
+    def page(self, rows: QuerySet[Any], shape: type[serializers.Serializer[Any]]) -> Response:
+        return self.get_paginated_response(shape(self.paginate_queryset(rows), many=True).data)
+
+
+class ReadView(mixins.ListModelMixin, mixins.RetrieveModelMixin, View):
+    pass

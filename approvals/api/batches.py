@@ -1,0 +1,110 @@
+"""Batches, their items and the votes on them."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+from django.db.models import Prefetch, QuerySet, prefetch_related_objects
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import mixins
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from approvals.models import Batch, Item, User, Vote
+from approvals.services import access, batches, recoveries, votes
+from approvals.services.errors import NotFound
+
+from .base import IDEMPOTENCY_KEY, ReadView, View
+from .bodies import SubmitBody, VersionBody, VoteBody, vote_from
+from .filters import BatchFilter
+from .serializers import BatchSerializer, ItemSerializer, PlanSerializer
+
+
+def _with_votes(path: str) -> "Prefetch[str]":
+    return Prefetch(path, Vote.objects.select_related("user"))
+
+
+class BatchView(ReadView):
+    queryset = Batch.objects.select_related("thread__agent")
+    serializer_class = BatchSerializer
+    filterset_class = BatchFilter
+
+    def get_queryset(self) -> QuerySet[Batch]:
+        rows = super().get_queryset()
+        return rows.prefetch_related(_with_votes("items__votes")) if self.action in ("list", "retrieve") else rows
+
+    @extend_schema(request=SubmitBody, responses={202: BatchSerializer}, parameters=[IDEMPOTENCY_KEY])
+    @action(detail=True, methods=["post"])
+    def submit(self, request: Request, pk: str) -> Response:
+        """Send the batch's one resume. `version` is required unless `decisions` covers every item."""
+        batch, body = self._reviewed(), self.body(SubmitBody)
+        decisions = [(each["item"], vote_from(each)) for each in body.get("decisions", [])]
+        return self._act(batches.submit, batch, version=body.get("version"), decisions=decisions)
+
+    @extend_schema(responses=PlanSerializer)
+    @action(detail=True)
+    def recovery(self, request: Request, pk: str) -> Response:
+        """Exactly what the recovery on offer will send."""
+        batch = self._reviewed()
+        if (offer := recoveries.offer(batch)) is None:
+            raise NotFound("This batch has no recovery on offer.")
+        plan = recoveries.plan(batch)
+        return Response(PlanSerializer({**asdict(offer), "request": plan.request, "message": plan.message}).data)
+
+    @extend_schema(request=VersionBody, responses={202: BatchSerializer}, parameters=[IDEMPOTENCY_KEY])
+    @action(detail=True, methods=["post"])
+    def recover(self, request: Request, pk: str) -> Response:
+        """Take the recovery that a stalled batch offers."""
+        return self._act(recoveries.recover, self._reviewed(), **self.body(VersionBody))
+
+    @extend_schema(request=VersionBody, responses={202: BatchSerializer}, parameters=[IDEMPOTENCY_KEY])
+    @action(detail=True, methods=["post"])
+    def close(self, request: Request, pk: str) -> Response:
+        """Give a stalled batch up. This approves nothing."""
+        return self._act(recoveries.close, self._reviewed(), **self.body(VersionBody))
+
+    def _reviewed(self) -> Batch:
+        batch: Batch = self.get_object()
+        access.require_reviewer(self.actor, batch.thread)
+        return batch
+
+    def _act(self, service: Callable[..., Batch], batch: Batch, **arguments: Any) -> Response:
+        def act() -> Any:
+            changed = service(actor=self.actor, batch=batch, **arguments)
+            prefetch_related_objects([changed], _with_votes("items__votes"))
+            return BatchSerializer(changed).data
+
+        return self.once(202, act)
+
+
+class ItemView(mixins.RetrieveModelMixin, View):
+    queryset = Item.objects.select_related("batch__thread__agent")
+    serializer_class = ItemSerializer
+    thread_path = "batch__thread__"
+
+    @extend_schema(request=VoteBody)
+    @action(detail=True, methods=["put"])
+    def vote(self, request: Request, pk: str) -> Response:
+        """Cast or change your vote."""
+        item = self.get_object()
+        access.require_reviewer(self.actor, item.batch.thread)
+        votes.cast_vote(actor=self.actor, item=item, vote=vote_from(self.body(VoteBody)))
+        return self.retrieve(request)
+
+    @extend_schema(responses={200: ItemSerializer})
+    @vote.mapping.delete
+    def withdraw_vote(self, request: Request, pk: str) -> Response:
+        """Withdraw your vote."""
+        votes.withdraw_vote(actor=self.actor, item=self.get_object())
+        return self.retrieve(request)
+
+    @extend_schema(responses={200: ItemSerializer}, parameters=[OpenApiParameter("voter", str, OpenApiParameter.PATH)])
+    @action(detail=True, methods=["delete"], url_path=r"votes/(?P<voter>[\w.@+-]+)")
+    def clear_vote(self, request: Request, pk: str, voter: str) -> Response:
+        """As an admin, remove someone else's vote. The audit trail records it."""
+        item = self.get_object()
+        access.require_admin(self.actor)
+        votes.clear_vote(actor=self.actor, item=item, voter=get_object_or_404(User, username=voter))
+        return self.retrieve(request)

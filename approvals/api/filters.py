@@ -1,0 +1,61 @@
+"""The query parameters of each list."""
+
+from typing import Any
+
+from django import forms
+from django.db.models import QuerySet
+from django_filters import rest_framework as filters
+
+from approvals.core.calls import Chip
+from approvals.core.findings import Code, Level
+from approvals.models import BatchStatus, RunStatus, ThreadStatus
+from approvals.models.fields import choices
+
+
+class _FlagField(forms.NullBooleanField):
+    widget = forms.TextInput
+
+    def to_python(self, value: Any) -> bool | None:
+        # The stock field reads a typo as "do not filter".
+        if (flag := super().to_python(value and value.lower())) is None and value:
+            raise forms.ValidationError("Use true or false.", "invalid")
+        return flag
+
+
+class Flag(filters.BooleanFilter):
+    field_class = _FlagField
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, widget=forms.TextInput, **kwargs)
+
+
+class ThreadFilter(filters.FilterSet):
+    agent = filters.CharFilter("agent__slug")
+    status = filters.ChoiceFilter(choices=ThreadStatus.choices)
+    needs_attention = Flag()
+    external_id = filters.CharFilter(strip=False)
+
+
+class ByThread(filters.FilterSet):
+    thread = filters.UUIDFilter("thread")
+
+
+class BatchFilter(ByThread):
+    status = filters.ChoiceFilter(choices=BatchStatus.choices)
+
+
+class ToolCallFilter(ByThread):
+    status = filters.ChoiceFilter(choices=choices(Chip))
+
+
+class RunFilter(ByThread):
+    status = filters.ChoiceFilter(choices=RunStatus.choices)
+
+
+class FindingFilter(ByThread):
+    code = filters.ChoiceFilter(choices=choices(Code))
+    level = filters.ChoiceFilter(choices=choices(Level))
+    resolved = Flag(method="by_resolution")
+
+    def by_resolution(self, findings: QuerySet[Any], name: str, resolved: bool) -> QuerySet[Any]:
+        return findings.filter(resolved_at__isnull=not resolved)

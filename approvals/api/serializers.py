@@ -1,0 +1,226 @@
+"""The resources, as REST and the websockets show them. A field that names another resource holds its id."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from approvals.core import dialects
+from approvals.core.recovery import Recovery
+from approvals.core.values import Json
+from approvals.core.votes import Action
+from approvals.models import Agent, AuditEntry, Batch, Event, Finding, Item, Message, Run, Thread, ToolCall, Vote
+from approvals.models.fields import ExactJSONField
+from approvals.services import agents, recoveries
+
+from .bodies import Strict
+
+
+class Resource(serializers.ModelSerializer[Any]):
+    serializer_field_mapping = {  # noqa: RUF012
+        **serializers.ModelSerializer.serializer_field_mapping,
+        ExactJSONField: serializers.JSONField,
+    }
+
+    def build_standard_field(self, field_name: str, model_field: Any) -> Any:
+        field_class, options = super().build_standard_field(field_name, model_field)
+        options.pop("model_field", None)
+        return field_class, options
+
+
+def _id(source: str, *, null: bool = False) -> serializers.UUIDField:
+    return serializers.UUIDField(source=source, read_only=True, allow_null=null)
+
+
+class AgentSummarySerializer(Resource):
+    """What those who are not admins see of an agent."""
+
+    id = serializers.CharField(source="slug", read_only=True)
+
+    class Meta:
+        model = Agent
+        fields: tuple[str, ...] = ("id", "slug", "name", "description")
+
+
+class GroupNames(serializers.ListField):
+    child = serializers.CharField(max_length=150)
+
+    def to_representation(self, data: Any) -> list[str]:
+        return sorted(group.name for group in data.all())
+
+
+class AgentSerializer(Strict, AgentSummarySerializer):
+    headers = serializers.DictField(child=serializers.CharField(allow_blank=True), write_only=True, required=False)
+    has_headers = serializers.SerializerMethodField()
+    reviewer_groups = GroupNames(required=False)
+    dialect = serializers.ChoiceField(list(dialects.DIALECTS), required=False, allow_blank=True, allow_null=True)
+    forward_headers = serializers.ListField(child=serializers.CharField(), required=False)
+    answer_templates = serializers.JSONField(required=False, allow_null=True)
+    known_limits = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Agent
+        fields = (
+            *("id", *agents.SETTINGS, "headers", "has_headers", "reviewer_groups"),
+            *("last_dialect", "known_limits", "last_error", "last_error_at", "created_at"),
+        )
+
+    def validate_dialect(self, dialect: str | None) -> str:
+        return dialect or ""
+
+    def get_has_headers(self, agent: Agent) -> bool:
+        return bool(agent.sealed_headers)
+
+    def get_known_limits(self, agent: Agent) -> list[str]:
+        name = agent.dialect or agent.last_dialect
+        return list(dialects.named(name).limits) if name else []
+
+
+class ThreadSerializer(Resource):
+    agent = serializers.CharField(source="agent.slug", read_only=True)
+    requester = serializers.CharField(source="requester.username", read_only=True)
+    current_batch = _id("current_batch_id", null=True)
+
+    class Meta:
+        model = Thread
+        fields = (
+            *("id", "agent", "external_id", "requester", "title", "status", "needs_attention"),
+            *("current_batch", "undecided", "version", "created_at", "updated_at"),
+        )
+
+
+class MessageSerializer(Resource):
+    content = serializers.JSONField(source="body.content", default=None, allow_null=True)
+
+    class Meta:
+        model = Message
+        fields = ("id", "position", "role", "origin", "author", "content", "calls", "created_at")
+
+
+class VoteSerializer(Resource):
+    by = serializers.CharField(source="user.username")
+    reason = serializers.CharField(allow_blank=True)
+
+    class Meta:
+        model = Vote
+        fields = ("action", "reason", "edited_arguments", "payload", "by", "at", "counts", "carried")
+
+
+class DecisionSerializer(serializers.Serializer[Any]):
+    action = serializers.ChoiceField([action.value for action in Action])
+    reason = serializers.CharField(allow_blank=True)
+    edited_arguments = serializers.JSONField(allow_null=True)
+    payload = serializers.JSONField(allow_null=True)
+    by = serializers.ListField(child=serializers.CharField())
+
+
+class ItemSerializer(Resource):
+    batch = _id("batch_id")
+    tool_call = _id("tool_call_id", null=True)
+    carried_from = _id("carried_from_id", null=True)
+    message = serializers.CharField(allow_blank=True)
+    tool = serializers.SerializerMethodField()
+    arguments = serializers.JSONField(allow_null=True)
+    actions = serializers.ListField(child=serializers.CharField())
+    votes = VoteSerializer(many=True)
+    decision = DecisionSerializer(allow_null=True)
+
+    class Meta:
+        model = Item
+        fields = (
+            *("id", "batch", "kind", "message", "metadata", "facts", "tool", "tool_call", "arguments"),
+            *("argument_sources", "state_change", "actions", "editable", "edit_schema", "response_schema"),
+            *("expires_at", "carried_from", "votes", "decision"),
+        )
+
+    def get_tool(self, item: Item) -> str | None:
+        return item.tool or None
+
+
+class OfferSerializer(serializers.Serializer[Any]):
+    action = serializers.ChoiceField([action.value for action in Recovery])
+    description = serializers.CharField()
+
+
+class PlanSerializer(OfferSerializer):
+    request = serializers.JSONField(allow_null=True, help_text="The RunAgentInput. It will get a new runId.")
+    message = serializers.CharField(allow_null=True, help_text="The follow-up message, if there is one.")
+
+
+class BatchSerializer(Resource):
+    thread = _id("thread_id")
+    run = _id("run_id")
+    items = ItemSerializer(many=True)
+    recovery = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Batch
+        fields = (
+            *("id", "thread", "run", "status", "version", "dialect", "items", "stall", "recovery"),
+            *("created_at", "submitted_by", "submitted_at"),
+        )
+
+    @extend_schema_field(OfferSerializer(allow_null=True))
+    def get_recovery(self, batch: Batch) -> Json | None:
+        return dict(OfferSerializer(offer).data) if (offer := recoveries.offer(batch)) else None
+
+
+class ToolCallSerializer(Resource):
+    thread = _id("thread_id")
+    call_id = serializers.CharField(allow_blank=True)
+    arguments = serializers.JSONField(allow_null=True)
+    proposed_arguments = serializers.JSONField(allow_null=True)
+
+    class Meta:
+        model = ToolCall
+        fields = (
+            *("id", "thread", "number", "call_id", "name", "arguments", "proposed_arguments", "status", "result"),
+            *("decision", "earlier", "evidence", "created_at"),
+        )
+
+
+class FindingSerializer(Resource):
+    thread = _id("thread_id")
+    run = _id("run_id")
+    batch = _id("batch_id", null=True)
+    events = serializers.ListField(source="sequences", child=serializers.IntegerField(), help_text="Sequence numbers.")
+
+    class Meta:
+        model = Finding
+        fields = (
+            *("id", "thread", "run", "batch", "call_number", "code", "level", "message", "events"),
+            *("created_at", "resolved_at", "resolved_by", "resolution"),
+        )
+
+
+class RunSerializer(Resource):
+    thread = _id("thread_id")
+    batch = _id("batch_id", null=True)
+
+    class Meta:
+        model = Run
+        fields: tuple[str, ...] = (
+            *("id", "thread", "number", "kind", "batch", "status", "error", "attempts"),
+            *("created_at", "sent_at", "finished_at"),
+        )
+
+
+class RunDetailSerializer(RunSerializer):
+    class Meta(RunSerializer.Meta):
+        fields = (*RunSerializer.Meta.fields, "request")
+
+
+class EventSerializer(Resource):
+    run = _id("run_id")
+
+    class Meta:
+        model = Event
+        fields = ("sequence", "run", "at", "data")
+
+
+class AuditEntrySerializer(Resource):
+    thread = _id("thread_id", null=True)
+
+    class Meta:
+        model = AuditEntry
+        fields = ("id", "at", "actor", "actor_kind", "token", "action", "thread", "data")

@@ -1,0 +1,83 @@
+"""Threads, and what happened in them."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from approvals.models import Finding, Run, Thread, ToolCall
+from approvals.services import findings, threads
+
+from . import filters, serializers
+from .base import IDEMPOTENCY_KEY, ReadView
+from .bodies import MessageBody, ThreadBody
+from .paging import InSequence
+from .serializers import EventSerializer, FindingSerializer, MessageSerializer, ThreadSerializer
+
+
+class ThreadView(ReadView):
+    queryset = Thread.objects.select_related("agent", "requester")
+    serializer_class = ThreadSerializer
+    filterset_class = filters.ThreadFilter
+    thread_path = ""
+
+    @extend_schema(request=ThreadBody, responses={201: ThreadSerializer}, parameters=[IDEMPOTENCY_KEY])
+    def create(self, request: Request) -> Response:
+        """Start a thread with a message."""
+        return self.once(
+            201, lambda: ThreadSerializer(threads.start_thread(actor=self.actor, **self.body(ThreadBody))).data
+        )
+
+    @extend_schema(responses=MessageSerializer(many=True), filters=False)
+    @action(detail=True)
+    def messages(self, request: Request, pk: str) -> Response:
+        """The conversation. Results are on the tool calls."""
+        return self.page(self.get_object().messages.all(), MessageSerializer)
+
+    @extend_schema(request=MessageBody, responses={202: ThreadSerializer}, parameters=[IDEMPOTENCY_KEY])
+    @messages.mapping.post
+    def send_message(self, request: Request, pk: str) -> Response:
+        """Send another message to an idle thread."""
+        thread, body = self.get_object(), self.body(MessageBody)
+        return self.once(
+            202, lambda: ThreadSerializer(threads.send_message(actor=self.actor, thread=thread, **body)).data
+        )
+
+    @extend_schema(responses=EventSerializer(many=True), filters=False)
+    @action(detail=True, pagination_class=InSequence)
+    def events(self, request: Request, pk: str) -> Response:
+        """Every recorded event, as received. Findings and evidence refer to these by `sequence`."""
+        return self.page(self.get_object().events.all(), EventSerializer)
+
+
+class ToolCallView(ReadView):
+    queryset = ToolCall.objects.defer("search_text")
+    serializer_class = serializers.ToolCallSerializer
+    filterset_class = filters.ToolCallFilter
+
+
+class RunView(ReadView):
+    queryset = Run.objects.all()
+    filterset_class = filters.RunFilter
+
+    def get_serializer_class(self) -> Any:
+        return serializers.RunDetailSerializer if self.detail else serializers.RunSerializer
+
+    @extend_schema(responses=EventSerializer(many=True), filters=False)
+    @action(detail=True, pagination_class=InSequence)
+    def events(self, request: Request, pk: str) -> Response:
+        return self.page(self.get_object().events.all(), EventSerializer)
+
+
+class FindingView(ReadView):
+    queryset = Finding.objects.all()
+    serializer_class = FindingSerializer
+    filterset_class = filters.FindingFilter
+
+    @extend_schema(request=None, parameters=[IDEMPOTENCY_KEY])
+    @action(detail=True, methods=["post"])
+    def acknowledge(self, request: Request, pk: str) -> Response:
+        finding = self.get_object()
+        return self.once(200, lambda: FindingSerializer(findings.acknowledge(actor=self.actor, finding=finding)).data)

@@ -1,0 +1,39 @@
+from django.urls import path, re_path
+from drf_spectacular.utils import extend_schema
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
+from rest_framework.exceptions import NotFound
+from rest_framework.request import Request
+from rest_framework.routers import SimpleRouter
+from rest_framework.views import APIView
+
+from .agents import AgentView
+from .audit import AuditView
+from .batches import BatchView, ItemView
+from .threads import FindingView, RunView, ThreadView, ToolCallView
+
+
+@extend_schema(exclude=True)
+class NoSuchRoute(APIView):
+    def initial(self, request: Request, *args: object, **kwargs: object) -> None:
+        super().initial(request, *args, **kwargs)
+        raise NotFound("No such route." + ("" if request.path.endswith("/") else " Routes end with a slash."))
+
+
+app_name = "api"
+
+router = SimpleRouter()
+router.register("agents", AgentView)
+router.register("threads", ThreadView)
+router.register("batches", BatchView)
+router.register("items", ItemView)
+router.register("tool-calls", ToolCallView)
+router.register("findings", FindingView)
+router.register("runs", RunView)
+router.register("audit", AuditView)
+
+urlpatterns = [
+    *router.urls,
+    path("schema/", SpectacularAPIView.as_view(), name="schema"),
+    path("docs/", SpectacularSwaggerSplitView.as_view(url_name="api:schema"), name="docs"),
+    re_path("", NoSuchRoute.as_view(), name="no-such-route"),
+]

@@ -1,0 +1,1 @@
+"""Telling sockets and held clients that a thread has changed, after the commit."""

@@ -1,0 +1,112 @@
+"""Sending each change to the sockets that may see it: one read per change, however many sockets there are."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Protocol
+
+from approvals.api.serializers import ThreadSerializer
+from approvals.background import every, in_database, spawn
+from approvals.core.values import Json, dumps
+from approvals.models import Thread
+from approvals.services import access
+from approvals.services.access import Rights
+
+from .credentials import Credential, current_rights
+from .hub import THREAD_CHANGED, hub
+
+# A socket that may no longer be open is closed with one of these, and its client should not retry.
+SIGNED_OUT = 4401
+FORBIDDEN = 4403
+_RECHECK_SECONDS = 5
+
+
+class Socket(Protocol):
+    credential: Credential
+
+    async def send(self, text_data: str) -> None: ...
+
+    async def close(self, code: int) -> None: ...
+
+
+@dataclass(frozen=True)
+class News:
+    requester_id: int
+    scope: frozenset[int]
+    text: str
+
+
+def read_news(thread_ids: Collection[str]) -> dict[str, News]:
+    threads = (
+        Thread.objects.filter(pk__in=thread_ids).select_related("agent", "requester").prefetch_related("agent__scope")
+    )
+    return {
+        str(thread.pk): News(
+            thread.requester_id,
+            access.scope_of(thread.agent),
+            dumps({"type": "thread.updated", "thread": ThreadSerializer(thread).data}),
+        )
+        for thread in threads
+    }
+
+
+class Broadcast:
+    def __init__(self) -> None:
+        self._sockets: dict[str | None, set[Socket]] = defaultdict(set)  # by thread id; None is the inbox
+        self._pending: dict[str, bool] = {}  # by thread id: whether the inbox cares
+        self._wake = asyncio.Event()
+        self._checked_at = 0.0
+
+    def start(self) -> None:
+        hub.listen(THREAD_CHANGED, self._note)
+        spawn(every(1, self._deliver, self._wake))
+
+    def join(self, socket: Socket, thread_id: str | None) -> None:
+        self._sockets[thread_id].add(socket)
+
+    def leave(self, socket: Socket, thread_id: str | None) -> None:
+        self._sockets[thread_id].discard(socket)
+        if not self._sockets[thread_id]:
+            del self._sockets[thread_id]
+
+    def _note(self, message: Json) -> None:
+        thread, for_inbox = message["thread"], not message["streaming"]
+        if thread in self._sockets or (for_inbox and None in self._sockets):
+            self._pending[thread] = for_inbox or self._pending.get(thread, False)
+            self._wake.set()
+
+    async def _deliver(self) -> None:
+        now = asyncio.get_running_loop().time()
+        pending, self._pending = self._pending, {}
+        rooms = {*pending, *([None] if any(pending.values()) else [])}
+        if now - self._checked_at > _RECHECK_SECONDS:  # so that a quiet socket is closed too
+            self._checked_at, rooms = now, set(self._sockets)
+        audience = {room: list(self._sockets[room]) for room in rooms if room in self._sockets}
+        if not audience:
+            return
+        credentials = {socket.credential for sockets in audience.values() for socket in sockets}
+        thread_ids = {*pending, *filter(None, audience)}
+        try:
+            news, rights = await in_database(lambda: (read_news(thread_ids), current_rights(credentials)))
+        except Exception:
+            self._pending |= {thread: cares or self._pending.get(thread, False) for thread, cares in pending.items()}
+            raise
+        for_inbox = [news[thread] for thread, cares in pending.items() if cares and thread in news]
+        for room, sockets in audience.items():
+            updates = for_inbox if room is None else [news[room]] if room in pending else []
+            for socket in sockets:
+                await self._tell(socket, rights.get(socket.credential), news[room] if room else None, updates)
+
+    async def _tell(self, socket: Socket, rights: Rights | None, own: News | None, updates: list[News]) -> None:
+        if rights is None:
+            await socket.close(SIGNED_OUT)
+        elif own and not rights.sees(own.requester_id, own.scope):
+            await socket.close(FORBIDDEN)
+        else:
+            for update in updates:
+                if rights.sees(update.requester_id, update.scope):
+                    await socket.send(update.text)
+
+
+broadcast = Broadcast()

@@ -1,0 +1,58 @@
+"""The inbox's socket and each thread's."""
+
+from typing import Any
+
+from channels.generic.websocket import AsyncWebsocketConsumer
+from django.urls import path, re_path
+
+from approvals.background import in_database
+from approvals.core.values import dumps
+from approvals.models import Thread
+
+from .broadcast import broadcast
+from .credentials import Credential, current_rights, identify
+
+
+class Updates(AsyncWebsocketConsumer):
+    # The process subscribes once, through the hub. No layer has this alias, so a socket gets no channel of its own.
+    channel_layer_alias = "none"
+    credential: Credential
+    thread_id: str | None = None
+
+    async def connect(self) -> None:
+        thread_id = self.scope["url_route"]["kwargs"].get("thread_id")
+        self.thread_id = thread_id and str(thread_id)
+        if (credential := await in_database(self._admitted)) is None:
+            await self.close()
+            return
+        self.credential = credential
+        await self.accept()
+        await self.send(dumps({"type": "ready"}))
+        broadcast.join(self, self.thread_id)
+
+    def _admitted(self) -> Credential | None:
+        credential = identify(self.scope)
+        if credential and self.thread_id:
+            rights = current_rights([credential]).get(credential)
+            if not (rights and Thread.objects.filter(rights.visible(), pk=self.thread_id).exists()):
+                return None
+        return credential
+
+    async def close(self, code: int | None = None, reason: str | None = None) -> None:
+        broadcast.leave(self, self.thread_id)
+        await super().close(code, reason)
+
+    async def disconnect(self, code: int) -> None:
+        broadcast.leave(self, self.thread_id)
+
+
+async def _refuse(scope: Any, receive: Any, send: Any) -> None:
+    await receive()
+    await send({"type": "websocket.close"})
+
+
+routes = [
+    path("ws/v1/inbox/", Updates.as_asgi(), name="inbox-socket"),
+    path("ws/v1/threads/<uuid:thread_id>/", Updates.as_asgi(), name="thread-socket"),
+    re_path("", _refuse),
+]

@@ -1,0 +1,23 @@
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+
+from approvals.server import prepare_database
+from approvals.services.errors import Refused
+
+
+class ServiceCommand(BaseCommand):
+    """A command that works on a new data folder too, and reports a refusal without a traceback."""
+
+    requires_system_checks = ()
+
+    def act(self, **options: Any) -> str:
+        raise NotImplementedError
+
+    def handle(self, **options: Any) -> str:
+        prepare_database()
+        try:
+            return self.act(**options)
+        except Refused as refused:
+            lines = (f"{each.attr}: {each.detail}" if each.attr else each.detail for each in refused.errors)
+            raise CommandError("\n".join(lines)) from None

@@ -1,0 +1,34 @@
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+
+from approvals.core.dialects import DIALECTS
+from approvals.management.base import ServiceCommand
+from approvals.models import Agent, RecoveryMode
+from approvals.services import agents
+from approvals.services.access import THE_CONSOLE
+
+
+class Command(ServiceCommand):
+    help = "Register an agent, or change the one with this slug."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("slug")
+        parser.add_argument("url")
+        parser.add_argument("--name")
+        parser.add_argument("--header", action="append", metavar="'NAME: VALUE'", help="may be repeated")
+        parser.add_argument("--group", action="append", help="a group of reviewers; may be repeated")
+        parser.add_argument("--dialect", choices=DIALECTS)
+        parser.add_argument("--recovery", choices=RecoveryMode.values)
+        parser.add_argument("--required-approvals", type=int)
+
+    def act(self, *, header: list[str] | None, group: list[str] | None, **options: Any) -> str:
+        if any(":" not in line for line in header or ()):
+            raise CommandError("Write a header as 'Name: value'.")
+        headers = header and {name.strip(): value for name, _, value in (line.partition(":") for line in header)}
+        settings = {name: options[name] for name in agents.SETTINGS if options.get(name) is not None}
+        known = Agent.objects.filter(slug=options["slug"]).first()
+        agent = agents.save_agent(
+            actor=THE_CONSOLE, agent=known, headers=headers or None, reviewer_groups=group, **settings
+        )
+        return f"{'Changed' if known else 'Registered'} {agent.slug}."

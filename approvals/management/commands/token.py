@@ -1,0 +1,28 @@
+from datetime import timedelta
+from typing import Any
+
+from django.core.management.base import CommandParser
+from django.db import transaction
+from django.utils import timezone
+
+from approvals.management.base import ServiceCommand
+from approvals.models import Role
+from approvals.services import accounts
+from approvals.services.access import THE_CONSOLE
+
+
+class Command(ServiceCommand):
+    help = "Print a new token for a user, who is created if need be and is given the role."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("name")
+        parser.add_argument("--role", required=True, choices=Role.values)
+        parser.add_argument("--group", action="append", default=[], help="a group to join; may be repeated")
+        parser.add_argument("--label", default="command line", help="a name for the token")
+        parser.add_argument("--expires-in-days", type=int, choices=range(1, 3651), metavar="DAYS")
+
+    @transaction.atomic
+    def act(self, *, name: str, role: str, group: list[str], label: str, expires_in_days: int | None, **_: Any) -> str:
+        user = accounts.ensure_user(actor=THE_CONSOLE, name=name, role=role, groups=group)
+        expires_at = timezone.now() + timedelta(days=expires_in_days) if expires_in_days else None
+        return accounts.issue_token(actor=THE_CONSOLE, user=user, name=label, expires_at=expires_at)[1]

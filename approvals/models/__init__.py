@@ -1,0 +1,39 @@
+"""The tables. Their constraints back the promises; every write to them goes through `approvals.services`."""
+
+from .accounts import CONSOLE, Role, Token, User
+from .agents import Agent, RecoveryMode, ReviewerGroup
+from .audit import ActorKind, AuditEntry
+from .batches import UNSETTLED, Batch, BatchStatus, Item, Vote
+from .findings import Finding, Resolution
+from .idempotency import StoredAnswer
+from .runs import ACTIVE, Event, Run, RunStatus
+from .threads import Message, Thread, ThreadInput, ThreadStatus, ToolCall
+
+__all__ = [
+    "ACTIVE",
+    "CONSOLE",
+    "UNSETTLED",
+    "ActorKind",
+    "Agent",
+    "AuditEntry",
+    "Batch",
+    "BatchStatus",
+    "Event",
+    "Finding",
+    "Item",
+    "Message",
+    "RecoveryMode",
+    "Resolution",
+    "ReviewerGroup",
+    "Role",
+    "Run",
+    "RunStatus",
+    "StoredAnswer",
+    "Thread",
+    "ThreadInput",
+    "ThreadStatus",
+    "Token",
+    "ToolCall",
+    "User",
+    "Vote",
+]

@@ -1,0 +1,49 @@
+from typing import Any, ClassVar
+
+from django.contrib.auth.models import AbstractUser
+from django.contrib.auth.models import UserManager as DjangoUserManager
+from django.core.exceptions import ValidationError
+from django.db import models
+from rest_framework_api_key.models import AbstractAPIKey
+
+# The name under which the console's own acts are recorded.
+CONSOLE = "console"
+
+
+class Role(models.TextChoices):
+    REQUESTER = "requester"
+    REVIEWER = "reviewer"
+    ADMIN = "admin"
+
+
+class UserManager(DjangoUserManager["User"]):
+    def create_superuser(
+        self, username: str, email: str | None = None, password: str | None = None, **extra: Any
+    ) -> "User":
+        return super().create_superuser(username, email, password, **{**extra, "role": Role.ADMIN})
+
+
+class User(AbstractUser):
+    role = models.CharField(max_length=16, choices=Role, default=Role.REQUESTER)
+
+    objects: ClassVar[UserManager] = UserManager()
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        # The role is the only source of rights, Django admin's included.
+        self.is_staff = self.is_superuser = self.role == Role.ADMIN
+        super().save(*args, **kwargs)
+
+    def clean(self) -> None:
+        super().clean()
+        if self.username.casefold() == CONSOLE:
+            raise ValidationError({"username": f"The name {CONSOLE!r} is kept for the console's own acts."})
+
+
+class Token(AbstractAPIKey):
+    """A bearer token. Only its hash is stored."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
+
+    class Meta(AbstractAPIKey.Meta):
+        verbose_name = "token"
+        verbose_name_plural = "tokens"

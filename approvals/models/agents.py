@@ -1,0 +1,150 @@
+import re
+from typing import Any
+
+import httpx
+from django.conf import settings
+from django.contrib.auth.models import Group
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+
+from approvals.core import dialects, templates
+from approvals.core.runs import Rules
+
+from .fields import ExactJSONField, Record, StorableTextField
+
+_HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_HEADER_VALUE = re.compile(r"[\x20-\x7e\t]*")
+_OWN_HEADERS = frozenset({"content-length", "content-type", "transfer-encoding", "connection", "accept", "upgrade"})
+_YEAR = 365 * 24 * 3600
+
+
+def validate_url(url: str) -> None:
+    try:
+        parts = httpx.URL(url)
+        usable = parts.scheme in ("http", "https") and parts.host and 0 < (parts.port or 80) < 65536
+    except (httpx.InvalidURL, ValueError):
+        usable = False
+    if not usable or re.search(r"\s", url):
+        raise ValidationError("Give the agent's whole address, such as http://127.0.0.1:9000/.", "invalid")
+    if parts.userinfo:
+        raise ValidationError("The URL is shown to admins. Put credentials in a header, which is encrypted.", "invalid")
+
+
+def validate_header_names(names: Any) -> None:
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise ValidationError("Give a list of header names.", "invalid")
+    for position, name in enumerate(names, 1):
+        if not _HEADER_NAME.fullmatch(name):  # not quoted, in case a secret was pasted in its place
+            raise ValidationError(
+                f"The name of header {position} has a character that no header name may hold.", "invalid"
+            )
+        if name.lower() in _OWN_HEADERS:
+            raise ValidationError(f"The console sets {name} itself.", "invalid")
+
+
+def validate_headers(headers: Any) -> None:
+    if not isinstance(headers, dict):
+        raise ValidationError("Give an object of header names and values.", "invalid")
+    validate_header_names(list(headers))
+    for name, value in headers.items():
+        if not isinstance(value, str) or not _HEADER_VALUE.fullmatch(value):
+            raise ValidationError(f"The value of {name} must be one line of ASCII text.", "invalid")
+
+
+def validate_pattern(pattern: str) -> None:
+    try:
+        compiled = re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValidationError(f"Not a regular expression: {error}.", "invalid") from None
+    if compiled.search(""):
+        raise ValidationError("This matches any output, which would hide a call that ran after a rejection.", "invalid")
+
+
+def validate_templates(value: Any) -> None:
+    if problem := templates.problem(value):
+        raise ValidationError(problem, "invalid")
+
+
+def dialect_choices() -> list[tuple[str, str]]:
+    return [(dialect.name, dialect.title) for dialect in dialects.DIALECTS.values()]
+
+
+class RecoveryMode(models.TextChoices):
+    MANUAL = "manual"
+    AUTOMATIC = "automatic"
+
+
+class Agent(Record):
+    """An AG-UI endpoint that an admin registered."""
+
+    slug = models.SlugField(unique=True, help_text="Its name in URLs and in the API.")
+    name = models.CharField(max_length=100, blank=True, help_text="Shown in place of the slug.")
+    description = models.TextField(blank=True, max_length=2000)
+    url = models.CharField("URL", max_length=2000, validators=[validate_url])
+    sealed_headers = models.TextField(blank=True, editable=False)
+    dialect = models.CharField(
+        max_length=40, blank=True, choices=dialect_choices, help_text="Leave empty to recognise it from each run."
+    )
+    recovery = models.CharField(
+        max_length=16,
+        choices=RecoveryMode,
+        default=RecoveryMode.MANUAL,
+        help_text="With automatic, the console takes resend_remaining and reask by itself.",
+    )
+    required_approvals = models.PositiveSmallIntegerField(
+        default=1,
+        validators=[MinValueValidator(1), MaxValueValidator(100)],
+        help_text="How many people must approve the same arguments.",
+    )
+    allow_self_approval = models.BooleanField(default=True, help_text="Whether whoever asked may also approve.")
+    reviewer_groups: "models.ManyToManyField[Group, ReviewerGroup]" = models.ManyToManyField(
+        Group, through="ReviewerGroup", blank=True, help_text="Leave empty to allow every reviewer."
+    )
+    hold_seconds = models.PositiveIntegerField(
+        default=600, validators=[MaxValueValidator(_YEAR)], help_text="How long the gateway holds a client at a pause."
+    )
+    deadline_seconds = models.PositiveIntegerField(
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1), MaxValueValidator(_YEAR)],
+        help_text="Items that wait longer than this expire, which cancels them.",
+    )
+    refusal_pattern = models.CharField(
+        max_length=500,
+        blank=True,
+        validators=[validate_pattern],
+        help_text="A regular expression that finds the agent's own wording for a refused call.",
+    )
+    answer_templates = ExactJSONField(
+        null=True, blank=True, validators=[validate_templates], help_text="The JSON to send for approve and for reject."
+    )
+    forward_headers = ExactJSONField(
+        default=list,
+        blank=True,
+        validators=[validate_header_names],
+        help_text="Client headers that the gateway passes on.",
+    )
+    last_dialect = models.CharField(max_length=40, blank=True, editable=False)
+    last_error = StorableTextField(blank=True, editable=False)
+    last_error_at = models.DateTimeField(null=True, editable=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.name or self.slug
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(self.dialect, self.refusal_pattern, self.answer_templates, self.deadline_seconds, settings.LIMITS)
+
+
+class ReviewerGroup(Record):
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="scope")
+    # Deleting an agent's last group would open it to every reviewer.
+    group = models.ForeignKey(Group, models.PROTECT, related_name="+")
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["agent", "group"], name="group_once_per_agent"),)
+
+    def __str__(self) -> str:
+        return f"{self.group} reviews {self.agent}"

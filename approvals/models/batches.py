@@ -1,0 +1,132 @@
+"""What a run paused for, and the votes on it. `Item` shares its field names with the core's class."""
+
+from datetime import datetime
+from typing import Any
+
+from django.db import models
+from django.utils import timezone
+
+from approvals.core import calls, items, values
+from approvals.core.runs import Stall
+from approvals.core.votes import Action, Decision
+
+from .accounts import User
+from .fields import ExactJSONField, Record, StorableTextField, choices
+from .runs import Run
+from .threads import Thread, ToolCall
+
+
+class BatchStatus(models.TextChoices):
+    OPEN = "open"
+    SUBMITTED = "submitted"
+    SETTLED = "settled"
+    STALLED = "stalled"
+    CLOSED = "closed"
+
+
+UNSETTLED = (BatchStatus.OPEN, BatchStatus.SUBMITTED, BatchStatus.STALLED)
+
+
+class Batch(Record):
+    thread = models.ForeignKey(Thread, models.CASCADE, related_name="batches", db_index=False)
+    number = models.PositiveIntegerField()
+    run = models.ForeignKey(Run, models.CASCADE, related_name="paused_for", help_text="The run that paused.")
+    turn = models.PositiveIntegerField()
+    dialect = models.CharField(max_length=40)
+    status = models.CharField(max_length=16, choices=BatchStatus, default=BatchStatus.OPEN)
+    version = models.PositiveIntegerField(default=1)
+    stall = models.CharField(max_length=16, blank=True, choices=choices(Stall), help_text="Why it last stalled.")
+    held = ExactJSONField(default=list, help_text="The ids of the items that the agent may still be waiting for.")
+    next_expiry = models.DateTimeField(null=True, db_index=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    submitted_by = models.CharField(max_length=150, blank=True)
+    submitted_at = models.DateTimeField(null=True)
+
+    class Meta:
+        verbose_name_plural = "batches"
+        constraints = (
+            models.UniqueConstraint(fields=["thread", "number"], name="batch_number_in_thread"),
+            models.UniqueConstraint(
+                fields=["thread"], condition=models.Q(status__in=UNSETTLED), name="one_unsettled_batch"
+            ),
+        )
+        indexes = (models.Index(fields=["status", "id"]),)
+
+    def __str__(self) -> str:
+        return f"Batch {self.number}"
+
+
+class Item(Record):
+    """One thing to decide. Only `decision` ever changes, and only while the batch is open."""
+
+    batch = models.ForeignKey(Batch, models.CASCADE, related_name="items", db_index=False)
+    position = models.PositiveIntegerField()
+    tool_call = models.ForeignKey(ToolCall, models.CASCADE, null=True, related_name="items")
+    call_number = models.PositiveIntegerField(null=True)
+    interrupt_id = ExactJSONField()
+    kind = models.CharField(max_length=16, choices=choices(items.Kind))
+    message = ExactJSONField(default=str)
+    metadata = ExactJSONField(default=dict)
+    facts = ExactJSONField(null=True)
+    response_schema = ExactJSONField(null=True)
+    expires_at = models.DateTimeField(null=True)
+    call_id = ExactJSONField(default=str, help_text="The agent's id for the call.")
+    tool = StorableTextField(blank=True)
+    argument_sources = ExactJSONField(default=dict)
+    withheld_actions = ExactJSONField(default=list)
+    editable = models.BooleanField(default=False)
+    edit_schema = ExactJSONField(null=True)
+    answer_format = ExactJSONField(default=dict)
+    state_change = ExactJSONField(null=True)
+    # One-to-one, so that no approval can carry over twice.
+    carried_from = models.OneToOneField("self", models.CASCADE, null=True, related_name="carried_to")
+    decision = ExactJSONField(null=True, help_text="What the votes add up to. Frozen by the submit.")
+
+    class Meta:
+        ordering = ("position",)
+        constraints = (models.UniqueConstraint(fields=["batch", "position"], name="item_position_in_batch"),)
+
+    def __str__(self) -> str:
+        return self.tool or "Question"
+
+    @property
+    def actions(self) -> list[str]:
+        return items.allowed_actions(self.kind, self.withheld_actions)
+
+    @property
+    def arguments_text(self) -> str | None:
+        return calls.choose_arguments(self.argument_sources)
+
+    @property
+    def arguments(self) -> Any:
+        return values.parsed(self.arguments_text)
+
+    @property
+    def decided(self) -> Decision | None:
+        return None if self.decision is None else Decision(**self.decision)
+
+    def has_expired(self, now: datetime) -> bool:
+        return self.expires_at is not None and self.expires_at <= now
+
+
+class Vote(Record):
+    item = models.ForeignKey(Item, models.CASCADE, related_name="votes", db_index=False)
+    user = models.ForeignKey(User, models.PROTECT, related_name="votes")
+    action = models.CharField(max_length=16, choices=choices(Action))
+    reason = ExactJSONField(default=str)
+    edited_arguments = ExactJSONField(null=True)
+    payload = ExactJSONField(null=True)
+    carried = models.BooleanField(default=False, help_text="Given on an earlier item, and carried over by a reask.")
+    counts = models.BooleanField(default=True, help_text="False once its voter has lost the right.")
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ("id",)
+        constraints = (models.UniqueConstraint(fields=["item", "user"], name="one_vote_per_reviewer"),)
+
+    def __str__(self) -> str:
+        return f"{self.user}: {self.action}"
+
+    @property
+    def answer(self) -> Decision:
+        return Decision(self.action, self.reason, self.edited_arguments, self.payload, [self.user.username])

@@ -1,0 +1,42 @@
+from django.db import models
+from django.utils import timezone
+
+from approvals.core.findings import Code, Level
+
+from .batches import Batch
+from .fields import ExactJSONField, Record, StorableTextField, choices
+from .runs import Run
+from .threads import Thread
+
+
+class Resolution(models.TextChoices):
+    EVIDENCE = "evidence"
+    RECOVERY = "recovery"
+    ACKNOWLEDGED = "acknowledged"
+
+
+class Finding(Record):
+    """A place where the agent's behaviour and the decisions disagree."""
+
+    thread = models.ForeignKey(Thread, models.CASCADE, related_name="findings", db_index=False)
+    run = models.ForeignKey(Run, models.CASCADE, related_name="findings")
+    batch = models.ForeignKey(
+        Batch, models.CASCADE, null=True, related_name="findings", help_text="The one it stalled."
+    )
+    call_number = models.PositiveIntegerField(null=True)
+    key = models.CharField(max_length=100)
+    code = models.CharField(max_length=32, choices=choices(Code))
+    level = models.CharField(max_length=16, choices=choices(Level))
+    message = StorableTextField(help_text="Paragraphs: what happened and what it means, then what to do.")
+    sequences = ExactJSONField(default=list, help_text="The events behind it.")
+    created_at = models.DateTimeField(default=timezone.now)
+    announced = models.BooleanField(default=False, help_text="Whether attention has been called to it.")
+    resolved_at = models.DateTimeField(null=True)
+    resolved_by = models.CharField(max_length=150, blank=True)
+    resolution = models.CharField(max_length=16, blank=True, choices=Resolution)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["thread", "key"], name="finding_raised_once"),)
+
+    def __str__(self) -> str:
+        return self.code

@@ -1,0 +1,84 @@
+from typing import ClassVar
+
+from django.db import models
+from django.utils import timezone
+
+from approvals.core.runs import RunKind, Stall
+
+from .accounts import User
+from .fields import ExactJSONField, Record, StorableTextField, choices
+from .threads import Thread
+
+
+class RunStatus(models.TextChoices):
+    QUEUED = "queued"
+    SENT = "sent"
+    FINISHED = "finished"
+    PAUSED = "paused"
+    FAILED = "failed"
+    CUT = "cut"
+    UNDELIVERED = "undelivered"
+
+
+ACTIVE = (RunStatus.QUEUED, RunStatus.SENT)
+
+
+class RunManager(models.Manager["Run"]):
+    def get_queryset(self) -> models.QuerySet["Run"]:
+        return super().get_queryset().defer("request")  # it holds the whole history
+
+
+class Run(Record):
+    """One POST to the agent. While it is queued, it is the outbox. Its id is the AG-UI run id."""
+
+    thread = models.ForeignKey(Thread, models.CASCADE, related_name="runs", db_index=False)
+    number = models.PositiveIntegerField()
+    turn = models.PositiveIntegerField()
+    kind = models.CharField(max_length=20, choices=choices(RunKind))
+    status = models.CharField(max_length=16, choices=RunStatus, default=RunStatus.QUEUED)
+    batch = models.ForeignKey("Batch", models.CASCADE, null=True, related_name="deliveries")
+    item_ids = ExactJSONField(default=list, help_text="The items that it answers, or asks for again.")
+    stall = models.CharField(max_length=16, blank=True, choices=choices(Stall), help_text="What it recovers from.")
+    sender = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", help_text="Who wrote its message.")
+    request = ExactJSONField(null=True)
+    error = StorableTextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    sent_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    attempts = models.PositiveIntegerField(default=0)
+    claim = models.UUIDField(null=True)
+    due_at = models.DateTimeField(default=timezone.now, help_text="When its lease lapses, or its next attempt is due.")
+
+    objects: ClassVar[RunManager] = RunManager()
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(fields=["thread", "number"], name="run_number_in_thread"),
+            models.UniqueConstraint(fields=["thread"], condition=models.Q(status__in=ACTIVE), name="one_active_run"),
+            models.UniqueConstraint(fields=["batch"], condition=models.Q(kind="resume"), name="one_resume_per_batch"),
+            models.CheckConstraint(
+                condition=~models.Q(status=RunStatus.QUEUED) | models.Q(sent_at=None), name="sent_run_is_never_queued"
+            ),
+        )
+        indexes = (models.Index(fields=["status", "due_at"]),)
+
+    def __str__(self) -> str:
+        return f"Run {self.number} ({self.kind})"
+
+
+class Event(models.Model):
+    """One frame of a run, as received. Current state never needs it again."""
+
+    id = models.BigAutoField(primary_key=True)
+    thread = models.ForeignKey(Thread, models.CASCADE, related_name="events", db_index=False)
+    run = models.ForeignKey(Run, models.CASCADE, related_name="events")
+    sequence = models.PositiveBigIntegerField()
+    data = StorableTextField()
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["thread", "sequence"], name="event_sequence_in_thread"),)
+
+    def __str__(self) -> str:
+        return f"Event {self.sequence}"

@@ -1,0 +1,132 @@
+"""A thread and its conversation. `Message` and `ToolCall` share their field names with the core's classes."""
+
+from typing import Any
+
+from django.db import models
+from django.utils import timezone
+
+from approvals.core import calls, conversation, values
+
+from .accounts import User
+from .agents import Agent
+from .fields import ExactJSONField, Record, StorableTextField, choices
+
+
+class ThreadStatus(models.TextChoices):
+    RUNNING = "running"
+    WAITING = "waiting"
+    BLOCKED = "blocked"
+    IDLE = "idle"
+
+
+class Thread(Record):
+    """One conversation with one agent. Its row is the lock for everything in it."""
+
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="threads")
+    external_id = models.CharField(max_length=255, help_text="The AG-UI thread id.")
+    requester = models.ForeignKey(User, models.PROTECT, related_name="threads")
+    title = StorableTextField()
+    dialect = models.CharField(max_length=40, blank=True)
+    turn = models.PositiveIntegerField(default=0, help_text="How many times a requester has spoken.")
+    version = models.PositiveBigIntegerField(default=0, help_text="Rises with every committed change.")
+    sequence = models.PositiveBigIntegerField(default=0, help_text="The number of its last recorded event.")
+    created_at = models.DateTimeField(default=timezone.now)
+    updated_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    # Derived on every change, so that lists need no joins.
+    status = models.CharField(max_length=16, choices=ThreadStatus, default=ThreadStatus.IDLE)
+    needs_attention = models.BooleanField(default=False)
+    current_batch = models.ForeignKey("Batch", models.SET_NULL, null=True, related_name="+")
+    undecided = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["external_id", "agent"], name="one_thread_per_external_id"),)
+        indexes = (
+            models.Index(fields=["status", "id"]),
+            models.Index(fields=["agent", "id"]),
+            models.Index(fields=["requester", "id"]),
+            models.Index(fields=["id"], condition=models.Q(needs_attention=True), name="threads_needing_attention"),
+        )
+
+    def __str__(self) -> str:
+        return self.title
+
+
+class ThreadInput(models.Model):
+    """What goes into each of a thread's requests besides the history. It can be large, so it has its own row."""
+
+    thread = models.OneToOneField(Thread, models.CASCADE, primary_key=True, related_name="input")
+    state = ExactJSONField(default=dict)
+    options = ExactJSONField(default=dict, help_text="The client's tools, context and forwardedProps.")
+    sealed_headers = models.TextField(blank=True, help_text="The client's forwarded headers.")
+
+    def __str__(self) -> str:
+        return f"Input of {self.pk}"
+
+
+class Message(Record):
+    thread = models.ForeignKey(Thread, models.CASCADE, related_name="messages", db_index=False)
+    number = models.PositiveIntegerField()
+    position = models.PositiveIntegerField()
+    run_number = models.PositiveIntegerField()
+    message_id = ExactJSONField()
+    role = models.CharField(max_length=16)
+    origin = models.CharField(max_length=16, choices=choices(conversation.Origin))
+    author = models.CharField(max_length=150, blank=True)
+    body = ExactJSONField(default=dict)
+    calls = ExactJSONField(default=list, help_text="The numbers of the tool calls that it holds.")
+    version = models.PositiveBigIntegerField(help_text="The thread's version when it last changed.")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["thread", "number"], name="message_number_in_thread"),)
+
+    def __str__(self) -> str:
+        return f"{self.role} message {self.number}"
+
+    @property
+    def text(self) -> str:
+        return values.content_text(self.body.get("content"))
+
+
+class ToolCall(Record):
+    """One occurrence of a call, shown as a chip."""
+
+    thread = models.ForeignKey(Thread, models.CASCADE, related_name="calls", db_index=False)
+    number = models.PositiveIntegerField()
+    run_number = models.PositiveIntegerField()
+    call_id = ExactJSONField()
+    aliases = ExactJSONField(default=list)
+    name = StorableTextField(blank=True)
+    status = models.CharField(max_length=16, choices=choices(calls.Chip))
+    argument_sources = ExactJSONField(default=dict)
+    announced = models.BooleanField(default=True)
+    decision = models.CharField(max_length=16, blank=True)
+    reason = ExactJSONField(default=str)
+    edited_arguments = ExactJSONField(null=True)
+    result = ExactJSONField(null=True)
+    call_fields = ExactJSONField(default=dict)
+    result_fields = ExactJSONField(default=dict)
+    earlier = models.PositiveIntegerField(null=True)
+    evidence = ExactJSONField(default=list)
+    search_text = StorableTextField(blank=True, help_text="Its name and arguments, case-folded.")
+    version = models.PositiveBigIntegerField(help_text="The thread's version when it last changed.")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["thread", "number"], name="call_number_in_thread"),)
+
+    def __str__(self) -> str:
+        return f"{self.name} (call {self.number})"
+
+    @property
+    def arguments_text(self) -> str | None:
+        return calls.choose_arguments(self.argument_sources)
+
+    @property
+    def proposed_arguments(self) -> Any:
+        return values.parsed(self.arguments_text)
+
+    @property
+    def arguments(self) -> Any:
+        return self.proposed_arguments if self.edited_arguments is None else self.edited_arguments

@@ -1,0 +1,2 @@
+def start() -> None:
+    """Call on the server's event loop."""

@@ -1,0 +1,117 @@
+"""One POST to an agent, and how it ended."""
+
+import functools
+import ssl
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import certifi
+import httpx
+
+from approvals.core.limits import LimitExceeded, Limits
+from approvals.core.outcome import Ending, Transport
+from approvals.core.sse import Decoder
+
+# With these statuses the agent never started the run. Any other may come from a proxy, after the agent did.
+NEVER_STARTED = frozenset({400, 401, 403, 404, 405, 413, 415, 422, 429})
+_CONNECT_SECONDS = 10
+_EXCERPT = 300
+
+
+class Unreachable(Exception):
+    """No connection was made, so nothing was sent."""
+
+
+@functools.cache
+def connections() -> httpx.AsyncHTTPTransport:
+    """A bare transport follows no redirect and keeps no cookie."""
+    trust = ssl.create_default_context()
+    trust.load_verify_locations(certifi.where())
+    # A reused connection can die as the request leaves, and then nobody knows whether it arrived.
+    return httpx.AsyncHTTPTransport(
+        verify=trust, limits=httpx.Limits(max_connections=None, max_keepalive_connections=0)
+    )
+
+
+class Post:
+    def __init__(self, url: str, headers: dict[str, str], body: bytes, limits: Limits) -> None:
+        self._url, self._headers, self._body, self._limits = url, headers, body, limits
+        self._sent = False
+
+    async def stream(
+        self, before_sending: Callable[[], Awaitable[None]], take: Callable[[list[str]], Awaitable[None]]
+    ) -> Ending:
+        """Hand each chunk's frames to `take`. Raises `Unreachable`."""
+
+        async def trace(step: str, _: Any) -> None:
+            if step == "http11.send_request_headers.started":
+                await before_sending()
+                self._sent = True
+
+        own = {"content-type": "application/json", "accept": "text/event-stream", "accept-encoding": "identity"}
+        timeout = httpx.Timeout(self._limits.silence_seconds, connect=_CONNECT_SECONDS).as_dict()
+        request = httpx.Request(
+            "POST",
+            self._url,
+            headers={"user-agent": "approval-console", **self._headers, **own},
+            content=self._body,
+            extensions={"trace": trace, "timeout": timeout},
+        )
+        try:
+            response = await connections().handle_async_request(request)
+            try:
+                return await (self._events(response, take) if response.is_success else self._status(response))
+            finally:
+                await response.aclose()
+        except LimitExceeded as error:
+            return Ending(Transport.STOPPED, str(error))
+        except (httpx.HTTPError, OSError) as error:
+            if not self._sent:
+                raise Unreachable(f"could not connect to the agent ({self._name(error)})") from None
+            if isinstance(error, httpx.TimeoutException):
+                return Ending(cause=f"the agent was silent for {self._limits.silence_seconds:g} seconds")
+            return Ending(cause=f"the connection broke ({self._name(error)})")
+
+    async def _events(self, response: httpx.Response, take: Callable[[list[str]], Awaitable[None]]) -> Ending:
+        decoder, opening, any_frame = Decoder(self._limits), b"", False
+        async for chunk in response.aiter_bytes():
+            opening = opening or chunk[:4096]
+            frames: list[str] = []
+            try:
+                frames.extend(decoder.feed(chunk))
+            finally:  # what came before a limit is kept
+                any_frame = any_frame or bool(frames)
+                await take(frames)
+        await take(last := list(decoder.finish()))
+        kind = response.headers.get("content-type", "")
+        if any_frame or last or kind.startswith("text/event-stream"):
+            return Ending()
+        described = self._quote(kind.encode()) or "no content type"
+        return Ending(cause=f"the reply was not an AG-UI event stream but {described}{self._excerpt(opening)}")
+
+    async def _status(self, response: httpx.Response) -> Ending:
+        try:
+            opening = await anext(response.aiter_bytes(), b"")
+        except httpx.HTTPError:
+            opening = b""
+        cause = f"the agent answered HTTP {response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}"
+        if response.is_redirect:
+            cause += ", and redirects are not followed"
+        transport = Transport.UNDELIVERED if response.status_code in NEVER_STARTED else Transport.CLOSED
+        return Ending(transport, cause + self._excerpt(opening[:4096]))
+
+    def _name(self, error: Exception) -> str:
+        # Several of httpx's errors have no message.
+        return ": ".join(filter(None, [type(error).__name__, self._quote(str(error).encode())]))
+
+    def _excerpt(self, body: bytes) -> str:
+        return f" ({text})" if (text := self._quote(body)) else ""
+
+    def _quote(self, raw: bytes) -> str:
+        """The agent's words on one short line, without any secret header that it handed back."""
+        text = raw.decode(errors="replace")
+        for value in self._headers.values():
+            for secret in filter(None, (value, value.rpartition(" ")[2])):
+                text = text.replace(secret, "[hidden]")
+        text = " ".join(text.split())
+        return text if len(text) <= _EXCERPT else text[:_EXCERPT] + "…"

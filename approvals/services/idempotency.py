@@ -1,0 +1,29 @@
+"""Answering a repeated request as it was answered the first time."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.db import transaction
+from django.utils.crypto import salted_hmac
+
+from approvals.core.values import canonical, digest
+from approvals.models import StoredAnswer
+
+from .access import Actor
+from .errors import KeyReused
+
+
+@transaction.atomic
+def once(*, actor: Actor, route: str, key: str, body: Any, act: Callable[[], Any]) -> Any:
+    """Call `act` and store its answer in one transaction. A concurrent twin waits on the row, then reads it."""
+    # Keyed, since a body may hold an agent's secret headers.
+    body_digest = salted_hmac("approvals.idempotency", canonical(body), algorithm="sha256").hexdigest()
+    stored, first = StoredAnswer.objects.get_or_create(
+        user=actor.person, key=digest([route, key]), defaults={"body_digest": body_digest}
+    )
+    if stored.body_digest != body_digest:
+        raise KeyReused("idempotency_key_reused", "This Idempotency-Key was already used with another body.")
+    if first:
+        stored.answer = act()
+        stored.save(update_fields=["answer"])
+    return stored.answer

@@ -1,0 +1,1 @@
+"""Which browser origins may call the gateway."""

@@ -1,0 +1,59 @@
+import contextlib
+
+import pytest
+
+from tests.support.agent import ScriptedAgent
+from tests.support.server import Console
+
+
+@pytest.fixture(scope="session")
+def shared_console(tmp_path_factory):
+    with Console(tmp_path_factory.mktemp("console")) as console:
+        yield console
+
+
+@pytest.fixture
+def console(shared_console):
+    """A running console that other tests use too. A test fails if it makes the console log a traceback."""
+    before = shared_console.log.stat().st_size
+    yield shared_console
+    logged = shared_console.log.read_bytes()[before:].decode()
+    assert "Traceback" not in logged, logged
+
+
+@pytest.fixture
+def root(console):
+    return console.admin
+
+
+@pytest.fixture
+def ann(console):
+    return console.client("ann")
+
+
+@pytest.fixture
+def bob(console):
+    return console.client("bob")
+
+
+@pytest.fixture
+def app(console):
+    return console.client("app", "requester")
+
+
+@pytest.fixture
+def scripted():
+    """Starts scripted agents, and stops them after the test."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *replies, **options: stack.enter_context(ScriptedAgent(*replies, **options))
+
+
+@pytest.fixture
+def play(root, scripted):
+    """Starts a thread, as the admin, with a new agent that plays the replies. Returns the thread and the agent."""
+
+    def start(*replies, **settings):
+        agent = scripted(*replies)
+        return root.start(root.register(agent.url, **settings)), agent
+
+    return start

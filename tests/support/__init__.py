@@ -1,0 +1,1 @@
+"""What the tests share: a real console process, clients for it, and scripted agents."""
