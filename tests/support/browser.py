@@ -1,0 +1,77 @@
+"""A real Chromium. Import the fixtures into a conftest: `from tests.support.browser import chromium, ...`."""
+
+import contextlib
+import os
+import shutil
+import warnings
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from .server import PASSWORD
+
+_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+_PATIENCE_MS = 30_000
+_sessions = {}
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    path = next(filter(None, map(shutil.which, _NAMES)), None)
+    if path is None:
+        message = "BROWSER TESTS DID NOT RUN: there is no Chromium on PATH. Install it (apt install chromium)."
+        if os.environ.get("CI"):
+            pytest.fail(message)
+        warnings.warn(message, stacklevel=1)
+        pytest.skip(message)
+    expect.set_options(timeout=_PATIENCE_MS)
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path) as browser:
+        yield browser
+
+
+@pytest.fixture
+def new_page(chromium):
+    """Opens pages, each in a profile of its own. A script error or a refusal by the CSP fails the test."""
+    faults = []
+
+    def note(message):
+        if "Content Security Policy" in message.text:
+            faults.append(message.text)
+
+    with contextlib.ExitStack() as stack:
+
+        def open_page(url, **options):
+            context = stack.enter_context(chromium.new_context(base_url=url, **options))
+            context.set_default_timeout(_PATIENCE_MS)
+            context.on("weberror", lambda error: faults.append(error.error.stack))
+            context.on("console", note)
+            return context.new_page()
+
+        yield open_page
+    assert not faults
+
+
+@pytest.fixture
+def sign_in(console, new_page):
+    """`sign_in(client, path)` is a page on which that client's user is signed in. Options go to the browser context.
+
+    A user's tests share one session, unless they ask for a `fresh` one, which they may end.
+    """
+
+    def signed_in(client, path="/", *, on=console, fresh=False, **options):
+        key = (on.url, client.name)
+        if key not in _sessions:
+            on.set_password(client.name)
+        session = _sessions.setdefault(key, None)
+        page = new_page(on.url, storage_state=None if fresh else session, **options)
+        if fresh or session is None:
+            page.goto("/login/")
+            page.get_by_label("Username").fill(client.name)
+            page.get_by_label("Password").fill(PASSWORD)
+            page.get_by_role("button", name="Sign in").click()
+            page.wait_for_url("/")
+            _sessions[key] = session if fresh else page.context.storage_state()
+        page.goto(path)
+        return page
+
+    return signed_in
