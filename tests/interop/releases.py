@@ -1,0 +1,81 @@
+"""Real framework releases, each in an environment of its own, served on loopback behind a scripted model."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+from filelock import FileLock
+
+from tests.support.server import clean_environment, free_port
+from tests.support.waiting import eventually
+
+AGENTS = Path(__file__).with_name("agents")
+UV = Path(sys.executable).with_name("uv")
+ENVIRONMENTS = Path(sys.prefix) / "interop"
+
+
+def install(name):
+    """The Python of an environment that holds exactly what `agents/pins/NAME.txt` lists. It is kept between runs."""
+    home = ENVIRONMENTS / name
+    python = home / "bin" / "python"
+    with FileLock(ENVIRONMENTS / f"{name}.lock"):
+        if not python.exists():
+            subprocess.run([UV, "venv", "--quiet", "--clear", "--python", sys.executable, home], check=True)
+        subprocess.run([UV, "pip", "sync", "--quiet", "--python", python, AGENTS / "pins" / f"{name}.txt"], check=True)
+    return python
+
+
+class Release:
+    """One host process. Its routes are listed at the top of `agents/FRAMEWORK_agent.py`."""
+
+    def __init__(self, name, folder):
+        self.name, self.folder, self.port = name, Path(folder), free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.log = self.folder / "agent.log"
+        self._python, self._process = install(name), None
+        self._http = httpx.Client(base_url=self.url, timeout=30, trust_env=False)
+        self._earlier = []
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self._kill()
+        self._http.close()
+
+    def start(self):
+        command = [self._python, AGENTS / f"{self.name.split('-')[0]}_agent.py", str(self.port)]
+        with self.log.open("ab") as log:
+            self._process = subprocess.Popen(command, cwd=self.folder, env=clean_environment(), stdout=log, stderr=log)
+
+        def ready():
+            assert self._process.poll() is None, self.log.read_text()
+            return self._http.get("/ledger").is_success
+
+        eventually(ready, f"{self.name} to start", 240)
+
+    def restart(self):
+        """Lose everything that the host keeps in memory. Its port, its folder and the ledger stay."""
+        self._earlier = self.ledger()
+        self._kill()
+        self.start()
+
+    def ledger(self):
+        """Every target that was really deployed, in order."""
+        return self._earlier + self._http.get("/ledger").json()
+
+    def watch(self):
+        """A function that lists, sorted, what has been deployed since now."""
+        before = len(self.ledger())
+        return lambda: sorted(self.ledger()[before:])
+
+    def _kill(self):
+        if self._process:
+            self._process.kill()
+            self._process.wait()
