@@ -1,11 +1,140 @@
-from approvals.models import AuditEntry
+"""The audit trail: filtered, paged, and exported."""
+
+import csv
+import io
+import re
+from collections.abc import AsyncIterator, Callable, Iterable
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+from uuid import UUID
+
+from django.db import connection
+from django.db.models import QuerySet
+from django.db.models.functions import Length
+from django.http import StreamingHttpResponse
+from django_filters import rest_framework as filters
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.renderers import JSONRenderer
+from rest_framework.request import Request
+
+from approvals.background import in_database
+from approvals.core.values import Json, dumps, readable, storable
+from approvals.models import ActorKind, AuditEntry
+from approvals.services.errors import Refused
 
 from .base import ReadView
 from .filters import ByThread
-from .serializers import AuditEntrySerializer
+from .serializers import Resource
+
+_PAGE_ENTRIES = 500
+_PAGE_BYTES = 1_000_000
+
+_FIELDS = ("id", "at", "actor", "actor_kind", "token", "action", "agent", "thread")
+_COLUMNS = (*_FIELDS, "vote", "tool", "arguments", "reason", "data")
+# What a spreadsheet would run as a formula, or turn into a number or a date.
+_NOT_TEXT = re.compile(r"[\s'=+@\uff1d\uff0b\uff0d\uff20-]|[\d.(][\d\s.,:/%()eE+-]*\Z")
+
+
+class AuditFilter(ByThread):
+    actor = filters.CharFilter(help_text="A user name, or `console`.")
+    actor_kind = filters.ChoiceFilter(choices=ActorKind.choices)
+    token = filters.CharFilter(help_text="A token's id.")
+    action = filters.CharFilter(method="by_action", help_text="Such as `item.voted`, or `item` for all of its kind.")
+    agent = filters.CharFilter(help_text="The agent's slug at the time.")
+    since = filters.IsoDateTimeFilter("at", "gte", label="Since", help_text="At or after this time.")
+    until = filters.IsoDateTimeFilter("at", "lt", label="Until", help_text="Before this time.")
+
+    def by_action(self, entries: QuerySet[AuditEntry], name: str, action: str) -> QuerySet[AuditEntry]:
+        return entries.filter(action=action) if "." in action else entries.filter(action__startswith=f"{action}.")
+
+
+class EntrySerializer(Resource):
+    thread = serializers.UUIDField(source="thread_id", read_only=True, allow_null=True)
+
+    class Meta:
+        model = AuditEntry
+        ref_name = "AuditEntry"
+        fields = (*_FIELDS, "data")
+
+
+def _cell(text: str | None) -> str:
+    text = storable(text or "")
+    return f"'{text}" if _NOT_TEXT.match(text) else text
+
+
+def _csv_row(entry: Json) -> list[str]:
+    data = entry["data"]
+    arguments = readable(data["arguments"]) if "arguments" in data else ""
+    cells = [*(entry[name] for name in _FIELDS), data.get("action"), data.get("tool"), arguments, data.get("reason")]
+    return [*map(_cell, cells), readable(data)]
+
+
+def _csv(rows: Iterable[Iterable[str]]) -> str:
+    csv.writer(text := io.StringIO(), quoting=csv.QUOTE_ALL).writerows(rows)
+    return text.getvalue()
+
+
+@dataclass(frozen=True)
+class _Format:
+    content_type: str
+    opening: str
+    write: Callable[[Iterable[Json]], str]
+
+
+_FORMATS = {
+    "jsonl": _Format("application/jsonl", "", lambda entries: "".join(f"{dumps(entry)}\n" for entry in entries)),
+    # Without the byte order mark, Excel does not read it as UTF-8.
+    "csv": _Format("text/csv; charset=utf-8", "\ufeff" + _csv([_COLUMNS]), lambda page: _csv(map(_csv_row, page))),
+}
+
+
+def _page(entries: QuerySet[AuditEntry], after: UUID, form: _Format) -> tuple[UUID, str] | None:
+    """The id of the next page's last entry, and its text. One entry can hold a whole batch, so size counts too."""
+    sizes = dict(entries.filter(pk__gt=after).order_by("pk").values_list("pk", Length("data"))[:_PAGE_ENTRIES])
+    ids = [pk for pk, before in zip(sizes, accumulate(sizes.values(), initial=0), strict=False) if before < _PAGE_BYTES]
+    page = AuditEntry.objects.filter(pk__in=ids).order_by("pk")
+    return (ids[-1], form.write(EntrySerializer(page, many=True).data)) if ids else None
+
+
+async def _stream(entries: QuerySet[AuditEntry], form: _Format) -> AsyncIterator[str]:
+    yield form.opening
+    after = UUID(int=0)
+    while page := await in_database(_page, entries, after, form):
+        after, text = page
+        yield text
 
 
 class AuditView(ReadView):
+    """The entries of the threads that you can read. Admins also see those that belong to no thread."""
+
     queryset = AuditEntry.objects.all()
-    serializer_class = AuditEntrySerializer
-    filterset_class = ByThread
+    serializer_class = EntrySerializer
+    filterset_class = AuditFilter
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        # An export answers `format=csv` and `Accept: text/csv` itself, and its errors are JSON like any other.
+        return super().perform_content_negotiation(request, force or self.action == "export")
+
+    @extend_schema(
+        parameters=[OpenApiParameter("type", str, enum=list(_FORMATS), default="jsonl")],
+        responses={(200, form.content_type.partition(";")[0]): OpenApiTypes.STR for form in _FORMATS.values()},
+        filters=True,
+    )
+    @action(detail=False, pagination_class=None, renderer_classes=[JSONRenderer])
+    def export(self, request: Request) -> StreamingHttpResponse:
+        """Every entry that matches, oldest first, as one download."""
+        parameter = "type" if "type" in request.query_params else "format"
+        name = request.query_params.get(parameter, "jsonl").lower()
+        if name not in _FORMATS:
+            raise Refused("invalid_choice", f"Use {' or '.join(_FORMATS)}.", parameter)
+        # Ending at the newest entry of this moment, so that a busy console cannot keep a slow reader for ever.
+        newest = AuditEntry.objects.order_by("pk").values_list("pk", flat=True).last() or UUID(int=0)
+        entries = self.filter_queryset(self.get_queryset()).filter(pk__lte=newest)
+        connection.close()  # or the request would keep it until the download ends
+        headers = {"Content-Disposition": f'attachment; filename="audit.{name}"', "X-Accel-Buffering": "no"}
+        form = _FORMATS[name]
+        return StreamingHttpResponse(_stream(entries, form), content_type=form.content_type, headers=headers)

@@ -1,11 +1,13 @@
 """The tables. Their constraints back the promises; every write to them goes through `approvals.services`."""
 
+from . import append_only
 from .accounts import CONSOLE, Role, Token, User
 from .agents import Agent, RecoveryMode, ReviewerGroup
 from .audit import ActorKind, AuditEntry
 from .batches import UNSETTLED, Batch, BatchStatus, Item, Vote
 from .findings import Finding, Resolution
 from .idempotency import StoredAnswer
+from .notifications import Notification, NotificationStatus, Receiver, ReceiverAgent, ReceiverKind
 from .runs import ACTIVE, Event, Run, RunStatus
 from .threads import Message, Thread, ThreadInput, ThreadStatus, ToolCall
 
@@ -22,6 +24,11 @@ __all__ = [
     "Finding",
     "Item",
     "Message",
+    "Notification",
+    "NotificationStatus",
+    "Receiver",
+    "ReceiverAgent",
+    "ReceiverKind",
     "RecoveryMode",
     "Resolution",
     "ReviewerGroup",
@@ -36,4 +43,5 @@ __all__ = [
     "ToolCall",
     "User",
     "Vote",
+    "append_only",
 ]

@@ -1,8 +1,12 @@
-from django.db import models
+from typing import Any, ClassVar, NoReturn
+
+from django.db import IntegrityError, models
 from django.utils import timezone
 
 from .fields import ExactJSONField, Record
 from .threads import Thread
+
+APPEND_ONLY = "The audit trail is append-only."
 
 
 class ActorKind(models.TextChoices):
@@ -11,17 +15,39 @@ class ActorKind(models.TextChoices):
     CONSOLE = "console"
 
 
+class Trail(models.QuerySet["AuditEntry"]):
+    def update(self, **_: Any) -> NoReturn:
+        raise IntegrityError(APPEND_ONLY)
+
+    def delete(self) -> NoReturn:
+        raise IntegrityError(APPEND_ONLY)
+
+
 class AuditEntry(Record):
-    at = models.DateTimeField(default=timezone.now)
+    """Names are stored as they were at the time. The triggers in `append_only` refuse changes made in SQL."""
+
+    at = models.DateTimeField(default=timezone.now, db_index=True)
     actor = models.CharField(max_length=150)
     actor_kind = models.CharField(max_length=16, choices=ActorKind)
     token = models.CharField(max_length=8, blank=True, help_text="The prefix of the token that was used.")
     action = models.CharField(max_length=40)
+    agent = models.CharField(max_length=50, blank=True, help_text="The slug of the agent that it concerns.")
     thread = models.ForeignKey(Thread, models.PROTECT, null=True, related_name="audit_entries")
     data = ExactJSONField(default=dict)
 
+    objects: ClassVar[models.Manager["AuditEntry"]] = Trail.as_manager()
+
     class Meta:
         verbose_name_plural = "audit entries"
+        indexes = tuple(models.Index(fields=[name, "id"]) for name in ("actor", "action", "agent"))
 
     def __str__(self) -> str:
         return f"{self.actor}: {self.action}"
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        if not self._state.adding:
+            raise IntegrityError(APPEND_ONLY)
+        super().save(*args, **kwargs)
+
+    def delete(self, *_: Any, **__: Any) -> NoReturn:
+        raise IntegrityError(APPEND_ONLY)

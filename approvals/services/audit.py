@@ -2,15 +2,28 @@
 
 from typing import Any
 
+from approvals.core.values import Json
 from approvals.models import AuditEntry, Thread
 
 from .access import Actor
 
 
 def entry(actor: Actor, action: str, thread: Thread | None = None, /, **data: Any) -> AuditEntry:
-    token = actor.token.prefix if actor.token else ""
-    return AuditEntry(actor=actor.name, actor_kind=actor.kind, token=token, action=action, thread=thread, data=data)
+    return AuditEntry(
+        actor=actor.name,
+        actor_kind=actor.kind,
+        token=actor.token.prefix if actor.token else "",
+        action=action,
+        agent=thread.agent.slug if thread else data.get("agent", ""),
+        thread=thread,
+        data=data,
+    )
 
 
 def record(actor: Actor, action: str, thread: Thread | None = None, /, **data: Any) -> None:
     entry(actor, action, thread, **data).save(force_insert=True)
+
+
+def differences(before: Json, after: Json) -> Json:
+    """The new value of whatever changed."""
+    return {name: value for name, value in after.items() if name not in before or before[name] != value}

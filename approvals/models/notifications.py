@@ -1,0 +1,74 @@
+"""Who is told about batches, and the outbox of what they are told."""
+
+from django.db import models
+from django.utils import timezone
+
+from .agents import Agent
+from .fields import ExactJSONField, Record, StorableTextField
+from .threads import Thread
+
+
+class ReceiverKind(models.TextChoices):
+    WEBHOOK = "webhook", "Webhook, for automation"
+    APPRISE = "apprise", "Apprise, for people"
+
+
+class Receiver(Record):
+    name = models.CharField(max_length=100, unique=True)
+    kind = models.CharField(max_length=16, choices=ReceiverKind, default=ReceiverKind.WEBHOOK)
+    destination = models.CharField(max_length=300, editable=False, help_text="As much of its URL as is no secret.")
+    sealed_url = models.TextField(editable=False)
+    sealed_secret = models.TextField(blank=True, editable=False)
+    events = ExactJSONField(default=list, blank=True, help_text="Leave empty for every event.")
+    agents: "models.ManyToManyField[Agent, ReceiverAgent]" = models.ManyToManyField(
+        Agent, through="ReceiverAgent", related_name="receivers", blank=True, help_text="Leave empty for every agent."
+    )
+    enabled = models.BooleanField(default=True)
+    failing_since = models.DateTimeField(null=True, editable=False)
+    last_error = StorableTextField(blank=True, editable=False)
+    last_delivered_at = models.DateTimeField(null=True, editable=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class ReceiverAgent(Record):
+    receiver = models.ForeignKey(Receiver, models.CASCADE, related_name="+")
+    # Deleting a receiver's last agent would tell it about every agent.
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="+")
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["receiver", "agent"], name="agent_once_per_receiver"),)
+
+    def __str__(self) -> str:
+        return f"{self.receiver} is told about {self.agent}"
+
+
+class NotificationStatus(models.TextChoices):
+    PENDING = "pending"
+    DELIVERED = "delivered"
+    FAILED = "failed"
+
+
+class Notification(Record):
+    """One event for one receiver. While it is pending, it is the outbox. Its id is the webhook's id."""
+
+    receiver = models.ForeignKey(Receiver, models.CASCADE, related_name="notifications")
+    event = models.CharField(max_length=40)
+    thread = models.ForeignKey(Thread, models.CASCADE, null=True, related_name="+")
+    data = ExactJSONField(default=dict)
+    status = models.CharField(max_length=16, choices=NotificationStatus, default=NotificationStatus.PENDING)
+    error = StorableTextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True, db_index=True)
+
+    attempts = models.PositiveIntegerField(default=0)
+    claim = models.UUIDField(null=True)
+    due_at = models.DateTimeField(default=timezone.now, help_text="When its lease lapses, or its next attempt is due.")
+
+    class Meta:
+        indexes = (models.Index(fields=["status", "receiver", "due_at"]),)
+
+    def __str__(self) -> str:
+        return self.event
