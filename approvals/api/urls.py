@@ -9,7 +9,9 @@ from rest_framework.views import APIView
 from .agents import AgentView
 from .audit import AuditView
 from .batches import BatchView, ItemView
+from .notifications import NotificationView, ReceiverView
 from .threads import FindingView, RunView, ThreadView, ToolCallView
+from .tokens import TokenView
 
 
 @extend_schema(exclude=True)
@@ -30,6 +32,9 @@ router.register("tool-calls", ToolCallView)
 router.register("findings", FindingView)
 router.register("runs", RunView)
 router.register("audit", AuditView)
+router.register("tokens", TokenView)
+router.register("receivers", ReceiverView)
+router.register("notifications", NotificationView)
 
 urlpatterns = [
     *router.urls,

@@ -3,11 +3,15 @@ from typing import Any, ClassVar
 from django.contrib.auth.models import AbstractUser
 from django.contrib.auth.models import UserManager as DjangoUserManager
 from django.core.exceptions import ValidationError
-from django.db import models
+from django.db import models, transaction
+from django.dispatch import Signal
 from rest_framework_api_key.models import AbstractAPIKey
 
 # The name under which the console's own acts are recorded.
 CONSOLE = "console"
+
+# Sent inside the transaction, with `user`. Django's `createsuperuser` is the one door that calls no service.
+superuser_created = Signal()
 
 
 class Role(models.TextChoices):
@@ -20,7 +24,11 @@ class UserManager(DjangoUserManager["User"]):
     def create_superuser(
         self, username: str, email: str | None = None, password: str | None = None, **extra: Any
     ) -> "User":
-        return super().create_superuser(username, email, password, **{**extra, "role": Role.ADMIN})
+        with transaction.atomic():
+            user = super().create_superuser(username, email, password, **{**extra, "role": Role.ADMIN})
+            user.clean()
+            superuser_created.send(User, user=user)
+        return user
 
 
 class User(AbstractUser):
@@ -31,6 +39,8 @@ class User(AbstractUser):
     def save(self, *args: Any, **kwargs: Any) -> None:
         # The role is the only source of rights, Django admin's included.
         self.is_staff = self.is_superuser = self.role == Role.ADMIN
+        if "role" in (fields := kwargs.get("update_fields") or ()):
+            kwargs["update_fields"] = {*fields, "is_staff", "is_superuser"}
         super().save(*args, **kwargs)
 
     def clean(self) -> None:

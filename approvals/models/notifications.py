@@ -54,14 +54,15 @@ class NotificationStatus(models.TextChoices):
 class Notification(Record):
     """One event for one receiver. While it is pending, it is the outbox. Its id is the webhook's id."""
 
-    receiver = models.ForeignKey(Receiver, models.CASCADE, related_name="notifications")
+    # No constraint, so that a receiver deleted at the wrong moment cannot fail the act that it would be told about.
+    receiver = models.ForeignKey(Receiver, models.CASCADE, related_name="notifications", db_constraint=False)
     event = models.CharField(max_length=40)
     thread = models.ForeignKey(Thread, models.CASCADE, null=True, related_name="+")
     data = ExactJSONField(default=dict)
     status = models.CharField(max_length=16, choices=NotificationStatus, default=NotificationStatus.PENDING)
     error = StorableTextField(blank=True)
-    created_at = models.DateTimeField(default=timezone.now)
-    finished_at = models.DateTimeField(null=True, db_index=True)
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    finished_at = models.DateTimeField(null=True)
 
     attempts = models.PositiveIntegerField(default=0)
     claim = models.UUIDField(null=True)

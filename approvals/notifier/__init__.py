@@ -1,2 +1,5 @@
-def start() -> None:
-    """Call on the server's event loop."""
+"""The only code that talks to receivers."""
+
+from .loop import start
+
+__all__ = ["start"]

@@ -1,48 +1,134 @@
 """Users, their groups and their tokens."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
+from typing import Any
 
 from django.contrib.auth.models import Group
 from django.db import transaction
+from django.dispatch import receiver
+from django.utils import timezone
 
-from approvals.models import Token, User
+from approvals.core.values import Json
+from approvals.models import AuditEntry, ReviewerGroup, Role, Token, User
+from approvals.models.accounts import superuser_created
 
 from . import access, audit
-from .access import Actor
+from .access import THE_CONSOLE, Actor
+from .errors import Conflict, Refused
 from .validation import refusing_invalid
 
 
-def groups_named(names: Sequence[str], attr: str) -> list[Group]:
-    with refusing_invalid(attr):
-        names = [Group._meta.get_field("name").clean(name.strip(), None) for name in names]
-    return [Group.objects.get_or_create(name=name)[0] for name in dict.fromkeys(names)]
+@transaction.atomic
+def save_user(*, actor: Actor, user: User, groups: Iterable[Group] | None = None) -> User:
+    """Store a new or changed user. Their groups stay as they are unless given."""
+    access.require_admin(actor)
+    stored = User.objects.select_for_update(no_key=True).filter(pk=user.pk).first()
+    before = _described(stored) if stored else {}
+    if stored and stored.username != user.username:
+        raise Refused("read_only", "A user's name cannot change, because the audit trail knows them by it.", "username")
+    if user == actor.user and not (user.is_active and user.role == Role.ADMIN):
+        raise Refused("own_rights", "Ask another admin to take away your own rights, so that one always remains.")
+    with refusing_invalid():
+        user.full_clean()
+    user.save()
+    if groups is not None:
+        user.groups.set(groups)
+    after = _described(user)
+    if after != before:
+        action = "user.changed" if stored else "user.created"
+        audit.record(actor, action, user=user.username, **after, before=audit.differences(after, before) or None)
+    if stored and stored.password != user.password:
+        audit.record(actor, "user.password_set", user=user.username, usable=user.has_usable_password())
+    return user
 
 
 @transaction.atomic
 def ensure_user(*, actor: Actor, name: str, role: str, groups: Sequence[str] = ()) -> User:
     """The user of this name, created if need be, with this role and at least these groups."""
     access.require_admin(actor)
-    user = User.objects.filter(username=name).first()
-    before = user and (user.role, set(user.groups.all()))
-    if user is None:
+    joined = groups_named(groups, "groups", actor)
+    if user := User.objects.filter(username=User.normalize_username(name)).first():
+        joined += user.groups.all()
+    else:
         user = User(username=name)
         user.set_unusable_password()
     user.role = role
+    return save_user(actor=actor, user=user, groups=joined)
+
+
+@receiver(superuser_created)
+def _on_superuser_created(user: User, **_: Any) -> None:
+    audit.record(THE_CONSOLE, "user.created", user=user.username, **_described(user), before=None)
+
+
+def _described(user: User) -> Json:
+    return {"role": user.role, "active": user.is_active, "groups": sorted(user.groups.values_list("name", flat=True))}
+
+
+def has_acted(user: User) -> bool:
+    return AuditEntry.objects.filter(actor=user.username).exists()
+
+
+@transaction.atomic
+def delete_user(*, actor: Actor, user: User) -> None:
+    access.require_admin(actor)
+    if user == actor.user or has_acted(user):
+        raise Conflict("user_in_use", "The audit trail names this user. Disable them instead.")
+    tokens = sorted(user.tokens.values_list("prefix", flat=True))
+    audit.record(actor, "user.deleted", user=user.username, tokens=tokens)
+    user.delete()
+
+
+@transaction.atomic
+def save_group(*, actor: Actor, group: Group, members: Iterable[User] | None = None) -> Group:
+    access.require_admin(actor)
+    stored = Group.objects.select_for_update(no_key=True).filter(pk=group.pk).first()
+    before = _members(stored) if stored else set()
     with refusing_invalid():
-        user.full_clean()
-    user.save()
-    user.groups.add(*groups_named(groups, "groups"))
-    if before != (role, joined := set(user.groups.all())):
-        names = sorted(group.name for group in joined)
-        audit.record(actor, "user.changed" if before else "user.created", user=name, role=role, groups=names)
-    return user
+        group.full_clean()
+    group.save()
+    if members is not None:
+        group.user_set.set(members)
+    after = _members(group)
+    changes: Json = {"added": sorted(after - before), "removed": sorted(before - after)}
+    if stored is None:
+        audit.record(actor, "group.created", group=group.name, **changes)
+    elif after != before or stored.name != group.name:
+        audit.record(actor, "group.changed", group=group.name, former_name=stored.name, **changes)
+    return group
+
+
+def groups_named(names: Sequence[str], attr: str, actor: Actor = THE_CONSOLE) -> list[Group]:
+    """The groups of these names, created if need be. Call it inside the transaction that uses them."""
+    with refusing_invalid(attr):
+        names = [Group._meta.get_field("name").clean(name.strip(), None) for name in names]
+    found = [Group.objects.get_or_create(name=name) for name in dict.fromkeys(names)]
+    for group, created in found:
+        if created:
+            audit.record(actor, "group.created", group=group.name, added=[], removed=[])
+    return [group for group, _ in found]
+
+
+@transaction.atomic
+def delete_group(*, actor: Actor, group: Group) -> None:
+    access.require_admin(actor)
+    if ReviewerGroup.objects.filter(group=group).exists():
+        raise Conflict("group_in_use", "This group reviews an agent. Take it off the agent first.")
+    audit.record(actor, "group.deleted", group=group.name, removed=sorted(_members(group)))
+    group.delete()
+
+
+def _members(group: Group) -> set[str]:
+    return set(group.user_set.values_list("username", flat=True))
 
 
 @transaction.atomic
 def issue_token(*, actor: Actor, user: User, name: str, expires_at: datetime | None = None) -> tuple[Token, str]:
     """The token's row, and its secret, which cannot be read again."""
     access.require_admin(actor)
+    if expires_at and expires_at <= timezone.now():
+        raise Refused("invalid", "This time has already passed.", "expires_at")
     token = Token(user=user, name=name, expiry_date=expires_at)
     secret = Token.objects.assign_key(token)
     with refusing_invalid():
@@ -51,6 +137,16 @@ def issue_token(*, actor: Actor, user: User, name: str, expires_at: datetime | N
     expiry = expires_at and expires_at.isoformat()
     audit.record(actor, "token.issued", user=user.username, token=token.prefix, name=name, expires_at=expiry)
     return token, secret
+
+
+@transaction.atomic
+def revoke_token(*, actor: Actor, token: Token) -> Token:
+    """For good. The votes that were cast with it are its user's, and stand."""
+    access.require_admin(actor)
+    if Token.objects.filter(pk=token.pk, revoked=False).update(revoked=True):
+        audit.record(actor, "token.revoked", user=token.user.username, token=token.prefix, name=token.name)
+    token.revoked = True
+    return token
 
 
 def authenticate(authorization: str) -> Actor | None:

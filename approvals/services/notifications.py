@@ -52,12 +52,7 @@ def _described(thread: Thread, batch_id: uuid.UUID | None) -> Json:
 
 
 def queue(receiver_ids: list[uuid.UUID], event: str, thread: Thread | None, data: Json) -> list[Notification]:
-    # The lock keeps a receiver that is being deleted from failing the act that it would be told about.
-    present = Receiver.objects.filter(pk__in=receiver_ids).order_by("pk").select_for_update(no_key=True)
-    rows = [
-        Notification(receiver_id=pk, event=event, thread=thread, data=data)
-        for pk in present.values_list("pk", flat=True)
-    ]
+    rows = [Notification(receiver_id=pk, event=event, thread=thread, data=data) for pk in receiver_ids]
     wake_notifier()
     return Notification.objects.bulk_create(rows)
 
@@ -106,6 +101,6 @@ def finish_attempt(claimed: Notification, error: str, not_before_seconds: int = 
 
 
 def forget_old() -> None:
-    old = Notification.objects.filter(finished_at__lt=timezone.now() - _KEPT)
+    old = Notification.objects.filter(created_at__lt=timezone.now() - _KEPT)
     while Notification.objects.filter(pk__in=old.values("pk")[:1000]).delete()[0]:
         pass
