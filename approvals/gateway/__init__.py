@@ -1,0 +1,1 @@
+"""An AG-UI server in front of each agent."""

@@ -1,2 +1,9 @@
+from django.urls import path
+
+from . import views
+
 app_name = "gateway"
-urlpatterns = []
+urlpatterns = [
+    path("<slug:slug>", views.run),  # a redirect to the slash would lose the POST
+    path("<slug:slug>/", views.run, name="run"),
+]

@@ -1,1 +1,12 @@
 """Which browser origins may call the gateway."""
+
+from .base import env
+
+# An origin copied from the address bar ends in a slash.
+_origins = [each.strip().rstrip("/").lower() for each in env.list("CONSOLE_GATEWAY_ORIGINS", default=[])]
+
+CORS_URLS_REGEX = r"^/agui/"
+CORS_ALLOW_ALL_ORIGINS = "*" in _origins
+CORS_ALLOWED_ORIGINS = [origin for origin in _origins if origin not in ("", "*")]
+CORS_ALLOW_METHODS = ["POST"]
+CORS_ALLOW_HEADERS = ["authorization", "content-type", "*"]  # an agent's `forward_headers` may name any

@@ -1,0 +1,222 @@
+"""The one run that a client sees, however many runs the agent needs and however it behaves in them."""
+
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from .. import history, values
+from ..calls import Call
+from ..conversation import Conversation
+from ..limits import Limits
+from ..values import Json, as_dict, as_json_text, as_text
+from . import shapes
+from .chips import Chips
+from .narration import Narration
+from .request import REVIEW, ClientRequest
+from .sifting import Said
+
+_STATE = ("STATE_SNAPSHOT", "STATE_DELTA")
+_ACTIVITY = ("ACTIVITY_SNAPSHOT", "ACTIVITY_DELTA")
+_ENDS = ("RUN_FINISHED", "RUN_ERROR")
+
+
+class Frame(NamedTuple):
+    sequence: int
+    run: Any  # whatever tells the agent's runs apart
+    text: str
+
+
+@dataclass
+class Page:
+    """The next recorded events, and the calls that have changed."""
+
+    frames: Sequence[Frame]
+    sequence: int  # how far they reach, since events may have been pruned
+    calls: Sequence[Call] = ()
+    holders: dict[int, str] = field(default_factory=dict)  # message ids, by call number
+    starting_states: dict[Any, Any] = field(default_factory=dict)  # by run
+
+
+class Relay:
+    """Each method adds to what `drain` returns."""
+
+    def __init__(self, request: ClientRequest, conversation: Conversation, limits: Limits) -> None:
+        self._ids, self._limits = {"threadId": request.thread_id, "runId": request.run_id}, limits
+        self._unsent: list[str] = []
+        held = [each["id"] for each in request.messages]
+        self._narration = Narration(self._send, held, {} if request.state is None else request.state, limits)
+        self._chips = Chips(self._send, self._narration, max(conversation.calls, default=0))
+        self.run: Any = None
+        self.state_moved = False
+        self._heard = self._joined = 0
+        self._last_word: Json = {}
+        self._usage: list[Any] = []
+        self._snapshot_withheld = False
+        self._send({"type": "RUN_STARTED", **self._ids, "protocolVersion": "1.0"})
+
+    def _send(self, event: Json) -> None:
+        self._unsent.append(f"data: {values.dumps(event)}\n\n")
+
+    def drain(self) -> bytes:
+        unsent, self._unsent[:] = "".join(self._unsent).encode(), []
+        return unsent
+
+    def begin(self, conversation: Conversation) -> None:
+        """The client has started a turn."""
+        self._narration.agree_on(conversation.state)
+
+    def join(self, conversation: Conversation, said: Said, *, heard: int, sequence: int, run_number: int) -> None:
+        """The client is back, having `heard` up to some event. What it missed until `sequence` comes as snapshots.
+
+        A snapshot holds no custom events and no activity, so feed the whole turn all the same.
+        """
+        self._heard, self._joined, self.state_moved = heard, sequence, True
+        for message in conversation.messages:
+            calls = conversation.called(message.calls)
+            streaming = [call for call in calls if call.in_flight and not call.announced]
+            message.calls = [call.number for call in calls if call not in streaming]
+            for call in streaming:
+                self._chips.join(call, message.message_id)
+        self._restate(
+            conversation, said, {each.message_id for each in conversation.messages if each.run_number == run_number}
+        )
+
+    def feed(self, page: Page) -> None:
+        self._chips.learn(page.calls, page.holders)
+        events = [(frame, event) for frame in page.frames if (event := self._parse(frame.text))]
+        replayed = _replayed_until(events)
+        for frame, event in events:
+            missed = frame.sequence <= self._joined
+            if frame.run != self.run:
+                self.run, self._last_word = frame.run, {}
+                if not missed:
+                    self._next_run(frame, page.starting_states.get(frame.run))
+            kind = event["type"]
+            if frame.sequence < replayed.get(frame.run, 0):
+                if kind in _STATE and not missed:
+                    self._pass(event)
+            elif kind in _ENDS or kind == "RUN_STARTED":
+                self._boundary(frame, event)
+            elif not missed:
+                self._pass(event)
+                self._chips.reach(frame.sequence, event)
+            elif kind in _ACTIVITY or (kind == "CUSTOM" and frame.sequence > self._heard):
+                self._pass(event)
+        self._chips.catch_up(max(page.sequence, self._joined))
+
+    def _parse(self, text: str) -> Json | None:
+        try:
+            event = as_dict(values.loads(text, self._limits.json_depth))
+        except ValueError:
+            return None
+        return event if isinstance(event.get("type"), str) else None
+
+    def _pass(self, event: Json) -> None:
+        kind = event["type"]
+        self.state_moved = self.state_moved or kind in _STATE
+        self._snapshot_withheld = self._snapshot_withheld or kind == "MESSAGES_SNAPSHOT"
+        if event.get("subtype") != "tool-call" or as_text(event.get("entityId")) in self._chips:
+            self._narration.feed(event)
+
+    def _next_run(self, frame: Frame, starting_state: Any) -> None:
+        self._chips.catch_up(frame.sequence - 1)
+        self._narration.end_run()
+        if starting_state is not None:  # a refused prediction has been rolled back
+            self._narration.agree_on(starting_state)
+
+    def _boundary(self, frame: Frame, event: Json) -> None:
+        if event["type"] == "RUN_STARTED":
+            self._last_word = {}
+        elif self._last_word.get("type") not in ("RUN_ERROR", event["type"]):
+            if not self._last_word and frame.sequence > self._heard and isinstance(event.get("usage"), list):
+                self._usage += event["usage"]
+            # An interrupt may be large, and a held client should cost little.
+            ended_as = {"outcome": as_dict(event, "outcome").get("type")}
+            self._last_word = shapes.optional(event, type=str, message=object, code=str, result=object, metadata=dict)
+            self._last_word |= ended_as
+
+    def hold(self, conversation: Conversation, said: Said, review: Json) -> None:
+        """The thread waits for reviewers."""
+        self._narration.end_run()
+        if self._snapshot_withheld:  # it may have said things that the agent never streamed
+            self._restate(conversation, said)
+        self._send({"type": "CUSTOM", "name": REVIEW, "value": review})
+
+    def interrupt(self, conversation: Conversation, said: Said, interrupt_id: str, review: Json) -> None:
+        self._wind_up(conversation, said, {"type": "SUBAGENT_FINISHED", "outcome": {"type": "suspended"}})
+        message = f"Waiting for review at {review['url']}. Answer to keep waiting; the answer decides nothing."
+        interrupt = {"id": interrupt_id, "reason": REVIEW, "message": message, "metadata": {"approval_console": review}}
+        self._end("RUN_FINISHED", **self._ids, outcome={"type": "interrupt", "interrupts": [interrupt]})
+
+    def finish(self, conversation: Conversation, said: Said, *, given_up: bool) -> None:
+        self._wind_up(conversation, said, {"type": "SUBAGENT_FINISHED"})
+        outcome: Json = {
+            "type": "cancelled" if given_up or self._last_word.get("outcome") == "cancelled" else "success"
+        }
+        if outcome["type"] == "success" and (pending := [call.call_id for call in conversation.in_flight()]):
+            outcome["pendingToolCallIds"] = pending
+        returned = shapes.optional(self._last_word, result=object, metadata=dict)
+        self._end("RUN_FINISHED", **self._ids, outcome=outcome, **returned)
+
+    def fail(self, conversation: Conversation, said: Said, code: str, message: str) -> None:
+        """End with the agent's own error if it gave one, and otherwise with this."""
+        if self._last_word.get("type") == "RUN_ERROR":
+            code, message = self._last_word.get("code", ""), as_json_text(self._last_word.get("message")) or message
+        self._wind_up(conversation, said, {"type": "SUBAGENT_ERROR", "message": message})
+        self._end("RUN_ERROR", message=message, **({"code": code} if code else {}))
+
+    def break_off(self, code: str, message: str) -> None:
+        """The console cannot go on with this client. An error ends whatever is open."""
+        self._send({"type": "RUN_ERROR", "message": message, "code": code})
+
+    def _wind_up(self, conversation: Conversation, said: Said, subagent_ending: Json) -> None:
+        self._narration.end_run()
+        self._chips.finish(conversation.calls.values())
+        self._narration.end_subagents(subagent_ending)
+        self._restate(conversation, said)
+
+    def _end(self, kind: str, **fields: Any) -> None:
+        usage = shapes.total_usage(self._usage)
+        self._send({"type": kind, **fields, **({"usage": usage} if usage else {})})
+
+    def _restate(self, conversation: Conversation, said: Said, continuing: Container[str] = ()) -> None:
+        messages = _messages(conversation, said)
+        self._narration.agree_on(conversation.state)
+        # A client keeps each message that it knows in its place, and appends the others. So where the agent has
+        # re-keyed or reordered some, the client must first let go of all that come after them.
+        if (misplaced := _first_misplaced(messages, self._narration.messages)) is not None:
+            self._send({"type": "MESSAGES_SNAPSHOT", "messages": messages[:misplaced]})
+        self._send({"type": "MESSAGES_SNAPSHOT", "messages": messages})
+        self._narration.restate(messages, continuing)
+        placed = (call for message in conversation.messages for call in conversation.called(message.calls))
+        self._chips.assume(call for call in placed if call.in_flight)
+        self._snapshot_withheld = False
+
+
+def _messages(conversation: Conversation, said: Said) -> list[Json]:
+    ids = said.ids(conversation)
+    renamed = [replace(each, message_id=ids.get(each.number, each.message_id)) for each in conversation.messages]
+    messages = history.render(Conversation(conversation.calls.values(), renamed), for_agent=False)
+    return [
+        {**each, "content": shapes.content(each["content"])} if each["role"] in ("user", "tool") else each
+        for each in messages
+    ]
+
+
+def _first_misplaced(messages: list[Json], held: Iterable[str]) -> int | None:
+    places = {each["id"]: at for at, each in enumerate(messages) if each["role"] != "tool"}  # results follow calls
+    kept = dict.fromkeys(message_id for message_id in held if message_id in places)
+    merged = kept | dict.fromkeys(places)
+    return next((places[wanted] for wanted, got in zip(places, merged, strict=True) if wanted != got), None)
+
+
+def _replayed_until(events: list[tuple[Frame, Json]]) -> dict[Any, int]:
+    """For each stream that holds several runs, where the last begins. The earlier ones are history."""
+    ended, until = set(), {}
+    for frame, event in events:
+        if event["type"] in _ENDS:
+            ended.add(frame.run)
+        elif event["type"] == "RUN_STARTED" and frame.run in ended:
+            ended.remove(frame.run)
+            until[frame.run] = frame.sequence
+    return until

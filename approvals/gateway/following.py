@@ -1,0 +1,118 @@
+"""Following a thread for one client, from any process, by reading what the runner has recorded."""
+
+import time
+
+from django.conf import settings
+from django.db.models import Min
+from django.urls import reverse
+
+from approvals.core.conversation import Conversation
+from approvals.core.relay.request import ClientRequest, review_id
+from approvals.core.relay.run import Relay
+from approvals.core.relay.sifting import Said
+from approvals.models import Batch, Event, Run, RunStatus, Thread, ThreadStatus
+from approvals.services import accounts, gateway, recoveries, store
+from approvals.services.gateway import Admission
+
+from . import reading
+from .reading import Standing
+
+_RECHECK_SECONDS = 5
+_FAILURES = (RunStatus.FAILED, RunStatus.CUT, RunStatus.UNDELIVERED)
+
+
+class Follower:
+    def __init__(
+        self, admission: Admission, request: ClientRequest, authorization: str, console_url: str, hold_seconds: int
+    ) -> None:
+        thread = admission.thread
+        self.thread_id, self._authorization, self._hold_seconds = thread.pk, authorization, hold_seconds
+        self._url = console_url + reverse("web:thread", kwargs={"pk": thread.pk})
+        self.relay = Relay(request, admission.conversation, settings.LIMITS)
+        self.ended = self.behind = False
+        self._sequence, self._version = thread.sequence, thread.version
+        self._checked_at = time.monotonic()
+        self._held_at: tuple[object, ...] | None = None
+        self._held_until: float | None = None
+        if admission.started:
+            self.relay.begin(admission.conversation)
+        else:
+            self._rejoin(admission, request.held_at.get(str(thread.pk), 0))
+
+    def _rejoin(self, admission: Admission, heard: int) -> None:
+        thread = admission.thread
+        runs = dict(thread.runs.filter(turn=thread.turn).values_list("pk", "number"))
+        first = Event.objects.filter(run__in=runs).aggregate(first=Min("sequence"))["first"]
+        self._sequence = min(first - 1, thread.sequence) if first else thread.sequence
+        active = max(runs.values(), default=0) if thread.status == ThreadStatus.RUNNING else 0
+        self.relay.join(
+            admission.conversation, admission.said, heard=heard, sequence=thread.sequence, run_number=active
+        )
+
+    @property
+    def held_for(self) -> float | None:
+        """How many more seconds the client will be held, if it is."""
+        return None if self._held_until is None else max(self._held_until - time.monotonic(), 0)
+
+    def advance(self) -> bytes:
+        """What the client has yet to get, a page at most. It may be repeated after a database error."""
+        if self._held_at or time.monotonic() - self._checked_at > _RECHECK_SECONDS:
+            if accounts.authenticate(self._authorization) is None:
+                return self.break_off("signed_out", "The token is no longer valid.")
+            self._checked_at = time.monotonic()
+        standing = reading.standing(self.thread_id)
+        page, with_calls = reading.read(standing, self._sequence, self._version, self.relay)
+        self.relay.feed(page)
+        self._sequence, self._version = page.sequence, standing.version if with_calls else self._version
+        self.behind = page.sequence < standing.sequence
+        if self.behind or standing.status == ThreadStatus.RUNNING:
+            self._held_at = self._held_until = None
+        elif self._held_at != standing.pause or self.held_for == 0:
+            self._rest(standing)
+        return self.relay.drain()
+
+    def break_off(self, code: str, message: str) -> bytes:
+        self.relay.break_off(f"approval_console:{code}", message)
+        self._end()
+        return self.relay.drain()
+
+    def _end(self) -> None:
+        self.ended, self._held_until = True, None
+
+    def _rest(self, standing: Standing) -> None:
+        """No run is under way, and the client has had every event."""
+        thread = Thread(pk=self.thread_id)
+        conversation, said = store.load_conversation(thread), gateway.load_said(thread)
+        last = thread.runs.order_by("-number").only("status", "error", "thread").first()
+        stalled = (
+            Batch.objects.filter(pk=standing.batch_id).first() if standing.status == ThreadStatus.BLOCKED else None
+        )
+        recoverable = stalled is None or recoveries.offer(stalled) is not None
+        if reading.standing(self.thread_id).pause != standing.pause:  # it moved on while this was read
+            self.behind = True
+        elif standing.status == ThreadStatus.IDLE:
+            self._finish(conversation, said, last)
+        elif recoverable:
+            self._hold(conversation, said, standing)
+        else:
+            cause = f" ({last.error})" if last and last.error else ""
+            message = f"The thread is blocked{cause}. A reviewer must close its batch at {self._url}"
+            self.relay.fail(conversation, said, "approval_console:blocked", message)
+            self._end()
+
+    def _finish(self, conversation: Conversation, said: Said, last: Run | None) -> None:
+        if last and last.status in _FAILURES:
+            self.relay.fail(conversation, said, f"approval_console:{last.status}", f"The run failed: {last.error}")
+        else:
+            self.relay.finish(conversation, said, given_up=last is not None and last.status == RunStatus.PAUSED)
+        self._end()
+
+    def _hold(self, conversation: Conversation, said: Said, standing: Standing) -> None:
+        ids = {"thread": str(self.thread_id), "batch": str(standing.batch_id)}
+        review = {**ids, "status": standing.status, "url": self._url}
+        if self._held_at != standing.pause:
+            self._held_at, self._held_until = standing.pause, time.monotonic() + self._hold_seconds
+            self.relay.hold(conversation, said, review)
+        if self.held_for == 0:
+            self.relay.interrupt(conversation, said, review_id(ids["thread"], standing.sequence), review)
+            self._end()

@@ -1,0 +1,117 @@
+"""`POST /agui/{slug}/`. A plain async view, so that a waiting client holds no worker and no connection."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+
+from django.conf import settings
+from django.contrib.auth.decorators import login_not_required
+from django.db import InterfaceError, OperationalError
+from django.http import HttpRequest, HttpResponseBase, JsonResponse, StreamingHttpResponse
+from django.views.decorators.csrf import csrf_exempt
+
+from approvals.api.errors import error_body
+from approvals.background import in_database
+from approvals.core.relay import request as client_request
+from approvals.core.typed import read_json
+from approvals.live.hub import hub
+from approvals.models import Agent
+from approvals.services import accounts, gateway
+from approvals.services.errors import Forbidden, NotFound, Refused
+
+from . import headers
+from .following import Follower
+
+logger = logging.getLogger(__name__)
+
+_KEEP_ALIVE = b": keep-alive\n\n"
+_KEEP_ALIVE_SECONDS = 5
+_DATABASE_ATTEMPTS = 30
+
+
+class Unauthenticated(Refused):
+    status = 401
+
+
+class NotAllowed(Refused):
+    status = 405
+
+
+class TooLarge(Refused):
+    status = 413
+
+
+_ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 405: {"Allow": "POST"}}
+
+
+@csrf_exempt  # it takes no cookie
+@login_not_required
+async def run(request: HttpRequest, slug: str) -> HttpResponseBase:
+    try:
+        follower = await in_database(_admit, request, slug)
+    except Refused as refused:
+        return JsonResponse(error_body(refused), status=refused.status, headers=_ADVICE.get(refused.status))
+    request.close()  # the body holds the whole history, and the wait may be long
+    unbuffered = {"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"}
+    return StreamingHttpResponse(_stream(follower), content_type="text/event-stream", headers=unbuffered)
+
+
+def _admit(request: HttpRequest, slug: str) -> Follower:
+    if request.method != "POST":
+        raise NotAllowed("method_not_allowed", "POST an AG-UI RunAgentInput to this address.")
+    authorization = request.headers.get("Authorization", "")
+    if (actor := accounts.authenticate(authorization)) is None:
+        code = "authentication_failed" if authorization else "not_authenticated"
+        raise Unauthenticated(code, "Send `Authorization: Bearer TOKEN` with a token that is still valid.")
+    if (agent := Agent.objects.filter(slug=slug).first()) is None:
+        raise NotFound("No agent has this slug.")
+    try:
+        asked = client_request.read(_body(request))
+        passed_on = headers.forwarded(agent, request.headers)
+        admission = gateway.admit(actor=actor, agent=agent, request=asked, headers=passed_on)
+    except client_request.Malformed as error:
+        raise Refused("invalid", str(error), error.attr) from None
+    except client_request.DecidesForItself as error:
+        raise Forbidden("client_cannot_decide", str(error), error.attr) from None
+    console_url = settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
+    return Follower(admission, asked, authorization, console_url, agent.hold_seconds)
+
+
+def _body(request: HttpRequest) -> object:
+    limits = settings.LIMITS
+    if len(body := request.read(limits.request_bytes + 1)) > limits.request_bytes:
+        raise TooLarge("request_too_large", f"The request is larger than {limits.request_bytes:,} bytes.")
+    if headers.token_of(request.headers).encode() in body:
+        raise Refused("token_in_body", "The request's body holds the console's token, which the agent must never get.")
+    try:
+        return read_json(body, limits.json_depth)
+    except ValueError as error:
+        raise Refused("parse_error", str(error)) from None
+
+
+async def _stream(follower: Follower) -> AsyncIterator[bytes]:
+    """The runner owns the agent's stream. This only reads what is recorded, at the pace of its client."""
+    with hub.following(follower.thread_id) as changed:
+        yield follower.relay.drain()
+        while not follower.ended:
+            changed.clear()
+            if chunk := await _advance(follower):
+                yield chunk + _KEEP_ALIVE if follower.held_for is not None else chunk
+            while not (follower.ended or follower.behind or changed.is_set() or follower.held_for == 0):
+                try:
+                    async with asyncio.timeout(min(_KEEP_ALIVE_SECONDS, follower.held_for or _KEEP_ALIVE_SECONDS)):
+                        await changed.wait()
+                except TimeoutError:
+                    yield _KEEP_ALIVE
+
+
+async def _advance(follower: Follower) -> bytes:
+    for _ in range(_DATABASE_ATTEMPTS):
+        try:
+            return await in_database(follower.advance)
+        except (OperationalError, InterfaceError):
+            await asyncio.sleep(1)
+        except Exception:
+            logger.exception("Thread %s could not be relayed", follower.thread_id)
+            break
+    return follower.break_off("unavailable", "The console lost track of the run. Repeat the request to catch up.")

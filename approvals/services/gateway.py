@@ -1,0 +1,105 @@
+"""Taking a client's request: it starts a turn if it brings something new, and otherwise only follows the thread."""
+
+import uuid
+from dataclasses import dataclass
+
+from django.db import IntegrityError, transaction
+
+from approvals.core.conversation import Conversation
+from approvals.core.relay import sifting
+from approvals.core.relay.request import ClientRequest, DecidesForItself
+from approvals.core.relay.sifting import Said
+from approvals.core.values import Json
+from approvals.models import Agent, Thread, ThreadInput, ThreadStatus, sealing
+
+from . import store, threads
+from .access import Actor
+from .changes import changing
+from .errors import NotFound
+
+_SAID = "said"  # kept beside the client's options, and never sent to the agent
+
+
+@dataclass(frozen=True)
+class Admission:
+    """The thread and its conversation as they stood at one moment."""
+
+    thread: Thread
+    conversation: Conversation
+    said: Said
+    started: bool  # whether this request began a turn
+
+
+def admit(*, actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str, str]) -> Admission:
+    """May raise `DecidesForItself`."""
+    try:
+        return _admit(actor, agent, request, headers)
+    except IntegrityError:  # another request began the same thread at the same moment
+        return _admit(actor, agent, request, headers)
+
+
+def load_said(thread: Thread) -> Said:
+    return Said(_options(thread).get(_SAID, {}))
+
+
+def _options(thread: Thread) -> Json:
+    options: Json = ThreadInput.objects.values_list("options", flat=True).get(thread=thread)
+    return options
+
+
+@transaction.atomic
+def _admit(actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str, str]) -> Admission:
+    thread = Thread.objects.select_for_update().filter(agent=agent, external_id=request.thread_id).first()
+    if thread and thread.requester_id != actor.person.pk:
+        raise NotFound
+    if request.held_at.keys() - {thread and str(thread.pk)}:
+        raise DecidesForItself("resume")
+    if thread is None:
+        messages = sifting.opening_history(request.messages)
+        title = next((each["content"] for each in messages if each["role"] == "user"), "")
+        thread = threads.create_thread(actor, agent, title=title, external_id=request.thread_id)
+        return _take_turn(actor, thread, Conversation(), Said({}), request, messages, headers)
+
+    conversation, options = store.load_conversation(thread), _options(thread)
+    said = Said(options.get(_SAID, {}))
+    if messages := sifting.new_messages(request.messages, conversation, said):
+        threads.require_idle(thread)
+    results = []
+    if thread.status != ThreadStatus.RUNNING:  # while it runs, the conversation is the runner's
+        tools, dialect = {tool["name"] for tool in options.get("tools", [])}, agent.dialect or agent.last_dialect
+        results = list(sifting.new_results(request.messages, conversation, tools, dialect))
+    for call, result in results:
+        sifting.settle(conversation, call, result)
+    if messages or (results and thread.status == ThreadStatus.IDLE):
+        return _take_turn(actor, thread, conversation, said, request, messages, headers)
+    if results:  # they go out with the resume
+        with changing(thread.pk) as thread:
+            store.save_conversation(thread, conversation)
+    if headers:  # a credential may have been renewed during the wait
+        ThreadInput.objects.filter(thread=thread).update(sealed_headers=sealing.seal(headers))
+    return Admission(thread, conversation, said, started=False)
+
+
+def _take_turn(
+    actor: Actor,
+    thread: Thread,
+    conversation: Conversation,
+    said: Said,
+    request: ClientRequest,
+    messages: list[Json],
+    headers: dict[str, str],
+) -> Admission:
+    if request.state is not None:
+        conversation.set_state(request.state)
+    # An agent takes a known id for an edit, or for a message that it has already dealt with.
+    taken = {message.message_id for message in conversation.messages} | {own for own, _ in said.by_number.values()}
+    unique = [{**each, "id": str(uuid.uuid4())} if each["id"] in taken else each for each in messages]
+    inputs = ThreadInput.objects.filter(thread=thread)
+    with changing(thread.pk) as thread:
+        inputs.update(options=request.options, sealed_headers=sealing.seal(headers))
+        known = len(conversation.messages)
+        threads.take_turn(actor, thread, conversation, unique)
+        for message, sent in zip(conversation.messages[known:], messages, strict=True):
+            said.remember(message, sent)
+        inputs.update(options={**request.options, _SAID: said.by_number})
+    return Admission(thread, conversation, said, started=True)
