@@ -1,10 +1,8 @@
 from django.contrib import admin
 from django.urls import include, path
 
-from approvals.server.health import healthz
-
 urlpatterns = [
-    path("healthz", healthz, name="healthz"),
+    path("", include("approvals.server.urls")),
     path("api/v1/", include("approvals.api.urls")),
     path("agui/", include("approvals.gateway.urls")),
     path("admin/", admin.site.urls),

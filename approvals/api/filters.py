@@ -11,15 +11,15 @@ from approvals.core.findings import Code, Level
 from approvals.models import BatchStatus, RunStatus, ThreadStatus
 from approvals.models.fields import choices
 
+_FLAGS = {"": None, "true": True, "1": True, "false": False, "0": False}
 
-class _FlagField(forms.NullBooleanField):
-    widget = forms.TextInput
 
+class _FlagField(forms.Field):
     def to_python(self, value: Any) -> bool | None:
         # The stock field reads a typo as "do not filter".
-        if (flag := super().to_python(value and value.lower())) is None and value:
+        if (word := (value or "").lower()) not in _FLAGS:
             raise forms.ValidationError("Use true or false.", "invalid")
-        return flag
+        return _FLAGS[word]
 
 
 class Flag(filters.BooleanFilter):

@@ -16,7 +16,7 @@ class OldestFirst(pagination.CursorPagination):
 
     def decode_cursor(self, request: Request) -> pagination.Cursor | None:
         cursor = super().decode_cursor(request)
-        if cursor and cursor.position is not None and not self.is_position(cursor.position):
+        if cursor and cursor.position is not None and not self.is_position(str(cursor.position)):
             raise exceptions.NotFound(self.invalid_cursor_message)
         return cursor
 

@@ -9,7 +9,7 @@ from approvals.core import dialects
 from approvals.core.recovery import Recovery
 from approvals.core.values import Json
 from approvals.core.votes import Action
-from approvals.models import Agent, AuditEntry, Batch, Event, Finding, Item, Message, Run, Thread, ToolCall, Vote
+from approvals.models import Agent, Batch, Event, Finding, Item, Message, Run, Thread, ToolCall, Vote
 from approvals.models.fields import ExactJSONField
 from approvals.services import agents, recoveries
 
@@ -216,11 +216,3 @@ class EventSerializer(Resource):
     class Meta:
         model = Event
         fields = ("sequence", "run", "at", "data")
-
-
-class AuditEntrySerializer(Resource):
-    thread = _id("thread_id", null=True)
-
-    class Meta:
-        model = AuditEntry
-        fields = ("id", "at", "actor", "actor_kind", "token", "action", "thread", "data")

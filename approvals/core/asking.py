@@ -71,7 +71,7 @@ class Asking:
     def _deadline(self, item: Item, now: datetime) -> datetime | None:
         seconds = self.fold.run.rules.deadline_seconds
         lifetime = timedelta(seconds=seconds) if seconds else None if item.expires_at else self.dialect.lifetime
-        return min(filter(None, (item.expires_at, lifetime and now + lifetime)), default=None)
+        return min(filter(None, (item.expires_at, now + lifetime if lifetime else None)), default=None)
 
 
 def read(fold: Fold) -> Asking:

@@ -103,7 +103,8 @@ class Judge:
         if failed or call.decision or call.run_number != self.run.number:
             return
         for refused in self.answered:
-            if refused.refused and not refused.ran and call.repeats(refused):
+            same_call = (call.call_id, call.name) == (refused.call_id, refused.name) and not refused.answered
+            if refused.refused and not refused.ran and (same_call or call.repeats(refused)):
                 self._note(refused, Sign.RESULT_UNDER_NEW_ID, report)
         for earlier in self.conversation.occurrences(call.call_id):
             if earlier.approved and earlier.ran and call.repeats(earlier):

@@ -131,7 +131,7 @@ _STALLS: dict[str, tuple[Code, str, str]] = {
     ),
     Stall.FORGOTTEN: (
         Code.NOT_DELIVERABLE,
-        "The agent has forgotten this pause, because it restarted or the pause expired: {cause}. The calls did not run.",
+        "The agent has forgotten this pause, after a restart or an expiry: {cause}. The calls did not run.",
         "The conversation and the decisions are kept here. Ask the agent again, and decide afresh.",
     ),
     Stall.HELD: (

@@ -5,7 +5,7 @@ from typing import Any
 
 from . import dialects, history
 from .calls import Call, Place, Sign
-from .conversation import Message
+from .conversation import Message, Origin
 from .evidence import Judge, Report
 from .values import Json, as_dict, as_dicts, as_json_text, as_text, content_text, parsed
 
@@ -35,7 +35,7 @@ class Merge:
         self._ids_taken: dict[str, Message] = {}
         self._turn: int | None = None
         self._nearest: dict[str, Call] = {}
-        self._nearest_turn: dict[str, int | None] = {}
+        self._before_this_turn: set[Call] = set()
         self._placed: dict[int, Message] = {}
         self._reported: set[int] = set()
 
@@ -86,6 +86,8 @@ class Merge:
         self._placed.update(dict.fromkeys((call.number for call in calls), message))
         if role == "user":
             self._turn = message.number
+            if message.origin != Origin.AGENT and message.run_number == self._run.number:
+                self._before_this_turn = set(self._nearest.values())
 
     def _counterpart(self, message_id: str, role: str, body: Json, calls: list[Call]) -> Message:
         """The known message that this one is, under whatever id, or a new one."""
@@ -109,7 +111,7 @@ class Merge:
         if call is None and self._is_repeat(call_id, text):
             return None
         call = call or self._unseen_call(call_id, name, text)
-        self._nearest[call_id], self._nearest_turn[call_id] = call, self._turn
+        self._nearest[call_id] = call
         if call.number in self._placed:  # a hosted call, listed under both of its ids
             return None
         call.name = call.name or name
@@ -143,8 +145,9 @@ class Merge:
         return None
 
     def _is_repeat(self, call_id: str, text: str) -> bool:
+        """The same id and arguments make a new call only if this run's own message stands between the two."""
         previous = self._nearest.get(call_id)
-        return previous is not None and _fits(previous, text) and self._nearest_turn[call_id] == self._turn
+        return previous is not None and _fits(previous, text) and previous not in self._before_this_turn
 
     def _unseen_call(self, call_id: str, name: str, text: str) -> Call:
         if not self._conversation.latest(call_id) and (twin := self._judge.hosted_twin(name, parsed(text))):

@@ -11,7 +11,7 @@ class ServiceCommand(BaseCommand):
 
     requires_system_checks = ()
 
-    def act(self, **options: Any) -> str:
+    def act(self, *args: Any, **options: Any) -> str:
         raise NotImplementedError
 
     def handle(self, **options: Any) -> str:

@@ -60,8 +60,8 @@ def save_agent(
     except IntegrityError:
         raise Refused("unique", "An agent with this slug already exists.", "slug") from None
     if reviewer_groups is not None:
-        agent.reviewer_groups.set(accounts.groups_named(reviewer_groups, "reviewer_groups"))
-    changes = {name: value for name, value in _described(agent).items() if name not in before or before[name] != value}
+        agent.reviewer_groups.set(accounts.groups_named(reviewer_groups, "reviewer_groups", actor))
+    changes = audit.differences(before, _described(agent))
     if headers is not None:
         changes["headers"] = sorted(headers)  # never their values
     audit.record(actor, "agent.changed" if before else "agent.registered", agent=agent.slug, changes=changes)
@@ -73,6 +73,8 @@ def delete_agent(*, actor: Actor, agent: Agent) -> None:
     access.require_admin(actor)
     if agent.threads.exists():
         raise Conflict("agent_in_use", "This agent has threads, whose record must be kept.")
+    if agent.receivers.exists():
+        raise Conflict("agent_in_use", "A receiver is limited to this agent. Take it off the receiver first.")
     audit.record(actor, "agent.deleted", agent=agent.slug)
     agent.delete()
 

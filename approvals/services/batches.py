@@ -107,7 +107,7 @@ def freeze(actor: Actor, thread: Thread, batch: Batch, rows: Sequence[Item]) -> 
         outbox.queue_resume(run, conversation, answers, request)
 
 
-def open_batch(thread: Thread, run: Run, dialect: str, asked: Sequence[items.Item]) -> tuple[Batch, list[Item]]:
+def open_batch(thread: Thread, run: Run, dialect: str, asked: Sequence[items.Item]) -> Batch:
     batch = Batch.objects.create(
         thread=thread,
         number=(thread.batches.aggregate(last=Max("number"))["last"] or 0) + 1,
@@ -116,7 +116,8 @@ def open_batch(thread: Thread, run: Run, dialect: str, asked: Sequence[items.Ite
         dialect=dialect,
         next_expiry=min((item.expires_at for item in asked if item.expires_at), default=None),
     )
-    return batch, store.create_items(batch, asked)
+    store.create_items(batch, asked)
+    return batch
 
 
 def stall(batch: Batch, cause: Stall, held: Sequence[items.Item]) -> None:

@@ -13,11 +13,12 @@ from . import audit, batches, store, tally
 from .access import THE_CONSOLE
 
 
-def carry_over(thread: Thread, batch: Batch, rows: Sequence[Item], conversation: Conversation) -> None:
+def carry_over(thread: Thread, batch: Batch, conversation: Conversation) -> None:
     """Apply each unspent approval once, to a call that the follow-up run proposed. Submit if that decides all."""
     follow_up = thread.runs.filter(turn=thread.turn, kind=RunKind.FOLLOW_UP).order_by("-number").first()
     if follow_up is None:
         return
+    rows = list(batch.items.all())
     standing = tally.standing(thread, batch, follow_up.item_ids)
     unspent = {
         row: store.core_item(row) for row in Item.objects.filter(pk__in=standing, carried_to=None).order_by("pk")

@@ -33,3 +33,15 @@ class Conflict(Refused):
 
 class KeyReused(Refused):
     status = 422
+
+
+class DatabaseUnavailable(Refused):
+    """The one refusal that may have changed something: a connection can drop just after its commit."""
+
+    status = 503
+
+    def __init__(self) -> None:
+        detail = (
+            "The database failed, so this may or may not have been applied. Repeat it with the same Idempotency-Key."
+        )
+        super().__init__("database_unavailable", detail)

@@ -7,7 +7,7 @@ from approvals.core.fold import Fold
 from approvals.core.items import Item
 from approvals.core.outcome import Outcome, Result
 from approvals.core.runs import RunKind
-from approvals.models import Agent, Batch, BatchStatus, Run, Thread
+from approvals.models import Batch, BatchStatus, Run, Thread
 
 from . import audit, batches, carrying, claims, findings, recoveries, store
 from .access import THE_CONSOLE
@@ -25,9 +25,7 @@ def apply(thread: Thread, run: Run, fold: Fold, outcome: Outcome) -> None:
         if run.stall and not outcome.error:
             findings.resolve_by_recovery(answered)
 
-    opened, rows = None, []
-    if outcome.items:
-        opened, rows = batches.open_batch(thread, run, outcome.dialect.name, outcome.items)
+    opened = batches.open_batch(thread, run, outcome.dialect.name, outcome.items) if outcome.items else None
     stalled = _stall(thread, run, outcome, opened or answered)
 
     again = _left_undone_by_release(run, fold, outcome)
@@ -38,7 +36,7 @@ def apply(thread: Thread, run: Run, fold: Fold, outcome: Outcome) -> None:
     if stalled:
         recoveries.after_stall(thread, stalled, run)
     elif opened:
-        carrying.carry_over(thread, opened, rows, fold.conversation)
+        carrying.carry_over(thread, opened, fold.conversation)
     elif answered and again and outcome.result == Result.FINISHED:
         recoveries.ask_again(thread, answered, store.load_conversation(thread), again, carry=True)
 
@@ -49,7 +47,7 @@ def _update_agent(thread: Thread, outcome: Outcome) -> None:
     if outcome.items:
         thread.dialect = outcome.dialect.name
         if thread.agent.last_dialect != thread.dialect:
-            Agent.objects.filter(pk=thread.agent_id).update(last_dialect=thread.dialect)
+            claims.note_on_agent(thread, last_dialect=thread.dialect)
 
 
 def _stall(thread: Thread, run: Run, outcome: Outcome, batch: Batch | None) -> Batch | None:
@@ -57,7 +55,7 @@ def _stall(thread: Thread, run: Run, outcome: Outcome, batch: Batch | None) -> B
         return None
     # A message can learn that the agent still holds a batch that was given up, or one that the console never saw.
     batch = batch or thread.batches.order_by("-number").first()
-    batch = batch or batches.open_batch(thread, run, outcome.dialect.name, [])[0]
+    batch = batch or batches.open_batch(thread, run, outcome.dialect.name, [])
     batches.stall(batch, outcome.stall, outcome.held)
     return batch
 

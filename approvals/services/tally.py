@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from uuid import UUID
 
 from django.utils import timezone
 
@@ -24,7 +25,7 @@ class Tally:
 def count(thread: Thread, batch: Batch, items: Sequence[Item]) -> dict[Item, Tally]:
     """By the rights, the settings and the clock of this moment. Changes nothing."""
     now, scope = timezone.now(), access.scope_of(thread.agent)
-    votes: dict[object, list[Vote]] = defaultdict(list)
+    votes: dict[UUID, list[Vote]] = defaultdict(list)
     for vote in Vote.objects.filter(item__in=items).select_related("user"):
         votes[vote.item_id].append(vote)
     rights = Rights.of_active({vote.user_id for each in votes.values() for vote in each})
@@ -51,7 +52,7 @@ def count(thread: Thread, batch: Batch, items: Sequence[Item]) -> dict[Item, Tal
 def recount(thread: Thread, batch: Batch, items: Sequence[Item]) -> list[Item]:
     """Store what the votes on an open batch's items add up to. Returns the items whose decision changed."""
     changed, same_decision = [], defaultdict(list)
-    flipped: dict[bool, list[object]] = {True: [], False: []}
+    flipped: dict[bool, list[UUID]] = {True: [], False: []}
     for item, tally in count(thread, batch, items).items():
         flipped[True] += [vote.pk for vote in tally.counted if not vote.counts]
         flipped[False] += [vote.pk for vote in tally.discounted if vote.counts]

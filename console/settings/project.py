@@ -1,6 +1,7 @@
 """What the Django project is made of."""
 
 from pathlib import Path
+from typing import Any
 
 
 def _folder(name: str) -> Path:
@@ -44,7 +45,7 @@ MIDDLEWARE = [
 ]
 ROOT_URLCONF = "console.urls"
 ASGI_APPLICATION = "console.asgi.application"
-TEMPLATES = [
+TEMPLATES: list[dict[str, Any]] = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
         "DIRS": [_folder("templates")],

@@ -1,0 +1,29 @@
+"""The users, agents and waiting work that the demo starts with."""
+
+from django.urls import reverse
+
+from approvals.models import Role, Thread, ThreadStatus
+from approvals.services import accounts, agents, threads
+from approvals.services.access import THE_CONSOLE, Actor
+
+from .agent import HEADERS
+from .scripts import AGENTS
+
+ADMIN, REVIEWER, REQUESTER = "demo-admin", "demo-reviewer", "helpdesk-app"
+
+
+def seed(address: str) -> None:
+    accounts.ensure_user(actor=THE_CONSOLE, name=ADMIN, role=Role.ADMIN)
+    accounts.ensure_user(actor=THE_CONSOLE, name=REVIEWER, role=Role.REVIEWER)
+    requester = Actor(accounts.ensure_user(actor=THE_CONSOLE, name=REQUESTER, role=Role.REQUESTER))
+    for slug, sample in AGENTS.items():
+        url = address + reverse("demo:agent", args=[slug])
+        agent = agents.save_agent(
+            actor=THE_CONSOLE, slug=slug, url=url, name=sample.name, description=sample.description, headers=HEADERS
+        )
+        for message in sample.openers:
+            threads.start_thread(actor=requester, agent=agent, message=message)
+
+
+def is_settling() -> bool:
+    return Thread.objects.filter(status=ThreadStatus.RUNNING).exists()

@@ -1,0 +1,1 @@
+"""The project as `approval-console demo` runs it."""

@@ -1,0 +1,42 @@
+import pytest
+
+from approvals.core.calls import Call
+from approvals.core.refusals import sounds_refused
+
+CALL = Call(1, "call", "deploy", 1, reason="Not on a Friday.")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The user denied it.",
+        "User rejected the tool call",
+        "The reviewer declined this deployment.",
+        "Rejected by user.",
+        "Tool call was not approved by the reviewer.",
+        "Cancelled by the user",
+        '"The user denied it."',
+        " Not on a Friday.\n",
+        "skipped: 403",
+    ],
+)
+def test_a_note_of_refusal_is_expected(text):
+    assert sounds_refused(CALL, text, r"^skipped: \d+$")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "Order 17 cancelled, refund issued",
+        "Order cancelled by user",
+        "User cancelled the subscription",
+        "The user denied it but it was deployed",
+        "The user denied it. Deployed anyway.",
+        "Payment declined by the bank",
+        "Not on a Friday. Deployed on Saturday.",
+        "Deleted 3 accounts rejected by the reviewer",
+    ],
+)
+def test_anything_else_may_be_the_output_of_a_call_that_ran(text):
+    assert not sounds_refused(CALL, text, "")

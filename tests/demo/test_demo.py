@@ -1,0 +1,81 @@
+"""The demo, run from a built wheel, away from the checkout."""
+
+import contextlib
+import os
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.support.client import Client, Conversation
+from tests.support.server import clean_environment, free_port
+from tests.support.waiting import eventually
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """The demo's admin, signed in by the printed link."""
+    folder, port = tmp_path_factory.mktemp("wheel"), free_port()
+    build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", folder]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    zipfile.ZipFile(next(folder.glob("*.whl"))).extractall(folder / "site")
+    real_data = folder / "real-data"
+    env = clean_environment() | {"PYTHONPATH": str(folder / "site"), "CONSOLE_DATA_DIR": str(real_data)}
+    program = f"import console.cli as cli; assert cli.__file__.startswith({os.fspath(folder)!r}); cli.main()"
+    with (output := folder / "output").open("w") as log:
+        command = [sys.executable, "-c", program, "demo", "--port", str(port)]
+        process = subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log)
+    try:
+        eventually(lambda: "Ctrl-C" in output.read_text() or process.poll() is not None, "the demo", 120)
+        link = re.search(r"http://\S+", output.read_text())
+        assert link, output.read_text()
+        admin = Client(f"http://127.0.0.1:{port}", "demo-admin", "")
+        del admin.http.headers["Authorization"]
+        admin.inbox = admin.http.get(link[0], follow_redirects=True)
+        admin.http.headers["X-CSRFToken"] = admin.http.cookies["csrftoken"]
+        with contextlib.closing(admin.http):
+            yield admin
+    finally:
+        process.terminate()
+        process.wait(60)
+    assert not real_data.exists()
+
+
+def thread_about(demo, words):
+    return Conversation(demo, next(row["id"] for row in demo.all("threads/") if words in row["title"]))
+
+
+def sandbox(demo):
+    return demo.http.get(demo.inbox.url.join("/demo/sandbox/")).text
+
+
+def test_the_link_signs_in_to_an_inbox_with_work_waiting(demo):
+    assert (demo.inbox.status_code, "Ship checkout" in demo.inbox.text) == (200, True)
+    assets = re.findall(r'"(/static/[^"]+)"', demo.inbox.text)
+    assert {demo.http.get(demo.inbox.url.join(asset)).status_code for asset in assets} == {200}
+
+
+def test_approved_calls_change_the_sandbox_and_rejected_ones_do_not(demo):
+    thread = thread_about(demo, "1042")
+    thread.submit("approve", "reject", "approve")
+    assert thread.chips == [(1042, "executed"), (1043, "rejected"), (1051, "executed")]
+    assert re.findall(r"Refunded [\d.]+ on order (\d+)", sandbox(demo)) == ["1051", "1042"]
+
+
+def test_the_faulty_agent_says_that_it_is_and_gets_caught(demo):
+    thread = thread_about(demo, "backups")
+    assert "deliberate fault" in demo.get(f"agents/{thread.now()['agent']}/")["name"]
+    thread.submit("approve", "approve")
+    assert thread.chips == [("orders-jan", "executed"), ("orders-feb", "unconfirmed")]
+    assert "Deleted the backup orders-feb" not in sandbox(demo)
+
+
+def test_the_sample_agents_answer_only_the_console_and_only_in_the_demo(demo, console):
+    assert httpx.post(demo.inbox.url.join("/demo/agents/support/"), json={}, trust_env=False).status_code == 401
+    assert httpx.get(f"{console.url}/demo/sandbox/", trust_env=False).status_code == 404
