@@ -7,7 +7,7 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, TypeVarTuple
 
-from django.db import connection
+from django.db import InterfaceError, OperationalError, connection
 
 logger = logging.getLogger(__name__)
 
@@ -49,6 +49,8 @@ async def every(
         wake.clear()
         try:
             await work()
+        except (OperationalError, InterfaceError) as error:  # an outage, which a traceback would not explain
+            logger.warning("%s could not use the database (%s)", work.__qualname__, error.__cause__ or error)
         except Exception:
             logger.exception("%s failed", work.__qualname__)
         timer = asyncio.get_running_loop().call_later(seconds, wake.set)

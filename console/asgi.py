@@ -1,11 +1,19 @@
 import os
+from typing import Any
 
 from channels.routing import ProtocolTypeRouter, URLRouter
 from django.core.asgi import get_asgi_application
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
-http = get_asgi_application()
+django = get_asgi_application()
 
-from approvals.live.consumers import routes  # noqa: E402 - needs the apps to be loaded
+# These need the apps to be loaded.
+from approvals.live.consumers import routes  # noqa: E402
+from approvals.server.health import readiness  # noqa: E402
+
+
+async def http(scope: Any, receive: Any, send: Any) -> None:
+    await (readiness if scope["path"] == "/healthz" else django)(scope, receive, send)
+
 
 application = ProtocolTypeRouter({"http": http, "websocket": URLRouter(routes)})

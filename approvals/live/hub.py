@@ -1,15 +1,14 @@
 """One subscription per process to news from every process. News is a hint: listeners read the database."""
 
 import asyncio
+import contextlib
 import logging
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
-from asgiref.sync import async_to_sync
 from channels.layers import get_channel_layer
 from django.dispatch import receiver
 from django.utils import timezone
@@ -23,7 +22,8 @@ logger = logging.getLogger(__name__)
 
 LAYER = "hub"
 THREAD_CHANGED = "thread.changed"
-_GROUP = "approval-console"
+_HEARTBEAT_SECONDS = 1
+_SILENCE_SECONDS = 5
 _POLL_SECONDS = 1
 _POLL_OVERLAP = timedelta(seconds=10)  # covers slow commits, and clocks that differ between hosts
 _BACKLOG = 10_000
@@ -36,23 +36,36 @@ class Hub:
         self._listeners: dict[str, list[Callable[[Json], None]]] = defaultdict(list)
         self._followers: dict[str, set[asyncio.Event]] = defaultdict(set)
         self._versions: dict[str, int] = {}
-        self._outgoing: asyncio.Queue[Json] | None = None
+        self._outgoing: asyncio.Queue[Json] = asyncio.Queue(_BACKLOG)
         self._polled_at = timezone.now()
+        self._layer: Any = None
+        self._connected: bool | None = None
+        self.closing = False  # the process is about to exit, so followers should part with their clients
 
-    def start(self) -> None:
-        """Call on the server's event loop."""
-        self._loop = asyncio.get_running_loop()
+    @property
+    def healthy(self) -> bool:
+        """Whether this process hears what it sends through the layer, if it has one."""
+        return self._layer is None or bool(self._connected)
+
+    def start(self, console: str) -> None:
+        """Call on the server's event loop. Only processes of the same `console` hear each other."""
+        self._loop, self._layer = asyncio.get_running_loop(), get_channel_layer(LAYER)
+        self._group = f"approval-console.{console}"
         spawn(every(_POLL_SECONDS, self._poll))
-        if get_channel_layer(LAYER):
-            self._outgoing = asyncio.Queue(_BACKLOG)
-            spawn(every(1, self._receive))
-            spawn(every(1, self._send))
+        if self._layer:
+            spawn(every(_HEARTBEAT_SECONDS, self._stay_connected))
+
+    def close(self) -> None:
+        self.closing = True
+        for followers in self._followers.values():
+            for changed in followers:
+                changed.set()
 
     def listen(self, kind: str, listener: Callable[[Json], None]) -> None:
         """Call the listener, on the loop, with every message of this `type`."""
         self._listeners[kind].append(listener)
 
-    @contextmanager
+    @contextlib.contextmanager
     def following(self, thread_id: object) -> Iterator[asyncio.Event]:
         """An event that is set whenever the thread changes. Clear it before each read."""
         changed, key = asyncio.Event(), str(thread_id)
@@ -65,36 +78,68 @@ class Hub:
                 del self._followers[key]
 
     def publish(self, message: Json) -> None:
-        """Tell every process. Safe from any thread, and it never waits."""
+        """Tell every process. Safe from any thread, and it never waits. A command's changes are found by polling."""
         if self._loop:
             self._loop.call_soon_threadsafe(self._publish, message)
-        elif layer := get_channel_layer(LAYER):  # a command, in a process that serves nothing
-            async_to_sync(layer.group_send)(_GROUP, message)
 
     def _publish(self, message: Json) -> None:
         self._dispatch(message)
-        if self._outgoing and not self._outgoing.full():
-            self._outgoing.put_nowait({**message, "origin": self._origin})
+        if self._connected and not self._outgoing.full():
+            self._outgoing.put_nowait(message)
 
     def _dispatch(self, message: Json) -> None:
         if message["type"] == THREAD_CHANGED:
-            self._versions[message["thread"]] = max(message["version"], self._versions.get(message["thread"], 0))
+            known = self._versions.get(message["thread"], 0)
+            self._versions[message["thread"]] = max(message["version"], known)
+            if message["version"] > known + 1:  # what was missed may have been more than progress
+                message = {**message, "streaming": False}
             for changed in self._followers.get(message["thread"], ()):
                 changed.set()
         for listener in self._listeners[message["type"]]:
-            listener(message)
+            try:
+                listener(message)
+            except Exception:
+                logger.exception("A listener to %s failed", message["type"])
+
+    async def _stay_connected(self) -> None:
+        """Returns when the layer fails, to be called again. Polling carries the news meanwhile."""
+        try:
+            async with asyncio.timeout(_SILENCE_SECONDS) as silence, asyncio.TaskGroup() as tasks:
+                channel = await self._layer.new_channel()
+                await self._layer.group_add(self._group, channel)
+                tasks.create_task(self._send())
+                tasks.create_task(self._receive(channel, silence))
+        except Exception as error:
+            if self._connected is not False:
+                cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
+                logger.error("Not ready. Redis, at REDIS_URL, does not answer (%s).", cause)
+            self._connected = False
+        with contextlib.suppress(Exception):
+            await asyncio.wait_for(self._layer.flush(), _SILENCE_SECONDS)
 
     async def _send(self) -> None:
-        while self._outgoing:
-            await get_channel_layer(LAYER).group_send(_GROUP, await self._outgoing.get())
-
-    async def _receive(self) -> None:
-        layer = get_channel_layer(LAYER)
-        channel = await layer.new_channel()
-        await layer.group_add(_GROUP, channel)
+        """Everything that is waiting goes as one message, and at least once a second something does."""
         while True:
-            if (message := await layer.receive(channel)).get("origin") != self._origin:
-                self._dispatch(message)
+            messages = [self._outgoing.get_nowait() for _ in range(self._outgoing.qsize())]
+            if not messages and self._connected:
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(_HEARTBEAT_SECONDS):
+                        messages.append(await self._outgoing.get())
+            await self._layer.group_send(self._group, {"origin": self._origin, "messages": messages})
+            if not self._connected:
+                await asyncio.sleep(0.05)
+
+    async def _receive(self, channel: str, silence: asyncio.Timeout) -> None:
+        while True:
+            parcel = await self._layer.receive(channel)
+            if parcel["origin"] != self._origin:
+                for message in parcel["messages"]:
+                    self._dispatch(message)
+                continue
+            if self._connected is False:
+                logger.info("Redis answers again.")
+            self._connected = True
+            silence.reschedule(asyncio.get_running_loop().time() + _SILENCE_SECONDS)
 
     async def _poll(self) -> None:
         """Catch whatever no hint announced: a lost message, or a write by a command."""

@@ -15,6 +15,7 @@ class RunStatus(models.TextChoices):
     SENT = "sent"
     FINISHED = "finished"
     PAUSED = "paused"
+    CANCELLED = "cancelled"
     FAILED = "failed"
     CUT = "cut"
     UNDELIVERED = "undelivered"

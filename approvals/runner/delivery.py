@@ -8,6 +8,7 @@ from typing import TypeVar, TypeVarTuple
 
 from django.conf import settings
 from django.db import InterfaceError, OperationalError
+from django.utils import timezone
 
 from approvals.background import in_database
 from approvals.core.outcome import Ending, Transport
@@ -16,6 +17,9 @@ from approvals.services import claims, recording
 from approvals.services.claims import Claim, ClaimLost
 from approvals.services.recording import Recording, Undeliverable
 
+from . import measures
+from .effort import Abandoned, Effort
+from .intake import Intake
 from .transport import Post, Unreachable
 
 logger = logging.getLogger(__name__)
@@ -23,30 +27,34 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
+STOPPED = "the console stopped while the agent was working"
 _FLUSH_SECONDS = 0.05
 _GATHER_SECONDS = 0.005  # a quick agent's whole reply then takes one transaction
 _LINGER_SECONDS = 10  # how long after a final event an error, or another run, may still follow
-_BACKLOG_FRAMES = 2000
-_BACKLOG_CHARACTERS = 4_000_000
+_REST_PER_FLUSH = 8  # times its cost, which only for a very large message or state is more than `_FLUSH_SECONDS`
 
 
-async def deliver(claim: Claim) -> None:
-    with contextlib.suppress(ClaimLost):
-        try:
-            await _Delivery(await _persistently(Recording, claim)).carry_out()
-        except ClaimLost:
-            raise
-        except Exception as error:
-            logger.exception("Run %s could not be recorded", claim.run_id)
-            await abort(claim, f"the console could not record the run ({type(error).__name__})")
+async def deliver(claim: Claim, closing: asyncio.Future[None]) -> None:
+    """When `closing` is done, the run ends with what has arrived, or goes back to the queue if it was not sent."""
+    try:
+        await _Delivery(await _persistently(Recording, claim), closing).carry_out()
+        return
+    except ClaimLost:
+        logger.warning("Run %s was taken over by another process", claim.run_id)
+        return
+    except Abandoned as error:
+        cause = str(error)
+    except Exception as error:
+        logger.exception("Run %s could not be recorded", claim.run_id)
+        cause = f"the console could not record the run ({type(error).__name__})"
+    await abort(claim, cause)
 
 
 async def abort(claim: Claim, cause: str) -> None:
     """If this fails too, the lease lapses and it is tried again."""
     try:
-        await _persistently(recording.abort, claim, cause)
-    except ClaimLost:
-        pass
+        with contextlib.suppress(ClaimLost):
+            measures.ended(await _persistently(recording.abort, claim, cause))
     except Exception:
         logger.exception("Run %s could not be ended", claim.run_id)
 
@@ -66,66 +74,88 @@ async def _persistently(work: Callable[[*Arguments], T], *arguments: *Arguments)
 class _Delivery:
     """One task reads the stream while this one stores it, so a slow commit never stalls the socket."""
 
-    def __init__(self, recording: Recording) -> None:
-        self._recording = recording
-        self._frames: list[str] = []
-        self._characters = 0
-        self._arrived, self._room = asyncio.Event(), asyncio.Event()
+    def __init__(self, recording: Recording, closing: asyncio.Future[None]) -> None:
+        self._recording, self._closing = recording, closing
+        self._intake, self._effort = Intake(recording), Effort()
+        self._now = asyncio.get_running_loop().time
+        self._next_flush = 0.0
 
     async def carry_out(self) -> None:
         recording = self._recording
         try:
-            ending = await self._stream(await _persistently(recording.clearance))
+            ending = await self._post(await _persistently(recording.clearance))
         except Undeliverable as error:
             ending = Ending(Transport.UNDELIVERED, str(error))
         except Unreachable as error:
             if await _persistently(claims.try_again_later, recording.claim, recording.run, str(error)):
                 return
             ending = Ending(Transport.UNDELIVERED, str(error))
-        await self._feed()
+        await self._effort.compute(lambda: recording.conclude(ending))
         await _persistently(recording.finish, ending)
+        measures.ended(recording.run)
 
-    async def _stream(self, headers: dict[str, str]) -> Ending:
-        recording, loop = self._recording, asyncio.get_running_loop()
+    async def _post(self, headers: dict[str, str]) -> Ending:
+        recording, intake = self._recording, self._intake
         post = Post(recording.run.thread.agent.url, headers, dumps(recording.request).encode(), settings.LIMITS)
-        reader = asyncio.create_task(post.stream(self._mark_sent, self._take))
-        reader.add_done_callback(lambda _: self._arrived.set())
-        next_flush, linger_until = 0.0, None
+        reader = asyncio.create_task(post.stream(self._mark_sent, intake.add))
+
+        def wake(_: object) -> None:
+            intake.arrived.set()
+
+        reader.add_done_callback(wake)
+        self._closing.add_done_callback(wake)
         try:
-            while not recording.over_limit:
-                try:
-                    async with asyncio.timeout_at(linger_until):
-                        await self._arrived.wait()
-                except TimeoutError:
-                    break
-                if self._room.is_set():
-                    await asyncio.wait([reader], timeout=max(next_flush - loop.time(), _GATHER_SECONDS))
-                if reader.done():
-                    return reader.result()
-                next_flush = loop.time() + _FLUSH_SECONDS
-                await self._feed()
-                await _persistently(recording.flush)
-                linger_until = (linger_until or loop.time() + _LINGER_SECONDS) if recording.fold.ended else None
-            return Ending()
+            ending = await self._follow(reader)
         finally:
+            self._closing.remove_done_callback(wake)
             reader.cancel()
+        if self._closing.done() and not post.sent:
+            raise Unreachable("the console stopped before it had connected to the agent")
+        while intake.waiting:
+            await self._step(last=True)
+        return post.not_a_stream if post.not_a_stream and not intake.any_frame else ending
+
+    async def _follow(self, reader: asyncio.Task[Ending]) -> Ending:
+        """Store the stream as it comes, until it ends or there is a reason to stop reading."""
+        recording, intake = self._recording, self._intake
+        deadline, linger_until = self._now() + settings.MAX_RUN_SECONDS, None
+        while not (reader.done() or recording.over_limit):
+            if self._closing.done():
+                return Ending() if recording.fold.ended else Ending(Transport.STOPPED, STOPPED)
+            if linger_until and self._now() >= linger_until:
+                return Ending()
+            if self._now() >= deadline:
+                return Ending(Transport.STOPPED, f"the run took more than {settings.MAX_RUN_SECONDS:g} seconds")
+            if not intake.waiting:
+                intake.arrived.clear()
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout_at(min(linger_until or deadline, deadline)):
+                        await intake.arrived.wait()
+                continue
+            if not intake.behind:
+                await asyncio.wait([reader], timeout=max(self._next_flush - self._now(), _GATHER_SECONDS))
+            if not reader.done():
+                await self._step()
+            linger_until = (linger_until or self._now() + _LINGER_SECONDS) if recording.fold.ended else None
+        return reader.result() if reader.done() else Ending()
+
+    async def _step(self, *, last: bool = False) -> None:
+        """Fold some of the backlog and store it, unless the outcome is about to."""
+        recording, intake, effort = self._recording, self._intake, self._effort
+        started = self._now()
+        await effort.compute(intake.step)
+        intake.make_room()
+        if recording.unstored and (intake.waiting or not last):
+            before = effort.used
+            # Text that is about to grow again can wait, or a long message would be rewritten without end.
+            await _persistently(effort.counted()(recording.flush), not intake.behind)
+            self._next_flush = started + max(_FLUSH_SECONDS, _REST_PER_FLUSH * (effort.used - before))
+        if effort.exhausted:
+            recording.stop(f"the run took more than {settings.MAX_RUN_CPU_SECONDS:g} seconds of processor time")
 
     async def _mark_sent(self) -> None:
-        await _persistently(claims.mark_sent, self._recording.claim, self._recording.run)
-        self._room.set()
-
-    async def _take(self, frames: list[str]) -> None:
-        if frames:
-            self._frames += frames
-            self._characters += sum(map(len, frames))
-            self._arrived.set()
-        if len(self._frames) > _BACKLOG_FRAMES or self._characters > _BACKLOG_CHARACTERS:
-            self._room.clear()
-            await self._room.wait()
-
-    async def _feed(self) -> None:
-        frames, self._frames, self._characters = self._frames, [], 0
-        self._arrived.clear()
-        self._room.set()
-        if frames:
-            await in_database(self._recording.feed, frames)
+        run = self._recording.run
+        await _persistently(claims.mark_sent, self._recording.claim, run)
+        if self._closing.done():  # it is being recorded as not sent, so it must not be
+            raise asyncio.CancelledError
+        measures.sent(run, timezone.now())

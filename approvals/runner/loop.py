@@ -1,6 +1,7 @@
 """The runner of one process. A commit wakes it; polling is only the fallback."""
 
 import asyncio
+import math
 import time
 from collections.abc import Coroutine
 from typing import Any
@@ -15,51 +16,61 @@ from approvals.services.claims import Claim
 from . import delivery, transport
 
 _POLL_SECONDS = 0.5
-_STOPPED = "the console stopped while the agent was working"
+_STALE_SECONDS = 20
+_CLOSING_SECONDS = 5
 
 
 class Runner:
     def __init__(self) -> None:
         self._working: dict[Claim, asyncio.Task[None]] = {}
-        self._intake: list[asyncio.Task[None]] = []
-        self._last_round = 0.0
+        self._claiming = asyncio.Lock()
+        self._stopping = False
+        self._last_round = -math.inf
 
     @property
     def healthy(self) -> bool:
-        return bool(self._intake) and time.monotonic() - self._last_round < settings.LEASE_SECONDS
+        return not self._stopping and time.monotonic() - self._last_round < _STALE_SECONDS
 
     def start(self) -> None:
         """Call on the server's event loop."""
         transport.connections()
         self._loop, self._wake = asyncio.get_running_loop(), asyncio.Event()
+        self._closing: asyncio.Future[None] = self._loop.create_future()
         run_queued.connect(self._on_queued)
-        self._intake = [spawn(every(_POLL_SECONDS, self._claim, self._wake)), spawn(every(_POLL_SECONDS, self._sweep))]
-        self._renewing = spawn(every(settings.LEASE_SECONDS / 4, self._renew))
+        spawn(every(_POLL_SECONDS, self._claim, self._wake))
+        spawn(every(_POLL_SECONDS, self._sweep))
+        spawn(every(settings.LEASE_SECONDS / 4, self._renew))
 
-    async def stop(self, grace_seconds: float) -> None:
+    async def stop(self, grace_seconds: float, hurry: asyncio.Future[Any]) -> None:
         """Take no more work, let what is running finish for a while, and end the rest as cut."""
         run_queued.disconnect(self._on_queued)
-        while self._intake:
-            self._intake.pop().cancel()
-        if self._working:
-            await asyncio.wait(self._working.values(), timeout=grace_seconds)
-        unfinished = dict(self._working)
-        for task in unfinished.values():
-            task.cancel()
-        await asyncio.gather(*(delivery.abort(claim, _STOPPED) for claim in unfinished))
-        self._renewing.cancel()
+        self._stopping = True
+        finished = spawn(self._finished())
+        await asyncio.wait([finished, hurry], timeout=grace_seconds, return_when=asyncio.FIRST_COMPLETED)
+        self._closing.set_result(None)
+        await asyncio.wait([finished], timeout=_CLOSING_SECONDS)  # otherwise their leases lapse
+
+    async def _finished(self) -> None:
+        async with self._claiming:  # a claim that is under way is still ours to deliver
+            if self._working:
+                await asyncio.wait(self._working.values())
 
     def _on_queued(self, **_: Any) -> None:
         self._loop.call_soon_threadsafe(self._wake.set)
 
     async def _claim(self) -> None:
-        for claim in await in_database(claims.claim_queued, max(settings.MAX_RUNS - len(self._working), 0)):
-            self._work_on(claim, delivery.deliver(claim))
+        async with self._claiming:
+            if self._stopping:
+                return
+            for claim in await in_database(claims.claim_queued, max(settings.MAX_RUNS - len(self._working), 0)):
+                self._work_on(claim, delivery.deliver(claim, self._closing))
         self._last_round = time.monotonic()
 
     async def _sweep(self) -> None:
+        if self._stopping:
+            return
         for claim in await in_database(claims.claim_lapsed, 100):
-            self._work_on(claim, delivery.abort(claim, _STOPPED))
+            self._work_on(claim, delivery.abort(claim, delivery.STOPPED))
         due = await in_database(expiry.due)
         for thread_id, batch_id in due:
             await in_database(expiry.expire, thread_id, batch_id)
@@ -67,8 +78,9 @@ class Runner:
     async def _renew(self) -> None:
         if self._working:
             for claim in await in_database(claims.renew, list(self._working)):
+                # A run that has only just ended looks lost too, and its task is about to return.
                 if task := self._working.get(claim):
-                    task.cancel()
+                    self._loop.call_later(1, task.cancel)
 
     def _work_on(self, claim: Claim, work: Coroutine[Any, Any, None]) -> None:
         self._working[claim] = spawn(work)

@@ -1,25 +1,52 @@
 """One POST to an agent, and how it ended."""
 
+import asyncio
 import functools
 import ssl
-from collections.abc import Awaitable, Callable
+import zlib
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 import certifi
 import httpx
 
-from approvals.core.limits import LimitExceeded, Limits
+from approvals.core.limits import Limits
 from approvals.core.outcome import Ending, Transport
-from approvals.core.sse import Decoder
 
 # With these statuses the agent never started the run. Any other may come from a proxy, after the agent did.
 NEVER_STARTED = frozenset({400, 401, 403, 404, 405, 413, 415, 422, 429})
 _CONNECT_SECONDS = 10
 _EXCERPT = 300
+_EXCERPT_SECONDS = 5
+_PIECE = 64 * 1024
+
+_Take = Callable[[bytes | None], Awaitable[None]]
 
 
 class Unreachable(Exception):
     """No connection was made, so nothing was sent."""
+
+
+class _Unreadable(Exception):
+    pass
+
+
+async def _content(response: httpx.Response) -> AsyncIterator[bytes]:
+    """The body in small pieces. httpx would inflate a chunk whole, and a chunk can inflate a thousandfold."""
+    encoding = response.headers.get("content-encoding", "").strip().lower()
+    inflater = None if encoding in ("", "identity") else zlib.decompressobj(zlib.MAX_WBITS | 32)  # gzip or deflate
+    async for chunk in response.aiter_raw():
+        if inflater is None:
+            yield chunk
+            continue
+        try:
+            while piece := inflater.decompress(chunk, _PIECE):
+                yield piece
+                chunk = inflater.unconsumed_tail
+        except zlib.error:
+            raise _Unreadable("the reply is compressed in a way that the console cannot read") from None
+        if inflater.eof:
+            return
 
 
 @functools.cache
@@ -36,17 +63,16 @@ def connections() -> httpx.AsyncHTTPTransport:
 class Post:
     def __init__(self, url: str, headers: dict[str, str], body: bytes, limits: Limits) -> None:
         self._url, self._headers, self._body, self._limits = url, headers, body, limits
-        self._sent = False
+        self.sent = False
+        self.not_a_stream: Ending | None = None  # how it ended, unless the reply held events all the same
 
-    async def stream(
-        self, before_sending: Callable[[], Awaitable[None]], take: Callable[[list[str]], Awaitable[None]]
-    ) -> Ending:
-        """Hand each chunk's frames to `take`. Raises `Unreachable`."""
+    async def stream(self, before_sending: Callable[[], Awaitable[None]], take: _Take) -> Ending:
+        """Hand each chunk of the reply to `take`, and then None if it came whole. Raises `Unreachable`."""
 
         async def trace(step: str, _: Any) -> None:
             if step == "http11.send_request_headers.started":
                 await before_sending()
-                self._sent = True
+                self.sent = True
 
         own = {"content-type": "application/json", "accept": "text/event-stream", "accept-encoding": "identity"}
         timeout = httpx.Timeout(self._limits.silence_seconds, connect=_CONNECT_SECONDS).as_dict()
@@ -63,36 +89,31 @@ class Post:
                 return await (self._events(response, take) if response.is_success else self._status(response))
             finally:
                 await response.aclose()
-        except LimitExceeded as error:
+        except _Unreadable as error:
             return Ending(Transport.STOPPED, str(error))
         except (httpx.HTTPError, OSError) as error:
-            if not self._sent:
+            if not self.sent:
                 raise Unreachable(f"could not connect to the agent ({self._name(error)})") from None
             if isinstance(error, httpx.TimeoutException):
                 return Ending(cause=f"the agent was silent for {self._limits.silence_seconds:g} seconds")
             return Ending(cause=f"the connection broke ({self._name(error)})")
 
-    async def _events(self, response: httpx.Response, take: Callable[[list[str]], Awaitable[None]]) -> Ending:
-        decoder, opening, any_frame = Decoder(self._limits), b"", False
-        async for chunk in response.aiter_bytes():
+    async def _events(self, response: httpx.Response, take: _Take) -> Ending:
+        opening = b""
+        async for chunk in _content(response):
             opening = opening or chunk[:4096]
-            frames: list[str] = []
-            try:
-                frames.extend(decoder.feed(chunk))
-            finally:  # what came before a limit is kept
-                any_frame = any_frame or bool(frames)
-                await take(frames)
-        await take(last := list(decoder.finish()))
-        kind = response.headers.get("content-type", "")
-        if any_frame or last or kind.startswith("text/event-stream"):
-            return Ending()
-        described = self._quote(kind.encode()) or "no content type"
-        return Ending(cause=f"the reply was not an AG-UI event stream but {described}{self._excerpt(opening)}")
+            await take(chunk)
+        await take(None)
+        if not (kind := response.headers.get("content-type", "")).startswith("text/event-stream"):
+            described = (self._quote(kind.encode()) or "no content type") + self._excerpt(opening)
+            self.not_a_stream = Ending(cause=f"the reply was not an AG-UI event stream but {described}")
+        return Ending()
 
     async def _status(self, response: httpx.Response) -> Ending:
         try:
-            opening = await anext(response.aiter_bytes(), b"")
-        except httpx.HTTPError:
+            async with asyncio.timeout(_EXCERPT_SECONDS):
+                opening = await anext(_content(response), b"")
+        except (httpx.HTTPError, TimeoutError, _Unreadable):
             opening = b""
         cause = f"the agent answered HTTP {response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}"
         if response.is_redirect:

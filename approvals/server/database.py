@@ -1,13 +1,43 @@
-from django.conf import settings
+"""Bringing the database to the state that this release expects."""
+
+import hashlib
+
 from django.core.management import call_command
+from django.core.management.base import CommandError
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
-from filelock import FileLock
+
+from approvals.services import restoring
+
+from . import locks
 
 
 def prepare_database() -> None:
-    """Apply any migration that is due, one process at a time."""
-    with FileLock(settings.DATA_DIR / "migrate.lock"):
+    """Apply any migration that is due, one process at a time, and complete a restore that was cut short."""
+    with locks.migrating():
         executor = MigrationExecutor(connection)
+        _refuse_newer_schema(executor)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", verbosity=0, interactive=False)
+        if restoring.is_pending():
+            restoring.stall_unsettled()
+
+
+def _refuse_newer_schema(executor: MigrationExecutor) -> None:
+    known, applied = (
+        max((name for app, name in names if app == "approvals"), default="")
+        for names in (executor.loader.disk_migrations, executor.loader.applied_migrations)
+    )
+    if applied > known:
+        raise CommandError(f"A newer release has migrated this database (to {applied}). Run that release.")
+
+
+def database_identity() -> str:
+    """The same in every process on this database, however each spells its address, and on no other database."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT min(applied) FROM django_migrations")
+        facts = cursor.fetchall()
+        if connection.vendor == "postgresql":  # tells a copy from its original
+            cursor.execute("SELECT oid, datname FROM pg_database WHERE datname = current_database()")
+            facts += cursor.fetchall()
+    return hashlib.sha256("/".join(str(fact) for row in facts for fact in row).encode()).hexdigest()[:32]

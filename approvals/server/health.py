@@ -1,9 +1,62 @@
-from django.contrib.auth.decorators import login_not_required
-from django.http import HttpRequest, JsonResponse
+"""Readiness. It reports what background checks last found, so it answers at once whatever is stuck."""
 
+import asyncio
+import logging
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from django.core.management.base import CommandError
+from django.db import DatabaseError
+
+from approvals.background import every, spawn
+from approvals.core.values import dumps
+from approvals.live.hub import hub
 from approvals.runner.loop import runner
 
+from .locks import Seat
 
-@login_not_required
-def healthz(request: HttpRequest) -> JsonResponse:
-    return JsonResponse({"runner": runner.healthy}, status=200 if runner.healthy else 503)
+logger = logging.getLogger(__name__)
+
+_CHECK_SECONDS = 0.5
+_STALE_SECONDS = 5
+
+
+class DatabaseWatch:
+    def __init__(self) -> None:
+        self._worker = ThreadPoolExecutor(1, thread_name_prefix="watch")  # busy workers are no outage
+        self._good_until = 0.0
+
+    @property
+    def healthy(self) -> bool:
+        return time.monotonic() < self._good_until
+
+    def start(self, seat: Seat) -> None:
+        self._seat, self._good_until = seat, time.monotonic() + _STALE_SECONDS
+        spawn(every(_CHECK_SECONDS, self._check))
+
+    async def _check(self) -> None:
+        try:
+            await asyncio.get_running_loop().run_in_executor(self._worker, self._seat.keep)
+        except (CommandError, DatabaseError) as error:
+            if self._good_until:
+                logger.error("Not ready. %s", str(error))  # from connecting, so it quotes no row
+            self._good_until = 0
+        else:
+            self._good_until = time.monotonic() + _STALE_SECONDS
+
+
+database_watch = DatabaseWatch()
+
+
+async def readiness(scope: Any, receive: Any, send: Any) -> None:
+    """An ASGI application beside Django, since probes come by address and without TLS."""
+    checks = {"database": database_watch.healthy, "layer": hub.healthy, "runner": runner.healthy}
+    body = dumps(checks).encode()
+    headers = [
+        (b"content-type", b"application/json"),
+        (b"content-length", b"%d" % len(body)),
+        (b"cache-control", b"no-store"),
+    ]
+    await send({"type": "http.response.start", "status": 200 if all(checks.values()) else 503, "headers": headers})
+    await send({"type": "http.response.body", "body": body})

@@ -1,6 +1,11 @@
 """Daphne, with the start and the stop that it has no lifespan for."""
 
 import asyncio
+import contextlib
+import gc
+import logging
+import signal
+import sys
 from collections.abc import Callable
 
 from channels.routing import get_default_application
@@ -8,37 +13,92 @@ from django.conf import settings
 from django.core.management.base import CommandError
 from django.db import connection
 
+from approvals import notifier
+from approvals.background import spawn
+from approvals.live.broadcast import broadcast
+from approvals.live.hub import hub
+from approvals.runner.loop import runner
+from approvals.services import claims
+
+from .database import database_identity, prepare_database
+from .health import database_watch
+from .locks import Seat
+from .protocols import Server
+
+logger = logging.getLogger(__name__)
+
+_PARTING_SECONDS = 2
+
 
 def serve(host: str, port: int, on_ready: Callable[[str], None]) -> None:
-    """Blocks until a signal stops it. `on_ready` gets the address, on the event loop, once the port is open."""
-    # Importing Daphne's server installs its reactor, which other commands must be spared.
-    from daphne.endpoints import build_endpoint_description_strings
-    from daphne.server import Server
-    from twisted.internet import defer, reactor
+    seat = Seat(alone=not settings.REDIS_URL)
+    seat.take()
+    prepare_database()
+    if seat.alone:
+        claims.lapse_all()
+    identity = database_identity()
+    connection.close()
+    _allow_many_connections()
 
-    from approvals import notifier
-    from approvals.live.broadcast import broadcast
-    from approvals.live.hub import hub
-    from approvals.runner.loop import runner
-
-    def start() -> None:
-        if server.listening_addresses:
-            hub.start()
+    async def live() -> None:
+        try:
+            signals = _stop_signals()
+            database_watch.start(seat)
+            hub.start(identity)
             broadcast.start()
             runner.start()
-            notifier.start()
-            reactor.addSystemEventTrigger("before", "shutdown", stop)
-            on_ready(f"http://{f'[{host}]' if ':' in host else host}:{server.listening_addresses[0][1]}")
+            address = f"http://{f'[{host}]' if ':' in host else host}:{server.listening_addresses[0][1]}"
+            notifier.start(address)
+            on_ready(address)
+            await signals.acquire()
+            logger.info("Stopping. Runs have %g seconds to finish; signal again to cut them.", settings.GRACE_SECONDS)
+            await runner.stop(settings.GRACE_SECONDS, hurry=spawn(signals.acquire()))
+            hub.close()
+            await server.part(_PARTING_SECONDS)
+        except Exception:
+            logger.exception("The console cannot go on")
+            raise
+        finally:
+            server.stop()
 
-    def stop() -> defer.Deferred[None]:
-        return defer.Deferred.fromFuture(asyncio.ensure_future(runner.stop(settings.GRACE_SECONDS)))
+    def begin() -> None:
+        server.install_protocols()
+        asyncio.get_event_loop().call_soon(lambda: lives.append(spawn(live())))
 
-    connection.close()
+    lives: list[asyncio.Task[None]] = []
+    interface = host.replace(":", r"\:")
     server = Server(
         get_default_application(),
-        endpoints=build_endpoint_description_strings(host=host, port=port),
-        ready_callable=lambda: reactor.callLater(0, start),
+        endpoints=[f"tcp:port={port}:interface={interface}:backlog=2048"],
+        signal_handlers=False,
+        ready_callable=begin,
+        request_buffer_size=256 * 1024,
+        proxy_forwarded_address_header="x-forwarded-for" if settings.BEHIND_PROXY else None,
+        websocket_handshake_timeout=30,
+        websocket_connect_timeout=30,
+        websocket_max_message_size=64 * 1024,
     )
+    sys.setswitchinterval(0.001)  # a busy fold then delays each step of a request by 1 ms, not 5
+    gc.freeze()  # so that no collection walks through every loaded module
     server.run()
-    if not server.listening_addresses:
+    if not lives:
         raise CommandError(f"Could not listen on {host}, port {port}. Is something else using it?")
+    lives[0].result()
+
+
+def _stop_signals() -> asyncio.Semaphore:
+    """Released once for each SIGTERM or SIGINT."""
+    received, loop = asyncio.Semaphore(0), asyncio.get_running_loop()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(received.release))
+    return received
+
+
+def _allow_many_connections() -> None:
+    """The usual soft limit of 1,024 open files is less than a team's sockets."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65_536)), hard))

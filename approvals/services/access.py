@@ -117,3 +117,9 @@ def barred_from_approving(thread: Thread, batch: Batch) -> set[int]:
         return set()
     senders = Run.objects.filter(thread=thread, turn=batch.turn).values_list("sender", flat=True)
     return {thread.requester_id, *filter(None, senders)}
+
+
+def require_requester(actor: Actor, thread: Thread) -> None:
+    """Through the gateway, a thread belongs to whoever began it, whatever their role."""
+    if thread.requester_id != actor.person.pk:
+        raise NotFound

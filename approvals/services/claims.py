@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.conf import settings
 from django.db import transaction
@@ -29,10 +30,12 @@ class Claim:
     thread_id: uuid.UUID
     token: uuid.UUID
 
+    def held(self) -> QuerySet[Run]:
+        return Run.objects.filter(pk=self.run_id, claim=self.token, status__in=ACTIVE)
+
     def update(self, **fields: object) -> None:
         """Write to the run, and renew the lease, if the claim still holds."""
-        held = Run.objects.filter(pk=self.run_id, claim=self.token, status__in=ACTIVE)
-        if not held.update(**{"due_at": _lease_end(), **fields}):
+        if not self.held().update(**{"due_at": _lease_end(), **fields}):
             raise ClaimLost
 
 
@@ -58,38 +61,54 @@ def _claim(runs: QuerySet[Run], limit: int, **fields: object) -> list[Claim]:
     return claims
 
 
+def lapse_all() -> None:
+    """For a process that knows that it is the only one, so that every claim is a dead runner's."""
+    Run.objects.filter(status__in=ACTIVE).update(due_at=timezone.now())
+
+
+@transaction.atomic
 def renew(claims: Collection[Claim]) -> set[Claim]:
     """Returns the claims that are lost."""
-    lost = set()
-    with transaction.atomic():
-        for claim in sorted(claims, key=lambda claim: claim.run_id):
-            try:
-                claim.update()
-            except ClaimLost:
-                lost.add(claim)
-    return lost
+    ids, tokens = [claim.run_id for claim in claims], [claim.token for claim in claims]
+    held = Run.objects.filter(pk__in=ids, claim__in=tokens, status__in=ACTIVE)
+    # A locked row is being flushed, which renews it. By never waiting for one, this can be in no deadlock.
+    Run.objects.filter(pk__in=_unlocked(held)).update(due_at=_lease_end())
+    kept = set(held.values_list("claim", flat=True))
+    return {claim for claim in claims if claim.token not in kept}
+
+
+def _unlocked(rows: QuerySet[Any]) -> list[Any]:
+    return list(rows.select_for_update(skip_locked=True, no_key=True).values_list("pk", flat=True))
 
 
 def mark_sent(claim: Claim, run: Run) -> None:
     """Commit this before the first byte of the request leaves."""
     with changing(claim.thread_id, streaming=True) as thread:
-        claim.update(status=RunStatus.SENT, sent_at=timezone.now(), error="")
-        if run.batch_id:
+        queued = claim.held().filter(status=RunStatus.QUEUED)
+        if not queued.update(status=RunStatus.SENT, sent_at=timezone.now(), due_at=_lease_end(), error=""):
+            claim.update()  # lost, unless this repeats a commit that succeeded and still reported an error
+        elif run.batch_id:
             audit.record(THE_CONSOLE, "resume.sent", thread, batch=str(run.batch_id), run=str(run.pk), kind=run.kind)
 
 
 def try_again_later(claim: Claim, run: Run, cause: str) -> bool:
-    """After a failure to connect, which sent nothing. False if it is time to give up."""
+    """After an attempt that sent nothing. False if it is time to give up, or the run is already marked as sent."""
     now = timezone.now()
     give_up_at = run.created_at + timedelta(seconds=settings.CONNECT_PATIENCE_SECONDS)
     if now >= give_up_at:
         return False
     wait = timedelta(seconds=min(0.25 * 2 ** min(run.attempts, 10), _LONGEST_WAIT_SECONDS))
     with changing(claim.thread_id) as thread:
-        claim.update(claim=None, due_at=min(now + wait, give_up_at), error=cause)
+        queued = claim.held().filter(status=RunStatus.QUEUED)
+        released = queued.update(claim=None, due_at=min(now + wait, give_up_at), error=cause)
         note_error(thread, cause)
-    return True
+    return bool(released)
 
 
 def note_error(thread: Thread, cause: str) -> None:
-    Agent.objects.filter(pk=thread.agent_id).update(last_error=cause, last_error_at=timezone.now())
+    note_on_agent(thread, last_error=cause, last_error_at=timezone.now())
+
+
+def note_on_agent(thread: Thread, **fields: object) -> None:
+    """Skipped while the agent is locked: whoever edits it may be waiting for this thread's lock."""
+    Agent.objects.filter(pk__in=_unlocked(Agent.objects.filter(pk=thread.agent_id))).update(**fields)

@@ -11,7 +11,7 @@ from . import audit, batches, tally, votes
 from .access import THE_CONSOLE
 from .changes import changing
 
-# An agent that answers every cancel by asking again would otherwise be called for ever.
+# An agent that answers every cancel with interrupts that have already expired would be called without pause.
 _RELEASES_PER_TURN = 5
 
 
@@ -26,7 +26,7 @@ def expire(thread_id: UUID, batch_id: UUID) -> None:
         batch = thread.batches.filter(pk=batch_id, status=BatchStatus.OPEN, next_expiry__lte=now).first()
         if batch is None or batch.next_expiry is None:
             return
-        rows = list(batch.items.all())
+        rows, born_expired = list(batch.items.all()), batch.next_expiry <= batch.created_at
         tally.recount(thread, batch, rows)
         for row in rows:
             if row.expires_at and batch.next_expiry <= row.expires_at <= now:
@@ -37,5 +37,5 @@ def expire(thread_id: UUID, batch_id: UUID) -> None:
         batch.version += 1
         batch.save()
         released = thread.batches.filter(turn=batch.turn, submitted_by=CONSOLE)
-        if all(row.has_expired(now) for row in rows) and released.count() < _RELEASES_PER_TURN:
+        if all(row.has_expired(now) for row in rows) and not (born_expired and released.count() >= _RELEASES_PER_TURN):
             batches.freeze(THE_CONSOLE, thread, batch, rows)

@@ -32,7 +32,7 @@ class Recording:
         self.request: Json = self.run.request
         self.fold = Fold(store.load_conversation(self.run.thread), self._core_run())
         self._sequence = self.run.thread.sequence
-        self._unstored: list[tuple[int, str]] = []
+        self.unstored: list[tuple[int, str]] = []
         self._outcome: Outcome | None = None
         self.over_limit: Ending | None = None
 
@@ -55,7 +55,7 @@ class Recording:
             raise Undeliverable(LAPSED)
         try:
             own = sealing.unseal(thread.agent.sealed_headers, "the agent's headers") or {}
-            forwarded = {}
+            forwarded: dict[str, str] = {}
             if thread.agent.forward_headers:
                 forwarded = sealing.unseal(thread.input.sealed_headers, "the client's headers") or {}
         except sealing.Unreadable as error:
@@ -68,27 +68,34 @@ class Recording:
             if self.over_limit:
                 return
             self._sequence += 1
-            self._unstored.append((self._sequence, frame))
+            self.unstored.append((self._sequence, frame))
             try:
                 self.fold.feed(frame, self._sequence)
             except LimitExceeded as error:
-                self.over_limit = Ending(Transport.STOPPED, str(error))
+                self.stop(str(error))
 
-    def flush(self) -> None:
-        self.fold.sync()
+    def stop(self, limit: str) -> None:
+        self.over_limit = self.over_limit or Ending(Transport.STOPPED, limit)
+
+    def flush(self, with_text: bool = True) -> None:
+        if with_text:
+            self.fold.sync()
         with changing(self.claim.thread_id, streaming=True) as thread:
             self.claim.update()
             self._store(thread)
-        self._unstored.clear()
+        self.unstored.clear()
         self.fold.conversation.mark_stored()
+
+    def conclude(self, ending: Ending) -> Outcome:
+        self._outcome = self._outcome or conclude(self.fold, self.over_limit or ending, timezone.now())
+        return self._outcome
 
     def finish(self, ending: Ending) -> None:
         """Commit the whole outcome at once. Only then does the thread stop `running`."""
-        now = timezone.now()
-        outcome = self._outcome = self._outcome or conclude(self.fold, self.over_limit or ending, now)
+        outcome = self.conclude(ending)
         with changing(self.claim.thread_id) as thread:
-            self.claim.update(status=RunStatus(outcome.result), error=outcome.error, finished_at=now)
-            self.run.error = outcome.error
+            self.run.status, self.run.error = RunStatus(outcome.result), outcome.error
+            self.claim.update(status=self.run.status, error=outcome.error, finished_at=timezone.now())
             self._store(thread)
             outcomes.apply(thread, self.run, self.fold, outcome)
 
@@ -96,14 +103,15 @@ class Recording:
         now = timezone.now()
         Event.objects.bulk_create(
             Event(thread_id=thread.pk, run_id=self.run.pk, sequence=sequence, data=frame, at=now)
-            for sequence, frame in self._unstored
+            for sequence, frame in self.unstored
             if sequence > thread.sequence  # a commit can succeed and still report an error
         )
         thread.sequence = self._sequence
         store.save_conversation(thread, self.fold.conversation)
 
 
-def abort(claim: Claim, cause: str) -> None:
+def abort(claim: Claim, cause: str) -> Run:
     """End a run from what is stored of it, when nobody is reading its stream any more."""
     recording = Recording(claim)
     recording.finish(Ending(Transport.STOPPED if recording.run.sent_at else Transport.UNDELIVERED, cause))
+    return recording.run

@@ -112,7 +112,8 @@ class _Stalled:
         self.conversation = store.load_conversation(thread)
         self.decided = store.decided_items(thread)
         self.held = store.pick(self.decided, batch.held)
-        self.undone = recovery.left_undone(self.conversation, self.decided, self.held)
+        forgotten = batch.stall == Stall.FORGOTTEN
+        self.undone = recovery.left_undone(self.conversation, self.decided, self.held, expired_too=forgotten)
 
     def plan(self, run_id: uuid.UUID) -> Plan:
         as_decided = [Answer(item, item.decision) for item in self.held if item.decision]

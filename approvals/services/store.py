@@ -88,7 +88,7 @@ def pick(decided: Sequence[items.Item], ids: Sequence[str]) -> list[items.Item]:
 
 
 def create_items(batch: Batch, asked: Sequence[items.Item]) -> list[Item]:
-    numbers = [item.call_number for item in asked]
+    numbers = [item.call_number for item in asked if item.call_number is not None]
     call_ids = dict(ToolCall.objects.filter(thread=batch.thread_id, number__in=numbers).values_list("number", "pk"))
     return Item.objects.bulk_create(
         Item(batch=batch, position=position, tool_call_id=call_ids.get(item.call_number or 0), **_values(item, _ITEM))

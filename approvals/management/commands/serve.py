@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandParser
 
-from approvals.server import prepare_database, serve
+from approvals.server import serve
 
 
 class Command(BaseCommand):
@@ -13,5 +13,4 @@ class Command(BaseCommand):
         parser.add_argument("--port", type=int, default=8000)
 
     def handle(self, *, host: str, port: int, **_: Any) -> None:
-        prepare_database()
         serve(host, port, on_ready=lambda address: self.stderr.write(f"Serving on {address}", lambda text: text))

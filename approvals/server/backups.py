@@ -1,0 +1,121 @@
+"""Copies of the database, each in its own database's format."""
+
+import os
+import shutil
+import sqlite3
+import subprocess
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from django.apps import apps
+from django.conf import settings
+from django.core.management.base import CommandError
+from django.db import DatabaseError, connection
+from psycopg.conninfo import make_conninfo
+
+from approvals.models import Agent, Thread, User
+from approvals.services import restoring
+
+from .database import prepare_database
+from .locks import Occupied, Seat, require_reachable
+
+_FORMATS = {"sqlite": b"SQLite format 3\0", "postgresql": b"PGDMP"}
+
+
+def back_up(target: Path) -> None:
+    """One consistent moment, while the console serves. The file appears only when it is whole."""
+    if target.exists():
+        raise CommandError(f"{target} exists already. Give a new file's name.")
+    require_reachable()
+    if Thread._meta.db_table not in connection.introspection.table_names():
+        raise CommandError("This database holds no console. Check CONSOLE_DATA_DIR and DATABASE_URL.")
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as folder:
+        draft = Path(folder, "draft")
+        draft.touch(mode=0o600)
+        if connection.vendor == "sqlite":
+            with connection.cursor() as cursor:
+                cursor.execute("VACUUM INTO %s", [str(draft)])
+        else:
+            _postgresql("pg_dump", "--format=custom", f"--file={draft}")
+        with draft.open("r+b") as written:
+            os.fsync(written.fileno())
+        draft.replace(target)
+
+
+def restore(source: Path | None, *, replace: bool) -> None:
+    """Load a backup and stall what it left unsettled. With no source, other tools have loaded it."""
+    seat = Seat(alone=True)
+    try:
+        seat.take()
+    except Occupied:
+        raise CommandError("The console is running on this database. Stop every process, then restore.") from None
+    if source is None:
+        with connection.cursor() as cursor:
+            cursor.execute(restoring.MARK_PENDING)
+    else:
+        with source.open("rb") as backup:
+            if not backup.read(16).startswith(_FORMATS[connection.vendor]):
+                raise CommandError(f"{source} is not a backup of a console on {connection.display_name}.")
+        if not replace and _holds_data():
+            raise CommandError("The database holds data, which a restore would delete. To do that, add --replace.")
+        (_load_sqlite if connection.vendor == "sqlite" else _load_postgresql)(source)
+    prepare_database()
+
+
+def _holds_data() -> bool:
+    try:
+        present = connection.introspection.table_names()
+        return any(model._meta.db_table in present and model.objects.exists() for model in (User, Agent))
+    except DatabaseError:  # damaged, which does not make it worthless
+        return True
+
+
+def _load_sqlite(source: Path) -> None:
+    live = Path(connection.settings_dict["NAME"])
+    connection.close()
+    with tempfile.TemporaryDirectory(dir=live.parent) as folder:
+        draft = Path(shutil.copyfile(source, Path(folder, "draft")))
+        try:
+            with closing(sqlite3.connect(draft, isolation_level=None)) as copy:
+                copy.execute(f"SELECT 1 FROM {Thread._meta.db_table} LIMIT 1")
+                if (verdict := copy.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
+                    raise sqlite3.DatabaseError(verdict)
+                copy.execute(restoring.MARK_PENDING)
+        except sqlite3.DatabaseError as error:
+            raise CommandError(f"{source} is damaged, or is no console's backup ({error}).") from None
+        for leftover in ("-wal", "-shm"):  # SQLite would replay the old database's log onto the new one
+            Path(f"{live}{leftover}").unlink(missing_ok=True)
+        draft.replace(live)
+
+
+def _load_postgresql(source: Path) -> None:
+    """In one transaction, so that a failure leaves the database as it was."""
+    if Thread._meta.db_table not in _run("pg_restore", "--list", str(source.resolve())):
+        raise CommandError(f"{source} is no console's backup.")
+    # A newer release's tables are not in the backup, so `--clean` would leave them.
+    ours = {model._meta.db_table for model in apps.get_models(include_auto_created=True)} | {"django_migrations"}
+    drop = f"DROP TABLE IF EXISTS {', '.join(sorted(ours))} CASCADE"
+    with tempfile.TemporaryDirectory(dir=settings.DATA_DIR) as folder:
+        script = f"--file={Path(folder, 'restore.sql')}"
+        _run("pg_restore", "--clean", "--if-exists", "--no-owner", "--no-privileges", script, str(source.resolve()))
+        steps = ["--command", drop, script, "--command", "RESET search_path", "--command", restoring.MARK_PENDING]
+        _postgresql("psql", "--no-psqlrc", "--quiet", "--single-transaction", "--set=ON_ERROR_STOP=1", *steps)
+
+
+def _postgresql(program: str, *arguments: str) -> None:
+    """Run one of PostgreSQL's tools on the console's database. The password stays out of the process list."""
+    given = connection.get_connection_params()
+    address = {name: value for name, value in given.items() if isinstance(value, str | int)}
+    password = {"PGPASSWORD": str(address.pop("password"))} if "password" in address else {}
+    _run(program, "--no-password", f"--dbname={make_conninfo('', **address)}", *arguments, **password)
+
+
+def _run(*command: str, **environment: str) -> str:
+    try:
+        done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, errors="replace")
+    except FileNotFoundError:
+        raise CommandError(f"{command[0]} is not installed. It comes with PostgreSQL's client tools.") from None
+    if done.returncode:
+        raise CommandError(f"{command[0]} failed: {done.stderr.strip()[-1000:]}")
+    return done.stdout

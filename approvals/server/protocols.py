@@ -1,0 +1,168 @@
+"""Daphne, with bounds on what it buffers in each direction."""
+
+import asyncio
+from typing import Any
+
+# isort: off
+from daphne.server import Server as Daphne  # first, because importing it installs the reactor
+from daphne.http_protocol import WebRequest
+from daphne.ws_protocol import WebSocketProtocol
+
+# isort: on
+from django.conf import settings
+
+from approvals.api.errors import error_body
+from approvals.core.limits import MEGABYTE
+from approvals.core.values import Json, dumps
+from approvals.services.errors import Refused
+
+_LINGER_SECONDS = 10
+_SOCKET_BACKLOG_BYTES = 4 * MEGABYTE
+_SOCKET_INBOX_MESSAGES = 200
+_RESTARTING = 1012
+
+
+class TooLarge(Refused):
+    status = 413
+
+
+class Valve:
+    """A Twisted producer. It is shut while the client reads more slowly than the console writes."""
+
+    def __init__(self, transport: Any) -> None:
+        self._transport = transport
+        self._patience: asyncio.TimerHandle | None = None
+        self.open = asyncio.Event()
+        self.open.set()
+        self.backlog = 0  # bytes written since it shut
+
+    def pauseProducing(self) -> None:
+        if self.open.is_set():
+            self.open.clear()
+            loop = asyncio.get_event_loop()
+            self._patience = loop.call_later(settings.SLOW_READER_SECONDS, self._transport.abortConnection)
+
+    def resumeProducing(self) -> None:
+        if self._patience:
+            self._patience.cancel()
+        self.backlog = 0
+        self.open.set()
+
+    stopProducing = resumeProducing
+
+
+class Request(WebRequest):
+    valve: Valve | None = None
+    _size = 0
+    _lingering: asyncio.TimerHandle | None = None
+
+    def __init__(self, channel: Any, *_: Any) -> None:
+        super().__init__(channel, parsePOSTFormSubmission=False)  # Django does, off the event loop
+
+    def gotLength(self, length: int | None) -> None:
+        if length and length > settings.LIMITS.request_bytes:
+            self._refuse()
+        else:
+            super().gotLength(length)
+
+    def handleContentChunk(self, data: bytes) -> None:
+        self._size += len(data)
+        if not self._lingering and self._size > settings.LIMITS.request_bytes:
+            self._refuse()
+        if not self._lingering:
+            super().handleContentChunk(data)
+
+    def requestReceived(self, *request_line: bytes) -> None:
+        if self._lingering:
+            self.channel.loseConnection()
+            return
+        if settings.BEHIND_PROXY and (hops := self.requestHeaders.getRawHeaders(b"x-forwarded-for")):
+            # Only the last entry is the proxy's own word. The client wrote the rest.
+            client = hops[-1].rpartition(b",")[2].strip().decode("ascii", "ignore")
+            self.requestHeaders.setRawHeaders(b"x-forwarded-for", [client])
+        super().requestReceived(*request_line)
+
+    def _refuse(self) -> None:
+        detail = f"The request is larger than {settings.LIMITS.request_bytes:,} bytes."
+        body = dumps(error_body(TooLarge("request_too_large", detail))).encode()
+        headers = [("Content-Type", "application/json"), ("Content-Length", str(len(body))), ("Connection", "close")]
+        self.channel.writeHeaders(b"HTTP/1.1", b"413", b"Content Too Large", headers)
+        self.channel.write(body)
+        self.requestHeaders.removeHeader(b"expect")
+        # Most clients read only when they have sent everything, so the rest is read and dropped for a while.
+        self._lingering = asyncio.get_event_loop().call_later(_LINGER_SECONDS, self.transport.abortConnection)
+
+    def handle_reply(self, message: Json) -> None:
+        # A response with a length is in memory already, and waiting would only keep its database connection.
+        streams = message.get("more_body") and not self.responseHeaders.hasHeader(b"content-length")
+        if streams and not self.valve and not self.finished and self.channel:
+            self.valve = Valve(self.transport)
+            self.registerProducer(self.valve, True)
+        super().handle_reply(message)
+
+    def finish(self) -> None:
+        if self.valve:
+            self.valve.stopProducing()
+            self.unregisterProducer()
+        super().finish()
+
+
+class Socket(WebSocketProtocol):
+    def onOpen(self) -> None:
+        self._valve = Valve(self.transport)
+        self.transport.unregisterProducer()  # the HTTP channel that it was upgraded from
+        self.transport.registerProducer(self._valve, True)
+        super().onOpen()
+
+    def serverSend(self, content: Any, binary: bool = False) -> None:
+        """Never waits, since one task writes to every socket. A dropped client reconnects and reads afresh."""
+        if self.state != self.STATE_OPEN:
+            return
+        if not self._valve.open.is_set():
+            self._valve.backlog += len(content)
+        if self._valve.backlog > _SOCKET_BACKLOG_BYTES:
+            self.dropConnection(abort=True)
+        else:
+            self.sendMessage(content if binary else content.encode(), binary)
+
+    def onMessage(self, payload: bytes, isBinary: bool) -> None:
+        if self.application_queue.qsize() > _SOCKET_INBOX_MESSAGES:
+            self.dropConnection(abort=True)
+        else:
+            super().onMessage(payload, isBinary)
+
+
+class Server(Daphne):
+    def install_protocols(self) -> None:
+        """Call once `run` has made its factories, before the reactor accepts anything."""
+        build = self.http_factory.buildProtocol
+
+        def build_protocol(address: Any) -> Any:
+            channel = build(address)
+            channel.requestFactory = Request
+            return channel
+
+        self.http_factory.buildProtocol = build_protocol
+        self.ws_factory.protocol = Socket
+
+    async def handle_reply(self, protocol: Any, message: Json) -> None:
+        await super().handle_reply(protocol, message)
+        if isinstance(protocol, Request) and protocol.valve:
+            await protocol.valve.open.wait()
+
+    def _applications(self) -> list[asyncio.Task[None]]:
+        tasks = (details.get("application_instance") for details in self.connections.values())
+        return [task for task in tasks if task and not task.done()]
+
+    async def part(self, seconds: float) -> None:
+        """Tell sockets to come back later, and give requests a moment to end."""
+        for protocol in list(self.connections):
+            if isinstance(protocol, Socket) and protocol.state == protocol.STATE_OPEN:
+                protocol.sendCloseFrame(_RESTARTING)
+        if applications := self._applications():
+            await asyncio.wait(applications, timeout=seconds)
+        await asyncio.sleep(0.05)  # the last replies leave their buffers
+
+    def kill_all_applications(self) -> None:
+        for task in self._applications():
+            task.cancel()
