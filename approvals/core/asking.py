@@ -54,6 +54,8 @@ class Asking:
         call.name = call.name or item.tool
         if item.tool not in ("", call.name):
             call.note(Sign.CHANGED, place, item.tool)
+        if call.has(Sign.ASKED) and item.argument_sources and not call.takes(item.arguments):  # by another item
+            call.note(Sign.CHANGED, place, item.argument_sources["interrupt"])
         call.argument_sources = {**call.argument_sources, **item.argument_sources}
         if call.earlier is None:
             decided = (each for each in conversation.occurrences(call.call_id) if each.decision and call.repeats(each))
@@ -104,9 +106,9 @@ def read(fold: Fold) -> Asking:
 def _find_repeats(asking: Asking) -> None:
     decided = defaultdict(list)
     for item in asking.fold.run.decided:
-        decided[item.interrupt_id, item.answer_format.get("part")].append(item)
+        decided[item.key].append(item)
     for item in asking.items:
-        for earlier in decided[item.interrupt_id, item.answer_format.get("part")]:
+        for earlier in decided[item.key]:
             latest = asking.fold.conversation.latest(item.call_id or earlier.call_id)
             same_call = earlier.call_number == (latest and latest.number)
             same_arguments = not item.argument_sources or same(item.arguments, earlier.arguments)
@@ -153,7 +155,7 @@ def _described_by(item: Item, calls: list[Call], *, alone: bool) -> list[Call]:
 
 
 def _check_ids(asking: Asking) -> None:
-    ids = [(item.interrupt_id, item.answer_format.get("part")) for item in asking.items]
+    ids = [item.key for item in asking.items]
     if len(set(ids)) < len(ids):
         asking.fold.tolerate("two interrupts with one id, which must get the same answer")
     if not all(item.interrupt_id for item in asking.items):

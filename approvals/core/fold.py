@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
-from . import dialects, state, values
+from . import dialects, history, state, values
 from .announcements import Announcements
 from .calls import Call, Place, Sign
-from .conversation import Conversation, Message
+from .conversation import Conversation, Message, Origin
 from .dialects.base import Pause
 from .evidence import Judge, Report
 from .limits import LimitExceeded
@@ -36,6 +36,7 @@ class Fold:
         self._messages: dict[tuple[str, str], Message] = {}
         self._pieces: dict[Message, list[str]] = defaultdict(list)
         self._roles: dict[str, str] = {}
+        self._attributions: dict[str, Json] = {}
         self._last_chunk: dict[str, str] = defaultdict(str)
         self._results: dict[str, tuple[Call, Report]] = {}
         self._helper_ids: set[str] = set()
@@ -47,6 +48,7 @@ class Fold:
             "TEXT_MESSAGE_START": self._text,
             "TEXT_MESSAGE_CONTENT": self._text,
             "TEXT_MESSAGE_CHUNK": self._text,
+            "REASONING_MESSAGE_START": self._text,
             "REASONING_MESSAGE_CONTENT": self._text,
             "REASONING_MESSAGE_CHUNK": self._text,
             "REASONING_ENCRYPTED_VALUE": self._encrypted_value,
@@ -126,16 +128,14 @@ class Fold:
                 older = (each for each in conversation.occurrences(call.call_id) if each.run_number < number)
                 if any(map(call.repeats, older)):
                     conversation.drop_call(call)
-        old = {message.text for message in conversation.messages if message.run_number < number}
+        old = {"", *(message.text for message in conversation.messages if message.run_number < number)}
+        kept = []
         for message in conversation.messages:
             message.calls = [each for each in message.calls if each in conversation.calls]
-        conversation.arrange(
-            [
-                message
-                for message in conversation.messages
-                if message.run_number < number or message.calls or message.text not in old | {""}
-            ]
-        )
+            streamed_now = message.run_number == number and message.origin == Origin.AGENT
+            if not streamed_now or message.calls or message.text not in old:
+                kept.append(message)
+        conversation.arrange(kept)
         self.finished, self.error, self.announcements = False, None, Announcements(self.judge)
         self._messages.clear()
         self._results.clear()
@@ -161,13 +161,21 @@ class Fold:
         message_id = self._last_chunk[family] = as_text(event.get("messageId")) or self._last_chunk[family]
         if event.get("role") in ("user", "system", "developer"):
             self._roles[message_id] = event["role"]
+        if not event["type"].endswith("CONTENT"):
+            self._attribute(message_id, event, "subagentRunId", "metadata", *(["name"] if family == "text" else []))
         if delta := as_text(event.get("delta")):
             role = family if family == "reasoning" else self._roles.get(message_id, "assistant")
             self._pieces[self._message(message_id, role)].append(delta)
 
+    def _attribute(self, message_id: str, event: Json, *names: str) -> None:
+        """Keep who speaks until the message has something to say."""
+        if fields := history.opaque_fields(event, *names):
+            self._attributions.setdefault(message_id, fields)
+
     def _message(self, message_id: str, role: str) -> Message:
         if (role, message_id) not in self._messages:
-            self._messages[role, message_id] = self.conversation.append(message_id, role, self.run.number)
+            message = self._messages[role, message_id] = self.conversation.append(message_id, role, self.run.number)
+            message.body = self._attributions.pop(message_id, {})
         return self._messages[role, message_id]
 
     def _encrypted_value(self, event: Json) -> None:
@@ -204,6 +212,7 @@ class Fold:
         name, parent_id = as_text(event.get("toolCallName")), as_text(event.get("parentMessageId"))
         if baseline := state.baseline(self.conversation.state, self._predictions, name):
             self.baselines.setdefault(call_id, baseline)
+        self._attribute(parent_id, event, "subagentRunId")
         self.announcements.start(
             call_id, name, self.place, self._message(parent_id, "assistant") if parent_id else None
         )

@@ -53,6 +53,11 @@ class Item:
     decision: Decision | None = None
 
     @property
+    def key(self) -> tuple[str, int | None]:
+        """What one answer is for: an interrupt, or one part of an interrupt that packs several calls."""
+        return self.interrupt_id, self.answer_format.get("part")
+
+    @property
     def actions(self) -> list[str]:
         return allowed_actions(self.kind, self.withheld_actions)
 

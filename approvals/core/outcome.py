@@ -31,6 +31,7 @@ class Ending:
 class Result(StrEnum):
     FINISHED = "finished"
     PAUSED = "paused"
+    CANCELLED = "cancelled"
     FAILED = "failed"
     CUT = "cut"
     UNDELIVERED = "undelivered"
@@ -133,9 +134,11 @@ def _cut(fold: Fold, cause: str) -> Outcome:
 
 
 def _finished(fold: Fold, now: datetime) -> Outcome:
+    ended_as = as_dict(fold.pause.finished, "outcome").get("type")
+    if ended_as == "cancelled" and not fold.pause.interrupts:  # stopped on purpose, so it waits for nothing
+        return Outcome(Result.CANCELLED, fold.judge.dialect)
     asked = asking.read(fold)
     outcome = Outcome(Result.FINISHED, asked.dialect if asked.items else fold.judge.dialect)
-    ended_as = as_dict(fold.pause.finished, "outcome").get("type")
     if ended_as == "interrupt" and not asked.items:
         return _failed(fold, "", "the agent paused without saying what for")
     hold = _hold(fold, asked, outcome.dialect)
@@ -144,14 +147,10 @@ def _finished(fold: Fold, now: datetime) -> Outcome:
             outcome.error = "it went on as if the thread were new"
             _nothing_ran(fold)
         # Asking again after being told no to everything leaves nothing safe to try.
-        stuck = hold.stall == Stall.REISSUED and fold.run.kind in (RunKind.RELEASE, RunKind.CLOSE)
+        stuck = hold.stall == Stall.REISSUED and fold.run.releases
         outcome.error = "it asked again after every call was rejected" if stuck else outcome.error
         return _stall(fold, outcome, Stall.HELD if stuck else hold.stall, hold.items)
-    if (
-        fold.run.kind in (RunKind.RELEASE, RunKind.CLOSE)
-        and fold.run.stall == Stall.REISSUED
-        and ended_as != "cancelled"
-    ):
+    if fold.run.releases and fold.run.stall == Stall.REISSUED:
         for call in fold.conversation.calls.values():
             if call.approved and call.has(Sign.RELEASED):
                 call.move(Chip.NOT_RUN)

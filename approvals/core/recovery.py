@@ -64,14 +64,13 @@ def abandon(conversation: Conversation, items: Sequence[Item]) -> None:
         conversation.set_state(state.settled(conversation.state, refusing(not_run)))
 
 
-def left_undone(conversation: Conversation, decided: Sequence[Item], held: Sequence[Item]) -> list[Item]:
-    """Among the held items and their siblings, one item for each call that nobody said no to and that has no result."""
-    undone = {
-        call.number
-        for call in conversation.with_siblings(_calls(conversation, held))
-        if call.status in (Chip.NOT_RUN, Chip.UNCONFIRMED, Chip.EXPIRED) and call.result is None
-        if call.decision not in ("", Action.REJECT, Action.CANCEL)
-    }
+def left_undone(
+    conversation: Conversation, decided: Sequence[Item], held: Sequence[Item], *, expired_too: bool = False
+) -> list[Item]:
+    """Among the held items and their siblings, one item for each call that was wanted and has no result."""
+    wanted = [Action.APPROVE, Action.RESPOND, *([Action.EXPIRE] if expired_too else [])]
+    siblings = conversation.with_siblings(_calls(conversation, held))
+    undone = {call.number for call in siblings if call.decision in wanted and call.result is None}
     return list({item.call_number: item for item in decided if item.call_number in undone}.values())
 
 

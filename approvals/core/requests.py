@@ -8,7 +8,7 @@ from .calls import Chip
 from .conversation import Conversation
 from .dialects.base import Dialect
 from .items import Answer, Kind
-from .values import Json, canonical, digest
+from .values import Json, digest
 
 
 class ConflictingAnswers(Exception):
@@ -39,26 +39,23 @@ def resume_request(
     conversation: Conversation, address: Address, dialect: Dialect, answers: Sequence[Answer], paused_run_id: str
 ) -> Json:
     """One request that carries all the answers. May raise `ConflictingAnswers` or the dialect's `Unanswerable`."""
-    entries: dict[object, tuple[Answer, Json]] = {}
+    answers_by_id: dict[object, Answer] = {}
     for answer in answers:
-        entry = dialect.entry(answer)
-        first, said = entries.setdefault(
-            (answer.item.interrupt_id, answer.item.answer_format.get("part")), (answer, entry)
-        )
-        if first.decision.substance != answer.decision.substance or canonical(said.get("payload")) != canonical(
-            entry.get("payload")
-        ):
+        first = answers_by_id.setdefault(answer.item.key, answer)
+        if first.decision.substance != answer.decision.substance:
             raise ConflictingAnswers(answer.item.interrupt_id)
-    for answer, entry in entries.values():
-        entry["metadata"] = {"approval_console": _binding(answer, address, paused_run_id)}
+    distinct = list(answers_by_id.values())
     # To the agent, the calls being answered are still open, and so are siblings that it has not reported on.
     calls = conversation.called(answer.item.call_number for answer in answers)
     siblings = [call for call in conversation.with_siblings(calls) if not call.answered]
     pending = frozenset(call.number for call in calls + siblings if call.result is None)
     request = message_request(conversation, address, pending)
     request["state"] = state.settled(conversation.state, answers)
-    request["resume"] = [entry for _, entry in entries.values()]
-    dialect.shape(request, [answer for answer, _ in entries.values()])
+    request["resume"] = [
+        {**dialect.entry(answer), "metadata": {"approval_console": _binding(answer, address, paused_run_id)}}
+        for answer in distinct
+    ]
+    dialect.shape(request, distinct)
     return request
 
 

@@ -58,3 +58,7 @@ class Run:
     @property
     def resends(self) -> bool:
         return self.kind in (RunKind.RESEND, RunKind.RESEND_REMAINING)
+
+    @property
+    def releases(self) -> bool:
+        return self.kind in (RunKind.RELEASE, RunKind.CLOSE)

@@ -36,7 +36,9 @@ class Decision:
     @property
     def substance(self) -> str:
         """Equal for two answers that would make the agent do the same thing."""
-        return canonical([self.action, self.edited_arguments, self.payload])
+        return canonical(
+            [Action.CANCEL if self.action == Action.EXPIRE else self.action, self.edited_arguments, self.payload]
+        )
 
 
 EXPIRED = Decision(Action.EXPIRE)

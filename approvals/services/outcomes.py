@@ -22,7 +22,7 @@ def apply(thread: Thread, run: Run, fold: Fold, outcome: Outcome) -> None:
     _update_agent(thread, outcome)
     if answered and answered.status == BatchStatus.SUBMITTED and (outcome.items or not outcome.stall):
         batches.set_status(answered, BatchStatus.SETTLED)
-        if run.stall and not outcome.error:
+        if run.stall and outcome.result in (Result.FINISHED, Result.PAUSED):
             findings.resolve_by_recovery(answered)
 
     opened = batches.open_batch(thread, run, outcome.dialect.name, outcome.items) if outcome.items else None

@@ -154,7 +154,7 @@ def test_two_interrupts_with_one_id_are_two_items_and_one_entry(play):
     twins = [STARTED, *proposes("a"), *proposes("b"), paused(approval("a"), approval("b", id="ask-a"))]
     thread, agent = play(twins, executing("a", "b"))
     assert thread.client.refusal(*thread.submission("approve", "reject")) == (409, "conflicting_decision")
-    thread.submit("approve", "approve")
+    thread.submit("approve", {"action": "approve", "reason": "A reason makes no other answer."})
     assert payloads(agent) == [{"approved": True}]
     assert "protocol_violation" in thread.findings
 

@@ -46,10 +46,25 @@ AFTER_A_DECISION = {
     "a snapshot before the event": ("approve", [in_snapshot(), reports("a")], "executed", set()),
     "a result sent twice in a run": ("approve", [reports("a"), reports("a")], "executed", set()),
     "output that mentions a rejection": ("approve", [reports("a", "The user rejected it.")], "executed", set()),
-    "output with a flag among its fields": ("approve", [reports("a", '{"approved": true, "id": 7}')], "executed", set()),
-    "the call announced again": ("approve", [*proposes("a", arguments='{ "target":"a" }'), reports("a")], "executed", set()),
+    "output with a flag among its fields": (
+        "approve",
+        [reports("a", '{"approved": true, "id": 7}')],
+        "executed",
+        set(),
+    ),
+    "the call announced again": (
+        "approve",
+        [*proposes("a", arguments='{ "target":"a" }'), reports("a")],
+        "executed",
+        set(),
+    ),
     "a hosted run under a new id": ("approve", [*proposes("a", call_id="call-x"), reports("x")], "executed", set()),
-    "a hosted run in a snapshot": ("approve", [snapshot(calling("a", call_id="call-x"), answering("x"))], "executed", set()),
+    "a hosted run in a snapshot": (
+        "approve",
+        [snapshot(calling("a", call_id="call-x"), answering("x"))],
+        "executed",
+        set(),
+    ),
     "silence": ("approve", [], "unconfirmed", {"approval_unconfirmed"}),
     "an echo": ("approve", [in_snapshot('{"accepted": true}')], "unconfirmed", {"approval_unconfirmed"}),
     "a placeholder": ("approve", [reports("a", SKIPPED)], "unconfirmed", {"approval_unconfirmed"}),
@@ -57,18 +72,43 @@ AFTER_A_DECISION = {
     "a framework's error text": ("approve", [reports("a", "Error: Function failed.")], "failed", {"tool_failed"}),
     "an error marked later": ("approve", [reports("a"), in_snapshot(error="full")], "failed", {"tool_failed"}),
     "other arguments": ("approve", [*proposes("z", call_id="call-a"), reports("a")], "executed", {"arguments_differ"}),
-    "other arguments in a snapshot": ("approve", [reports("a"), snapshot(calling("z", call_id="call-a"))], "executed", {"arguments_differ"}),
+    "other arguments in a snapshot": (
+        "approve",
+        [reports("a"), snapshot(calling("z", call_id="call-a"))],
+        "executed",
+        {"arguments_differ"},
+    ),
     "another tool": ("approve", [*proposes("a", name="destroy"), reports("a")], "executed", {"arguments_differ"}),
-    "a run under both ids": ("approve", [*proposes("a", call_id="call-x"), reports("x"), reports("a")], "executed", {"possibly_ran_twice"}),
+    "a run under both ids": (
+        "approve",
+        [*proposes("a", call_id="call-x"), reports("x"), reports("a")],
+        "executed",
+        {"possibly_ran_twice"},
+    ),
     "an error after the result": ("approve", [reports("a"), run_error()], "executed", {"run_failed"}),
     "silence after a rejection": ("reject", [], "rejected", set()),
     "a fixed refusal": ("reject", [in_snapshot(REJECTED)], "rejected", set()),
-    "a refusal marked in a snapshot": ("reject", [reports("a", "nope"), in_snapshot("nope", error="no")], "rejected", set()),
-    "a refusal marked by the next event": ("reject", [reports("a", "nope") | {"messageId": "m"}, marked("denied")], "rejected", set()),
+    "a refusal marked in a snapshot": (
+        "reject",
+        [reports("a", "nope"), in_snapshot("nope", error="no")],
+        "rejected",
+        set(),
+    ),
+    "a refusal marked by the next event": (
+        "reject",
+        [reports("a", "nope") | {"messageId": "m"}, marked("denied")],
+        "rejected",
+        set(),
+    ),
     "output after a rejection": ("reject", [reports("a")], "unconfirmed", {"result_after_rejection"}),
     "output after a cancel": ("cancel", [in_snapshot()], "unconfirmed", {"result_after_rejection"}),
-    "output, then a refusal": ("reject", [reports("a"), in_snapshot(REJECTED)], "unconfirmed", {"result_after_rejection"}),
-}  # fmt: skip
+    "output, then a refusal": (
+        "reject",
+        [reports("a"), in_snapshot(REJECTED)],
+        "unconfirmed",
+        {"result_after_rejection"},
+    ),
+}
 
 
 @pytest.mark.parametrize(("action", "events", "chip", "codes"), AFTER_A_DECISION.values(), ids=AFTER_A_DECISION)
@@ -232,3 +272,9 @@ def test_a_finding_links_to_its_events_and_can_be_acknowledged(play, root, ann):
     assert ["deployed a" in events[sequence] for sequence in finding["events"]] == [True]
     assert ann.ok("POST", f"findings/{finding['id']}/acknowledge/")["resolved_by"] == "ann"
     assert not thread.needs_attention
+
+
+def test_a_cancelled_run_is_neither_a_success_nor_a_failure(play):
+    thread, _ = play(asking_for("a"), [STARTED, {"type": "RUN_FINISHED", "outcome": {"type": "cancelled"}}])
+    thread.submit("approve")
+    assert (thread.rows("runs")[1]["status"], warnings(thread)) == ("cancelled", {"approval_unconfirmed"})

@@ -91,3 +91,15 @@ def test_the_state_follows_snapshots_and_the_deltas_that_apply(play):
     thread, agent = play([STARTED, state, delta(add), delta(add, broken), FINISHED])
     next_history(thread, agent)
     assert agent.requests[-1]["state"] == {"list": [1, 2]}
+
+
+def test_a_replayed_run_does_not_swallow_a_message_that_is_said_twice(play):
+    thread, agent = play(executing(), [*executing(), *executing()])
+    thread.say("go")
+    assert [message["content"] for message in next_history(thread, agent)] == ["go", "go"]
+
+
+def test_a_sub_agents_words_stay_its_own(play):
+    start, *rest = says("Found it.", "m")
+    thread, agent = play([STARTED, start | {"name": "scout", "subagentRunId": "s1"}, *rest, FINISHED])
+    assert next_history(thread, agent)[1].items() >= {"name": "scout", "subagentRunId": "s1"}.items()
