@@ -3,7 +3,8 @@
 from typing import Any
 
 from .adk import ADK
-from .agent_framework import AgentFramework, AgentFramework10, AgentFrameworkPreview, AgentFrameworkWorkflow
+from .agent_framework import AgentFramework, AgentFramework10, AgentFrameworkChanges, AgentFrameworkPreview
+from .agent_framework_workflow import AgentFrameworkWorkflow
 from .base import Dialect, Pause
 from .langgraph import LangGraph
 from .pydantic_ai import PydanticAI
@@ -13,6 +14,7 @@ from .strands import Strands
 # The first to recognise a pause takes it, so the narrower comes before the wider.
 _FRAMEWORKS: list[Dialect] = [
     AgentFrameworkWorkflow(),
+    AgentFrameworkChanges(),
     AgentFramework10(),
     AgentFrameworkPreview(),
     AgentFramework(),

@@ -62,11 +62,19 @@ class ADK(Dialect):
         return item
 
     def shape(self, request: Json, answers: Sequence[Answer]) -> None:
-        # Only one answer takes effect unless all the helper calls stand in one message.
         helpers = [
             tool_call(answer.item.interrupt_id, _HELPER, answer.item.answer_format["helper"])
             for answer in answers
             if "helper" in answer.item.answer_format
         ]
         if helpers:
-            request["messages"].append({"id": f"{request['runId']}-asks", "role": "assistant", "toolCalls": helpers})
+            # Only one answer takes effect unless all the helper calls stand in one message. Its session has the rest
+            # of the history, and if it has lost that, it would take the user's message as new and start over.
+            earlier = request["messages"] if len(helpers) < len(answers) else []
+            asks = {"id": f"{request['runId']}-asks", "role": "assistant", "toolCalls": helpers}
+            request["messages"] = [*earlier, asks]
+
+    def refusal(self, code: str, message: str, *, at_once: bool = False) -> Stall | None:
+        if code == "BACKGROUND_EXECUTION_ERROR" and message.startswith("Function call not found for function response"):
+            return Stall.FORGOTTEN
+        return super().refusal(code, message)

@@ -12,21 +12,50 @@ from ..votes import Action
 from .base import Aftermath, Dialect, Hold, Pause, about_call, wording
 
 _REQUEST = "function_approval_request"
+_STEP_STATUSES = ("enabled", "disabled")
+# What `APPROVAL_RESUME_INVALID` says to an answer, and to a cancel, that come after the approval has expired.
+_EXPIRED = ("Approval authority has expired", "Approval cancellation conflicts with the retained terminal decision")
 
 
-def _details(interrupt: Json) -> Json:
+def details(interrupt: Json) -> Json:
     return as_dict(interrupt, "metadata", "agent_framework")
 
 
 def _function_call(interrupt: Json) -> Json:
-    return as_dict(_details(interrupt), "function_call") or as_dict(interrupt, "value", "function_call")
+    return as_dict(details(interrupt), "function_call") or as_dict(interrupt, "value", "function_call")
 
 
 def _asks(pause: Pause) -> bool:
     return bool(pause.signalled(_REQUEST)) or any(map(_function_call, pause.interrupts))
 
 
-class _Family(Dialect):
+def _confirms_changes(interrupt: Json) -> bool:
+    """Whether it asks about a predicted change whose tool has no gate, so that the host holds no approval for it."""
+    return "confirmation_tool_call_id" in details(interrupt)
+
+
+def _flag(interrupt: Json) -> str | None:
+    """The schema lists the tool's own arguments beside the flag, so a name alone proves nothing."""
+    schema = as_dict(interrupt, "responseSchema")
+    declared = [name for name in ("approved", "accepted") if name in as_dict(schema, "properties")]
+    return "accepted" if schema.get("required") == ["accepted"] else next(iter(declared), None)
+
+
+def _steps(arguments: Any) -> list[Json]:
+    """The arguments' steps, if they are ones that the host can take back with a status each."""
+    steps = as_dict(arguments).get("steps")
+    usable = [step for step in as_dicts(steps) if "description" in step and step.get("status") in _STEP_STATUSES]
+    return usable if usable == steps else []
+
+
+def _as_tool_message(request: Json, call_id: str, payload: Any) -> None:
+    message = {"role": "tool", "toolCallId": call_id, "content": dumps(payload)}
+    request["messages"].append({"id": f"{request['runId']}-{len(request['messages'])}", **message})
+
+
+class Family(Dialect):
+    """What all its releases and set-ups share."""
+
     helper_names = frozenset({"confirm_changes"})
     signal_names = frozenset({_REQUEST})
     wordings: ClassVar = {
@@ -83,18 +112,37 @@ class _Family(Dialect):
         item = super().item(interrupt)
         if call := _function_call(interrupt):
             about_call(item, call.get("call_id"), call.get("name"), call.get("arguments"))
-            if item.response_schema is None:
-                item.kind, item.answer_format, item.free_form = Kind.APPROVAL, {"flag": self.flag}, False
-            item.facts = None
+            item.kind, item.free_form, item.facts = Kind.APPROVAL, False, None
+        if item.kind == Kind.APPROVAL:
+            # A `reason` in its schema is the tool's own argument, which a reviewer's reason would overwrite.
+            item.answer_format = {"flag": _flag(interrupt) or self.flag}
+        if _confirms_changes(interrupt):
+            item.answer_format["steps"] = True
+            if _steps(item.arguments):
+                fixed = {name: {"const": value} for name, value in item.arguments.items()}
+                editable = {**fixed, "steps": as_dict(item.response_schema, "properties", "steps")}
+                item.editable = True
+                item.edit_schema = {"properties": editable, "required": list(fixed), "additionalProperties": False}
         return item
 
-    def refusal(self, code: str, message: str) -> Stall | None:
-        if code == "APPROVAL_RESUME_INVALID" and "authority has expired" in message:
+    def shape(self, request: Json, answers: Sequence[Answer]) -> None:
+        # It lists a confirmation as an interrupt, yet takes the answer only as the helper call's result.
+        for answer, entry in zip(answers, list(request["resume"]), strict=True):
+            if answer.item.answer_format.get("steps"):
+                request["resume"].remove(entry)
+                accepted = not answer.decision.refuses
+                steps = _steps(answer.arguments) if accepted else []
+                _as_tool_message(request, answer.item.interrupt_id, {"accepted": accepted, "steps": steps})
+        if not request["resume"]:
+            del request["resume"]
+
+    def refusal(self, code: str, message: str, *, at_once: bool = False) -> Stall | None:
+        if code == "APPROVAL_RESUME_INVALID" and any(words in message for words in _EXPIRED):
             return Stall.FORGOTTEN
         return super().refusal(code, message)
 
 
-class AgentFramework(_Family):
+class AgentFramework(Family):
     name = "agent-framework"
     title = "Microsoft Agent Framework 1.2 and later"
     limits = (
@@ -102,6 +150,7 @@ class AgentFramework(_Family):
         "if the model repeats the calls.",
         "The host forgets a pause after 24 hours, and when it restarts.",
         "A resume cannot carry a reviewer's reason. The model reads it in the history of the next turn.",
+        "With ToolApprovalMiddleware, a run fails when an ungated call stands beside two gated ones.",
     )
     known_faults: ClassVar = {
         Stall.REISSUED: "This is a known fault of Microsoft Agent Framework 1.4.0 to 1.8.1 "
@@ -114,19 +163,49 @@ class AgentFramework(_Family):
     def recognises(self, pause: Pause) -> bool:
         return _asks(pause)
 
+    def shape(self, request: Json, answers: Sequence[Answer]) -> None:
+        # A cancel silently drops whatever waits behind the pause: ungated siblings, and the calls and approvals that
+        # the approval middleware has queued. A rejection lets those go on.
+        messages = request["messages"]
+        behind = {call["id"] for message in messages for call in message.get("toolCalls", ())}
+        behind -= {message.get("toolCallId") for message in messages} | {answer.item.call_id for answer in answers}
+        for answer, entry in zip(answers, request["resume"], strict=True):
+            if behind and entry["status"] == "cancelled" and answer.item.kind == Kind.APPROVAL:
+                entry.update(status="resolved", payload=self.payload(answer))
+        super().shape(request, answers)
+
     def hold(self, aftermath: Aftermath) -> Hold | None:
-        reissued, decided = aftermath.reissued, aftermath.decided
-        if aftermath.fresh or not reissued or not aftermath.answers:
+        reissued, answers = aftermath.reissued, aftermath.answers
+        if aftermath.fresh or not reissued or not answers:
             return None
-        # The approval middleware asks one batch at a time, and then holds the refused call and all that followed.
-        first = min(item.batch_number for item in reissued)
-        approved = any(item.decision and item.decision.action == Action.APPROVE for item in decided)
-        if approved and all(item.decision and item.decision.refuses for item in reissued):
-            return Hold(Stall.REISSUED, [item for item in decided if item.batch_number >= first])
-        return None
+        approved = any(item.decision and item.decision.action == Action.APPROVE for item in aftermath.decided)
+        if not approved or not all(item.decision and item.decision.refuses for item in reissued):
+            return None
+        # The approval middleware asks one call at a time. It then holds the first refused call with the approval that
+        # it was last given, and once those are rejected it asks again for each later refused call in turn.
+        numbers = {item.batch_number for item in reissued}
+        held = {*reissued, *(a.item for a in answers if a.item.batch_number in numbers or not a.decision.refuses)}
+        progress = min(numbers) > min(answer.item.batch_number for answer in answers)
+        return Hold(Stall.REISSUED, [item for item in aftermath.decided if item in held], progress)
 
 
-class AgentFramework10(_Family):
+class AgentFrameworkChanges(Family):
+    name = "agent-framework-changes"
+    title = "Microsoft Agent Framework, confirming predicted changes"
+    limits = (
+        "The tool has no gate and reports no result, so an approved change stays unconfirmed.",
+        "Only the steps can be edited, and a cancel is sent as a rejection.",
+    )
+    known_faults: ClassVar = {
+        "approval_unconfirmed": "Microsoft Agent Framework answers a confirmed change with a fixed text, and runs no "
+        'tool. Give the tool a body and `approval_mode="always_require"` to have it run and report a result.',
+    }
+
+    def recognises(self, pause: Pause) -> bool:
+        return bool(pause.interrupts) and all(map(_confirms_changes, pause.interrupts))
+
+
+class AgentFramework10(Family):
     name = "agent-framework-1.0"
     title = "Microsoft Agent Framework 1.0.1"
     limits = (
@@ -142,8 +221,8 @@ class AgentFramework10(_Family):
     rejecting_frees = True
 
     def recognises(self, pause: Pause) -> bool:
-        schemas = [as_dict(interrupt, "responseSchema", "properties") for interrupt in pause.interrupts]
-        return _asks(pause) and any("accepted" in schema and "approved" not in schema for schema in schemas)
+        gates = [interrupt for interrupt in pause.interrupts if not _confirms_changes(interrupt)]
+        return _asks(pause) and any(_flag(interrupt) == "accepted" for interrupt in gates)
 
     def hold(self, aftermath: Aftermath) -> Hold | None:
         if aftermath.fresh or aftermath.reissued or len(aftermath.answers) < 2:
@@ -154,7 +233,7 @@ class AgentFramework10(_Family):
         return Hold(Stall.PARTIAL, held) if held else None
 
 
-class AgentFrameworkPreview(_Family):
+class AgentFrameworkPreview(Family):
     name = "agent-framework-preview"
     title = "Microsoft Agent Framework before 1.0"
     limits = (
@@ -180,53 +259,5 @@ class AgentFrameworkPreview(_Family):
         # These releases refuse a resume list. They read trailing tool messages instead.
         del request["resume"]
         by_call = {answer.item.call_id or answer.item.interrupt_id: answer for answer in answers}
-        request["messages"] += [
-            {"id": f"{request['runId']}-{position}", "role": "tool", "toolCallId": call_id, "content": content}
-            for position, (call_id, answer) in enumerate(by_call.items())
-            for content in [dumps(self.entry(answer).get("payload", {"accepted": False}))]
-        ]
-
-
-class AgentFrameworkWorkflow(_Family):
-    name = "agent-framework-workflow"
-    title = "Microsoft Agent Framework workflow"
-    limits = (
-        "Edits are not offered, because the original arguments would run.",
-        "Cancelling a call is sent as a rejection.",
-        "A pause survives a restart only if the workflow keeps checkpoints.",
-    )
-    helper_names = frozenset({"request_info"})
-    signal_names = frozenset({"request_info", "WorkflowInterruptEvent"})
-    refusal_codes: ClassVar = {
-        "WORKFLOW_RESUME_NOT_FOUND": Stall.FORGOTTEN,
-        "WORKFLOW_CHECKPOINT_LOAD_FAILED": Stall.FORGOTTEN,
-        "WORKFLOW_RESUME_INVALID": Stall.INVALID,
-        "WORKFLOW_RESUME_INVALID_RESPONSE": Stall.INVALID,
-        "WORKFLOW_RESUME_MISSING_INTERRUPT": Stall.HELD,
-        "WORKFLOW_RESUME_REQUIRED": Stall.HELD,
-    }
-    cancels = False
-    rejecting_frees = True
-
-    def recognises(self, pause: Pause) -> bool:
-        return any("request_id" in _details(interrupt) for interrupt in pause.interrupts)
-
-    def guarded_call(self, name: str, arguments: Any) -> str | None:
-        if name == "request_info" and "request_id" in as_dict(arguments):
-            return as_text(as_dict(arguments, "data", "function_call").get("call_id"))
-        return None
-
-    def item(self, interrupt: Json) -> Item:
-        item = super().item(interrupt)
-        item.editable, item.edit_schema = False, None
-        if item.kind == Kind.QUESTION:
-            item.facts = _details(interrupt).get("data")
-        return item
-
-    def shape(self, request: Json, answers: Sequence[Answer]) -> None:
-        # With a history, a cancelled question starts the workflow over.
-        if any(entry["status"] == "cancelled" for entry in as_dicts(request["resume"])):
-            request["messages"] = []
-        for answer in answers:
-            if checkpoint := as_dict(answer.item.metadata, "agent_framework").get("checkpoint_id"):
-                request["forwardedProps"] = {**as_dict(request["forwardedProps"]), "checkpoint_id": checkpoint}
+        for call_id, answer in by_call.items():
+            _as_tool_message(request, call_id, {"accepted": not answer.decision.refuses})

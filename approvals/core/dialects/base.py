@@ -60,6 +60,7 @@ class Hold:
 
     stall: Stall
     items: Sequence[Item] = ()
+    progress: bool = False  # the agent let go of what it was just refused, and now holds only something later
 
 
 def wording(*exact: str, prefixes: Sequence[str] = (), patterns: Sequence[str] = ()) -> re.Pattern[str]:
@@ -154,7 +155,8 @@ class Dialect:
         """Whether the opaque value on a tool message says that it is no success."""
         return False
 
-    def refusal(self, code: str, message: str) -> Stall | None:
+    def refusal(self, code: str, message: str, *, at_once: bool = False) -> Stall | None:
+        """What a `RUN_ERROR` means, if it shows that nothing ran. `at_once`: no event but the start came before it."""
         return self.refusal_codes.get(code)
 
     def hold(self, aftermath: Aftermath) -> Hold | None:

@@ -118,9 +118,12 @@ class LangGraph(Dialect):
 
     def hold(self, aftermath: Aftermath) -> Hold | None:
         if aftermath.history_lost and aftermath.answers and len(aftermath.unanswered) == len(aftermath.answers):
-            return Hold(Stall.FORGOTTEN)
-        for call in filter(None, map(aftermath.call, aftermath.reissued)):
+            return Hold(Stall.FORGOTTEN, [answer.item for answer in aftermath.answers])
+        for item in aftermath.reissued:
+            if item.decision is None:  # it stalled this way before, and was closed
+                return Hold(Stall.WOULD_RERUN)
+            call = aftermath.call(item)
             # In the run that answers it, the same id may just be the tool's next `interrupt()`.
-            if call.ran or (call.status == Chip.UNCONFIRMED and not call.refused and not aftermath.answers):
+            if call and (call.ran or (call.status == Chip.UNCONFIRMED and not call.refused and not aftermath.answers)):
                 return Hold(Stall.WOULD_RERUN)
         return None

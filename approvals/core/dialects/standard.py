@@ -29,6 +29,6 @@ class Standard(Dialect):
     def marks_error(self, encrypted_value: str) -> bool:
         return any(framework.marks_error(encrypted_value) for framework in self._frameworks)
 
-    def refusal(self, code: str, message: str) -> Stall | None:
+    def refusal(self, code: str, message: str, *, at_once: bool = False) -> Stall | None:
         knowing = (framework for framework in self._frameworks if code in framework.refusal_codes)
         return next((framework.refusal(code, message) for framework in knowing), None)

@@ -48,6 +48,6 @@ class Strands(Dialect):
             item.message = item.message or as_text(interrupt.get("reason"))
         return item
 
-    def refusal(self, code: str, message: str) -> Stall | None:
+    def refusal(self, code: str, message: str, *, at_once: bool = False) -> Stall | None:
         # Too common a code to trust from an agent that may be anything else.
         return Stall.INVALID if code == "INVALID_PAYLOAD" else super().refusal(code, message)

@@ -9,6 +9,7 @@
 - `/steps`: the same for a gated tool that takes a list of steps, and deploys the enabled ones.
 - `/confirm-steps`: that tool has no body and no gate, so the host asks through `confirm_changes`.
 - `/overnight`: the agent, with approvals on a clock that `/clock?hours=N` moves on.
+- `/hosted-service`: `/hosted` through a client with chat middleware, as the real service clients have.
 - `/failing`: the model fails once the tool has run.
 - `/no-snapshots`: the host sends no `MESSAGES_SNAPSHOT`.
 """
@@ -20,6 +21,8 @@ from typing import Any
 from agent_framework import (
     Agent,
     AgentExecutor,
+    BaseChatClient,
+    ChatMiddlewareLayer,
     Executor,
     FileCheckpointStorage,
     FunctionTool,
@@ -32,7 +35,7 @@ from agent_framework import (
     tool,
 )
 from agent_framework_ag_ui import AgentFrameworkAgent, AgentFrameworkWorkflow, add_agent_framework_fastapi_endpoint
-from maf_model import FailingModel, Planner, ScriptedModel, deploy, lookup
+from maf_model import FailingModel, HostedRuntime, Planner, ScriptedModel, deploy, lookup
 from script import execute
 
 
@@ -65,6 +68,12 @@ class Clerk(Executor):
     @response_handler
     async def act(self, original_request: Question, response: Ticket, ctx: WorkflowContext[Any, str]) -> None:
         await ctx.yield_output(execute(response.target))
+
+
+class _Service(ChatMiddlewareLayer, BaseChatClient): ...
+
+
+class HostedService(HostedRuntime, _Service): ...
 
 
 @tool(approval_mode="always_require")
@@ -104,6 +113,11 @@ def overnight(app):
     return host
 
 
+def scope() -> str:
+    """`single_user=True` picks a new scope at every start, which would disown the checkpoints."""
+    return "tests"
+
+
 def add_setups(app):
     declared = FunctionTool(name="run_steps", description="Show a plan.", input_model=run_steps.parameters())
     hosts = {
@@ -117,8 +131,9 @@ def add_setups(app):
         "/steps": predicting(agent(Planner, [run_steps]), "run_steps", "steps", "array", confirm=True),
         "/confirm-steps": predicting(agent(Planner, [declared]), "run_steps", "steps", "array", confirm=True),
         "/overnight": overnight(app),
+        "/hosted-service": AgentFrameworkAgent(agent(HostedService, []), require_confirmation=False),
         "/failing": AgentFrameworkAgent(agent(FailingModel), require_confirmation=False),
         "/no-snapshots": AgentFrameworkAgent(agent(), require_confirmation=False, emit_messages_snapshot=False),
     }
     for path, host in hosts.items():
-        add_agent_framework_fastapi_endpoint(app, host, path, single_user=True)
+        add_agent_framework_fastapi_endpoint(app, host, path, authorization_scope_resolver=scope)
