@@ -128,12 +128,13 @@ class _Delivery:
                 return Ending(Transport.STOPPED, f"the run took more than {settings.MAX_RUN_SECONDS:g} seconds")
             if not intake.waiting:
                 intake.arrived.clear()
-                with contextlib.suppress(TimeoutError):
+                with self._effort.waiting(), contextlib.suppress(TimeoutError):
                     async with asyncio.timeout_at(min(linger_until or deadline, deadline)):
                         await intake.arrived.wait()
                 continue
             if not intake.behind:
-                await asyncio.wait([reader], timeout=max(self._next_flush - self._now(), _GATHER_SECONDS))
+                with self._effort.waiting():
+                    await asyncio.wait([reader], timeout=max(self._next_flush - self._now(), _GATHER_SECONDS))
             if not reader.done():
                 await self._step()
             linger_until = (linger_until or self._now() + _LINGER_SECONDS) if recording.fold.ended else None

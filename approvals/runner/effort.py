@@ -13,7 +13,7 @@ from django.conf import settings
 
 T = TypeVar("T")
 
-_SHARE_OF_A_CORE = 0.25  # earned as time passes, so that a long and quiet run never runs out
+_SHARE_OF_A_CORE = 0.25  # earned while waiting for the agent, so that a long and quiet run never runs out
 _WATCH_SECONDS = 0.25
 
 # Apart from the database's workers, and many, so that a slow fold keeps no other run waiting.
@@ -30,11 +30,19 @@ class Abandoned(Exception):
 
 class Effort:
     def __init__(self) -> None:
-        self._began, self.used = time.monotonic(), 0.0
+        self.used = self._waited = 0.0
 
     @property
     def exhausted(self) -> bool:
-        return self.used > settings.MAX_RUN_CPU_SECONDS + _SHARE_OF_A_CORE * (time.monotonic() - self._began)
+        return self.used > settings.MAX_RUN_CPU_SECONDS + _SHARE_OF_A_CORE * self._waited
+
+    @contextlib.contextmanager
+    def waiting(self) -> Iterator[None]:
+        before = time.monotonic()
+        try:
+            yield
+        finally:
+            self._waited += time.monotonic() - before
 
     @contextlib.contextmanager
     def counted(self) -> Iterator[None]:

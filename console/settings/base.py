@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 
 import django_stubs_ext
 import environ
-from django.core.exceptions import ImproperlyConfigured
 
 from approvals.core.limits import Limits
 
@@ -27,13 +26,14 @@ def _number(name: str, kind: type[_Number], default: _Number, least: float = 1, 
     except ValueError:
         pass
     bounds = f"at least {least}" if most == math.inf else f"from {least} to {most}"
-    raise ImproperlyConfigured(f"{name} must be a {'whole ' * (kind is int)}number, {bounds}.")
+    # Django would bury an `ImproperlyConfigured` under an unrelated traceback.
+    raise SystemExit(f"{name} must be a {'whole ' * (kind is int)}number, {bounds}.")
 
 
 def _url(name: str, *schemes: str) -> str:
     url: str = env.str(name, "").strip()
     if url and url.partition("://")[0] not in schemes:
-        raise ImproperlyConfigured(f"{name} must start with {' or '.join(f'{scheme}://' for scheme in schemes)}.")
+        raise SystemExit(f"{name} must start with {' or '.join(f'{scheme}://' for scheme in schemes)}.")
     return url
 
 

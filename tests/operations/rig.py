@@ -1,0 +1,78 @@
+"""More processes around a console: a twin on its database, and a Redis that a test may break."""
+
+import contextlib
+import os
+import subprocess
+
+import httpx
+import psycopg
+import pytest
+import redis
+from websockets.sync.client import connect
+
+from tests.support.client import Client
+from tests.support.server import Console, free_port
+from tests.support.waiting import eventually
+
+on_postgresql = pytest.mark.skipif(not os.environ.get("TEST_DATABASE_URL"), reason="needs TEST_DATABASE_URL")
+
+
+class Redis:
+    def __init__(self, folder):
+        self.folder, self.port = folder, free_port()
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def start(self):
+        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--save", "", "--dir", self.folder]
+        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+
+        def answers():
+            with contextlib.suppress(redis.ConnectionError), redis.Redis.from_url(self.url) as client:
+                return client.ping()
+
+        eventually(answers, "Redis to start")
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+def twin(console, **settings):
+    """Another process on the same data, not yet started."""
+    shared = {name: value for name, value in console.env.items() if name.startswith(("CONSOLE_", "REDIS_"))}
+    return Console(console.folder, **shared | {"DATABASE_URL": console.env.get("DATABASE_URL", "")} | settings)
+
+
+def through(console, client):
+    """The same user, at another process."""
+    return Client(console.url, client.name, client.token)
+
+
+def readiness(console):
+    reply = httpx.get(f"{console.url}/healthz", trust_env=False, timeout=30)
+    return reply.status_code, reply.json()
+
+
+def socket_of(console, client, path="inbox"):
+    return connect(f"ws://127.0.0.1:{console.port}/ws/v1/{path}/", additional_headers=client.headers, proxy=None)
+
+
+def drop_connections(console):
+    """End every connection to this console's own database, and return how many there were."""
+    with psycopg.connect(console.env["DATABASE_URL"], autocommit=True) as connection:
+        return connection.execute(
+            "SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity "
+            "WHERE datname = current_database() AND pid <> pg_backend_pid() AND backend_type = 'client backend'"
+        ).fetchone()[0]
+
+
+def errors_of(thread):
+    thread.rested(90)
+    return [run["error"] for run in thread.rows("runs") if run["error"]]
