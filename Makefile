@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint interop bench chaos
+.PHONY: install demo test lint interop bench chaos constraints
 
 install: .venv/installed
 
@@ -31,3 +31,7 @@ lint: install
 	$(BIN)/ruff format --check .
 	CONSOLE_DATA_DIR=.venv/lint-data $(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+constraints:
+	$(BIN)/uv pip compile --quiet pyproject.toml --extra dev --universal --python-version 3.11 \
+		--no-header --no-annotate --output-file constraints.txt

@@ -137,7 +137,9 @@ def _find_calls(asking: Asking) -> None:
         if item.tool:
             matches = by_description[item.tool, canonical(item.arguments)][:1]
         else:
-            matches = _described_by(item, free, alone=len(untied) == 1) if "templates" in item.answer_format else []
+            templated = "templates" in item.answer_format
+            alone = templated and len(untied) == 1
+            matches = _described_by(item, free, alone=alone) if templated or item.free_form else []
         if len(matches) == 1:
             call = asking.calls[item] = matches[0]
             free.remove(call)

@@ -109,11 +109,17 @@ def _undelivered(fold: Fold, cause: str) -> Outcome:
 def _failed(fold: Fold, code: str, message: str) -> Outcome:
     cause = (message or "the agent gave no reason") + (f" ({code[:100]})" if code else "")
     outcome, run = Outcome(Result.FAILED, fold.judge.dialect, cause), fold.run
-    refusal = None if fold.judge.saw_a_result else outcome.dialect.refusal(code, message)
+    at_once = fold.readable_events <= 1 + fold.started
+    refusal = None if fold.judge.saw_a_result else outcome.dialect.refusal(code, message, at_once=at_once)
     if refusal == Stall.HELD:
         _nothing_ran(fold)
         last = max((item.batch_number for item in run.decided), default=0)
-        held = _without_result(fold, [item for item in run.decided if item.batch_number == last])
+        # A host may go on holding a hosted call that ran, since no result came under the id that it asked about.
+        held = [
+            item
+            for item in run.decided
+            if item.batch_number == last and not ((call := _call(fold, item)) and call.ran and not call.aliases)
+        ]
         return _stall(fold, outcome, refusal, held)
     if refusal and run.resumes:
         _nothing_ran(fold)
@@ -142,6 +148,9 @@ def _finished(fold: Fold, now: datetime) -> Outcome:
     if ended_as == "interrupt" and not asked.items:
         return _failed(fold, "", "the agent paused without saying what for")
     hold = _hold(fold, asked, outcome.dialect)
+    if hold and hold.progress and fold.run.releases:  # no news for people: the same release goes on
+        outcome.stall, outcome.held = hold.stall, hold.items
+        return outcome
     if hold and hold.stall != Stall.WOULD_RERUN:
         if hold.stall == Stall.FORGOTTEN:
             outcome.error = "it went on as if the thread were new"

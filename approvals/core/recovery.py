@@ -58,24 +58,29 @@ def abandon(conversation: Conversation, items: Sequence[Item]) -> None:
     for call in conversation.in_flight():
         if call in asked and not call.decision:
             call.decide(Decision(Action.CANCEL))
-        call.move(Chip.NOT_RUN if call.approved else Chip.UNCONFIRMED)
+        else:
+            call.move(Chip.NOT_RUN if call.approved else Chip.UNCONFIRMED)
     not_run = [item for item in items for call in _calls(conversation, [item]) if call.status == Chip.NOT_RUN]
     if any(item.state_change for item in not_run):
         conversation.set_state(state.settled(conversation.state, refusing(not_run)))
 
 
 def left_undone(
-    conversation: Conversation, decided: Sequence[Item], held: Sequence[Item], *, expired_too: bool = False
+    conversation: Conversation, decided: Sequence[Item], held: Sequence[Item], *, forgotten: bool = False
 ) -> list[Item]:
     """Among the held items and their siblings, one item for each call that was wanted and has no result."""
-    wanted = [Action.APPROVE, Action.RESPOND, *([Action.EXPIRE] if expired_too else [])]
+    wanted = [Action.APPROVE, Action.RESPOND, *([Action.EXPIRE] if forgotten else [])]
     siblings = conversation.with_siblings(_calls(conversation, held))
     undone = {call.number for call in siblings if call.decision in wanted and call.result is None}
-    return list({item.call_number: item for item in decided if item.call_number in undone}.values())
+    questions = [item for item in held if item.call_number is None and item.decision and item.decision.action in wanted]
+    by_call = {item.call_number: item for item in decided if item.call_number in undone}
+    return [*by_call.values(), *(questions if forgotten else [])]
 
 
 def follow_up(conversation: Conversation, items: Sequence[Item]) -> str:
     """The message that asks for calls again. It never quotes a rejected one."""
+    if not items:
+        return NOTE_PREFIX + "What you last asked for was refused, and did not run. Carry on without it."
     if not (calls := _calls(conversation, items)):
         return NOTE_PREFIX + "Your last question was lost before it could be answered. Please ask it again."
     lines = [f"- {call.name} {readable(call.arguments)}" for call in calls]

@@ -87,9 +87,13 @@ def _stalled_batch(actor: Actor, thread: Thread, batch: Batch, version: int | No
 def after_stall(thread: Thread, batch: Batch, run: Run) -> None:
     """Do what needs no operator: finish a close, or take an automatic recovery."""
     progress = batch.stall == Stall.PARTIAL and len(batch.held) < len(run.item_ids)
+    # The agent let go of some of what was rejected, and wants the rest rejected too.
+    releasing = batch.stall == Stall.REISSUED and run.kind in (RunKind.RELEASE, RunKind.CLOSE) and not run.error
     if run.kind == RunKind.CLOSE:
-        if progress:
+        if progress or releasing:
             _Stalled(thread, batch).close()
+    elif releasing:
+        _Stalled(thread, batch).take(THE_CONSOLE, Recovery.REASK)
     elif thread.agent.recovery == RecoveryMode.AUTOMATIC:
         reasked = thread.runs.filter(turn=thread.turn, kind=RunKind.RELEASE)
         if (progress or (batch.stall == Stall.REISSUED and not reasked.exists())) and (offered := offer(batch)):
@@ -113,7 +117,7 @@ class _Stalled:
         self.decided = store.decided_items(thread)
         self.held = store.pick(self.decided, batch.held)
         forgotten = batch.stall == Stall.FORGOTTEN
-        self.undone = recovery.left_undone(self.conversation, self.decided, self.held, expired_too=forgotten)
+        self.undone = recovery.left_undone(self.conversation, self.decided, self.held, forgotten=forgotten)
 
     def plan(self, run_id: uuid.UUID) -> Plan:
         as_decided = [Answer(item, item.decision) for item in self.held if item.decision]
