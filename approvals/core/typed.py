@@ -15,6 +15,7 @@ _HINTS = {
     **dict.fromkeys("}]", "Remove the comma before the closing bracket."),
     **dict.fromkeys("TFN", "Write true, false and null in lower case."),
     **dict.fromkeys("/#", "JSON has no comments."),
+    "`": "Remove the ``` lines around it.",
 }
 
 
@@ -49,7 +50,9 @@ def _float(literal: str) -> float:
     number = float(literal)
     digits = literal.lower().partition("e")[0].replace(".", "").strip("-0")
     lost = not math.isfinite(number) or (digits and not number)
-    if lost or (len(digits) > _FLOAT_DIGITS and Decimal(literal) != Decimal(repr(number))):
+    # Other languages print a float with a noisy last digit. That is harmless unless it changes the whole part.
+    exacting = len(digits) > _FLOAT_DIGITS or abs(number) >= 2**53
+    if lost or (exacting and Decimal(literal) != Decimal(repr(number))):
         raise ValueError(f"The number {literal[:40]} cannot be kept exactly. Shorten it, or write it as text.")
     return number
 

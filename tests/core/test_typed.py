@@ -17,6 +17,8 @@ def test_json_is_read_as_editors_and_shells_save_it(encoding):
         ('{"a": 1, "a": 2}', "twice"),
         ('{"a": NaN}', "NaN"),
         ("1e999", "exactly"),
+        ("9007199254740993.0", "exactly"),
+        ("```json\n{}\n```", "Remove the ```"),
         ("0.12345678901234567890123", "exactly"),
         ("[" * 101 + "]" * 101, "100 levels"),
         ("[" * 100_000, "100 levels"),
