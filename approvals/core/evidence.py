@@ -120,7 +120,7 @@ class Judge:
             call.result_fields = {**call.result_fields, **report.fields}
         elif self._streamed_as.get(call.number) == report.call_id or self._first_seen_in_this_runs_snapshot(call):
             call.result_fields = {**call.result_fields, **report.fields}
-        elif not self.run.resends:
+        elif not (self.run.resends or _echoes_the_client(call, report)):
             self._note(call, Sign.RESULT_AGAIN, report)
 
     def _first_seen_in_this_runs_snapshot(self, call: Call) -> bool:
@@ -136,6 +136,11 @@ class Judge:
 
     def _note(self, call: Call, sign: Sign, report: Report) -> None:
         call.note(sign, report.place, (report.text or report.fields.get("error", ""))[:_EXCERPT])
+
+
+def _echoes_the_client(call: Call, report: Report) -> bool:
+    from_client = any(entry["source"] == "client" for entry in call.signs(Sign.RESULT, Sign.ERROR))
+    return from_client and report.content == call.result
 
 
 def _is_echo(text: str) -> bool:

@@ -5,13 +5,17 @@ from typing import Any
 
 from .calls import Call, Chip
 from .conversation import Conversation, Message
-from .values import Json, as_dicts, as_json_text, readable
+from .values import Json, as_dicts, as_json_text, as_text, readable
 
 # Marks the console's own words, so that they are never taken for a result when an agent repeats them.
 NOTE_PREFIX = "[Approval Console] "
 
 ROLES = frozenset({"user", "assistant", "system", "developer", "reasoning", "activity"})
 _FIELDS = {"name": str, "encryptedValue": str, "metadata": dict, "subagentRunId": str}
+_FIELDS_OF_ROLE = {
+    "activity": ("metadata", "subagentRunId"),
+    "reasoning": ("encryptedValue", "metadata", "subagentRunId"),
+}
 _MEDIA = ("image", "audio", "video", "document")
 _NOTES: dict[str, str] = {
     Chip.REJECTED: "A reviewer rejected this call, so it did not run.",
@@ -24,7 +28,7 @@ _NOTES: dict[str, str] = {
 
 def opaque_fields(source: Json, *names: str) -> Json:
     """The optional AG-UI fields that are present and of the right type."""
-    return {name: source[name] for name in names or _FIELDS if isinstance(source.get(name), _FIELDS[name])}
+    return {name: source[name] for name in names if isinstance(source.get(name), _FIELDS[name])}
 
 
 def clean_content(content: Any) -> str | list[Json]:
@@ -42,12 +46,13 @@ def _is_part(part: Json) -> bool:
 
 def body_of(message: Json) -> Json:
     """What to keep of a message besides its id, role and calls."""
-    body, content = opaque_fields(message), message.get("content")
-    if message.get("role") == "activity":
+    role, content = as_text(message.get("role")), message.get("content")
+    body = opaque_fields(message, *_FIELDS_OF_ROLE.get(role, _FIELDS))
+    if role == "activity":
         kind = as_json_text(message.get("activityType"))
         return {**body, "activityType": kind, "content": content if isinstance(content, dict) else {}}
     if content:
-        body["content"] = clean_content(content) if message.get("role") == "user" else as_json_text(content)
+        body["content"] = clean_content(content) if role == "user" else as_json_text(content)
     return body
 
 
