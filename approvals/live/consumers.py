@@ -1,6 +1,7 @@
 """The inbox's socket and each thread's."""
 
 from typing import Any
+from urllib.parse import parse_qs
 
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.urls import path, re_path
@@ -11,6 +12,7 @@ from approvals.models import Thread
 
 from .broadcast import broadcast
 from .credentials import Credential, current_rights, identify
+from .presence import presence
 
 
 class Updates(AsyncWebsocketConsumer):
@@ -18,6 +20,7 @@ class Updates(AsyncWebsocketConsumer):
     channel_layer_alias = "none"
     credential: Credential
     thread_id: str | None = None
+    told: list[str] | None = None  # who it was last told is present
 
     async def connect(self) -> None:
         thread_id = self.scope["url_route"]["kwargs"].get("thread_id")
@@ -29,6 +32,13 @@ class Updates(AsyncWebsocketConsumer):
         await self.accept()
         await self.send(dumps({"type": "ready"}))
         broadcast.join(self, self.thread_id)
+        if self.thread_id and parse_qs(self.scope["query_string"].decode("latin-1")).get("presence") == ["1"]:
+            presence.join(self, self.thread_id)
+
+    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
+        # A browser cannot see the protocol's own pings, so it has no other way to notice a dead connection.
+        if text_data == "ping":
+            await self.send(dumps({"type": "pong"}))
 
     def _admitted(self) -> Credential | None:
         credential = identify(self.scope)
@@ -39,11 +49,15 @@ class Updates(AsyncWebsocketConsumer):
         return credential
 
     async def close(self, code: int | None = None, reason: str | None = None) -> None:
-        broadcast.leave(self, self.thread_id)
+        self._leave()
         await super().close(code, reason)
 
     async def disconnect(self, code: int) -> None:
+        self._leave()
+
+    def _leave(self) -> None:
         broadcast.leave(self, self.thread_id)
+        presence.leave(self, self.thread_id or "")
 
 
 async def _refuse(scope: Any, receive: Any, send: Any) -> None:

@@ -1,11 +1,45 @@
 from django.contrib.auth import views as auth
-from django.urls import path
-from django.views.generic import TemplateView
+from django.contrib.messages.views import SuccessMessageMixin
+from django.urls import path, reverse_lazy
+
+from . import audit
+from .agents import views as agents
+from .inbox import views as inbox
+from .threads import acts, events
+from .threads import views as threads
+
+
+class ChangePassword(SuccessMessageMixin, auth.PasswordChangeView):  # type: ignore[type-arg]
+    template_name = "web/password.html"
+    success_url = reverse_lazy("web:inbox")
+    success_message = "Your password is changed."
+
 
 app_name = "web"
 urlpatterns = [
-    path("", TemplateView.as_view(template_name="base.html"), name="inbox"),
+    path("", inbox.inbox, name="inbox"),
+    path("next/", inbox.next_batch, name="next"),
     path("login/", auth.LoginView.as_view(), name="login"),
     path("logout/", auth.LogoutView.as_view(next_page="web:login"), name="logout"),
-    path("threads/<uuid:pk>/", TemplateView.as_view(template_name="base.html"), name="thread"),
+    path("password/", ChangePassword.as_view(), name="password"),
+    path("start/", threads.start, name="start"),
+    path("threads/<uuid:pk>/", threads.thread, name="thread"),
+    path("threads/<uuid:pk>/updates/", threads.updates, name="updates"),
+    path("threads/<uuid:pk>/messages/", acts.send_message, name="send-message"),
+    path("threads/<uuid:pk>/acknowledge/", acts.acknowledge, name="acknowledge"),
+    path("threads/<uuid:pk>/events/", events.cited, name="events"),
+    path("threads/<uuid:pk>/runs/<int:number>/", events.run, name="run"),
+    path("threads/<uuid:pk>/runs/<int:number>/download/", events.download, name="download"),
+    path("items/<uuid:pk>/vote/", acts.vote, name="vote"),
+    path("items/<uuid:pk>/clear-vote/", acts.clear_vote, name="clear-vote"),
+    path("items/<uuid:pk>/draft/", acts.draft, name="draft"),
+    path("batches/<uuid:pk>/vote/", acts.vote_remaining, name="vote-remaining"),
+    path("batches/<uuid:pk>/submit/", acts.submit, name="submit"),
+    path("batches/<uuid:pk>/recover/", acts.recover, name="recover"),
+    path("batches/<uuid:pk>/close/", acts.close, name="close"),
+    path("connect/", agents.edit, name="connect-agent"),
+    path("agents/", agents.index, name="agents"),
+    path("agents/<slug:slug>/", agents.detail, name="agent"),
+    path("agents/<slug:slug>/settings/", agents.edit, name="edit-agent"),
+    path("audit/", audit.trail, name="audit"),
 ]

@@ -1,0 +1,89 @@
+"""The pages' tags and filters."""
+
+import re
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.http import HttpRequest
+from django.templatetags.static import static
+from django.utils import timezone
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString, mark_safe
+
+from approvals.core.values import readable
+from approvals.services import notifications
+from approvals.web.base import actor_of
+from approvals.web.display import exact, text, values, words
+
+register = template.Library()
+register.filter("result", values.result)
+register.filter("code", values.block)
+register.filter("glimpse", values.glimpse)
+register.filter("as_json", readable)
+register.filter("plain", lambda value: text.plain(str(value)))
+register.filter("visible", lambda value: text.visible(str(value)))
+register.filter("tree", lambda value: values.tree(exact.of(value)))
+register.filter("indented", lambda value: values.block(exact.written(exact.of(value))))
+register.filter("heading", lambda name: words.HEADINGS.get(name, name))
+register.filter("label", lambda status: words.BADGES[status][0])
+_ICONS = static("vendor/lucide/icons.svg")
+
+
+@register.filter
+def prose(value: Any) -> SafeString:
+    said = str(value).strip()
+    return text.folded(format_html('<div class="prose" dir="auto">{}</div>', text.visible(said, prose=True)), said)
+
+
+@register.filter
+def line(value: Any) -> SafeString:
+    return format_html("<bdi>{}</bdi>", text.visible(str(value), prose=True))
+
+
+@register.filter
+def paragraphs(message: str) -> SafeString:
+    """A finding's message, whose setting names are in backticks."""
+    each = (re.sub(r"`([\w: -]+)`", r"<code>\1</code>", text.visible(part)) for part in message.split("\n\n"))
+    return format_html_join("", "<p>{}</p>", ([mark_safe(part)] for part in each))
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    return format_html('<svg class="icon icon-{0}" aria-hidden="true"><use href="{1}#{0}"></use></svg>', name, _ICONS)
+
+
+@register.simple_tag
+def badge(status: str) -> SafeString:
+    label, symbol, tone = words.BADGES[status]
+    return format_html('<span class="badge tone-{}">{}{}</span>', tone, icon(symbol), label)
+
+
+@register.simple_tag
+def mark(status: str) -> SafeString:
+    """A badge where there is room only for its icon."""
+    label, symbol, tone = words.BADGES[status]
+    return format_html(
+        '<span class="mark tone-{0}" role="img" aria-label="{1}" title="{1}">{2}</span>', tone, label, icon(symbol)
+    )
+
+
+@register.simple_tag
+def when(moment: datetime, style: str = "ago") -> SafeString:
+    """A time that the page keeps current. The style is `ago`, `age`, `left` (a countdown) or `exact`."""
+    length, exactly = words.span(timezone.now() - moment), f"{moment:%Y-%m-%d %H:%M:%S %Z}"
+    left = f"{length} left" if moment > timezone.now() else "expired"
+    shown = {"ago": f"{length} ago", "age": length, "left": left, "exact": exactly}[style]
+    return format_html(
+        '<time datetime="{}" data-style="{}" title="{}">{}</time>', moment.isoformat(), style, exactly, shown
+    )
+
+
+@register.simple_tag
+def is_admin(request: HttpRequest) -> bool:
+    return actor_of(request).rights.is_admin
+
+
+@register.simple_tag
+def failing_receivers() -> int:
+    return notifications.failing_count()

@@ -1,0 +1,103 @@
+"""An agent's settings, as people type them."""
+
+from typing import Any
+
+from django import forms
+from django.contrib.auth.models import Group
+
+from approvals.core.typed import read_json
+from approvals.core.values import readable
+from approvals.models import Agent
+from approvals.models.agents import validate_headers
+from approvals.services import agents
+from approvals.services.access import Actor
+
+_PLAIN_SETTINGS = [name for name in agents.SETTINGS if name not in ("answer_templates", "forward_headers")]
+
+
+def _read(text: str) -> Any:
+    try:
+        return read_json(text)
+    except ValueError as error:
+        raise forms.ValidationError(str(error), "invalid") from None
+
+
+class _SecretBox(forms.Textarea):
+    def format_value(self, value: Any) -> None:
+        """Never sent back, not even beside an error."""
+
+
+class AgentForm(forms.ModelForm[Agent]):
+    headers = forms.CharField(
+        label="Secret headers",
+        required=False,
+        widget=_SecretBox({"rows": 2, "placeholder": "Authorization: Bearer …", "autocomplete": "off"}),
+        help_text="One to a line. They are stored encrypted and never shown again. Leave this empty to keep them.",
+    )
+    clear_headers = forms.BooleanField(label="Remove the stored headers", required=False)
+    groups = forms.ModelMultipleChoiceField(
+        Group.objects.order_by("name"),
+        label="Reviewer groups",
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="With none chosen, every reviewer sees and decides this agent's work.",
+    )
+    answer_templates = forms.CharField(
+        required=False,
+        widget=forms.Textarea({"rows": 3, "spellcheck": "false"}),
+        help_text='For interrupts whose answer the agent\'s author defined: {"approve": …, "reject": …}. '
+        "They may use {{call_id}}, {{tool}}, {{arguments}} and {{reason}}.",
+    )
+    forward_headers = forms.CharField(
+        required=False, help_text="The names of client headers that the gateway passes on, separated by commas."
+    )
+
+    class Meta:
+        model = Agent
+        fields = _PLAIN_SETTINGS
+        widgets = {"description": forms.Textarea({"rows": 2})}  # noqa: RUF012
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        agent = self.instance
+        self.is_new, self.label_suffix = agent._state.adding, ""
+        self.initial["answer_templates"] = readable(agent.answer_templates) if agent.answer_templates else ""
+        self.initial["forward_headers"] = ", ".join(agent.forward_headers)
+        self.initial["groups"] = [] if self.is_new else list(agent.reviewer_groups.all())
+        if not agent.sealed_headers:
+            del self.fields["clear_headers"]
+
+    def clean_headers(self) -> dict[str, str] | None:
+        if not (text := self.cleaned_data["headers"]):
+            return None
+        if text.startswith("{"):
+            headers: dict[str, str] = _read(text)
+        else:
+            lines = [line.partition(":") for line in text.splitlines() if line.strip()]
+            if not all(colon for _, colon, _ in lines):
+                raise forms.ValidationError("Write each header as Name: value.", "invalid")
+            headers = {name.strip(): value.strip() for name, _, value in lines}
+        validate_headers(headers)
+        return headers
+
+    def clean_answer_templates(self) -> Any:
+        return _read(text) if (text := self.cleaned_data["answer_templates"]) else None
+
+    def clean_forward_headers(self) -> list[str]:
+        return list(self.cleaned_data["forward_headers"].replace(",", " ").split())
+
+    @property
+    def lost_headers(self) -> bool:
+        """Whether headers were typed into a form that came back with errors, and so must be typed again."""
+        return bool(self.errors and self.data.get("headers"))
+
+    def save_as(self, actor: Actor) -> Agent:
+        """Raises `Refused`."""
+        data = self.cleaned_data
+        return agents.save_agent(
+            actor=actor,
+            agent=None if self.is_new else self.instance,
+            headers=data["headers"] or ({} if data.get("clear_headers") else None),
+            reviewer_groups=[group.name for group in data["groups"]],
+            **{name: data[name] for name in agents.SETTINGS},
+        )

@@ -1,0 +1,60 @@
+"""Agents: everyone sees their names, their reviewers see how they behave, and admins see and change the rest."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+
+from approvals.core import dialects
+from approvals.models import Agent
+from approvals.services import access
+from approvals.services.access import Actor
+from approvals.services.errors import Refused
+
+from ..base import blame, render, view
+from .forms import AgentForm
+
+_SECTIONS = {
+    "Connection": ("slug", "url", "name", "description", "headers", "clear_headers"),
+    "Who decides, and by when": ("required_approvals", "allow_self_approval", "groups", "deadline_seconds"),
+}
+_OTHER_SECTION = "Framework and gateway"
+
+
+@view("GET")
+def index(request: HttpRequest, actor: Actor) -> HttpResponse:
+    agents = Agent.objects.order_by("slug").prefetch_related("scope")
+    rows = [(agent, access.may_review(actor, agent), dialects.DIALECTS.get(agent.last_dialect)) for agent in agents]
+    return render(request, "web/agents/index.html", {"rows": rows})
+
+
+@view("GET")
+def detail(request: HttpRequest, actor: Actor, slug: str) -> HttpResponse:
+    agent = get_object_or_404(Agent, slug=slug)
+    context = {
+        "agent": agent,
+        "may_review": access.may_review(actor, agent),
+        "seen": dialects.DIALECTS.get(agent.last_dialect),
+        "dialect": dialects.DIALECTS.get(agent.dialect or agent.last_dialect),
+        "gateway": request.build_absolute_uri(f"/agui/{agent.slug}/"),
+    }
+    return render(request, "web/agents/detail.html", context)
+
+
+@view("GET", "POST")
+def edit(request: HttpRequest, actor: Actor, slug: str = "") -> HttpResponse:
+    access.require_admin(actor)
+    agent = get_object_or_404(Agent, slug=slug) if slug else None
+    form = AgentForm(request.POST if request.method == "POST" else None, instance=agent)
+    if form.is_valid():
+        try:
+            saved = form.save_as(actor)
+        except Refused as refused:
+            blame(form, refused)
+        else:
+            messages.success(request, "The agent's settings are saved." if agent else "The agent is connected.")
+            return redirect("web:agent", slug=saved.slug)
+    placed = {name for names in _SECTIONS.values() for name in names}
+    names = {**_SECTIONS, _OTHER_SECTION: [name for name in form.fields if name not in placed]}
+    sections = [(title, [form[name] for name in each if name in form.fields]) for title, each in names.items()]
+    context = {"form": form, "slug": slug, "sections": sections}
+    return render(request, "web/agents/form.html", context, 400 if form.errors else 200)

@@ -1,0 +1,49 @@
+"""The audit trail, newest first, with the same filters as its export."""
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+
+from approvals.api.audit import AuditFilter
+from approvals.core.values import as_text
+from approvals.models import AuditEntry
+from approvals.services.access import Actor
+
+from .base import render, view
+
+_PAGE_SIZE = 50
+_GIST = ("action", "recovery", "code", "tool", "voter", "user", "name")
+_SUBJECTS = ("thread", "message", "item", "batch", "run", "finding", "agent", "user", "token")
+
+
+class _Paging(forms.Form):
+    before = forms.UUIDField(required=False)
+
+
+def _dress(form: forms.Form) -> None:
+    labels = {"actor": "Who", "actor_kind": "Acting as", "since": "Since (UTC)", "until": "Before (UTC)"}
+    for name, field in form.fields.items():
+        field.label, field.help_text = labels.get(name, name.capitalize()), ""
+    form.fields["action"].widget.attrs["list"] = "actions"
+    for name in ("since", "until"):
+        form.fields[name].widget = forms.DateTimeInput({"type": "datetime-local"})
+
+
+@view("GET")
+def trail(request: HttpRequest, actor: Actor) -> HttpResponse:
+    filters = AuditFilter(request.GET, AuditEntry.objects.filter(actor.rights.visible("thread__")))
+    _dress(filters.form)
+    paging = _Paging(request.GET)
+    entries = filters.qs if filters.is_valid() else AuditEntry.objects.none()
+    if paging.is_valid() and paging.cleaned_data["before"]:
+        entries = entries.filter(pk__lt=paging.cleaned_data["before"])
+    found = list(entries.prefetch_related("thread").order_by("-pk")[: _PAGE_SIZE + 1])
+    context = {
+        "form": filters.form,
+        "rows": [
+            (each, " · ".join(filter(None, (as_text(each.data.get(key)) for key in _GIST))))
+            for each in found[:_PAGE_SIZE]
+        ],
+        "next_page": len(found) > _PAGE_SIZE and found[_PAGE_SIZE - 1].pk,
+        "actions": sorted({*_SUBJECTS, *(each.action for each in found)}),
+    }
+    return render(request, "web/audit.html", context, 200 if filters.is_valid() else 400)

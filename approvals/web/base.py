@@ -1,0 +1,67 @@
+"""What every page shares."""
+
+import re
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, cast
+
+from django import forms
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.template.loader import render_to_string
+from django.utils.cache import add_never_cache_headers
+from django.views.decorators.http import require_http_methods
+
+from approvals.core.values import storable
+from approvals.models import User
+from approvals.services.access import Actor
+from approvals.services.errors import Forbidden, NotFound, Refused
+
+View = Callable[..., HttpResponseBase]
+
+
+def actor_of(request: HttpRequest) -> Actor:
+    """One for each request, so that its rights are read once."""
+    return cast(Actor, vars(request).setdefault("actor", Actor(cast(User, request.user))))
+
+
+def view(*methods: str) -> Callable[[View], View]:
+    """A view that takes the actor after the request, and shows a service's 403 and 404 as pages."""
+
+    def decorate(function: View) -> View:
+        @require_http_methods([*methods, *["HEAD"] * ("GET" in methods)])
+        @wraps(function)
+        def wrapper(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+            try:
+                response = function(request, actor_of(request), **arguments)
+            except NotFound:
+                raise Http404 from None
+            except Forbidden as refused:
+                raise PermissionDenied(refused.detail) from None
+            add_never_cache_headers(response)  # Back must not show votes as they once were
+            return response
+
+        return wrapper
+
+    return decorate
+
+
+def render(request: HttpRequest, template: str, context: dict[str, Any], status: int = 200) -> HttpResponse:
+    # A lone surrogate cannot be encoded, wherever in the page it has got to.
+    return HttpResponse(storable(render_to_string(template, context, request)), status=status)
+
+
+def is_scripted(request: HttpRequest) -> bool:
+    """Whether the page's own script asked, and so wants only the part that changes."""
+    return request.headers.get("X-Requested-With") == "fetch"
+
+
+def blame(form: forms.BaseForm, refused: Refused) -> None:
+    for error in refused.errors:
+        form.add_error(error.attr if error.attr in form.fields else None, error.detail)
+
+
+def number_in(request: HttpRequest, name: str) -> int | None:
+    text = request.POST.get(name) or request.GET.get(name, "")
+    return int(text) if re.fullmatch("[0-9]{1,9}", text) else None

@@ -1,0 +1,1 @@
+"""Showing what an agent sent, exactly and as text."""

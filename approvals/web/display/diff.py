@@ -1,0 +1,68 @@
+"""What differs between two JSON values in their exact form."""
+
+import difflib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+from . import exact
+from .exact import Number, Object
+
+ABSENT: Any = object()
+_CONTEXT = 3
+_MOST_COMPARISONS = 4_000_000  # matching lines can take quadratic time
+
+
+@dataclass(frozen=True)
+class Line:
+    kind: str  # same, removed, added or skipped
+    text: str
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    lines: list[Line]
+
+
+def changes(before: Any, after: Any, path: str = "") -> Iterator[Change]:
+    if isinstance(before, Object) and isinstance(after, Object):
+        old, new = dict(before.pairs), dict(after.pairs)
+        for key in old | new:
+            yield from changes(old.get(key, ABSENT), new.get(key, ABSENT), f"{path}.{key}" if path else key)
+    elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
+        for position, (old_entry, new_entry) in enumerate(zip(before, after, strict=True), 1):
+            yield from changes(old_entry, new_entry, f"{path} #{position}".lstrip())
+    elif not _same(before, after):
+        texts = [side for side in (before, after) if side is not ABSENT]
+        prose = all(isinstance(side, str) for side in texts) and any("\n" in side for side in texts)
+        yield Change(path, list(_compared(_lines(before, prose), _lines(after, prose))))
+
+
+def _same(before: Any, after: Any) -> bool:
+    if isinstance(before, Number) and isinstance(after, Number):
+        try:
+            return before == after or Decimal(before.literal) == Decimal(after.literal)
+        except InvalidOperation:
+            return False
+    return bool(before == after)
+
+
+def _lines(value: Any, prose: bool) -> list[str]:
+    return [] if value is ABSENT else (value if prose else exact.written(value)).split("\n")
+
+
+def _compared(old: list[str], new: list[str]) -> Iterator[Line]:
+    steps: list[Any] = [("replace", 0, len(old), 0, len(new))]
+    if len(old) * len(new) <= _MOST_COMPARISONS:
+        steps = difflib.SequenceMatcher(None, old, new).get_opcodes()
+    for step, old_start, old_end, new_start, new_end in steps:
+        if step != "equal":
+            yield from (Line("removed", text) for text in old[old_start:old_end])
+            yield from (Line("added", text) for text in new[new_start:new_end])
+            continue
+        same = [Line("same", text) for text in old[old_start:old_end]]
+        if (skipped := len(same) - 2 * _CONTEXT) > 1:
+            same[_CONTEXT:-_CONTEXT] = [Line("skipped", f"{skipped:,} unchanged lines")]
+        yield from same

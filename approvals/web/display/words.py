@@ -1,0 +1,58 @@
+"""The words, icons and tones of statuses. A status is never shown by its colour alone."""
+
+from datetime import timedelta
+
+# By status: its label, its icon and its tone.
+BADGES: dict[str, tuple[str, str, str]] = {
+    "waiting": ("waiting", "clock", "accent"),
+    "running": ("running", "loader-circle", "accent"),
+    "blocked": ("blocked", "octagon-alert", "bad"),
+    "idle": ("idle", "circle-check", "quiet"),
+    "executed": ("executed", "check", "good"),
+    "failed": ("failed", "triangle-alert", "bad"),
+    "rejected": ("rejected", "x", "bad"),
+    "cancelled": ("cancelled", "ban", "quiet"),
+    "expired": ("expired", "timer-off", "quiet"),
+    "not_run": ("not run", "circle-minus", "warn"),
+    "unconfirmed": ("unconfirmed", "circle-question-mark", "warn"),
+    "undecided": ("undecided", "circle-dashed", "quiet"),
+    "approve": ("approved", "check", "good"),
+    "respond": ("answered", "message-square", "good"),
+    "reject": ("rejected", "x", "bad"),
+    "cancel": ("cancelled", "ban", "quiet"),
+    "expire": ("expired", "timer-off", "warn"),
+}
+
+# Finding codes, run kinds and recoveries.
+HEADINGS = {
+    "approval_unconfirmed": "An approved call is unconfirmed",
+    "interrupt_reissued": "The agent asked again",
+    "tool_failed": "A tool failed",
+    "possibly_ran_twice": "A call may have run twice",
+    "result_after_rejection": "A result came after a rejection",
+    "ran_before_decision": "A call ran before it was decided",
+    "arguments_differ": "The arguments differ",
+    "not_deliverable": "The agent did not take the request",
+    "delivery_unknown": "The delivery is uncertain",
+    "run_failed": "The run failed",
+    "interrupt_missing": "An interrupt was missing",
+    "snapshot_incomplete": "A snapshot was incomplete",
+    "protocol_violation": "The stream broke the protocol",
+    "message": "Message",
+    "resume": "Decisions",
+    "resend": "Resend",
+    "resend_remaining": "Resend the remaining answers",
+    "release": "Rejection to free the thread",
+    "follow_up": "Follow-up",
+    "close": "Rejection to close the batch",
+    "reask": "Ask the agent again",
+    "reopen": "Reopen the batch",
+}
+
+
+def span(length: timedelta) -> str:
+    """As `static/js/time.js` words it, which takes over once the page has loaded."""
+    minutes = int(abs(length).total_seconds()) // 60
+    if minutes < 60:
+        return f"{minutes} min"
+    return f"{minutes // 60} h" if minutes < 48 * 60 else f"{minutes // (24 * 60)} days"

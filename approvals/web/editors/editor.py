@@ -1,0 +1,160 @@
+"""An item's editor: a form where one fits the value, and JSON where none does."""
+
+import copy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from django.http import QueryDict
+
+from approvals.core import items
+from approvals.core.values import as_dict, as_dicts, as_text, readable, same
+from approvals.models import Item
+from approvals.services.errors import Refused
+
+from ..display import diff, exact
+from ..display.text import has_hidden
+from . import fields, shapes
+from .fields import Field
+from .shapes import MISSING, Kind, Shape
+
+_ROOT = "value"
+_AS_JSON = Shape(Kind.JSON, required=True)
+_OFF, _ON = "disabled", "enabled"
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    label: str
+    on: bool
+
+
+def edit_of(item: Item, edited: Any) -> list[diff.Change]:
+    try:
+        original = exact.read(item.arguments_text or "")
+    except ValueError:
+        original = item.arguments_text or diff.ABSENT
+    return list(diff.changes(original, exact.of(edited)))
+
+
+class Editor:
+    def __init__(self, item: Item, value: Any = MISSING) -> None:
+        """Starts from the value, or else from the call's arguments or the schema's defaults."""
+        self.item, self.is_edit = item, item.kind == items.Kind.APPROVAL
+        self.original, self.is_saved = item.arguments, value is not MISSING
+        if self.is_edit:
+            self.shape = shapes.of_value(self.original, shapes.of_schema(item.edit_schema))
+        else:
+            self.shape = shapes.of_schema(item.response_schema)
+        self.show(self.original if self.is_edit and value is MISSING else value)
+
+    @classmethod
+    def posted(cls, item: Item, data: QueryDict) -> "Editor":
+        editor = cls(item)
+        editor.root = fields.posted(_AS_JSON if data.get("mode") == "json" else editor.shape, data, _ROOT)
+        editor._apply_steps(data)
+        return editor
+
+    def show(self, value: Any, *, as_json: bool = False) -> None:
+        self.root = fields.filled(self.shape, value, _ROOT)
+        if as_json or not (value is MISSING or self._holds(value)):
+            self.root = fields.filled(_AS_JSON, value, _ROOT)
+
+    def _holds(self, value: Any) -> bool:
+        """Whether the form would give this value back. A browser alters some characters in a text box."""
+        typed = [each.text for each in self.root.walk() if each.shape.kind == Kind.TEXT]
+        kept = self.root.value()
+        return kept is not MISSING and same(kept, value) and not any(map(has_hidden, typed))
+
+    @property
+    def is_json(self) -> bool:
+        return self.root.shape.kind == Kind.JSON
+
+    @property
+    def has_form(self) -> bool:
+        return self.shape.kind != Kind.JSON
+
+    @property
+    def has_errors(self) -> bool:
+        return any(each.errors for each in self.root.walk())
+
+    def value(self) -> Any:
+        """What was entered, if it can all be read. If not, `has_errors`."""
+        value = self.root.value()
+        for each in self.root.walk():
+            needed = each is self.root or self.is_edit
+            if needed and not each.errors and (each.value() is MISSING or (each is self.root and value is None)):
+                each.errors = ["This is required."]
+        return value
+
+    def blame(self, refused: Refused) -> bool:
+        """Put a service's complaints about the value at their fields. False if they are about something else."""
+        for error in refused.errors:
+            part, _, path = (error.attr or "").partition(".")
+            if part in ("payload", "edited_arguments"):
+                field, rest = self.root.find(path)
+                field.errors.append(f"{rest}: {error.detail}" if rest else error.detail)
+        return self.has_errors
+
+    def rearrange(self, change: str) -> Field | None:
+        """Switch between the form and JSON, or add or remove a list's entry. Returns the field to go on with."""
+        verb, _, name = change.partition(":")
+        if verb in ("json", "form"):
+            value = self.root.value()
+            if not self.has_errors:
+                self.show(value, as_json=verb == "json")
+                if verb == "form" and self.is_json:
+                    self.root.errors = ["The form cannot hold this value as it is, so it stays as JSON."]
+            return self.root
+        for each in self.root.walk():
+            if verb == "add" and each.name == name and each.shape.entry:
+                each.add_entry()
+                return each.children[-1]
+            if verb == "remove" and any(child.name == name for child in each.children) and each.shape.entry:
+                each.children = [child for child in each.children if child.name != name]
+                return each
+        return None
+
+    @cached_property
+    def changes(self) -> list[diff.Change]:
+        value = self.root.value()
+        if not self.is_edit or value is MISSING or same(value, self.original) or self.has_errors:
+            return []
+        return edit_of(self.item, value)
+
+    @property
+    def steps(self) -> list[Step]:
+        found = _steps(self.root.value()) if self.is_edit else {}
+        return [Step(name, _step_label(step), step["status"] != _OFF) for name, step in found.items()]
+
+    def _apply_steps(self, data: QueryDict) -> None:
+        """Only a box that was changed changes its step, so a status typed into the editor stands."""
+        was, now = set(data.getlist("step_was")), set(data.getlist("step"))
+        if not self.is_edit or was == now:
+            return
+        value, original = copy.deepcopy(self.root.value()), _steps(self.original)
+        for name, step in _steps(value).items():
+            if name in was ^ now:
+                proposed = original.get(name, {}).get("status", _OFF)
+                step["status"] = _OFF if name in was else _ON if proposed == _OFF else proposed
+        if not self.has_errors:
+            self.show(value, as_json=self.is_json)
+
+
+def _steps(arguments: Any) -> dict[str, dict[str, Any]]:
+    """The entries of each list of steps with a status, by a name for their checkbox."""
+    found = {}
+    for position, (key, value) in enumerate(as_dict(arguments).items()):
+        entries = as_dicts(value)
+        statuses = [entry.get("status") for entry in entries]
+        if entries == value and all(isinstance(status, str) for status in statuses):
+            switches = all(status in (_ON, _OFF) for status in statuses)
+            if switches or "step" in key.lower():  # a list of orders has statuses too
+                found |= {f"{position}-{number}": entry for number, entry in enumerate(entries)}
+    return found
+
+
+def _step_label(step: dict[str, Any]) -> str:
+    named = (as_text(step.get(key)) for key in ("description", "title", "name"))
+    return next(filter(None, named), readable({key: value for key, value in step.items() if key != "status"}))

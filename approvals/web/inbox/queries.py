@@ -1,0 +1,150 @@
+"""The inbox's lists. None of them reads more as history grows."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+
+from approvals.core.findings import Level
+from approvals.models import BatchStatus, Finding, Item, Thread, ThreadStatus, ToolCall, Vote
+from approvals.services import access
+from approvals.services.access import Actor
+
+PAGE_SIZE = 50
+MOST_COUNTED = 999
+SEARCH_WINDOW = 10_000  # how many threads one page of a search through history looks at
+_MOST_WORDS = 10
+
+
+class Filters(forms.Form):
+    view = forms.ChoiceField(choices=[(name, name) for name in ("waiting", "attention", "history")], required=False)
+    agent = forms.CharField(required=False)
+    tool = forms.CharField(required=False)
+    q = forms.CharField(required=False, max_length=500)
+    after = forms.UUIDField(required=False)
+
+
+@dataclass(frozen=True)
+class Row:
+    thread: Thread
+    tools: list[tuple[str, int]]
+    items: int
+    warnings: list[str]
+
+    @property
+    def decided(self) -> int:
+        return self.items - self.thread.undecided
+
+
+def count(threads: QuerySet[Thread]) -> str:
+    found = threads.values("pk")[: MOST_COUNTED + 1].count()
+    return f"{MOST_COUNTED}+" if found > MOST_COUNTED else str(found or "")
+
+
+def waiting(actor: Actor) -> QuerySet[Thread]:
+    return _visible(actor).filter(status=ThreadStatus.WAITING)
+
+
+def needing_attention(actor: Actor) -> QuerySet[Thread]:
+    return _visible(actor).filter(needs_attention=True)
+
+
+def _visible(actor: Actor) -> QuerySet[Thread]:
+    """Rights as a test of each row, or the database may start from all the threads that an agent ever had."""
+    if actor.rights.is_admin:
+        return Thread.objects.all()
+    return Thread.objects.filter(Exists(access.visible_threads(actor).filter(pk=OuterRef("pk"))))
+
+
+class Inbox:
+    def __init__(self, actor: Actor, chosen: dict[str, Any]) -> None:
+        self.actor, self.view, self.after = actor, chosen.get("view") or "waiting", chosen.get("after")
+        self.agent, self.tool, self.q = (chosen.get(name, "") for name in ("agent", "tool", "q"))
+        self.next_page: UUID | None = None
+        self.searched_part = False
+
+    @property
+    def is_filtered(self) -> bool:
+        return bool(self.agent or self.tool or self.q)
+
+    def rows(self) -> list[Row]:
+        """One page. It sets `next_page`."""
+        key, floor = "current_batch_id" if self.view == "waiting" else "pk", None
+        if self.view == "history":
+            threads = (
+                access.visible_threads(self.actor) if not self.actor.rights.reviews(set()) else _visible(self.actor)
+            )
+            threads = threads.filter(pk__lt=self.after or UUID(int=2**128 - 1)).order_by("-pk")
+            if self.q or self.tool:
+                edge = threads.values_list("pk", flat=True)[SEARCH_WINDOW - 1 : SEARCH_WINDOW + 1]
+                floor = edge[0] if len(edge) > 1 else None
+                threads = threads.filter(pk__gte=floor) if floor else threads
+        else:
+            threads = (waiting if self.view == "waiting" else needing_attention)(self.actor).order_by(key)
+            threads = threads.filter(**{f"{key}__gt": self.after}) if self.after else threads
+        found = list(self._matching(threads).select_related("agent", "requester", "current_batch")[: PAGE_SIZE + 1])
+        more = len(found) > PAGE_SIZE
+        self.next_page = getattr(found[PAGE_SIZE - 1], key) if more else floor
+        self.searched_part = bool(floor) and not more
+        return self._described(found[:PAGE_SIZE])
+
+    def next_to_review(self) -> Thread | None:
+        """The batch after `after` in the queue, going round to its start, in which the actor has something to do."""
+        mine = Vote.objects.filter(item=OuterRef("pk"), user=self.actor.person)
+        open_to_me = Item.objects.filter(~Exists(mine), batch=OuterRef("current_batch"), decision=None)
+        threads = self._matching(waiting(self.actor)).filter(Q(undecided=0) | Q(Exists(open_to_me)))
+        threads = threads.exclude(agent__allow_self_approval=False, requester=self.actor.person)
+        threads = threads.select_related("agent").prefetch_related("agent__scope").order_by("current_batch_id")
+        after = self.after or UUID(int=0)
+        for part in (threads.filter(current_batch__gt=after), threads.filter(current_batch__lt=after)):
+            for thread in part[:PAGE_SIZE]:
+                if access.may_review(self.actor, thread.agent):
+                    return thread
+        return None
+
+    def tools(self, rows: list[Row]) -> list[str]:
+        """The choices for the tool filter: whatever is waiting, and whatever is on the page."""
+        batches = waiting(self.actor).values("current_batch")
+        pending = Item.objects.filter(batch__in=batches).order_by().values_list("tool", flat=True).distinct()[:200]
+        return sorted({*pending, *(name for row in rows for name, _ in row.tools), self.tool} - {""})
+
+    def _matching(self, threads: QuerySet[Thread]) -> QuerySet[Thread]:
+        calls = ToolCall.objects.filter(thread=OuterRef("pk"))
+        if self.agent:
+            threads = threads.filter(agent__slug=self.agent)
+        if self.tool and self.view == "waiting":
+            threads = threads.filter(Exists(Item.objects.filter(batch=OuterRef("current_batch"), tool=self.tool)))
+        elif self.tool:
+            threads = threads.filter(Exists(calls.filter(name=self.tool)))
+        for word in _words(self.q):
+            # SQLite's LIKE folds the case of ASCII only.
+            titled = Q(title__icontains=word) if word.isascii() else Q(title__iregex=re.escape(word))
+            threads = threads.filter(titled | Q(Exists(calls.filter(search_text__contains=word.casefold()))))
+        return threads
+
+    def _described(self, threads: list[Thread]) -> list[Row]:
+        open_batches = [each.current_batch for each in threads if each.current_batch]
+        open_batches = [batch for batch in open_batches if batch.status == BatchStatus.OPEN]
+        others = [each for each in threads if each.current_batch not in open_batches]
+        asked = Item.objects.filter(batch__in=open_batches).order_by("tool").values_list("batch__thread", "tool")
+        called = ToolCall.objects.filter(thread__in=others).order_by("name").values_list("thread", "name")
+        tools, warnings = defaultdict(list), defaultdict(list)
+        for thread_id, name, times in (*asked.annotate(Count("pk")), *called.annotate(Count("pk"))):
+            tools[thread_id].append((name, times))
+        unresolved = Finding.objects.filter(thread__in=threads, level=Level.WARNING, resolved_at=None)
+        for thread_id, code in unresolved.values_list("thread", "code").distinct():
+            warnings[thread_id].append(code)
+        return [
+            Row(each, tools[each.pk], sum(times for _, times in tools[each.pk]), sorted(warnings[each.pk]))
+            for each in threads
+        ]
+
+
+def _words(query: str) -> list[str]:
+    """Each must be found. Double quotes keep a phrase together."""
+    found = re.findall('["\u201c]([^"\u201d]+)["\u201d]|([^\\s"\u201c\u201d]+)', query.replace("\u200b", ""))
+    return [phrase or word for phrase, word in found][:_MOST_WORDS]

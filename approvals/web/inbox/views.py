@@ -1,0 +1,47 @@
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import redirect
+from django.template.loader import render_to_string
+from django.urls import reverse
+
+from approvals.models import Agent
+from approvals.models.fields import new_id
+from approvals.services import access
+from approvals.services.access import Actor
+
+from ..base import is_scripted, render, view
+from . import queries
+
+
+def _chosen(request: HttpRequest, actor: Actor) -> tuple[queries.Filters, queries.Inbox]:
+    filters = queries.Filters(request.GET)
+    filters.is_valid()
+    return filters, queries.Inbox(actor, filters.cleaned_data)
+
+
+@view("GET")
+def inbox(request: HttpRequest, actor: Actor) -> HttpResponse:
+    filters, chosen = _chosen(request, actor)
+    rows = chosen.rows()
+    context = {
+        "inbox": chosen,
+        "rows": rows,
+        "ignored": filters.errors,
+        "waiting": queries.count(queries.waiting(actor)),
+        "attention": queries.count(queries.needing_attention(actor)),
+        "agents": list(Agent.objects.order_by("slug").only("slug", "name")),
+        "tools": chosen.tools(rows),
+        "is_new": not rows and not access.visible_threads(actor).exists(),
+        "newest": new_id(),  # ids rise with time, so any later batch is news
+    }
+    if is_scripted(request):
+        return JsonResponse({"html": render_to_string("web/inbox/live.html", context, request)})
+    return render(request, "web/inbox/page.html", context)
+
+
+@view("GET")
+def next_batch(request: HttpRequest, actor: Actor) -> HttpResponse:
+    if thread := _chosen(request, actor)[1].next_to_review():
+        return redirect("web:thread", pk=thread.pk)
+    query = request.GET.copy()
+    query.pop("after", None)
+    return redirect(reverse("web:inbox", query=query))

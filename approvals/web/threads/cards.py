@@ -1,0 +1,179 @@
+"""An open batch, as one person sees it."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from django.db.models import Q
+
+from approvals.core import state
+from approvals.core.calls import SOURCES, Chip, sources_disagree
+from approvals.core.items import Kind
+from approvals.core.values import canonical
+from approvals.core.votes import Action
+from approvals.models import Batch, Item, Thread, ToolCall, Vote
+from approvals.services import access, tally
+from approvals.services.access import Actor
+
+from ..display import diff, exact, values
+from ..editors.editor import Editor, edit_of
+from ..editors.shapes import MISSING
+from .pieces import revision
+
+_MAY_HAVE_RUN = (Chip.EXECUTED, Chip.FAILED, Chip.UNCONFIRMED)
+_SUMMED_UP = {
+    Action.APPROVE: "approve",
+    Action.RESPOND: "answer",
+    Action.REJECT: "reject",
+    Action.CANCEL: "cancel",
+    Action.EXPIRE: "expired",
+}
+
+
+@dataclass(frozen=True)
+class ShownVote:
+    vote: Vote
+    counts: bool
+    is_mine: bool
+    edit: list[diff.Change]
+    can_agree: bool
+
+
+class Card:
+    def __init__(self, review: "Review", item: Item, count: tally.Tally, precedents: list[ToolCall]) -> None:
+        self.review, self.item, self.count, self.precedents = review, item, count, precedents
+        self.decision, self.number = count.decision, item.position + 1
+        self._votes = sorted(count.counted + count.discounted, key=lambda vote: vote.pk)
+        self.mine = next((vote for vote in self._votes if vote.user_id == review.actor.rights.user_id), None)
+        self.expired = bool(self.decision and self.decision.action == Action.EXPIRE)
+        self.is_question = item.kind == Kind.QUESTION
+        self.may_vote = review.may_review and not self.expired
+        self.may_agree = self.may_vote and not review.barred
+        self.to_do = self.may_vote and not (self.decision or self.mine)
+
+    @property
+    def revision(self) -> str:
+        review, earlier = self.review, [(call.number, call.status) for call in self.precedents]
+        votes = [(vote.pk, vote in self.count.counted) for vote in self._votes]
+        rights = (review.may_review, review.barred, review.required, review.actor.rights.is_admin)
+        return revision(self.item.pk, self.decision, votes, earlier, rights)
+
+    @property
+    def status(self) -> str:
+        return self.decision.action if self.decision else "undecided"
+
+    @property
+    def has_edit(self) -> bool:
+        return any(vote.edited_arguments is not None for vote in self.count.counted)
+
+    @property
+    def needs(self) -> str:
+        """What stands between the item and a decision, if that is more than one vote."""
+        if self.decision:
+            return ""
+        counted, noun = self.count.counted, "answer" if self.is_question else "approval"
+        if len({vote.answer.substance for vote in counted}) > 1:
+            same = "give the same answer" if self.is_question else "approve the same arguments"
+            return f"The votes differ. Everyone who votes must {same}."
+        if self.review.required == 1:
+            return ""
+        missing = self.review.required - len(counted)
+        if not counted:
+            return f"Needs {missing} {noun}s, from different people."
+        return f"Needs {missing} more {noun}{'s' * (missing > 1)}{' of the same edit' * self.has_edit}."
+
+    @property
+    def votes(self) -> list[ShownVote]:
+        shown = []
+        for vote in self._votes:
+            counts, edited = vote in self.count.counted, vote.edited_arguments is not None
+            agreed = bool(self.mine and self.mine.answer.substance == vote.answer.substance)
+            can_agree = self.may_agree and counts and not agreed and (edited or vote.payload is not None)
+            edit = edit_of(self.item, vote.edited_arguments) if edited else []
+            shown.append(ShownVote(vote, counts, vote is self.mine, edit, can_agree))
+        return shown
+
+    @cached_property
+    def arguments(self) -> values.Arguments | None:
+        return None if (text := self.item.arguments_text) is None else values.arguments(text)
+
+    @property
+    def other_sources(self) -> list[tuple[str, values.Arguments]]:
+        return other_sources(self.item.argument_sources)
+
+    @property
+    def state_changes(self) -> list[diff.Change]:
+        change = self.item.state_change or {}
+        answer = self.decision or (self.mine and self.mine.answer)
+        if answer and answer.edited_arguments is not None:
+            change = state.proposed(change, answer.edited_arguments)
+        sides = [{key: entry[side] for key, entry in change.items() if side in entry} for side in ("before", "after")]
+        return list(diff.changes(*map(exact.of, sides)))
+
+    @cached_property
+    def editor(self) -> Editor | None:
+        if not (self.may_agree and (self.is_question or (self.item.editable and Action.APPROVE in self.item.actions))):
+            return None
+        saved = self.mine and (self.mine.payload if self.is_question else self.mine.edited_arguments)
+        return Editor(self.item, MISSING if saved is None else saved)
+
+
+def other_sources(sources: dict[str, str]) -> list[tuple[str, values.Arguments]]:
+    """Where the agent's accounts of the arguments disagree, each but the one that counts."""
+    names = [name for name in SOURCES if name in sources] if sources_disagree(sources) else []
+    return [(name.replace("_", ", "), values.arguments(sources[name])) for name in names[1:]]
+
+
+class Review:
+    def __init__(self, actor: Actor, thread: Thread, batch: Batch) -> None:
+        """Read the batch before this reads its votes, so that its version is never newer than what is shown."""
+        self.actor, self.batch, self.required = actor, batch, thread.agent.required_approvals
+        self.may_review = access.may_review(actor, thread.agent)
+        self.barred = actor.rights.user_id in access.barred_from_approving(thread, batch)
+        items = list(batch.items.all())
+        counts, precedents = tally.count(thread, batch, items), _precedents(thread, items)
+        self.cards = [Card(self, item, counts[item], precedents[item]) for item in items]
+        self.undecided = sum(card.decision is None for card in self.cards)
+
+    @property
+    def summary(self) -> str:
+        actions = Counter(card.status for card in self.cards)
+        edits = sum(card.status == Action.APPROVE and card.has_edit for card in self.cards)
+        notes = {Action.APPROVE: f" ({edits} edited)" * bool(edits)}
+        parts = [f"{actions[key]} {word}{notes.get(key, '')}" for key, word in _SUMMED_UP.items() if actions[key]]
+        return ", ".join([*parts, *[f"{self.undecided} undecided"] * bool(self.undecided)])
+
+    @property
+    def to_approve(self) -> list[Card]:
+        """A colleague's edit needs a look, so it is never swept up."""
+        return [card for card in self._remaining(Action.APPROVE) if card.may_agree and not card.has_edit]
+
+    @property
+    def to_reject(self) -> list[Card]:
+        return self._remaining(Action.REJECT)
+
+    def _remaining(self, action: Action) -> list[Card]:
+        return [card for card in self.cards if card.to_do and action in card.item.actions]
+
+
+def _precedents(thread: Thread, items: list[Item]) -> dict[Item, list[ToolCall]]:
+    """For each item: the same call's last rejection and last run, and the occurrence that it asks for again."""
+    own = [item.call_number for item in items if item.call_number]
+    earlier = dict(thread.calls.filter(number__in=own).values_list("number", "earlier"))
+    telling = Q(name__in={item.tool for item in items}, status__in=[Chip.REJECTED, *_MAY_HAVE_RUN])
+    calls = thread.calls.filter(telling | Q(number__in=set(filter(None, earlier.values())))).order_by("number")
+    by_number: dict[int | None, ToolCall] = {}
+    latest: dict[tuple[Any, ...], ToolCall] = {}
+    columns = ("thread", "number", "run_number", "name", "status", "reason", "argument_sources", "edited_arguments")
+    for call in calls.only(*columns, "created_at"):
+        by_number[call.number] = call
+        if call.status == Chip.REJECTED or call.status in _MAY_HAVE_RUN:
+            for arguments in (call.proposed_arguments, call.arguments):
+                latest[call.name, canonical(arguments), call.status == Chip.REJECTED] = call
+    found = {}
+    for item in items:
+        alike = [latest.get((item.tool, canonical(item.arguments), rejected)) for rejected in (True, False) if latest]
+        again = by_number.get(earlier.get(item.call_number or 0))
+        found[item] = list(dict.fromkeys(filter(None, [again, *alike])))
+    return found

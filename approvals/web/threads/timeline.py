@@ -1,0 +1,177 @@
+"""What has happened in a thread, run by run."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from approvals.core.calls import Chip, Sign
+from approvals.core.findings import Level
+from approvals.core.items import Kind
+from approvals.core.values import as_dicts
+from approvals.models import CONSOLE, Batch, BatchStatus, Finding, Item, Message, Run, Thread, ToolCall
+
+from ..display import diff, values
+from ..editors.editor import edit_of
+from .cards import other_sources
+from .pieces import revision
+
+RUNS_PER_PAGE = 30
+
+_SIGNS: dict[str, str] = {
+    Sign.ANNOUNCED: "The agent proposed the call",
+    Sign.ASKED: "The agent asked for approval",
+    Sign.ASKED_AGAIN: "The agent had asked about this call before",
+    Sign.ASKED_TOO_LATE: "The agent asked only after it had reported a result",
+    Sign.RESULT: "The agent reported a result",
+    Sign.ERROR: "The agent reported an error",
+    Sign.REFUSAL: "The agent reported that it was refused",
+    Sign.PLACEHOLDER: "The agent sent a placeholder, which is no result",
+    Sign.RESULT_AGAIN: "The agent reported another result",
+    Sign.RESULT_UNDER_NEW_ID: "The agent reported a result for the same call under a new id",
+    Sign.CHANGED: "The agent described the call differently",
+    Sign.OMITTED: "The agent left the result out",
+    Sign.RELEASED: "The console rejected it, to free the thread",
+}
+
+
+@dataclass(eq=False)
+class Occurrence:
+    call: ToolCall
+    items: list[Item] = field(default_factory=list)
+    deliveries: list[Run] = field(default_factory=list)
+
+    @property
+    def evidence(self) -> list[dict[str, Any]]:
+        return [{**entry, "says": _SIGNS.get(entry["kind"], entry["kind"])} for entry in self.call.evidence]
+
+
+class ShownCall:
+    """A chip. A call that a reask repeated is one chip with two attempts, so that it reads as what came of it."""
+
+    def __init__(self, attempts: list[Occurrence]) -> None:
+        self.attempts, self.first, self.call = attempts, attempts[0].call, attempts[-1].call
+        self.item = next(iter(attempts[0].items), None)
+
+    @property
+    def revision(self) -> str:
+        deliveries = [(run.pk, run.status) for each in self.attempts for run in each.deliveries]
+        decisions = [item.decision for each in self.attempts for item in each.items]
+        return revision([(each.call.pk, each.call.version) for each in self.attempts], deliveries, decisions)
+
+    @cached_property
+    def arguments(self) -> values.Arguments | None:
+        return None if (text := self.first.arguments_text) is None else values.arguments(text)
+
+    @property
+    def other_sources(self) -> list[tuple[str, values.Arguments]]:
+        return other_sources(self.first.argument_sources)
+
+    @property
+    def edit(self) -> list[diff.Change]:
+        edited = self.first.edited_arguments
+        return edit_of(self.item, edited) if self.item and edited is not None else []
+
+
+@dataclass(frozen=True)
+class ShownMessage:
+    message: Message
+
+    @property
+    def revision(self) -> str:
+        return revision(self.message.pk, self.message.version)
+
+    @property
+    def attachments(self) -> Any:
+        """Whatever it holds besides text."""
+        content = self.message.body.get("content")
+        return content if isinstance(content, dict) else [part for part in as_dicts(content) if "text" not in part]
+
+
+@dataclass
+class Chapter:
+    """One run, with what it said, called, raised and paused for."""
+
+    run: Run
+    entries: list[ShownMessage | ShownCall] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    batches: list[tuple[Batch, list[Item]]] = field(default_factory=list)  # each with the items that are no chips
+
+
+class Timeline:
+    def __init__(self, thread: Thread, until: int | None = None) -> None:
+        """The latest runs, or those up to a run's number."""
+        runs = thread.runs.order_by("-number")
+        runs = runs.filter(number__lte=until) if until else runs
+        self.runs = list(runs[:RUNS_PER_PAGE])[::-1]
+        first, last = (self.runs[0].number, self.runs[-1].number) if self.runs else (1, 0)
+        self.earlier, self.later = first - 1, until and until + RUNS_PER_PAGE
+        self._chapters = {run.number: Chapter(run) for run in self.runs}
+        self._by_id = {run.pk: self._chapters[run.number] for run in self.runs}
+        batches = list(thread.batches.filter(run__in=self.runs).order_by("number"))
+        past = {batch.pk: batch for batch in batches if batch.status != BatchStatus.OPEN}
+        items = list(Item.objects.filter(batch__in=list(past)))
+        self.last_batch = batches[-1].pk if batches else None
+        self.submitted_by = next(
+            (each.submitted_by for each in batches[::-1] if each.submitted_by not in ("", CONSOLE)), CONSOLE
+        )
+        for item in items:
+            item.batch = past[item.batch_id]
+        on_cards = Item.objects.filter(batch__in=[batch for batch in batches if batch.pk not in past]).exclude(
+            tool_call=None
+        )
+        calls = thread.calls.filter(run_number__range=(first, last)).exclude(pk__in=on_cards.values("tool_call"))
+        self.chips = self._chips(thread, list(calls.defer("search_text").order_by("number")), items)
+        self._place(list(thread.messages.filter(run_number__range=(first, last)).order_by("position")))
+        for batch in past.values():
+            unchipped = [
+                each for each in items if each.batch is batch and (each.kind == Kind.QUESTION or not each.call_number)
+            ]
+            self._by_id[batch.run_id].batches.append((batch, unchipped))
+        quiet = thread.findings.filter(run__in=self.runs).exclude(level=Level.WARNING, resolved_at=None)
+        for finding in quiet.order_by("pk"):
+            finding.run = self._by_id[finding.run_id].run
+            self._by_id[finding.run_id].findings.append(finding)
+
+    @property
+    def chapters(self) -> list[Chapter]:
+        return list(self._chapters.values())
+
+    @property
+    def outcome(self) -> str:
+        """How the calls of this turn's decided batches stand."""
+        turn = self.runs[-1].turn if self.runs else 0
+        chips = Counter(chip.call.status for chip in self.chips.values() if chip.item and chip.item.batch.turn == turn)
+        return ", ".join(f"{chips[status]} {status.replace('_', ' ')}" for status in Chip if chips[status])
+
+    def _chips(self, thread: Thread, calls: list[ToolCall], items: list[Item]) -> dict[int, ShownCall]:
+        occurrences = {call.number: Occurrence(call) for call in calls}
+        by_item = {str(item.pk): occurrences[item.call_number] for item in items if item.call_number in occurrences}
+        for item in items:
+            if str(item.pk) in by_item:
+                by_item[str(item.pk)].items.append(item)
+        for run in thread.runs.filter(batch__in={item.batch_id for item in items}).order_by("number"):
+            for occurrence in dict.fromkeys(by_item[pk] for pk in run.item_ids if pk in by_item):
+                occurrence.deliveries.append(run)
+        chains: dict[Occurrence, list[Occurrence]] = {}
+        for occurrence in occurrences.values():
+            origins = (by_item.get(str(item.carried_from_id)) for item in occurrence.items)
+            origin = next((each for each in origins if each in chains and each.call.status == Chip.NOT_RUN), None)
+            chains[occurrence] = chains[origin] if origin else []
+            chains[occurrence].append(occurrence)
+        return {each.call.number: ShownCall(chain) for each, chain in chains.items() if chain[0] is each}
+
+    def _place(self, messages: list[Message]) -> None:
+        """Each chip follows the message that proposed it. A repeat may have taken its place there, or left it none."""
+        unplaced: dict[int, dict[int, ShownCall]] = defaultdict(dict)
+        for number, chip in self.chips.items():
+            unplaced[chip.first.run_number][number] = chip
+        for message in messages:
+            entries, chips = self._chapters[message.run_number].entries, unplaced[message.run_number]
+            if message.text.strip() or ShownMessage(message).attachments:
+                entries.append(ShownMessage(message))
+            if held := [number for number in message.calls if number in chips]:
+                siblings = [number for number in chips if number <= max(held)]
+                entries += [chips.pop(number) for number in siblings]
+        for run_number, chips in unplaced.items():
+            self._chapters[run_number].entries += chips.values()

@@ -1,0 +1,91 @@
+"""A thread's page, and starting a thread."""
+
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.template.loader import render_to_string
+
+from approvals.core.findings import Code, Level
+from approvals.models import Agent, BatchStatus, Thread
+from approvals.services import access, recoveries, threads
+from approvals.services.access import Actor
+from approvals.services.errors import Refused
+
+from ..base import blame, number_in, render, view
+from ..inbox import queries
+from .cards import Review
+from .timeline import Timeline
+
+_MOST_WARNINGS = 50
+
+
+def visible_thread(actor: Actor, pk: UUID) -> Thread:
+    rows = access.visible_threads(actor).select_related("agent", "requester", "current_batch")
+    return get_object_or_404(rows.prefetch_related("agent__scope"), pk=pk)
+
+
+def _context(request: HttpRequest, actor: Actor, pk: UUID) -> dict[str, Any]:
+    thread, until = visible_thread(actor, pk), number_in(request, "until")
+    if until and not thread.runs.filter(number__gt=until).exists():
+        until = None
+    unresolved = thread.findings.filter(level=Level.WARNING, resolved_at=None).select_related("run")
+    warnings = list(unresolved.order_by("pk")[: _MOST_WARNINGS + 1])
+    context: dict[str, Any] = {
+        "thread": thread,
+        "until": until,
+        "timeline": Timeline(thread, until),
+        "warnings": warnings[:_MOST_WARNINGS],
+        "more_warnings": len(warnings) > _MOST_WARNINGS,
+        "broke_off": any(each.code == Code.RUN_FAILED and each.run.turn == thread.turn for each in warnings),
+        "may_review": access.may_review(actor, thread.agent),
+        "waiting": queries.count(queries.waiting(actor)),
+        "others_waiting": queries.waiting(actor).exclude(pk=pk).exists(),
+        "known": frozenset(request.POST.get("known", "").split()),
+    }
+    if batch := thread.current_batch:
+        batch.thread = thread
+        if batch.status == BatchStatus.OPEN:
+            context["review"] = Review(actor, thread, batch)
+        elif batch.status == BatchStatus.STALLED:
+            offer = recoveries.offer(batch)
+            context |= {"stalled": batch, "offer": offer, "plan": offer and recoveries.plan(batch)}
+    return context
+
+
+def current(request: HttpRequest, actor: Actor, pk: UUID, status: int = 200, **extra: Any) -> JsonResponse:
+    """The page as it is now, for its script."""
+    html = render_to_string("web/thread/live.html", _context(request, actor, pk), request)
+    return JsonResponse({"html": html, **extra}, status=status)
+
+
+@view("GET")
+def thread(request: HttpRequest, actor: Actor, pk: UUID) -> HttpResponse:
+    return render(request, "web/thread/page.html", _context(request, actor, pk))
+
+
+@view("POST")
+def updates(request: HttpRequest, actor: Actor, pk: UUID) -> HttpResponse:
+    """It changes nothing. It is a POST because the list of pieces that the page holds can be too long for a URL."""
+    return current(request, actor, pk)
+
+
+class StartForm(forms.Form):
+    agent = forms.ModelChoiceField(Agent.objects.order_by("slug"), to_field_name="slug", empty_label=None)
+    message = forms.CharField(widget=forms.Textarea({"rows": 6, "autofocus": True}), strip=False)
+
+
+@view("GET", "POST")
+def start(request: HttpRequest, actor: Actor) -> HttpResponse:
+    initial = {"agent": request.GET.get("agent")}
+    form = StartForm(request.POST if request.method == "POST" else None, initial=initial, label_suffix="")
+    if form.is_valid():
+        agent, message = form.cleaned_data["agent"], form.cleaned_data["message"].replace("\r\n", "\n")
+        try:
+            return redirect("web:thread", pk=threads.start_thread(actor=actor, agent=agent, message=message).pk)
+        except Refused as refused:
+            blame(form, refused)
+    context = {"form": form, "has_agents": Agent.objects.exists()}
+    return render(request, "web/thread/start.html", context, 400 if form.errors else 200)
