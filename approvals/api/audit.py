@@ -5,15 +5,18 @@ import io
 import re
 from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from itertools import accumulate
 from typing import Any
 from uuid import UUID
 
+from django.core.exceptions import ValidationError
 from django.db import connection
 from django.db.models import QuerySet
 from django.db.models.functions import Length
 from django.http import StreamingHttpResponse
 from django_filters import rest_framework as filters
+from django_filters.fields import IsoDateTimeField
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
@@ -39,14 +42,27 @@ _COLUMNS = (*_FIELDS, "vote", "tool", "arguments", "reason", "data")
 _NOT_TEXT = re.compile(r"[\s'=+@\uff1d\uff0b\uff0d\uff20-]|[\d.(][\d\s.,:/%()eE+-]*\Z")
 
 
+class _MomentField(IsoDateTimeField):
+    def to_python(self, value: Any) -> datetime | None:
+        moment: datetime | None = super().to_python(value)
+        try:
+            return moment and moment.astimezone(UTC)
+        except OverflowError:
+            raise ValidationError("This time is out of range.", "invalid") from None
+
+
+class _Moment(filters.IsoDateTimeFilter):
+    field_class = _MomentField
+
+
 class AuditFilter(ByThread):
     actor = filters.CharFilter(help_text="A user name, or `console`.")
     actor_kind = filters.ChoiceFilter(choices=ActorKind.choices)
     token = filters.CharFilter(help_text="A token's id.")
     action = filters.CharFilter(method="by_action", help_text="Such as `item.voted`, or `item` for all of its kind.")
     agent = filters.CharFilter(help_text="The agent's slug at the time.")
-    since = filters.IsoDateTimeFilter("at", "gte", label="Since", help_text="At or after this time.")
-    until = filters.IsoDateTimeFilter("at", "lt", label="Until", help_text="Before this time.")
+    since = _Moment("at", "gte", label="Since", help_text="At or after this time.")
+    until = _Moment("at", "lt", label="Until", help_text="Before this time.")
 
     def by_action(self, entries: QuerySet[AuditEntry], name: str, action: str) -> QuerySet[AuditEntry]:
         return entries.filter(action=action) if "." in action else entries.filter(action__startswith=f"{action}.")

@@ -6,17 +6,18 @@ can be capped and stopped.
 
 import contextlib
 import json
-import os
+import signal
 import sys
 
 _MEMORY_BYTES = 400 * 2**20
+_LIFETIME_SECONDS = 50  # in case the console dies before it can stop this process
 
 
 def main() -> int:
     with contextlib.suppress(ImportError, OSError, ValueError):  # not every system has these
         import resource
 
-        os.nice(5)
+        signal.alarm(_LIFETIME_SECONDS)
         resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_BYTES, _MEMORY_BYTES))
     import apprise
 

@@ -10,10 +10,10 @@ from urllib.parse import unquote
 from approvals.core.values import Json
 from approvals.models import Notification
 from approvals.services.changes import Milestone
-from approvals.services.notifications import ATTEMPT_SECONDS
 
 from .errors import Undelivered
 
+_SECONDS = 40  # loading Apprise counts too, and is slow on a busy machine
 _COMMAND = [sys.executable, "-P", str(Path(__file__).with_name("apprise_process.py"))]
 _WORD = re.compile(r"[^\W_]+(?:[_-][^\W_]+)*")
 _TOOLS_NAMED = 5
@@ -24,9 +24,9 @@ def send(notification: Notification, url: str, link: str) -> None:
     title, text = _wording(notification.event, notification.data)
     job = json.dumps({"url": url, "title": title, "body": f"{text}\n{link}"})
     try:
-        done = subprocess.run(_COMMAND, input=job, capture_output=True, text=True, timeout=ATTEMPT_SECONDS)
+        done = subprocess.run(_COMMAND, input=job, capture_output=True, text=True, timeout=_SECONDS)
     except subprocess.TimeoutExpired:
-        raise Undelivered(f"It did not answer within {ATTEMPT_SECONDS} seconds.") from None
+        raise Undelivered(f"It did not answer within {_SECONDS} seconds.") from None
     if done.returncode:
         raise Undelivered(_without_secrets(done.stdout, url) or "Apprise could not send the message.")
 

@@ -11,9 +11,10 @@ from standardwebhooks import Webhook
 
 from approvals.core.values import dumps
 from approvals.models import Notification, sealing
-from approvals.services.notifications import ATTEMPT_SECONDS
 
 from .errors import Undelivered
+
+_SECONDS = 15
 
 
 def send(notification: Notification, url: str, link: str) -> None:
@@ -32,7 +33,7 @@ def send(notification: Notification, url: str, link: str) -> None:
         # A loop of its own puts one deadline on the whole exchange, and keeps name lookups out of the runner's way.
         reply = asyncio.run(_post(httpx.Request("POST", url, headers=headers, content=body)))
     except TimeoutError:
-        raise Undelivered(f"It did not answer within {ATTEMPT_SECONDS} seconds.") from None
+        raise Undelivered(f"It did not answer within {_SECONDS} seconds.") from None
     except httpx.ConnectError as error:
         raise Undelivered(f"Could not connect ({str(error) or type(error).__name__}).") from None
     except httpx.HTTPError as error:
@@ -54,7 +55,7 @@ def _authorities() -> ssl.SSLContext:
 
 async def _post(request: httpx.Request) -> httpx.Response:
     """The reply's status and headers. Its body is never read, and a bare transport follows no redirect."""
-    async with asyncio.timeout(ATTEMPT_SECONDS), httpx.AsyncHTTPTransport(verify=_authorities()) as transport:
+    async with asyncio.timeout(_SECONDS), httpx.AsyncHTTPTransport(verify=_authorities()) as transport:
         reply = await transport.handle_async_request(request)
         await reply.aclose()
         return reply

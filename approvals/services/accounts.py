@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
+from axes.models import AccessAttempt
 from django.contrib.auth.models import Group
 from django.db import transaction
 from django.dispatch import receiver
@@ -38,9 +39,23 @@ def save_user(*, actor: Actor, user: User, groups: Iterable[Group] | None = None
     if after != before:
         action = "user.changed" if stored else "user.created"
         audit.record(actor, action, user=user.username, **after, before=audit.differences(after, before) or None)
-    if stored and stored.password != user.password:
-        audit.record(actor, "user.password_set", user=user.username, usable=user.has_usable_password())
     return user
+
+
+@transaction.atomic
+def save_password(*, actor: Actor, user: User) -> None:
+    """Store the password that was set on the user. Whoever knows it can vote as them, so it is on the record."""
+    access.require_admin(actor)
+    user.save(update_fields=["password"])
+    audit.record(actor, "user.password_set", user=user.username, usable=user.has_usable_password())
+
+
+@transaction.atomic
+def unlock(*, actor: Actor, name: str | None) -> None:
+    """Forget the failed sign-ins under this name."""
+    access.require_admin(actor)
+    if AccessAttempt.objects.filter(username=name).delete()[0]:
+        audit.record(actor, "user.unlocked", user=name)
 
 
 @transaction.atomic
@@ -66,14 +81,10 @@ def _described(user: User) -> Json:
     return {"role": user.role, "active": user.is_active, "groups": sorted(user.groups.values_list("name", flat=True))}
 
 
-def has_acted(user: User) -> bool:
-    return AuditEntry.objects.filter(actor=user.username).exists()
-
-
 @transaction.atomic
 def delete_user(*, actor: Actor, user: User) -> None:
     access.require_admin(actor)
-    if user == actor.user or has_acted(user):
+    if user == actor.user or AuditEntry.objects.filter(actor=user.username).exists():
         raise Conflict("user_in_use", "The audit trail names this user. Disable them instead.")
     tokens = sorted(user.tokens.values_list("prefix", flat=True))
     audit.record(actor, "user.deleted", user=user.username, tokens=tokens)
@@ -99,7 +110,7 @@ def save_group(*, actor: Actor, group: Group, members: Iterable[User] | None = N
     return group
 
 
-def groups_named(names: Sequence[str], attr: str, actor: Actor = THE_CONSOLE) -> list[Group]:
+def groups_named(names: Sequence[str], attr: str, actor: Actor) -> list[Group]:
     """The groups of these names, created if need be. Call it inside the transaction that uses them."""
     with refusing_invalid(attr):
         names = [Group._meta.get_field("name").clean(name.strip(), None) for name in names]

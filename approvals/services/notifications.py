@@ -18,8 +18,7 @@ from .changes import milestone
 notification_queued = Signal()  # sent after the commit, and only a hint
 
 TEST = "receiver.test"
-ATTEMPT_SECONDS = 15
-_LEASE = timedelta(seconds=2 * ATTEMPT_SECONDS)
+_LEASE = timedelta(seconds=60)  # longer than any attempt
 _WAITS = (1, 5, 30, 120, 600, 1800, 3600, 3 * 3600, 7 * 3600, 12 * 3600)  # seconds; about a day in all
 _KEPT = timedelta(days=30)
 
@@ -38,13 +37,13 @@ def _on_milestone(event: str, thread: Thread, batch_id: uuid.UUID | None, **_: A
 
 def _described(thread: Thread, batch_id: uuid.UUID | None) -> Json:
     """What to fetch, and enough to choose whether to. Never arguments, nor a title, which often repeats them."""
-    tools = list(Item.objects.filter(batch=batch_id).values_list("tool", flat=True))
+    tools = list(Item.objects.filter(batch=batch_id).values_list("tool", flat=True)) if batch_id else []
     warnings = thread.findings.filter(level=Level.WARNING, resolved_at=None).values_list("code", flat=True)
     return {
         "agent": thread.agent.slug,
         "thread": str(thread.pk),
         "batch": batch_id and str(batch_id),
-        "batch_status": thread.batches.filter(pk=batch_id).values_list("status", flat=True).first(),
+        "batch_status": batch_id and thread.batches.values_list("status", flat=True).get(pk=batch_id),
         "items": len(tools),
         "tools": [tool[:200] for tool in dict.fromkeys(tools) if tool][:50],
         "warnings": sorted(set(warnings)),

@@ -1,0 +1,149 @@
+"""Users, groups, tokens and lockouts."""
+
+from typing import Any
+
+from axes.models import AccessAttempt
+from django import forms
+from django.contrib import admin
+from django.contrib.admin.widgets import AdminSplitDateTime, FilteredSelectMultiple
+from django.contrib.auth import admin as stock
+from django.contrib.auth.forms import AdminPasswordChangeForm
+from django.contrib.auth.models import Group
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from rest_framework_api_key import admin as _registers_api_key  # noqa: F401
+from rest_framework_api_key.models import APIKey
+
+from approvals.models import Token, User
+from approvals.services import accounts
+
+from .base import Managed, ReadOnly, actor_of
+
+admin.site.unregister([Group, APIKey])
+
+
+class PasswordForm(AdminPasswordChangeForm):  # type: ignore[type-arg]
+    def save(self, commit: bool = True) -> Any:
+        return super().save(commit=False)  # `UserAdmin.log_change` has the actor, and saves it
+
+
+@admin.register(User)
+class UserAdmin(Managed, stock.UserAdmin[User]):
+    """The role is the only source of rights, so Django's flags and permissions are not shown."""
+
+    change_password_form = PasswordForm
+    fieldsets = (
+        (None, {"fields": ("username", "password", "role", "is_active", "groups")}),
+        ("Details", {"fields": ("first_name", "last_name", "email", "last_login", "date_joined")}),
+    )
+    add_fieldsets = ((None, {"fields": ("username", "role", "groups", "usable_password", "password1", "password2")}),)
+    list_display = ("username", "role", "is_active", "email", "last_login")
+    list_filter = ("role", "is_active", "groups")
+    filter_horizontal = ("groups",)
+
+    def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> tuple[str, ...]:
+        return ("username", "last_login", "date_joined") if obj else ()
+
+    def formfield_for_manytomany(self, *args: Any, **kwargs: Any) -> Any:
+        return super().formfield_for_manytomany(*args, help_text="They decide which agents a reviewer sees.", **kwargs)
+
+    def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        accounts.save_user(actor=actor_of(request), user=obj, groups=form.cleaned_data["groups"])
+
+    def log_change(self, request: HttpRequest, obj: User, message: Any) -> Any:
+        if request.resolver_match and request.resolver_match.url_name == "auth_user_password_change":
+            accounts.save_password(actor=actor_of(request), user=obj)
+        return super().log_change(request, obj, message)
+
+    def delete_model(self, request: HttpRequest, obj: User) -> None:
+        accounts.delete_user(actor=actor_of(request), user=obj)
+
+
+class GroupForm(forms.ModelForm[Group]):
+    members = forms.ModelMultipleChoiceField(
+        User.objects.order_by("username"), required=False, widget=FilteredSelectMultiple("members", is_stacked=False)
+    )
+
+    class Meta:
+        model = Group
+        fields = ("name",)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.initial["members"] = list(self.instance.user_set.all()) if self.instance.pk else []
+
+
+@admin.register(Group)
+class GroupAdmin(Managed):
+    form = GroupForm
+    search_fields = ordering = ("name",)
+
+    def save_model(self, request: HttpRequest, obj: Group, form: Any, change: bool) -> None:
+        accounts.save_group(actor=actor_of(request), group=obj, members=form.cleaned_data["members"])
+
+    def delete_model(self, request: HttpRequest, obj: Group) -> None:
+        accounts.delete_group(actor=actor_of(request), group=obj)
+
+
+class TokenForm(forms.ModelForm[Token]):
+    expires_at = forms.SplitDateTimeField(
+        required=False, widget=AdminSplitDateTime, help_text="In UTC. Leave empty for a token that does not expire."
+    )
+
+    class Meta:
+        model = Token
+        fields = ("user", "name")
+        help_texts = {"user": "It acts as this user, with their role.", "name": "What it is for."}  # noqa: RUF012
+
+
+@admin.register(Token)
+class TokenAdmin(Managed):
+    """A token is issued and revoked, and never changed or deleted."""
+
+    form = TokenForm
+    list_display = ("name", "user", "prefix", "created", "expiry_date", "usable")
+    list_filter = ("revoked",)
+    list_select_related = ("user",)
+    search_fields = ("name", "prefix", "user__username")
+    actions = ("revoke",)
+
+    def has_change_permission(self, *_: Any, **__: Any) -> bool:
+        return False
+
+    has_delete_permission = has_change_permission
+
+    def get_fields(self, request: HttpRequest, obj: Token | None = None) -> tuple[str, ...]:
+        return (
+            ("name", "user", "prefix", "created", "expiry_date", "revoked") if obj else ("user", "name", "expires_at")
+        )
+
+    @admin.display(boolean=True)
+    def usable(self, token: Token) -> bool:
+        return token.user.is_active and not (token.revoked or token.has_expired)
+
+    def save_model(self, request: HttpRequest, obj: Token, form: Any, change: bool) -> None:
+        token, request.META["secret"] = accounts.issue_token(actor=actor_of(request), **form.cleaned_data)
+        obj.pk = token.pk
+
+    def response_add(self, request: HttpRequest, obj: Token, post_url_continue: str | None = None) -> HttpResponse:
+        return self.show_once(request, "The new token", [(obj, request.META.pop("secret"))])
+
+    @admin.action(description="Revoke the selected tokens, for good")
+    def revoke(self, request: HttpRequest, tokens: QuerySet[Token]) -> None:
+        revoked = [accounts.revoke_token(actor=actor_of(request), token=token) for token in tokens]
+        self.message_user(request, f"Tokens revoked: {len(revoked)}.")
+
+
+@admin.register(AccessAttempt)
+class FailedSignInAdmin(ReadOnly):
+    list_display = ("username", "ip_address", "failures_since_start", "attempt_time")
+    list_display_links = None
+    search_fields = ("username",)
+    actions = ("unlock",)
+
+    @admin.action(description="Unlock the selected names")
+    def unlock(self, request: HttpRequest, attempts: QuerySet[AccessAttempt]) -> None:
+        names = set(attempts.values_list("username", flat=True))
+        for name in names:
+            accounts.unlock(actor=actor_of(request), name=name)
+        self.message_user(request, f"Names unlocked: {len(names)}.")

@@ -1,0 +1,42 @@
+from typing import Any
+
+from django.contrib import admin, messages
+from django.http import HttpRequest, HttpResponse
+
+from approvals.models import Agent
+from approvals.services import agents
+from approvals.web.agents.forms import AgentForm
+
+from .base import Managed, actor_of
+
+_REVIEW = ("groups", "required_approvals", "allow_self_approval", "deadline_seconds")
+_FIRST = ("slug", "name", "description", "url", "headers")
+
+
+@admin.register(Agent)
+class AgentAdmin(Managed):
+    form = AgentForm
+    list_display = ("slug", "name", "url", "required_approvals", "allow_self_approval", "last_error_at")
+    search_fields = ("slug", "name")
+    ordering = ("slug",)
+    readonly_fields = ("last_dialect", "last_error", "last_error_at")
+
+    def get_fieldsets(self, request: HttpRequest, obj: Agent | None = None) -> Any:
+        others = [name for name in agents.SETTINGS if name not in _FIRST + _REVIEW]
+        return [
+            (None, {"fields": [*_FIRST, *(["clear_headers"] if obj and obj.sealed_headers else [])]}),
+            ("Review", {"fields": _REVIEW}),
+            ("Protocol", {"fields": others}),
+            *([("Last seen", {"fields": self.readonly_fields})] if obj else []),
+        ]
+
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> HttpResponse:
+        if context["adminform"].form.lost_headers:
+            self.message_user(request, "Enter the secret headers again: they are never sent back.", messages.WARNING)
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def save_model(self, request: HttpRequest, obj: Agent, form: Any, change: bool) -> None:
+        obj.pk = form.save_as(actor_of(request)).pk
+
+    def delete_model(self, request: HttpRequest, obj: Agent) -> None:
+        agents.delete_agent(actor=actor_of(request), agent=obj)

@@ -1,0 +1,137 @@
+"""What every admin page shares."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, cast
+
+from django.contrib import admin, messages
+from django.db import models
+from django.forms import ModelForm
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.template.response import TemplateResponse
+from django.urls import reverse
+from django.utils.html import format_html, format_html_join
+
+from approvals.core.values import readable, storable
+from approvals.models import User
+from approvals.models.fields import ExactJSONField
+from approvals.services.access import Actor
+from approvals.services.errors import Refused
+
+_LONGEST_SHOWN = 100_000
+
+
+def actor_of(request: HttpRequest) -> Actor:
+    return Actor(cast(User, request.user))
+
+
+def rows_link(model: type[models.Model], field: str, pk: object) -> str:
+    """A link to the list of the rows whose `field` points at `pk`."""
+    url = reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
+    return format_html('<a href="{}?{}__id__exact={}">{}</a>', url, field, pk, model._meta.verbose_name_plural)
+
+
+class Page(admin.ModelAdmin[Any]):
+    show_full_result_count = False
+    show_facets = admin.ShowFacets.NEVER
+
+    class Media:
+        css = {"all": ("admin/css/console.css",)}  # noqa: RUF012
+
+    def get_actions(self, request: HttpRequest) -> dict[str, Any]:
+        # Django's bulk delete would go around the services.
+        return {name: action for name, action in super().get_actions(request).items() if name != "delete_selected"}
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
+        return super().get_object(request, storable(object_id), from_field)
+
+    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
+        return "\0" not in value and super().lookup_allowed(lookup, value, request)  # PostgreSQL refuses NUL
+
+
+class Managed(Page):
+    """A page whose `save_model` and `delete_model` call a service. A refusal is shown, and changes nothing."""
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        try:
+            return super().changeform_view(request, *args, **kwargs)
+        except Refused as refused:
+            request.META["refused"] = refused  # rolled back; the second pass shows the form with the reason
+            return super().changeform_view(request, *args, **kwargs)
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        form: Any = super().get_form(request, obj, change=change, **kwargs)
+        if not (refused := request.META.get("refused")):
+            return form
+
+        def clean(self: ModelForm[Any]) -> None:
+            for error in refused.errors:
+                self.add_error(error.attr if error.attr in self.fields else None, error.detail)
+
+        return type(form.__name__, (form,), {"clean": clean})
+
+    def save_related(self, *_: Any, **__: Any) -> None:
+        """The service has saved them."""
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """The service decides what may be deleted. Django would load every row that points here, to list them."""
+        return [str(each) for each in objs], {self.opts.verbose_name_plural: len(objs)}, set(), []
+
+    def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        try:
+            return super().delete_view(request, *args, **kwargs)
+        except Refused as refused:
+            self.message_user(request, refused.detail, messages.ERROR)
+            return HttpResponseRedirect("../change/")
+
+    def show_once(self, request: HttpRequest, title: str, secrets: Iterable[tuple[object, str]]) -> HttpResponse:
+        """A page, and not a message, which would carry the secret in a cookie."""
+        context = {**self.admin_site.each_context(request), "opts": self.opts, "title": title, "secrets": secrets}
+        return TemplateResponse(request, "admin/secret.html", context)
+
+
+def _as_text(field: "models.Field[Any, Any]") -> Callable[[models.Model], str]:
+    @admin.display(description=field.verbose_name)
+    def show(row: models.Model) -> str:
+        value = getattr(row, field.name)
+        text = storable(value) if isinstance(value, str) else "" if value is None else readable(value)
+        if (more := len(text) - _LONGEST_SHOWN) > 0:
+            text = f"{text[:_LONGEST_SHOWN]}\n… and {more:,} more characters"
+        return format_html('<pre class="recorded">{}</pre>', text)
+
+    show.__name__ = field.name
+    return show
+
+
+class ReadOnly(Page):
+    """Shows every column as text, whatever an agent put in it. Lists load only the columns that they show."""
+
+    ordering = ("-pk",)
+    sortable_by = ()
+    list_per_page = 50
+
+    def __init__(self, model: type[models.Model], site: admin.AdminSite) -> None:
+        super().__init__(model, site)
+        columns = model._meta.concrete_fields
+        self._long = [field for field in columns if isinstance(field, ExactJSONField | models.TextField)]
+        self._shown: list[Any] = [_as_text(field) if field in self._long else field.name for field in columns]
+
+    def has_add_permission(self, *_: Any, **__: Any) -> bool:
+        return False
+
+    has_change_permission = has_delete_permission = has_add_permission
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
+        return [*self._shown, "related"] if self._relations() else self._shown
+
+    get_readonly_fields = get_fields
+
+    def get_queryset(self, request: HttpRequest) -> models.QuerySet[Any]:
+        unlisted = [field.name for field in self._long if field.name not in self.list_display]
+        return super().get_queryset(request).defer(*unlisted)
+
+    def _relations(self) -> list[Any]:
+        return [each for each in self.opts.related_objects if self.admin_site.is_registered(each.related_model)]
+
+    def related(self, row: models.Model) -> str:
+        links = [[rows_link(each.related_model, each.field.name, row.pk)] for each in self._relations()]
+        return format_html_join(", ", "{}", links)

@@ -1,0 +1,109 @@
+"""Receivers, and what was sent to them."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+
+from approvals.models import Agent, Notification, Receiver, ReceiverKind
+from approvals.services import receivers
+from approvals.services.changes import Milestone
+from approvals.services.errors import Refused
+
+from .base import Managed, ReadOnly, actor_of, rows_link
+
+
+class ReceiverForm(forms.ModelForm[Receiver]):
+    url = forms.CharField(
+        label="URL",
+        required=False,
+        max_length=2000,
+        widget=forms.PasswordInput({"class": "vLargeTextField", "autocomplete": "new-password"}),
+        help_text="An https address for a webhook, or an Apprise URL such as slack://… or mailtos://…. "
+        "It is stored encrypted and never shown again. Leave this empty to keep the stored one.",
+    )
+    events = forms.MultipleChoiceField(
+        choices=[(event.value, event.value) for event in Milestone],
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="With none chosen, it is told of every event.",
+    )
+    only_agents = forms.ModelMultipleChoiceField(
+        Agent.objects.order_by("slug"),
+        label="Agents",
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="With none chosen, it is told about every agent.",
+    )
+
+    class Meta:
+        model = Receiver
+        fields = ("name", "kind", "events", "enabled")
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.initial["only_agents"] = list(self.instance.agents.all())
+
+
+@admin.register(Receiver)
+class ReceiverAdmin(Managed):
+    form = ReceiverForm
+    list_display = ("name", "kind", "destination", "enabled", "last_delivered_at", "failing_since", "last_error")
+    ordering = ("name",)
+    actions = ("send_test", "retry", "replace_secret")
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Receiver | None = None) -> tuple[str, ...]:
+        return ("kind", "destination", "last_delivered_at", "failing_since", "last_error", "history") if obj else ()
+
+    def get_fields(self, request: HttpRequest, obj: Receiver | None = None) -> list[Any]:
+        settings = ("name", "kind", "url", "events", "only_agents", "enabled")
+        return list(dict.fromkeys(settings + self.get_readonly_fields(request, obj)))
+
+    def history(self, receiver: Receiver) -> str:
+        return rows_link(Notification, "receiver", receiver.pk)
+
+    def save_model(self, request: HttpRequest, obj: Receiver, form: Any, change: bool) -> None:
+        settings = dict(form.cleaned_data)
+        saved, request.META["secret"] = receivers.save_receiver(
+            actor=actor_of(request), receiver=obj if change else None, agents=settings.pop("only_agents"), **settings
+        )
+        obj.pk = saved.pk
+
+    def response_add(self, request: HttpRequest, obj: Receiver, post_url_continue: str | None = None) -> HttpResponse:
+        if secret := request.META.pop("secret"):
+            return self.show_once(request, "The webhook's signing secret", [(obj, secret)])
+        return super().response_add(request, obj, post_url_continue)
+
+    def delete_model(self, request: HttpRequest, obj: Receiver) -> None:
+        receivers.delete_receiver(actor=actor_of(request), receiver=obj)
+
+    @admin.action(description="Send a test notification")
+    def send_test(self, request: HttpRequest, chosen: QuerySet[Receiver]) -> None:
+        for receiver in chosen:
+            try:
+                receivers.send_test(actor=actor_of(request), receiver=receiver)
+                self.message_user(request, f"A test is on its way to {receiver}. Reload to see how it went.")
+            except Refused as refused:
+                self.message_user(request, f"{receiver}: {refused.detail}", messages.ERROR)
+
+    @admin.action(description="Retry what was not delivered")
+    def retry(self, request: HttpRequest, chosen: QuerySet[Receiver]) -> None:
+        count = sum(receivers.retry(actor=actor_of(request), receiver=receiver) for receiver in chosen)
+        self.message_user(request, f"Notifications queued again: {count}.")
+
+    @admin.action(description="Replace the signing secret")
+    def replace_secret(self, request: HttpRequest, chosen: QuerySet[Receiver]) -> HttpResponse | None:
+        if not (webhooks := chosen.filter(kind=ReceiverKind.WEBHOOK)):
+            self.message_user(request, "Only a webhook has a signing secret.", messages.ERROR)
+            return None
+        secrets = [(each, receivers.replace_secret(actor=actor_of(request), receiver=each)) for each in webhooks]
+        return self.show_once(request, "New signing secrets", secrets)
+
+
+@admin.register(Notification)
+class NotificationAdmin(ReadOnly):
+    list_display = ("created_at", "receiver", "event", "status", "attempts", "error")
+    list_filter = ("status", "receiver")
+    list_select_related = ("receiver",)

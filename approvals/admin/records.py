@@ -1,0 +1,69 @@
+"""What happened. None of it can be added, changed or deleted here."""
+
+from django.contrib import admin
+from django.urls import reverse
+
+from approvals.models import AuditEntry, Batch, Finding, Item, Run, Thread, ToolCall, Vote
+
+from .base import ReadOnly
+
+
+@admin.register(Thread)
+class ThreadAdmin(ReadOnly):
+    list_display = ("id", "title", "agent", "requester", "status", "needs_attention", "updated_at")
+    list_filter = ("status", "needs_attention", "agent")
+    list_select_related = ("agent", "requester")
+    search_fields = ("title", "=external_id")
+
+    def view_on_site(self, thread: Thread) -> str:
+        return reverse("web:thread", kwargs={"pk": thread.pk})
+
+
+@admin.register(Run)
+class RunAdmin(ReadOnly):
+    list_display = ("id", "thread", "number", "kind", "status", "attempts", "created_at")
+    list_filter = ("status", "kind")
+    list_select_related = ("thread",)
+
+
+@admin.register(Batch)
+class BatchAdmin(ReadOnly):
+    list_display = ("id", "thread", "number", "status", "submitted_by", "created_at")
+    list_filter = ("status",)
+    list_select_related = ("thread",)
+
+
+@admin.register(Item)
+class ItemAdmin(ReadOnly):
+    list_display = ("id", "tool", "kind", "expires_at")
+    list_filter = ("kind",)
+
+
+@admin.register(Vote)
+class VoteAdmin(ReadOnly):
+    list_display = ("id", "user", "action", "counts", "carried", "at")
+    list_filter = ("action", "counts")
+    list_select_related = ("user",)
+    search_fields = ("=user__username",)
+
+
+@admin.register(ToolCall)
+class ToolCallAdmin(ReadOnly):
+    list_display = ("id", "thread", "name", "decision", "status", "created_at")
+    list_filter = ("status",)
+    list_select_related = ("thread",)
+
+
+@admin.register(Finding)
+class FindingAdmin(ReadOnly):
+    list_display = ("id", "thread", "code", "level", "created_at", "resolution")
+    list_filter = ("level", "code")
+    list_select_related = ("thread",)
+
+
+@admin.register(AuditEntry)
+class AuditEntryAdmin(ReadOnly):
+    list_display = ("at", "actor", "actor_kind", "action", "agent", "thread")
+    list_filter = ("actor_kind", "at")
+    list_select_related = ("thread",)
+    search_fields = ("=actor", "^action", "=agent")
