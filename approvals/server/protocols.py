@@ -10,6 +10,7 @@ from daphne.ws_protocol import WebSocketProtocol
 
 # isort: on
 from django.conf import settings
+from twisted.web.http_headers import Headers
 
 from approvals.api.errors import error_body
 from approvals.core.limits import MEGABYTE
@@ -99,6 +100,14 @@ class Request(WebRequest):
             self.valve = Valve(self.transport)
             self.registerProducer(self.valve, True)
         super().handle_reply(message)
+
+    def handle_exception(self, exception: BaseException) -> None:
+        if self.startedWriting and not self.finished:  # too late for a status, so the client must see a cut
+            self.transport.abortConnection()
+        else:
+            self._response_started = False
+            self.responseHeaders = Headers()
+            super().handle_exception(exception)
 
     def finish(self) -> None:
         if self.valve:

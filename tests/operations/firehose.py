@@ -26,6 +26,9 @@ async def application(scope, receive, send):
     else:
         opening, piece = {"type": "websocket.accept"}, {"type": "websocket.send", "bytes": PIECE}
     await send(opening)
+    if scope["path"] == "/broken":
+        await send(piece)
+        raise RuntimeError
     while progress["sent"] < PIECES and not leaving.done():
         await send(piece)
         progress["sent"] += 1

@@ -14,6 +14,7 @@ from tests.support.client import Client
 from tests.support.server import Console, free_port
 from tests.support.waiting import eventually
 
+LOCAL_POSTGRESQL = "postgresql://postgres@127.0.0.1:5432/postgres"
 on_postgresql = pytest.mark.skipif(not os.environ.get("TEST_DATABASE_URL"), reason="needs TEST_DATABASE_URL")
 
 

@@ -87,6 +87,11 @@ def test_a_stream_waits_for_a_slow_reader_and_loses_nothing(firehose):
         assert reply.read() == b""
 
 
+def test_a_stream_that_fails_halfway_is_cut_and_not_left_hanging(firehose):
+    with pytest.raises((httpx.ReadError, httpx.RemoteProtocolError)):
+        httpx.get(f"{firehose.url}/broken", trust_env=False, timeout=30)
+
+
 @pytest.mark.parametrize(
     "upgrade",
     ["", "\nUpgrade: websocket\nConnection: Upgrade\nSec-WebSocket-Version: 13\nSec-WebSocket-Key: " + "A" * 22 + "=="],

@@ -65,11 +65,11 @@ def test_a_client_held_by_one_process_is_resumed_by_another(ready, scripted):
     first, second = ready
     agent = scripted(asking_for("a"), executing("a"))
     body = {"threadId": "held", "runId": "1", "messages": [{"id": "1", "role": "user", "content": "go"}]}
-    url, kinds = f"{first.url}/agui/{first.admin.register(agent.url)}/", []
+    url, kinds = f"{first.url}/agui/{first.admin.register(agent.url, hold_seconds=60)}/", []
     with httpx.stream("POST", url, json=body, headers=first.admin.headers, trust_env=False, timeout=30) as reply:
         for event in (json.loads(line[5:]) for line in reply.iter_lines() if line.startswith("data:")):
             kinds.append(event["type"])
-            if event["type"] == "CUSTOM" and event["value"]["status"] == "open":
+            if event["type"] == "CUSTOM" and event["value"]["status"] == "waiting":
                 elsewhere = through(second, first.admin)
                 batch = elsewhere.get(f"batches/{event['value']['batch']}/")
                 decisions = [{"item": batch["items"][0]["id"], "action": "approve"}]

@@ -1,0 +1,77 @@
+"""Makes a database of its own on the PostgreSQL server at TEST_DATABASE_URL, and starts a Redis of its own."""
+
+import argparse
+import contextlib
+import os
+import shutil
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.operations.rig import LOCAL_POSTGRESQL, Redis, readiness, through, twin
+from tests.support.server import Console
+from tests.support.waiting import eventually
+
+from .agent import CountingAgent
+from .faults import Faults
+from .reviewers import Reviewers
+from .verdict import broken_promises
+
+
+def run(folder, batches, seed, seconds):
+    with contextlib.ExitStack() as stack:
+        redis, agent = stack.enter_context(Redis(folder)), stack.enter_context(CountingAgent(seed))
+        first = stack.enter_context(Console(folder, REDIS_URL=redis.url, CONSOLE_LEASE_SECONDS=4))
+        consoles = [first, stack.enter_context(twin(first))]
+        clients = {name: [through(each, first.client(name)) for each in consoles] for name in ("ann", "bob")}
+        slug, began = first.admin.register(agent.url), time.monotonic()
+        reviewers, faults = Reviewers(clients, slug, seed, began + seconds), Faults(consoles, redis, seed)
+
+        with ThreadPoolExecutor(13) as pool:
+            striking = pool.submit(faults.strike_until, done := threading.Event())
+            try:
+                list(pool.map(reviewers.drive, range(batches)))
+            finally:
+                done.set()
+                reviewers.deadline = 0
+            striking.result()
+        eventually(lambda: all(readiness(each)[0] == 200 for each in consoles), "both processes to be ready")
+
+        broken = list(broken_promises(first.admin, reviewers.cases, agent))
+        print(f"Seed {seed}: {batches} batches in {time.monotonic() - began:.0f} s.")
+        tallies = {
+            "Faults": faults.counts,
+            "The agent's mishaps": {name: count for name, count in agent.mishaps.items() if name},
+            "Requests repeated after a status": reviewers.server_errors,
+            "Chips": Counter(call["status"] for call in first.admin.all("tool-calls/")),
+        }
+        for title, tally in tallies.items():
+            print(f"{title}: {', '.join(f'{name} {count}' for name, count in sorted(tally.items())) or 'none'}.")
+        print(f"Executions: {agent.executions.total()}. Broken promises: {len(broken)}.", *broken, sep="\n")
+        return broken
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
+    parser.add_argument("--batches", type=int, default=500)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seconds", type=int, default=900, help="fail if it takes longer than this")
+    parser.add_argument("--keep-logs", action="store_true", help="they are kept anyway if it fails")
+    options = parser.parse_args()
+    os.environ.setdefault("TEST_DATABASE_URL", LOCAL_POSTGRESQL)
+    folder, failed = tempfile.mkdtemp(prefix="console-chaos-"), True
+    try:
+        failed = bool(run(folder, options.batches, options.seed, options.seconds))
+    finally:
+        if failed or options.keep_logs:
+            print(f"The logs are in {folder}.")
+        else:
+            shutil.rmtree(folder)
+    sys.exit(failed)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+"""What breaks, and when."""
+
+import random
+import time
+from collections import Counter
+
+from tests.operations.rig import drop_connections
+
+
+class Faults:
+    def __init__(self, consoles, redis, seed):
+        self.consoles, self.redis, self.chance = consoles, redis, random.Random(seed)
+        self.counts = Counter()
+
+    def strike_until(self, done):
+        """Every kind comes once in each round, in a seeded order."""
+        faults = [self.kill_a_process] * 2 + [self.drop_database_connections] * 3 + [self.restart_redis]
+        while True:
+            for fault in self.chance.sample(faults, len(faults)):
+                if done.wait(self.chance.uniform(0.3, 1.5)):
+                    return
+                fault()
+                self.counts[fault.__name__.replace("_", " ")] += 1
+
+    def kill_a_process(self):
+        console = self.chance.choice(self.consoles)
+        console.kill()
+        console.start()
+
+    def drop_database_connections(self):
+        for _ in range(self.chance.choice([1, 1, 3])):
+            drop_connections(self.consoles[0])
+            time.sleep(0.1)
+
+    def restart_redis(self):
+        self.redis.kill()
+        time.sleep(self.chance.uniform(0, 1.5))
+        self.redis.start()
