@@ -24,6 +24,7 @@ class ADK(Dialect):
         "Edits are not offered, because the original arguments would run.",
         "When one tool raises, no call of the batch reports a result.",
         "A resume cannot carry a reviewer's reason, and a cancel is sent as a rejection.",
+        "A paused thread counts against max_concurrent_executions, which is 10 unless it is raised.",
         "With in-memory sessions, it forgets a pause when it restarts.",
     )
     helper_names = frozenset({_HELPER})
@@ -31,8 +32,13 @@ class ADK(Dialect):
         Sign.PLACEHOLDER: wording(patterns=[_error("This tool call requires confirmation, please approve or reject.")]),
         Sign.REFUSAL: wording(patterns=[_error("This tool call is rejected.")]),
     }
-    refusal_codes: ClassVar = {"UNKNOWN_INTERRUPT": Stall.FORGOTTEN, "PENDING_TOOL_CALLS": Stall.HELD}
+    refusal_codes: ClassVar = {
+        "UNKNOWN_INTERRUPT": Stall.FORGOTTEN,
+        "PENDING_TOOL_CALLS": Stall.HELD,
+        "INTERRUPT_RESUME_REQUIRED": Stall.HELD,
+    }
     cancels = False
+    rejecting_frees = True
 
     def recognises(self, pause: Pause) -> bool:
         listed = any("adk" in as_dict(interrupt, "metadata") for interrupt in pause.interrupts)

@@ -144,7 +144,7 @@ class Family(Dialect):
 
 class AgentFramework(Family):
     name = "agent-framework"
-    title = "Microsoft Agent Framework 1.2 and later"
+    title = "Microsoft Agent Framework 1.1 and later"
     limits = (
         "From 1.4.0, a batch that mixes approvals with refusals runs nothing. The reask recovery gets it through, "
         "if the model repeats the calls.",
@@ -155,7 +155,7 @@ class AgentFramework(Family):
     known_faults: ClassVar = {
         Stall.REISSUED: "This is a known fault of Microsoft Agent Framework 1.4.0 to 1.8.1 "
         "(microsoft/agent-framework#9552). Setting `recovery: automatic` on the agent handles it. On the host, "
-        "1.2.2 and 1.3.0 finish a mixed batch, and so does an agent inside a one-node workflow.",
+        "1.1.0 to 1.3.0 finish a mixed batch, and so does an agent inside a one-node workflow.",
     }
     lifetime = timedelta(hours=24)
     rejecting_frees = True
@@ -207,14 +207,14 @@ class AgentFrameworkChanges(Family):
 
 class AgentFramework10(Family):
     name = "agent-framework-1.0"
-    title = "Microsoft Agent Framework 1.0.1"
+    title = "Microsoft Agent Framework 1.0.0 and 1.0.1"
     limits = (
         "A resume takes effect for its first answer only. The resend_remaining recovery delivers the others.",
         "Edits are not offered, and a cancel is sent as a rejection.",
     )
     known_faults: ClassVar = {
-        Stall.PARTIAL: "This is a known fault of Microsoft Agent Framework 1.0.1 (microsoft/agent-framework#7569). "
-        "Setting `recovery: automatic` on the agent handles it.",
+        Stall.PARTIAL: "This is a known fault of Microsoft Agent Framework 1.0.0 and 1.0.1 "
+        "(microsoft/agent-framework#7569). Setting `recovery: automatic` on the agent handles it.",
     }
     flag = "accepted"
     cancels = False
@@ -238,6 +238,7 @@ class AgentFrameworkPreview(Family):
     title = "Microsoft Agent Framework before 1.0"
     limits = (
         "1.0.0b260304 acts on the first answer of a batch only, and no recovery is safe.",
+        "After a restart, 1.0.0rc5 ignores the answers without saying so, and approved calls stay unconfirmed.",
         "An approved hosted tool never reaches its runtime, and is reported as failed.",
         "Edits are not offered, and a cancel is sent as a rejection.",
     )

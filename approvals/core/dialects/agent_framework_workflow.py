@@ -51,7 +51,9 @@ class AgentFrameworkWorkflow(Family):
         if any(entry["status"] == "cancelled" for entry in as_dicts(request["resume"])):
             request["messages"] = []
         for answer in answers:
-            if checkpoint := as_dict(answer.item.metadata, "agent_framework").get("checkpoint_id"):
+            checkpoint = as_dict(answer.item.metadata, "agent_framework").get("checkpoint_id")
+            # A close must not rewind the workflow: it would report as rejected a call that may since have run.
+            if checkpoint and answer.decision == answer.item.decision:
                 request["forwardedProps"] = {**as_dict(request["forwardedProps"]), "checkpoint_id": checkpoint}
 
     def refusal(self, code: str, message: str, *, at_once: bool = False) -> Stall | None:

@@ -145,6 +145,14 @@ class Dialect:
     def shape(self, request: Json, answers: Sequence[Answer]) -> None:
         """Change a standard resume request, in place, into what the framework needs."""
 
+    def frees(self, stall: str, held: Sequence[Item]) -> bool:
+        """Whether closing this stall should reject what is held, because that is safe and frees the thread."""
+        # The reply to an answer that the agent's author defined could not be told from the call's own output.
+        authored = any(
+            "templates" in item.answer_format or (item.kind == Kind.QUESTION and item.call_id) for item in held
+        )
+        return self.rejecting_frees and not authored
+
     # Reporting
 
     def meaning(self, text: str) -> Sign | None:

@@ -116,6 +116,10 @@ class LangGraph(Dialect):
             first["metadata"]["approval_console"]["also"] = [each["metadata"]["approval_console"] for each in others]
         request["resume"] = [{**first, "status": "resolved", "payload": by_id}]
 
+    def frees(self, stall: str, held: Sequence[Item]) -> bool:
+        # Once a resume may have arrived, even a rejection can run a tool again.
+        return stall == Stall.UNDELIVERED and all("reject" in item.answer_format.get("allowed", ()) for item in held)
+
     def hold(self, aftermath: Aftermath) -> Hold | None:
         if aftermath.history_lost and aftermath.answers and len(aftermath.unanswered) == len(aftermath.answers):
             return Hold(Stall.FORGOTTEN, [answer.item for answer in aftermath.answers])

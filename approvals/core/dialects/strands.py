@@ -30,7 +30,9 @@ class Strands(Dialect):
         "UNKNOWN_INTERRUPT_ID": Stall.FORGOTTEN,
         "INTERRUPT_EXPIRED": Stall.FORGOTTEN,
         "PARTIAL_RESUME": Stall.HELD,
+        "PENDING_INTERRUPTS": Stall.HELD,
     }
+    rejecting_frees = True
 
     def recognises(self, pause: Pause) -> bool:
         return any(
