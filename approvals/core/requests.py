@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from . import history, state
-from .calls import Chip
+from .calls import Chip, Sign
 from .conversation import Conversation
 from .dialects.base import Dialect
 from .items import Answer, Kind
@@ -75,5 +75,5 @@ def dispatch(conversation: Conversation, answers: Sequence[Answer]) -> None:
     calls = conversation.called(answer.item.call_number for answer in answers)
     refused = {answer.item.call_number for answer in answers if answer.decision.refuses}
     for call in conversation.with_siblings(calls):
-        if call.decision and not call.refused and call.number not in refused:
+        if call.decision and not (call.refused or call.number in refused or call.has(Sign.RELEASED)):
             call.move(Chip.RUNNING)

@@ -10,7 +10,7 @@ from approvals.core.items import Answer
 from approvals.core.recovery import Recovery
 from approvals.core.runs import RunKind, Stall
 from approvals.core.values import Json
-from approvals.models import Batch, BatchStatus, RecoveryMode, Run, Thread
+from approvals.models import CONSOLE, Batch, BatchStatus, RecoveryMode, Run, Thread
 from approvals.models.fields import new_id
 
 from . import access, audit, batches, findings, outbox, store, tally
@@ -94,7 +94,8 @@ def after_stall(thread: Thread, batch: Batch, run: Run) -> None:
             _Stalled(thread, batch).close()
     elif releasing:
         _Stalled(thread, batch).take(THE_CONSOLE, Recovery.REASK)
-    elif thread.agent.recovery == RecoveryMode.AUTOMATIC:
+    # The console finishes a resume that it sent itself, such as an expired batch's, whatever the setting.
+    elif thread.agent.recovery == RecoveryMode.AUTOMATIC or (progress and batch.submitted_by == CONSOLE):
         reasked = thread.runs.filter(turn=thread.turn, kind=RunKind.RELEASE)
         if (progress or (batch.stall == Stall.REISSUED and not reasked.exists())) and (offered := offer(batch)):
             _Stalled(thread, batch).take(THE_CONSOLE, offered.action)
@@ -157,8 +158,8 @@ class _Stalled:
             ask_again(thread, batch, conversation, self.undone, carry=False)
 
     def close(self) -> None:
-        batch = self.batch
-        if self.held and batch.stall != Stall.FORGOTTEN and dialects.named(batch.dialect).rejecting_frees:
+        batch, dialect = self.batch, dialects.named(self.batch.dialect)
+        if self.held and batch.stall != Stall.FORGOTTEN and dialect.frees(batch.stall, self.held):
             run = outbox.next_run(self.thread, RunKind.CLOSE, batch=batch, stall=batch.stall)
             answers = recovery.refusing(self.held)
             self._send(run, answers, self._request(run.pk, answers))
