@@ -10,7 +10,9 @@ from approvals.core.conversation import Conversation
 from approvals.core.relay.request import ClientRequest, review_id
 from approvals.core.relay.run import Relay
 from approvals.core.relay.sifting import Said
-from approvals.models import Batch, Event, Run, RunStatus, Thread, ThreadStatus
+from approvals.core.values import Json
+from approvals.live.hub import hub
+from approvals.models import Batch, BatchStatus, Event, Run, RunStatus, Thread, ThreadStatus
 from approvals.services import accounts, gateway, recoveries, store
 from approvals.services.gateway import Admission
 
@@ -19,6 +21,7 @@ from .reading import Standing
 
 _RECHECK_SECONDS = 5
 _FAILURES = (RunStatus.FAILED, RunStatus.CUT, RunStatus.UNDELIVERED)
+_GIVEN_UP = (RunStatus.CANCELLED, RunStatus.PAUSED)  # on an idle thread, a pause is one whose batch was closed
 
 
 class Follower:
@@ -69,6 +72,8 @@ class Follower:
             self._held_at = self._held_until = None
         elif self._held_at != standing.pause or self.held_for == 0:
             self._rest(standing)
+        if hub.closing and not self.ended:  # so that the client can catch up from another process
+            self._interrupt(*self._load(), standing)
         return self.relay.drain()
 
     def break_off(self, code: str, message: str) -> bytes:
@@ -79,15 +84,16 @@ class Follower:
     def _end(self) -> None:
         self.ended, self._held_until = True, None
 
+    def _load(self) -> tuple[Conversation, Said]:
+        thread = Thread(pk=self.thread_id)
+        return store.load_conversation(thread), gateway.load_said(thread)
+
     def _rest(self, standing: Standing) -> None:
         """No run is under way, and the client has had every event."""
-        thread = Thread(pk=self.thread_id)
-        conversation, said = store.load_conversation(thread), gateway.load_said(thread)
-        last = thread.runs.order_by("-number").only("status", "error", "thread").first()
-        stalled = (
-            Batch.objects.filter(pk=standing.batch_id).first() if standing.status == ThreadStatus.BLOCKED else None
-        )
-        recoverable = stalled is None or recoveries.offer(stalled) is not None
+        conversation, said = self._load()
+        last = Run.objects.filter(thread=self.thread_id).order_by("-number").only("status", "error").first()
+        stalled = Batch.objects.filter(thread=self.thread_id, status=BatchStatus.STALLED)
+        recoverable = standing.status != ThreadStatus.BLOCKED or any(map(recoveries.offer, stalled))
         if reading.standing(self.thread_id).pause != standing.pause:  # it moved on while this was read
             self.behind = True
         elif standing.status == ThreadStatus.IDLE:
@@ -104,15 +110,20 @@ class Follower:
         if last and last.status in _FAILURES:
             self.relay.fail(conversation, said, f"approval_console:{last.status}", f"The run failed: {last.error}")
         else:
-            self.relay.finish(conversation, said, given_up=last is not None and last.status == RunStatus.PAUSED)
+            self.relay.finish(conversation, said, given_up=last is not None and last.status in _GIVEN_UP)
         self._end()
 
     def _hold(self, conversation: Conversation, said: Said, standing: Standing) -> None:
-        ids = {"thread": str(self.thread_id), "batch": str(standing.batch_id)}
-        review = {**ids, "status": standing.status, "url": self._url}
         if self._held_at != standing.pause:
             self._held_at, self._held_until = standing.pause, time.monotonic() + self._hold_seconds
-            self.relay.hold(conversation, said, review)
+            self.relay.hold(conversation, said, self._review(standing))
         if self.held_for == 0:
-            self.relay.interrupt(conversation, said, review_id(ids["thread"], standing.sequence), review)
-            self._end()
+            self._interrupt(conversation, said, standing)
+
+    def _interrupt(self, conversation: Conversation, said: Said, standing: Standing) -> None:
+        self.relay.interrupt(conversation, said, review_id(str(self.thread_id), self._sequence), self._review(standing))
+        self._end()
+
+    def _review(self, standing: Standing) -> Json:
+        batch = standing.batch_id and str(standing.batch_id)
+        return {"thread": str(self.thread_id), "batch": batch, "status": standing.status, "url": self._url}

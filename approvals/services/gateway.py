@@ -12,10 +12,9 @@ from approvals.core.relay.sifting import Said
 from approvals.core.values import Json
 from approvals.models import Agent, Thread, ThreadInput, ThreadStatus, sealing
 
-from . import store, threads
+from . import access, store, threads
 from .access import Actor
 from .changes import changing
-from .errors import NotFound
 
 _SAID = "said"  # kept beside the client's options, and never sent to the agent
 
@@ -50,8 +49,8 @@ def _options(thread: Thread) -> Json:
 @transaction.atomic
 def _admit(actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str, str]) -> Admission:
     thread = Thread.objects.select_for_update().filter(agent=agent, external_id=request.thread_id).first()
-    if thread and thread.requester_id != actor.person.pk:
-        raise NotFound
+    if thread:
+        access.require_requester(actor, thread)
     if request.held_at.keys() - {thread and str(thread.pk)}:
         raise DecidesForItself("resume")
     if thread is None:

@@ -1,7 +1,7 @@
 """Telling the client about calls. They come from the fold, which has dealt with helpers, repeats and placeholders."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from .. import history
@@ -21,9 +21,10 @@ class _Shown:
 
 
 class Chips:
-    def __init__(self, send: Callable[[Json], None], narration: Narration, last_known: int) -> None:
-        self._send, self._narration, self._last_known = send, narration, last_known
-        self._ids = Names()
+    def __init__(self, send: Callable[[Json], None], narration: Narration, known: Collection[Call]) -> None:
+        self._send, self._narration = send, narration
+        self._last_known = max((call.number for call in known), default=0)
+        self._ids = Names(call.call_id for call in known if call.announced)
         self._shown: dict[int, _Shown] = {}
         self._holders: dict[int, str] = {}
         self._changed: dict[int, Call] = {}
@@ -33,11 +34,16 @@ class Chips:
         return call_id in self._ids
 
     def assume(self, calls: Iterable[Call]) -> None:
-        """A snapshot has given the client these calls, under the agent's own ids. They may yet get results."""
+        """The client has these calls, under the agent's own ids. Those in flight may yet get results."""
+        numbers = {shown.call_id: number for number, shown in self._shown.items()}
         for call in calls:
-            self._shown[call.number] = _Shown(call.call_id)
             if call.call_id not in self._ids:
                 self._ids.take(call.call_id)
+            if call.in_flight or call.number in self._shown:
+                answered = call.number in self._shown and self._shown[call.number].answered
+                # Where two calls share an id, only the last snapshot can say whose result is whose.
+                shared = numbers.setdefault(call.call_id, call.number) != call.number
+                self._shown[call.number] = _Shown(call.call_id, answered=shared or answered)
 
     def join(self, call: Call, holder: str) -> None:
         """Announce a call whose arguments were streaming when the client came."""
@@ -63,10 +69,13 @@ class Chips:
             self._tell(call, sequence, {})
         self._due = defaultdict(list, {later: numbers for later, numbers in self._due.items() if later > sequence})
 
+    def end_all(self) -> None:
+        for shown in self._shown.values():
+            self._end(shown)
+
     def finish(self, calls: Iterable[Call]) -> None:
         """Close every call, and answer those that are over though the agent said nothing of them."""
-        for open_call in self._shown.values():
-            self._end(open_call)
+        self.end_all()
         for call in calls:
             if (shown := self._shown.get(call.number)) and not call.in_flight:
                 self._answer(call, shown, {})

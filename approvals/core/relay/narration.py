@@ -75,7 +75,7 @@ class Narration:
 
     def restate(self, messages: list[Json], continuing: Container[str]) -> None:
         """The client now holds these messages. The agent may still add to those that are `continuing`."""
-        self.messages = Names([*(each["id"] for each in messages), *self._activities.values()])
+        self.messages = Names([*(each["id"] for each in messages), *self.messages])
         self._openers = {each["id"]: shapes.optional(each, role=str, name=str, subagentRunId=str) for each in messages}
         self._thinkers |= {
             each["id"]: each.get("subagentRunId", "") for each in messages if each["role"] == "reasoning"
@@ -102,7 +102,7 @@ class Narration:
             self._openers[shown := self.messages.take(message_id)] = {"role": "assistant", **tag(owner)}
         return shown, self._openers[shown].get("subagentRunId", "")
 
-    def _pass(self, event: Json, **fields: Any) -> None:
+    def _pass(self, event: Json, /, **fields: Any) -> None:
         self._send({"type": event["type"], **fields, **tag(self.owner(event)), **shapes.envelope(event)})
 
     # Text and reasoning

@@ -45,7 +45,7 @@ class Relay:
         self._unsent: list[str] = []
         held = [each["id"] for each in request.messages]
         self._narration = Narration(self._send, held, {} if request.state is None else request.state, limits)
-        self._chips = Chips(self._send, self._narration, max(conversation.calls, default=0))
+        self._chips = Chips(self._send, self._narration, conversation.calls.values())
         self.run: Any = None
         self.state_moved = False
         self._heard = self._joined = 0
@@ -130,30 +130,27 @@ class Relay:
         elif self._last_word.get("type") not in ("RUN_ERROR", event["type"]):
             if not self._last_word and frame.sequence > self._heard and isinstance(event.get("usage"), list):
                 self._usage += event["usage"]
-            # An interrupt may be large, and a held client should cost little.
-            ended_as = {"outcome": as_dict(event, "outcome").get("type")}
+            # Not the interrupts, which may be large: a held client should cost little.
             self._last_word = shapes.optional(event, type=str, message=object, code=str, result=object, metadata=dict)
-            self._last_word |= ended_as
 
     def hold(self, conversation: Conversation, said: Said, review: Json) -> None:
         """The thread waits for reviewers."""
         self._narration.end_run()
+        self._chips.end_all()
         if self._snapshot_withheld:  # it may have said things that the agent never streamed
             self._restate(conversation, said)
         self._send({"type": "CUSTOM", "name": REVIEW, "value": review})
 
     def interrupt(self, conversation: Conversation, said: Said, interrupt_id: str, review: Json) -> None:
         self._wind_up(conversation, said, {"type": "SUBAGENT_FINISHED", "outcome": {"type": "suspended"}})
-        message = f"Waiting for review at {review['url']}. Answer to keep waiting; the answer decides nothing."
+        message = f"The run is not over yet: see {review['url']}. Answer to keep waiting. The answer decides nothing."
         interrupt = {"id": interrupt_id, "reason": REVIEW, "message": message, "metadata": {"approval_console": review}}
         self._end("RUN_FINISHED", **self._ids, outcome={"type": "interrupt", "interrupts": [interrupt]})
 
     def finish(self, conversation: Conversation, said: Said, *, given_up: bool) -> None:
         self._wind_up(conversation, said, {"type": "SUBAGENT_FINISHED"})
-        outcome: Json = {
-            "type": "cancelled" if given_up or self._last_word.get("outcome") == "cancelled" else "success"
-        }
-        if outcome["type"] == "success" and (pending := [call.call_id for call in conversation.in_flight()]):
+        outcome: Json = {"type": "cancelled" if given_up else "success"}
+        if not given_up and (pending := [call.call_id for call in conversation.in_flight()]):
             outcome["pendingToolCallIds"] = pending
         returned = shapes.optional(self._last_word, result=object, metadata=dict)
         self._end("RUN_FINISHED", **self._ids, outcome=outcome, **returned)
@@ -188,8 +185,7 @@ class Relay:
             self._send({"type": "MESSAGES_SNAPSHOT", "messages": messages[:misplaced]})
         self._send({"type": "MESSAGES_SNAPSHOT", "messages": messages})
         self._narration.restate(messages, continuing)
-        placed = (call for message in conversation.messages for call in conversation.called(message.calls))
-        self._chips.assume(call for call in placed if call.in_flight)
+        self._chips.assume(call for message in conversation.messages for call in conversation.called(message.calls))
         self._snapshot_withheld = False
 
 
@@ -204,7 +200,8 @@ def _messages(conversation: Conversation, said: Said) -> list[Json]:
 
 
 def _first_misplaced(messages: list[Json], held: Iterable[str]) -> int | None:
-    places = {each["id"]: at for at, each in enumerate(messages) if each["role"] != "tool"}  # results follow calls
+    # A client moves results to their calls by itself, and never says which activity it holds.
+    places = {each["id"]: at for at, each in enumerate(messages) if each["role"] not in ("tool", "activity")}
     kept = dict.fromkeys(message_id for message_id in held if message_id in places)
     merged = kept | dict.fromkeys(places)
     return next((places[wanted] for wanted, got in zip(places, merged, strict=True) if wanted != got), None)

@@ -19,7 +19,7 @@ _TOKEN_COUNTS = (
 )
 
 
-def optional(source: Json, **types: type) -> Json:
+def optional(source: Json, /, **types: type) -> Json:
     """The fields that are present and of their type. A null counts as absent."""
     present = {name: source[name] for name in types if source.get(name) is not None}
     return {name: value for name, value in present.items() if isinstance(value, types[name])}
