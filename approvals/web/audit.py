@@ -5,14 +5,15 @@ from django.http import HttpRequest, HttpResponse
 
 from approvals.api.audit import AuditFilter
 from approvals.core.values import as_text
-from approvals.models import AuditEntry
+from approvals.models import ActorKind, AuditEntry
 from approvals.services.access import Actor
 
+from . import lists
 from .base import render, view
 
 _PAGE_SIZE = 50
 _GIST = ("action", "recovery", "code", "tool", "voter", "user", "name")
-_SUBJECTS = ("thread", "message", "item", "batch", "run", "finding", "agent", "user", "token")
+_SUBJECTS = ("thread", "message", "item", "batch", "resume", "finding", "agent", "user", "token")
 
 
 class _Paging(forms.Form):
@@ -23,6 +24,7 @@ def _dress(form: forms.Form) -> None:
     labels = {"actor": "Who", "actor_kind": "Acting as", "since": "Since (UTC)", "until": "Before (UTC)"}
     for name, field in form.fields.items():
         field.label, field.help_text = labels.get(name, name.capitalize()), ""
+    form.fields["actor_kind"].widget.choices = [("", "Anyone"), *ActorKind.choices]
     form.fields["action"].widget.attrs["list"] = "actions"
     for name in ("since", "until"):
         form.fields[name].widget = forms.DateTimeInput({"type": "datetime-local"})
@@ -30,13 +32,13 @@ def _dress(form: forms.Form) -> None:
 
 @view("GET")
 def trail(request: HttpRequest, actor: Actor) -> HttpResponse:
-    filters = AuditFilter(request.GET, AuditEntry.objects.filter(actor.rights.visible("thread__")))
+    filters = AuditFilter(request.GET, AuditEntry.objects.all())
     _dress(filters.form)
     paging = _Paging(request.GET)
     entries = filters.qs if filters.is_valid() else AuditEntry.objects.none()
     if paging.is_valid() and paging.cleaned_data["before"]:
         entries = entries.filter(pk__lt=paging.cleaned_data["before"])
-    found = list(entries.prefetch_related("thread").order_by("-pk")[: _PAGE_SIZE + 1])
+    found = list(lists.newest_visible(entries, actor, "thread").prefetch_related("thread")[: _PAGE_SIZE + 1])
     context = {
         "form": filters.form,
         "rows": [

@@ -49,9 +49,12 @@ export function follow(path, { refresh, restMs, onMessage }) {
     busy = true;
     while (wanted && !revoked) {
       wanted = false;
-      let rest = restMs;
+      const startedAt = performance.now();
+      let rest;
       try {
         await refresh();
+        // The busier the server, the less often it is asked.
+        rest = Math.min(Math.max(restMs, performance.now() - startedAt), LONGEST_RETRY_MS);
         if (ready) showConnection("");
       } catch (error) {
         if (ready) showConnection(`${error.message} Trying again…`);

@@ -10,7 +10,9 @@ const now = () => Date.now() + (Math.abs(skew) > 10_000 ? skew : 0);
 function span(seconds) {
   const minutes = Math.floor(seconds / 60);
   if (minutes < 60) return `${minutes} min`;
-  return minutes < 48 * 60 ? `${Math.floor(minutes / 60)} h` : `${Math.floor(minutes / (24 * 60))} days`;
+  const days = Math.floor(minutes / (24 * 60));
+  if (days < 2) return `${Math.floor(minutes / 60)} h`;
+  return days < 2 * 365 ? `${days} days` : `${Math.floor(days / 365)} years`;
 }
 
 function countdown(seconds) {

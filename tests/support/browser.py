@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from .server import PASSWORD
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
-_PATIENCE_MS = 30_000
+_PATIENCE_MS = 20_000
 _sessions = {}
 
 
@@ -36,7 +36,7 @@ def new_page(chromium):
 
     def note(message):
         if "Content Security Policy" in message.text:
-            faults.append(message.text)
+            faults.append(f"{message.location['url']}: {message.text}")
 
     with contextlib.ExitStack() as stack:
 
@@ -48,7 +48,7 @@ def new_page(chromium):
             return context.new_page()
 
         yield open_page
-    assert not faults
+    assert not faults, "\n".join(faults)
 
 
 @pytest.fixture
@@ -75,3 +75,28 @@ def sign_in(console, new_page):
         return page
 
     return signed_in
+
+
+@pytest.fixture
+def review(sign_in):
+    """`review(client, thread)` is that thread's page."""
+    return lambda client, thread, **options: ThreadPage(sign_in(client, f"/threads/{thread.id}/", **options))
+
+
+class ThreadPage:
+    def __init__(self, page):
+        self.page = page
+        self.cards, self.chips = page.locator(".card"), page.locator(".chip summary > .badge")
+        self.verdicts = page.locator(".verdict .badge")
+        self.summary, self.notice = page.locator("#summary"), page.locator("#notice")
+        self.submit = self.button("Submit")
+
+    def card(self, number):
+        return self.cards.nth(number - 1)
+
+    def button(self, name, number=None):
+        return (self.card(number) if number else self.page).get_by_role("button", name=name, exact=True)
+
+    def press(self, keys):
+        """As fast as the browser takes them."""
+        self.page.keyboard.type(keys)

@@ -2,7 +2,6 @@
 
 import json
 import re
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -154,7 +153,7 @@ def posted(shape: Shape, data: QueryDict, name: str, key: str = "") -> Field:
 
 
 def _number(text: str) -> Any:
-    typed = unicodedata.normalize("NFKC", text).replace("\u2212", "-").strip()
+    typed = re.sub(r"\d", lambda digit: str(int(digit[0])), text).replace("\u2212", "-").strip()  # digits of any script
     if not (match := _NUMBER.fullmatch(typed)):
         raise ValueError("Enter a number, such as 1200 or 12.5, with no unit and no thousands separator.")
     sign, whole, fraction, exponent = match.groups()

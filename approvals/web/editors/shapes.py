@@ -69,7 +69,7 @@ class _Reader:
         shape = Shape(
             Kind.JSON,
             title=as_text(schema.get("title")),
-            help=" ".join(filter(None, [as_text(schema.get("description")), hint and f"({hint}.)"])),
+            help=" ".join(filter(None, [as_text(schema.get("description")), hint and f"{hint}."])),
             required=required and not nullable,
             default=MISSING if default is None else default,
             empty=None if required and nullable else MISSING,

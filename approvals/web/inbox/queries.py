@@ -14,6 +14,8 @@ from approvals.models import BatchStatus, Finding, Item, Thread, ThreadStatus, T
 from approvals.services import access
 from approvals.services.access import Actor
 
+from .. import lists
+
 PAGE_SIZE = 50
 MOST_COUNTED = 999
 SEARCH_WINDOW = 10_000  # how many threads one page of a search through history looks at
@@ -46,18 +48,11 @@ def count(threads: QuerySet[Thread]) -> str:
 
 
 def waiting(actor: Actor) -> QuerySet[Thread]:
-    return _visible(actor).filter(status=ThreadStatus.WAITING)
+    return lists.tested(Thread.objects.filter(status=ThreadStatus.WAITING), actor)
 
 
 def needing_attention(actor: Actor) -> QuerySet[Thread]:
-    return _visible(actor).filter(needs_attention=True)
-
-
-def _visible(actor: Actor) -> QuerySet[Thread]:
-    """Rights as a test of each row, or the database may start from all the threads that an agent ever had."""
-    if actor.rights.is_admin:
-        return Thread.objects.all()
-    return Thread.objects.filter(Exists(access.visible_threads(actor).filter(pk=OuterRef("pk"))))
+    return lists.tested(Thread.objects.filter(needs_attention=True), actor)
 
 
 class Inbox:
@@ -75,10 +70,8 @@ class Inbox:
         """One page. It sets `next_page`."""
         key, floor = "current_batch_id" if self.view == "waiting" else "pk", None
         if self.view == "history":
-            threads = (
-                access.visible_threads(self.actor) if not self.actor.rights.reviews(set()) else _visible(self.actor)
-            )
-            threads = threads.filter(pk__lt=self.after or UUID(int=2**128 - 1)).order_by("-pk")
+            older = Thread.objects.filter(pk__lt=self.after) if self.after else Thread.objects.all()
+            threads = lists.newest_visible(older.filter(agent__slug=self.agent) if self.agent else older, self.actor)
             if self.q or self.tool:
                 edge = threads.values_list("pk", flat=True)[SEARCH_WINDOW - 1 : SEARCH_WINDOW + 1]
                 floor = edge[0] if len(edge) > 1 else None

@@ -3,7 +3,10 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
+
+from django.db.models import Count, Exists, OuterRef, Q
 
 from approvals.core.calls import Chip, Sign
 from approvals.core.findings import Level
@@ -17,6 +20,7 @@ from .cards import other_sources
 from .pieces import revision
 
 RUNS_PER_PAGE = 30
+_CALLS_PER_PAGE = 600  # a page takes no more runs once it has this many
 
 _SIGNS: dict[str, str] = {
     Sign.ANNOUNCED: "The agent proposed the call",
@@ -98,40 +102,49 @@ class Chapter:
     batches: list[tuple[Batch, list[Item]]] = field(default_factory=list)  # each with the items that are no chips
 
 
+def _page_of_runs(thread: Thread, until: int | None) -> list[Run]:
+    runs = thread.runs.filter(number__lte=until) if until else thread.runs.all()
+    latest = list(runs.order_by("-number")[:RUNS_PER_PAGE])
+    calls = thread.calls.filter(run_number__in=[run.number for run in latest])
+    sizes = dict(calls.values_list("run_number").annotate(Count("pk")))
+    later_calls = accumulate((sizes.get(run.number, 0) for run in latest), initial=0)
+    return [run for run, count in zip(latest, later_calls, strict=False) if count < _CALLS_PER_PAGE][::-1]
+
+
 class Timeline:
     def __init__(self, thread: Thread, until: int | None = None) -> None:
         """The latest runs, or those up to a run's number."""
-        runs = thread.runs.order_by("-number")
-        runs = runs.filter(number__lte=until) if until else runs
-        self.runs = list(runs[:RUNS_PER_PAGE])[::-1]
-        first, last = (self.runs[0].number, self.runs[-1].number) if self.runs else (1, 0)
-        self.earlier, self.later = first - 1, until and until + RUNS_PER_PAGE
+        self.runs = _page_of_runs(thread, until)
+        span = (self.runs[0].number, self.runs[-1].number) if self.runs else (1, 0)
+        self.earlier, self.later = span[0] - 1, span[1] + len(self.runs)
         self._chapters = {run.number: Chapter(run) for run in self.runs}
-        self._by_id = {run.pk: self._chapters[run.number] for run in self.runs}
-        batches = list(thread.batches.filter(run__in=self.runs).order_by("number"))
+        by_id = {run.pk: self._chapters[run.number] for run in self.runs}
+
+        calls = thread.calls.filter(run_number__range=span)
+        # A call may be asked about in a later run than the one that proposed it.
+        about_them = Item.objects.filter(tool_call__in=calls).values("batch")
+        batches = list(thread.batches.filter(Q(run__in=self.runs) | Q(pk__in=about_them)).order_by("number"))
         past = {batch.pk: batch for batch in batches if batch.status != BatchStatus.OPEN}
-        items = list(Item.objects.filter(batch__in=list(past)))
-        self.last_batch = batches[-1].pk if batches else None
-        self.submitted_by = next(
-            (each.submitted_by for each in batches[::-1] if each.submitted_by not in ("", CONSOLE)), CONSOLE
-        )
+        people = [batch.submitted_by for batch in batches if batch.submitted_by not in ("", CONSOLE)]
+        self.last_batch, self.submitted_by = batches[-1].pk if batches else None, people[-1] if people else CONSOLE
+
+        items, unchipped = list(Item.objects.filter(batch__in=list(past))), defaultdict(list)
         for item in items:
             item.batch = past[item.batch_id]
-        on_cards = Item.objects.filter(batch__in=[batch for batch in batches if batch.pk not in past]).exclude(
-            tool_call=None
-        )
-        calls = thread.calls.filter(run_number__range=(first, last)).exclude(pk__in=on_cards.values("tool_call"))
-        self.chips = self._chips(thread, list(calls.defer("search_text").order_by("number")), items)
-        self._place(list(thread.messages.filter(run_number__range=(first, last)).order_by("position")))
+            if item.kind == Kind.QUESTION or not item.call_number:
+                unchipped[item.batch].append(item)
         for batch in past.values():
-            unchipped = [
-                each for each in items if each.batch is batch and (each.kind == Kind.QUESTION or not each.call_number)
-            ]
-            self._by_id[batch.run_id].batches.append((batch, unchipped))
+            if batch.run_id in by_id:
+                by_id[batch.run_id].batches.append((batch, unchipped[batch]))
+
+        on_cards = Item.objects.filter(tool_call=OuterRef("pk"), batch__status=BatchStatus.OPEN)
+        calls = calls.filter(~Exists(on_cards)).defer("search_text").order_by("number")
+        self.chips = self._chips(thread, list(calls), items)
+        self._place(list(thread.messages.filter(run_number__range=span).order_by("position")))
         quiet = thread.findings.filter(run__in=self.runs).exclude(level=Level.WARNING, resolved_at=None)
         for finding in quiet.order_by("pk"):
-            finding.run = self._by_id[finding.run_id].run
-            self._by_id[finding.run_id].findings.append(finding)
+            finding.run = by_id[finding.run_id].run
+            by_id[finding.run_id].findings.append(finding)
 
     @property
     def chapters(self) -> list[Chapter]:

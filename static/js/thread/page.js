@@ -70,7 +70,10 @@ function agree(card) {
 }
 
 /** A key that was on its way when a batch arrived was not meant for it. */
-const onceRead = (handler) => () => performance.now() - arrivedAt > READING_MS && handler();
+const onceRead = (handler) => () => {
+  if (performance.now() - arrivedAt > READING_MS) handler();
+  else tell("A new batch has just arrived, so that key was ignored.");
+};
 const onCard = (handler) => onceRead(() => current() && handler(current()));
 const sweep = (id) =>
   onceRead(() => {
@@ -132,8 +135,9 @@ thread.addEventListener("keydown", (event) => {
   if (!isSaving) return;
   event.preventDefault();
   if (target.id === "message") byId("send").click();
-  else if (target.matches(".reason")) decide(card, buttonFor(card, "reject") ? "reject" : "cancel");
-  else if (target.closest(".editor")) decide(card, buttonFor(card, "respond") ? "respond" : "approve");
+  else if (card && buttonFor(card, "respond")) decide(card, "respond");
+  else if (target.matches(".reason")) decide(card, "reject");
+  else if (target.closest(".editor")) decide(card, "approve");
 });
 
 // Live

@@ -1,0 +1,31 @@
+"""Applying rights to a long table so that a page of it stays cheap."""
+
+from typing import TypeVar
+
+from django.db.models import Exists, Model, OuterRef, QuerySet
+
+from approvals.services import access
+from approvals.services.access import Actor
+
+Row = TypeVar("Row", bound=Model)
+
+_SAMPLE = 1000
+_COMMON = 20
+
+
+def tested(rows: QuerySet[Row], actor: Actor, thread: str = "pk") -> QuerySet[Row]:
+    """Rights as a test of each row, so that the database walks the list's own index and stops when a page is full."""
+    if actor.rights.is_admin:
+        return rows
+    return rows.filter(Exists(access.visible_threads(actor).filter(pk=OuterRef(thread))))
+
+
+def newest_visible(rows: QuerySet[Row], actor: Actor, thread: str = "pk") -> QuerySet[Row]:
+    """Testing each row is quick for someone who sees much. For someone who sees little, start from their threads."""
+    rows = rows.order_by("-pk")
+    if actor.rights.is_admin:
+        return rows
+    sample = rows.model._default_manager.filter(pk__in=rows.values("pk")[:_SAMPLE])
+    if tested(sample, actor, thread).count() >= _COMMON:
+        return tested(rows, actor, thread)
+    return rows.filter(actor.rights.visible("" if thread == "pk" else f"{thread}__"))

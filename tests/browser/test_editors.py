@@ -1,0 +1,157 @@
+"""Edits and the answers to questions."""
+
+import json
+
+from playwright.sync_api import expect
+
+from tests.support.streams import EDITABLE, FINISHED, STARTED, approval, executing, paused, proposes, question
+
+BOOKING = {
+    "type": "object",
+    "required": ["name", "seats", "window", "address"],
+    "properties": {
+        "name": {"type": "string", "title": "Name"},
+        "seats": {"type": "integer", "title": "Seats", "maximum": 9},
+        "window": {"type": "boolean", "title": "By the window"},
+        "meal": {"title": "Meal", "enum": ["fish", "beef", "tofu", "soup", "rice", "none"]},
+        "extras": {"type": "array", "title": "Extras", "items": {"enum": ["wifi", "lounge"]}},
+        "guests": {"type": "array", "title": "Guests", "items": {"type": "string"}},
+        "address": {"$ref": "#/$defs/address"},
+    },
+    "$defs": {"address": {"required": ["city"], "properties": {"city": {"type": "string", "title": "City"}}}},
+}
+
+
+def editable(arguments, *before):
+    text = json.dumps(arguments)
+    return [STARTED, *before, *proposes("a", arguments=text), paused(approval("a", responseSchema=EDITABLE))]
+
+
+def sent(agent):
+    return agent.requests[1]["resume"][0]["payload"]
+
+
+def test_a_question_is_a_form_with_its_errors_at_their_fields(play, ann, review):
+    thread, agent = play([STARTED, paused(question(BOOKING, value={"flight": "LH 400"}))], [STARTED, FINISHED])
+    view = review(ann, thread)
+    card = view.card(1)
+    expect(card).to_contain_text("LH 400")
+    card.get_by_label("Name").fill("Zoë")
+    card.get_by_label("Seats").fill("12")
+    card.get_by_label("No", exact=True).check()
+    view.button("Save answer").click()
+    expect(card.get_by_label("Seats")).to_have_accessible_description("12 is greater than the maximum of 9 At most 9.")
+    expect(card.get_by_label("City")).to_have_accessible_description("This is required.")
+    expect(card.get_by_label("Seats")).to_be_focused()
+
+    card.get_by_label("Seats").fill(" 2 ")
+    card.get_by_label("Meal").select_option("tofu")
+    card.get_by_label("lounge").check()
+    for number, guest in enumerate(["Ida", "Max"], 1):
+        view.button("Add an entry").click()
+        expect(card.get_by_role("textbox", name=f"Entry {number}")).to_be_focused()
+        view.press(guest)
+    view.button("Remove entry 1").click()
+    expect(card.get_by_role("textbox", name="Entry 1")).to_have_value("Max")
+    card.get_by_label("City").fill("Oslo")
+    view.page.keyboard.press("Control+Enter")
+    view.press("s")
+    expect(view.page.locator(".chip")).to_contain_text("answered")
+    thread.rested()
+    assert sent(agent) == {
+        "name": "Zoë", "seats": 2, "window": False, "meal": "tofu",
+        "extras": ["lounge"], "guests": ["Max"], "address": {"city": "Oslo"},
+    }
+
+
+def test_a_question_with_no_schema_shows_its_value_and_takes_json(play, ann, review):
+    asked = {"id": "own", "reason": "custom", "value": {"ask": "Which region?"}}
+    thread, agent = play([STARTED, paused(asked)], [STARTED, FINISHED])
+    view = review(ann, thread)
+    expect(view.card(1)).to_contain_text("Which region?")
+    box = view.card(1).get_by_label("Answer, as JSON")
+    box.fill("north")
+    view.button("Save answer").click()
+    expect(view.card(1).locator(".error")).to_contain_text("Text goes in double quotes")
+    box.fill('{"id": 12345678901234567890}')
+    view.button("Save answer").click()
+    view.submit.click()
+    expect(view.cards).to_have_count(0)
+    thread.rested()
+    assert sent(agent) == {"id": 12345678901234567890}
+
+
+def test_an_edit_keeps_its_types_is_checked_and_shows_as_a_diff(play, ann, review):
+    arguments = {
+        "amount": 120,
+        "order": "1042",
+        "id": 2**64 + 1,
+        "note": "\none\ntwo ",
+        "odd": "a\r\0\ud800",
+        "x": None,
+    }
+    thread, agent = play(editable(arguments), executing("a"))
+    view = review(ann, thread)
+    view.press("e")
+    amount = view.card(1).get_by_label("amount")
+    expect(amount).to_be_focused()
+    amount.fill("1,000")
+    view.page.keyboard.press("Enter")
+    expect(view.card(1).locator(".error")).to_contain_text("Enter a number")
+    amount.fill("80")
+    view.card(1).get_by_label("order").fill("1043")
+    expect(view.card(1).locator("del")).to_have_text(["120", '"1042"'])
+    expect(view.card(1).locator("ins")).to_have_text(["80", '"1043"'])
+    view.button("Approve with edits").click()
+    expect(view.summary).to_have_text("1 approve (1 edited)")
+    view.submit.click()
+    expect(view.chips).to_have_text(["executed"])
+    assert sent(agent)["editedArgs"] == arguments | {"amount": 80, "order": "1043"}
+
+
+def test_an_edit_moves_between_the_form_and_json_and_can_be_discarded(ask, ann, review):
+    thread = ask("a")
+    view = review(ann, thread)
+    view.press("e!")
+    view.button("Edit as JSON").click()
+    box = view.card(1).get_by_label("Arguments, as JSON")
+    expect(box).to_have_value('{\n  "target": "!a"\n}')
+    box.fill('{"target": "b", "force": true}')
+    view.button("Use the form").click()
+    expect(view.card(1).locator(".error")).to_contain_text("stays as JSON")
+    view.button("Discard edits").click()
+    expect(view.card(1).get_by_label("target")).to_have_value("a")
+    view.button("Approve").click()
+    expect(view.summary).to_have_text("1 approve")
+
+
+def test_an_unsaved_edit_is_neither_swept_up_nor_left_behind_by_the_submit(ask, ann, review):
+    thread = ask("a b")
+    view = review(ann, thread)
+    view.press("e!")
+    view.button("Approve remaining").click()
+    expect(view.verdicts).to_have_text(["undecided", "approved"])
+    thread.vote(0, "approve")
+    view.submit.click()
+    expect(view.notice).to_contain_text("item 1 has changes that are not saved")
+    assert thread.status == "waiting"
+
+
+def test_predicted_state_is_a_diff_and_its_steps_are_checkboxes_sent_as_an_edit(play, ann, review):
+    steps = [{"description": name, "status": "enabled"} for name in ("Back up", "Migrate", "Drop the old table")]
+    prediction = [{"state_key": "plan", "tool": "deploy", "tool_argument": "steps"}]
+    before = [
+        {"type": "STATE_SNAPSHOT", "snapshot": {"plan": "none yet"}},
+        {"type": "CUSTOM", "name": "PredictState", "value": prediction},
+    ]
+    thread, agent = play(editable({"steps": steps}, *before), executing("a"))
+    view = review(ann, thread)
+    expect(view.card(1).locator("del")).to_have_text(['"none yet"'])
+    view.card(1).get_by_label("Migrate").uncheck()
+    view.button("Approve with edits").click()
+    expect(view.summary).to_have_text("1 approve (1 edited)")
+    view.card(1).get_by_label("Drop the old table").uncheck()
+    view.card(1).get_by_label("Migrate").check()
+    view.submit.click()
+    expect(view.chips).to_have_text(["executed"])
+    assert [step["status"] for step in sent(agent)["editedArgs"]["steps"]] == ["enabled", "enabled", "disabled"]

@@ -1,0 +1,111 @@
+"""Stalls, findings, a team's controls, and a new admin's first steps."""
+
+import json
+import re
+from datetime import UTC, datetime, timedelta
+
+from playwright.sync_api import expect
+
+from tests.support.agent import Plain
+from tests.support.browser import ThreadPage
+from tests.support.server import Console
+from tests.support.streams import FINISHED, STARTED, asking_for, executing, reports, run_error, says
+
+
+def test_a_stalled_batch_shows_what_its_recovery_sends_and_takes_one_click(play, ann, sign_in):
+    thread, agent = play(asking_for("a", "b"), Plain(429), executing("a"))
+    thread.submit("approve", "reject")
+    view = ThreadPage(sign_in(ann, f"/?view=attention&agent={thread.now()['agent']}"))
+    view.page.locator(".row-title").click()
+    expect(view.chips).to_have_text(["not run", "rejected"])
+    expect(view.page.locator(".plan .flag")).to_have_text(["approve", "reject"])
+    planned = json.loads(view.page.locator("#stall .code").text_content())
+    view.button("Resend").click()
+    expect(view.chips).to_have_text(["executed", "rejected"])
+    expect(view.page.locator(".warning")).to_have_count(0)
+    assert agent.requests[2] == planned | {"runId": agent.requests[2]["runId"]}
+
+
+def test_a_batch_with_no_recovery_is_closed_and_its_findings_acknowledged(play, ann, review):
+    thread, agent = play(asking_for("a"), [STARTED])
+    thread.submit("approve")
+    view = review(ann, thread)
+    expect(view.page.locator("#stall")).to_contain_text("No recovery is safe")
+    view.button("Close the batch").click()
+    expect(view.page.locator("#stall")).to_have_count(0)
+    view.page.get_by_role("button", name="Acknowledge").last.click()
+    expect(view.page.locator(".warning")).to_have_count(0)
+    expect(view.chips).to_have_text(["unconfirmed"])
+    assert (thread.needs_attention, len(agent.requests)) == (False, 2)
+
+
+def test_after_a_failed_run_the_result_has_its_evidence_and_the_conversation_goes_on(play, ann, review):
+    thread, agent = play(asking_for("a"), [STARTED, reports("a"), run_error()], [STARTED, *says("Done."), FINISHED])
+    thread.submit("approve")
+    view = review(ann, thread)
+    page = view.page
+    view.button("Continue the conversation").click()
+    expect(page.locator(".message").last).to_contain_text("Done.")
+    assert "resume" not in agent.requests[2]
+
+    page.get_by_text("Evidence", exact=True).click()
+    expect(page.locator(".evidence")).to_contain_text(re.compile("approved by root.*delivered|sent", re.DOTALL))
+    page.locator(".evidence li", has_text="reported a result").get_by_role("link").click()
+    expect(page.locator(".events")).to_contain_text("TOOL_CALL_RESULT")
+    page.get_by_role("link", name="All of run 2").click()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download the events").click()
+    events = [json.loads(json.loads(line)["data"]) for line in download.value.path().read_text().splitlines()]
+    assert [event["type"] for event in events] == ["RUN_STARTED", "TOOL_CALL_RESULT", "RUN_ERROR"]
+
+
+def test_a_card_says_what_two_person_approval_still_needs(ask, root, ann, bob, review):
+    thread = ask("a", required_approvals=2, allow_self_approval=False)
+    asker, hers = review(root, thread), review(ann, thread)
+    expect(asker.page.locator("#review")).to_contain_text("someone else must approve it")
+    expect(asker.button("Approve", 1)).to_be_disabled()
+    hers.button("Approve", 1).click()
+    expect(hers.card(1)).to_contain_text("Needs 1 more approval")
+    thread.seen_by(bob).vote(0, "approve", edited_arguments={"target": "b"})
+    expect(hers.card(1)).to_contain_text("The votes differ")
+    hers.button("Approve this edit").click()
+    expect(hers.summary).to_have_text("1 approve (1 edited)")
+
+    expect(hers.button("Clear bob's vote")).to_have_count(0)
+    asker.button("Clear bob's vote").click()
+    expect(hers.card(1)).to_contain_text("Needs 1 more approval of the same edit")
+    asker.page.get_by_role("link", name="Audit trail").click()
+    expect(asker.page.locator(".trail > li").first).to_contain_text("item.vote_cleared")
+
+
+def test_a_deadline_counts_down_and_then_cancels(play, ann, review):
+    soon = (datetime.now(UTC) + timedelta(minutes=5)).isoformat()
+    thread, _ = play(asking_for("a", expiresAt=soon))
+    countdown = review(ann, thread, timezone_id="Asia/Tokyo").card(1).locator(".deadline time")
+    expect(countdown).to_have_text(re.compile(r"[34]:\d\d left"))
+    expect(countdown).not_to_have_text(countdown.text_content())
+    expect(countdown).to_have_attribute("title", re.compile(r"GMT\+9"))
+
+    thread, _ = play(asking_for("a"), [STARTED, FINISHED], deadline_seconds=1)
+    expect(review(ann, thread).chips).to_have_text(["expired"])
+
+
+def test_a_new_admin_connects_an_agent_and_starts_a_thread_from_the_empty_inbox(tmp_path, agent, sign_in):
+    with Console(tmp_path) as empty:
+        page = sign_in(empty.admin, on=empty)
+        page.get_by_role("link", name="Connect an agent").click()
+        page.get_by_label("Slug").fill("deployer")
+        page.get_by_label("URL").fill("localhost")
+        page.get_by_label("Secret headers").fill("Authorization: Bearer hush")
+        page.get_by_role("button", name="Connect").click()
+        expect(page.get_by_label("URL")).to_have_accessible_description(re.compile("whole address"))
+        assert "hush" not in page.content()
+        page.get_by_label("URL").fill(agent.url)
+        page.get_by_label("Secret headers").fill("Authorization: Bearer hush")
+        page.get_by_role("button", name="Connect").click()
+        page.get_by_role("link", name="Start a thread").click()
+        page.get_by_label("Message").fill("api")
+        page.get_by_role("button", name="Start the thread").click()
+        expect(page.locator(".card")).to_contain_text("deploy")
+        assert agent.headers[0]["authorization"] == "Bearer hush"
+        page.close()
