@@ -1,0 +1,63 @@
+"""Through the gateway, against straight to the agent."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+import httpx
+
+from tests.support.server import Console
+
+from .bench import AGENT, Row, approve_all, client_of, events, milliseconds, new_console, run_input
+
+GATEWAY = f"/agui/{AGENT}/"
+
+
+async def through_gateway(http: httpx.AsyncClient, body: dict, results: int) -> None:
+    async for event in events(http, GATEWAY, body):
+        results -= event["type"] == "TOOL_CALL_RESULT"
+        if event["type"] == "CUSTOM":
+            await approve_all(http, event["value"]["batch"])
+    assert (event["type"], results) == ("RUN_FINISHED", 0)
+
+
+async def hear(http: httpx.AsyncClient, url: str, words: int, seconds: float = 0) -> None:
+    heard = [event.get("delta", "") async for event in events(http, url, run_input(f"say {words} {seconds}"))]
+    assert "".join(heard) == "word " * words, "events were lost"
+
+
+def recorded(console: Console) -> int:
+    return int(console.shell("print(Event.objects.count())"))
+
+
+async def round_trip(agent: str) -> AsyncIterator[Row]:
+    async def direct() -> None:
+        body = run_input("ask 1 0.2")
+        *_, paused = [event async for event in events(http, agent, body)]
+        resume = [{"interruptId": each["id"], "status": "resolved"} for each in paused["outcome"]["interrupts"]]
+        assert [event async for event in events(http, agent, body | {"resume": resume})]
+
+    with new_console(agent) as console:
+        async with client_of(console) as http:
+            times = await milliseconds(lambda: through_gateway(http, run_input("ask 1 0.2"), 1), direct, rounds=15)
+    yield Row("Ask, pause, submit, finish", *times, "ms", 1.3)
+
+
+async def burst(agent: str) -> AsyncIterator[Row]:
+    with new_console(agent) as console:
+        before = recorded(console)
+        async with client_of(console) as http:
+            times = await milliseconds(lambda: hear(http, GATEWAY, 2000), lambda: hear(http, agent, 2000), rounds=15)
+        assert recorded(console) - before == 15 * 2004
+    yield Row("2,000 events in a burst", *times, "ms", 5, "all recorded")
+
+
+async def steady(agent: str) -> AsyncIterator[Row]:
+    async def fifty(url: str) -> None:
+        await asyncio.gather(*(hear(http, url, 500, 10) for _ in range(50)))
+
+    with new_console(agent) as console:
+        before = recorded(console)
+        async with client_of(console) as http:
+            times = await milliseconds(lambda: fifty(GATEWAY), lambda: fifty(agent), rounds=3)
+        assert recorded(console) - before == 3 * 50 * 504
+    yield Row("50 streams at 50 events a second", *times, "ms", 1.1, "none lost")
