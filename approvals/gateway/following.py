@@ -1,5 +1,6 @@
 """Following a thread for one client, from any process, by reading what the runner has recorded."""
 
+import math
 import time
 
 from django.conf import settings
@@ -36,7 +37,7 @@ class Follower:
         self._sequence, self._version = thread.sequence, thread.version
         self._checked_at = time.monotonic()
         self._held_at: tuple[object, ...] | None = None
-        self._held_until: float | None = None
+        self._held_until = math.inf
         if admission.started:
             self.relay.begin(admission.conversation)
         else:
@@ -53,9 +54,9 @@ class Follower:
         )
 
     @property
-    def held_for(self) -> float | None:
-        """How many more seconds the client will be held, if it is."""
-        return None if self._held_until is None else max(self._held_until - time.monotonic(), 0)
+    def held_for(self) -> float:
+        """The seconds until the hold is over, which are endless while there is none."""
+        return max(self._held_until - time.monotonic(), 0)
 
     def advance(self) -> bytes:
         """What the client has yet to get, a page at most. It may be repeated after a database error."""
@@ -69,7 +70,7 @@ class Follower:
         self._sequence, self._version = page.sequence, standing.version if with_calls else self._version
         self.behind = page.sequence < standing.sequence
         if self.behind or standing.status == ThreadStatus.RUNNING:
-            self._held_at = self._held_until = None
+            self._held_at, self._held_until = None, math.inf
         elif self._held_at != standing.pause or self.held_for == 0:
             self._rest(standing)
         if hub.closing and not self.ended:  # so that the client can catch up from another process
@@ -82,7 +83,7 @@ class Follower:
         return self.relay.drain()
 
     def _end(self) -> None:
-        self.ended, self._held_until = True, None
+        self.ended, self._held_until = True, math.inf
 
     def _load(self) -> tuple[Conversation, Said]:
         thread = Thread(pk=self.thread_id)
@@ -96,7 +97,9 @@ class Follower:
         recoverable = standing.status != ThreadStatus.BLOCKED or any(map(recoveries.offer, stalled))
         if reading.standing(self.thread_id).pause != standing.pause:  # it moved on while this was read
             self.behind = True
-        elif standing.status == ThreadStatus.IDLE:
+            return
+        self.relay.last_run_was(last and last.pk)
+        if standing.status == ThreadStatus.IDLE:
             self._finish(conversation, said, last)
         elif recoverable:
             self._hold(conversation, said, standing)

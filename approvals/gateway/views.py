@@ -1,7 +1,10 @@
 """`POST /agui/{slug}/`. A plain async view, so that a waiting client holds no worker and no connection."""
 
 import asyncio
+import contextlib
 import logging
+import math
+import time
 from collections.abc import AsyncIterator
 
 from django.conf import settings
@@ -93,16 +96,24 @@ async def _stream(follower: Follower) -> AsyncIterator[bytes]:
     """The runner owns the agent's stream. This only reads what is recorded, at the pace of its client."""
     with hub.following(follower.thread_id) as changed:
         yield follower.relay.drain()
+        changed.set()
+        written_at = time.monotonic()
         while not follower.ended:
-            changed.clear()
-            if chunk := await _advance(follower):
-                yield chunk + _KEEP_ALIVE if follower.held_for is not None else chunk
-            while not (follower.ended or follower.behind or changed.is_set() or follower.held_for == 0):
-                try:
-                    async with asyncio.timeout(min(_KEEP_ALIVE_SECONDS, follower.held_for or _KEEP_ALIVE_SECONDS)):
+            chunk = b""
+            if changed.is_set() or follower.behind or follower.held_for == 0:
+                changed.clear()
+                chunk = await _advance(follower)
+            quiet_for = time.monotonic() - written_at
+            now_held = chunk and follower.held_for < math.inf
+            if now_held or (not chunk and quiet_for >= _KEEP_ALIVE_SECONDS):
+                chunk += _KEEP_ALIVE
+            if chunk:
+                yield chunk
+                written_at, quiet_for = time.monotonic(), 0
+            if not (follower.ended or follower.behind):
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(min(_KEEP_ALIVE_SECONDS - quiet_for, follower.held_for)):
                         await changed.wait()
-                except TimeoutError:
-                    yield _KEEP_ALIVE
 
 
 async def _advance(follower: Follower) -> bytes:

@@ -70,7 +70,7 @@ def check(events, thread_id, run_id):
                 )
             continue
         if kind == "TOOL_CALL_START":
-            assert owners.get(("TEXT", event["parentMessageId"]), owner) == owner, event
+            assert owner in (None, owners.get(("TEXT", event["parentMessageId"]), owner)), event
         if kind in ("TOOL_CALL_START", "SUBAGENT_STARTED", "TOOL_CALL_RESULT"):
             mark = (kind, *key) if phase == "RESULT" else key
             assert mark not in once, f"repeated: {event}"

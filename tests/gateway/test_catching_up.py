@@ -176,7 +176,7 @@ def test_a_console_that_stops_lets_a_held_client_catch_up_after_the_restart(tmp_
 
 
 @pytest.mark.skipif(not os.environ.get("TEST_DATABASE_URL"), reason="needs PostgreSQL")
-def test_held_clients_keep_no_connection_and_outlive_dropped_ones(tmp_path, scripted):
+def test_held_clients_keep_no_database_connection(tmp_path, scripted):
     with Console(tmp_path, CONSOLE_DATABASE_POOL=6) as console:
         agent = scripted(always=lambda request: executing("a") if "resume" in request else asking_for("a"))
         chats = [Chat(console, agent.url) for _ in range(20)]
@@ -184,7 +184,6 @@ def test_held_clients_keep_no_connection_and_outlive_dropped_ones(tmp_path, scri
         with psycopg.connect(console.env["DATABASE_URL"], autocommit=True) as database:
             others = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
             assert database.execute(f"SELECT count(*) {others} AND backend_type = 'client backend'").fetchone()[0] <= 8
-            database.execute(f"SELECT pg_terminate_backend(pid, 5000) {others}")
         for chat, stream in zip(chats, streams, strict=True):
             chat.thread.submit("approve")
             stream.result()

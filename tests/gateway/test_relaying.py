@@ -245,6 +245,17 @@ def test_a_stall_with_no_recovery_is_a_run_error_that_claims_nothing(chat_with):
     assert chat.refusal(messages=[user("again")]) == (409, "thread_busy")
 
 
+def test_an_earlier_runs_error_is_not_given_as_the_cause_of_a_later_failure(chat_with):
+    chat, _ = chat_with(
+        asking_for("a"), [STARTED, run_error("Bad answer.", code="APPROVAL_RESUME_INVALID")], Plain(502)
+    )
+    stream = chat.start("go").held()
+    chat.thread.submit("approve")
+    chat.thread.recover()
+    chat.thread.submit("approve")
+    assert "HTTP 502" in stream.result()[-1]["message"]
+
+
 def test_what_the_agent_says_only_in_a_snapshot_is_shown_during_the_pause(chat_with):
     said = calling("a") | {"content": "May I?"}
     chat, _ = chat_with(

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..limits import Limits
 from ..values import as_dict, content_text, parsed, readable
 
 # Paths into `forwardedProps`, in lower case and without underscores, because adapters convert between spellings.
@@ -43,5 +44,5 @@ def as_mere_result(content: Any, dialect: str) -> Any:
     text = content_text(content)
     answer = parsed(text)
     # What is too deep for the console to read, the agent may still read.
-    unread = answer is text and text.lstrip().startswith("{") and text.count("{") + text.count("[") > 50
+    unread = answer is text and text.lstrip().startswith("{") and text.count("{") + text.count("[") > Limits.json_depth
     return readable({"result": answer}) if could_be and (unread or "accepted" in as_dict(answer)) else content

@@ -133,6 +133,11 @@ class Relay:
             # Not the interrupts, which may be large: a held client should cost little.
             self._last_word = shapes.optional(event, type=str, message=object, code=str, result=object, metadata=dict)
 
+    def last_run_was(self, run: Any) -> None:
+        """If that run left no events, how the one before it ended is not the last word."""
+        if run != self.run:
+            self._last_word = {}
+
     def hold(self, conversation: Conversation, said: Said, review: Json) -> None:
         """The thread waits for reviewers."""
         self._narration.end_run()
