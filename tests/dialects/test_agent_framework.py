@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.streams import STARTED, executing, paused, proposes, run_error
+from tests.support.streams import STARTED, approval, executing, paused, proposes, run_error
 
 FLAG = {"type": "boolean"}
 CURRENT = {"approved": FLAG, "accepted": FLAG, "editedArgs": {"type": "object"}}
@@ -41,3 +41,20 @@ def test_a_workflow_has_forgotten_only_if_it_fails_before_doing_anything(play, b
     thread, _ = play(asking(CURRENT, request_id="ask"), [STARTED, *before, failure])
     thread.submit("approve")
     assert thread.chips[0] == ("a", chip)
+
+
+def request(target, request_id):
+    call = {"call_id": f"call-{target}", "name": "deploy", "arguments": {"target": target}}
+    return {"type": "CUSTOM", "name": "function_approval_request", "value": {"id": request_id, "function_call": call}}
+
+
+@pytest.mark.parametrize("interrupt", [approval("a"), {"id": "ask-a"}, {"id": "call-a"}])
+def test_an_interrupt_that_does_not_describe_its_call_takes_it_from_the_request(play, interrupt):
+    thread, _ = play([STARTED, request("a", "ask-a"), paused(interrupt)])
+    [item] = thread.batch["items"]
+    assert (item["kind"], item["tool"], item["arguments"]) == ("approval", "deploy", {"target": "a"})
+
+
+def test_two_requests_with_one_id_and_different_calls_are_two_items(play):
+    thread, _ = play([STARTED, request("a", "ask-b"), request("b", "ask-b"), paused(approval("b"))])
+    assert [item["arguments"] for item in thread.batch["items"]] == [{"target": "a"}, {"target": "b"}]

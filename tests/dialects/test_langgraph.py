@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.support.agent import Plain
 from tests.support.streams import FINISHED, STARTED, executing, proposes
 
 
@@ -60,3 +61,15 @@ def test_an_interrupt_with_no_id_is_never_answered(play):
     thread, agent = play(reviewing(["approve", "reject"], "a", interrupt_id=None))
     assert thread.submit("approve")["status"] == "blocked"
     assert len(agent.requests) == 1
+
+
+def test_two_different_interrupts_with_one_id_are_both_shown(play):
+    first, second = reviewing(["approve", "reject"], "a"), reviewing(["approve", "reject"], "b")
+    thread, _ = play([*first[:-1], *second[1:-1], second[-2], FINISHED])
+    assert [item["arguments"] for item in thread.batch["items"]] == [{"target": "a"}, {"target": "b"}]
+
+
+def test_closing_sends_nothing_where_there_is_no_way_to_refuse(play):
+    thread, agent = play(reviewing(["approve"], "a"), Plain(404))
+    thread.submit("approve")
+    assert (thread.close()["status"], len(agent.requests)) == ("idle", 2)

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from .releases import Release
+from .trial import Trial
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -19,3 +20,14 @@ def release(tmp_path_factory):
     """`release("maf-1.8.1")` is that pinned release, started on first use and shared by the whole session."""
     with contextlib.ExitStack() as stack:
         yield functools.cache(lambda name: stack.enter_context(Release(name, tmp_path_factory.mktemp(name))))
+
+
+@pytest.fixture
+def trial(root, release):
+    """`trial("maf-1.8.1/confirm", "a b")` is a thread with that route, paused on a call for each target."""
+
+    def start(route, targets, **settings):
+        name, path = route.split("/", 1)
+        return Trial(root, release(name), f"/{path}", targets, **settings)
+
+    return start

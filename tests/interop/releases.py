@@ -70,6 +70,13 @@ class Release:
         """Every target that was really deployed, in order."""
         return self._earlier + self._http.get("/ledger").json()
 
+    def prompt(self):
+        """What the model was last given."""
+        return self._http.get("/prompt").json()
+
+    def post(self, path, body=None):
+        return self._http.post(path, json=body).raise_for_status()
+
     def watch(self):
         """A function that lists, sorted, what has been deployed since now."""
         before = len(self.ledger())

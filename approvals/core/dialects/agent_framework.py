@@ -94,16 +94,28 @@ class Family(Dialect):
         return None
 
     def items(self, pause: Pause) -> list[Item]:
-        listed = super().items(pause)
-        ids = {name for item in listed for name in (item.interrupt_id, item.call_id) if name}
+        requests = [as_dict(event, "value") for event in pause.signalled(_REQUEST)]
+        by_id = {as_text(request.get("id")): request for request in requests}
+        by_call = {as_text(as_dict(request, "function_call").get("call_id")): request for request in requests}
+        listed = []
+        for interrupt in pause.interrupts:
+            own_id, call_id = as_text(interrupt.get("id")), as_text(interrupt.get("toolCallId"))
+            if call_id and call_id not in pause.helpers:
+                request = by_call.get(call_id)
+            else:
+                request = (by_call.get(own_id) or by_id.get(own_id)) if own_id else None
+            # An interrupt that does not describe its call leaves that to the event that announced it.
+            bare = request and not _function_call(interrupt)
+            listed.append(self.item({**interrupt, "value": request} if bare else interrupt))
+
+        seen = {name for item in listed for name in (item.interrupt_id, item.call_id) if name}
         order: dict[str, int] = {}
         missing = []
-        for event in pause.signalled(_REQUEST):
-            request = as_dict(event, "value")
+        for request in requests:
             item = self.item({"id": request.get("id"), "value": request})
-            item.interrupt_id = item.interrupt_id or item.call_id
-            if not {item.interrupt_id, item.call_id} & ids and item.call_id not in order:
-                item.listed = False
+            item.interrupt_id, item.listed = item.interrupt_id or item.call_id, False
+            if (name := item.call_id or item.interrupt_id) not in seen:
+                seen.add(name)
                 missing.append(item)
             order.setdefault(item.call_id, len(order))
         return sorted(listed + missing, key=lambda item: order.get(item.call_id, len(order))) if missing else listed

@@ -1,12 +1,13 @@
 """LangGraph, with `HumanInTheLoopMiddleware` or a bare `interrupt()`."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from ..calls import Chip, Sign
 from ..items import Answer, Item, Kind
 from ..runs import Stall
-from ..values import Json, as_dict, as_dicts, as_text, parsed
+from ..values import Json, as_dict, as_dicts, as_text, canonical, parsed
 from ..votes import Action
 from .base import Aftermath, Dialect, Hold, Pause, Unanswerable, about_call, subschema, wording
 
@@ -33,20 +34,27 @@ class LangGraph(Dialect):
         return listed or bool(pause.signalled(_SIGNAL))
 
     def items(self, pause: Pause) -> list[Item]:
-        # The same interrupt may come as an event, in the outcome, or both.
-        raised: dict[str, Json] = {}
+        # The same interrupt may come as an event, in the outcome, or both. Two different ones may share an id.
+        signalled: dict[str, dict[str, Json]] = defaultdict(dict)
         for event in pause.signalled(_SIGNAL):
             raw, value = as_dict(event, "rawEvent"), event.get("value")
             value = raw["value"] if "value" in raw else parsed(value) if isinstance(value, str) else value
             interrupt = {"id": raw.get("id"), "value": value, "responseSchema": raw.get("response_schema")}
-            raised[as_text(raw.get("id"))] = interrupt
+            signalled[as_text(raw.get("id"))][canonical(value)] = interrupt
         if pause.interrupts:
-            raised.pop("", None)
+            signalled.pop("", None)
+        raised = []
         for interrupt in pause.interrupts:
-            merged = raised.setdefault(as_text(interrupt.get("id")), {})
-            merged.update({key: value for key, value in interrupt.items() if value is not None})
-            merged.setdefault("value", as_dict(interrupt, "metadata", "langgraph").get("raw"))
-        return [item for interrupt in raised.values() for item in self._unpack(interrupt)]
+            value, twins = (
+                as_dict(interrupt, "metadata", "langgraph").get("raw"),
+                signalled[as_text(interrupt.get("id"))],
+            )
+            twin = twins.pop(canonical(value) if canonical(value) in twins else next(iter(twins), ""), {})
+            raised.append(
+                {"value": value, **twin, **{key: each for key, each in interrupt.items() if each is not None}}
+            )
+        raised += [interrupt for twins in signalled.values() for interrupt in twins.values()]
+        return [item for interrupt in raised for item in self._unpack(interrupt)]
 
     def _unpack(self, interrupt: Json) -> list[Item]:
         value = as_dict(interrupt, "value")

@@ -8,7 +8,7 @@
 - `/predictive`: the gated tool's target is streamed into the state before it is approved.
 - `/steps`: the same for a gated tool that takes a list of steps, and deploys the enabled ones.
 - `/confirm-steps`: that tool has no body and no gate, so the host asks through `confirm_changes`.
-- `/overnight`: the agent, with approvals on a clock that `/clock?hours=N` moves on.
+- `/overnight`: the agent, whose next resume comes N hours late after `/delay?hours=N`.
 - `/hosted-service`: `/hosted` through a client with chat middleware, as the real service clients have.
 - `/failing`: the model fails once the tool has run.
 - `/no-snapshots`: the host sends no `MESSAGES_SNAPSHOT`.
@@ -101,16 +101,20 @@ def predicting(inner, name, key, kind, *, confirm):
     return AgentFrameworkAgent(inner, state_schema=schema, predict_state_config=config, require_confirmation=confirm)
 
 
-def overnight(app):
-    host, skipped = AgentFrameworkAgent(agent(), require_confirmation=False), []
-    # The release has no public way to shorten how long it keeps an approval.
-    host._approval_state_store.lifecycle._clock = lambda: time.monotonic() + 3600 * sum(skipped)
+class Overnight(AgentFrameworkAgent):
+    def __init__(self):
+        super().__init__(agent(), require_confirmation=False)
+        self.skipped = self.late = 0
+        # The release has no public way to shorten how long it keeps an approval.
+        self._approval_state_store.lifecycle._clock = lambda: time.monotonic() + 3600 * self.skipped
 
-    @app.post("/clock")
-    def advance(hours: float) -> None:
-        skipped.append(hours)
+    def delay(self, hours: float) -> None:
+        self.late = hours
 
-    return host
+    def run(self, input_data, **options):
+        if input_data.get("resume"):
+            self.skipped, self.late = self.skipped + self.late, 0
+        return super().run(input_data, **options)
 
 
 def scope() -> str:
@@ -130,10 +134,11 @@ def add_setups(app):
         "/predictive": predicting(agent(), "deploy", "target", "string", confirm=False),
         "/steps": predicting(agent(Planner, [run_steps]), "run_steps", "steps", "array", confirm=True),
         "/confirm-steps": predicting(agent(Planner, [declared]), "run_steps", "steps", "array", confirm=True),
-        "/overnight": overnight(app),
+        "/overnight": Overnight(),
         "/hosted-service": AgentFrameworkAgent(agent(HostedService, []), require_confirmation=False),
         "/failing": AgentFrameworkAgent(agent(FailingModel), require_confirmation=False),
         "/no-snapshots": AgentFrameworkAgent(agent(), require_confirmation=False, emit_messages_snapshot=False),
     }
+    app.post("/delay")(hosts["/overnight"].delay)
     for path, host in hosts.items():
         add_agent_framework_fastapi_endpoint(app, host, path, authorization_scope_resolver=scope)

@@ -1,0 +1,79 @@
+"""A thread with a real agent, whose chips are held against what the agent really executed."""
+
+from tests.support.client import Conversation, target
+
+REFUSED = {"reject": "rejected", "cancel": "cancelled"}
+
+
+def respond(payload):
+    return {"action": "respond", "payload": payload}
+
+
+def edit(**arguments):
+    return {"action": "approve", "edited_arguments": arguments}
+
+
+def reject(reason):
+    return {"action": "reject", "reason": reason}
+
+
+class Trial(Conversation):
+    def __init__(self, client, host, path, targets, **settings):
+        self.host, self.url, self.ran = host, host.url + path, host.watch()
+        self.agent = client.register(self.url, **settings)
+        super().__init__(client, client.start(self.agent, f"deploy {targets}").id)
+        self.rested()
+
+    def point_at(self, url):
+        self.client.ok("PATCH", f"agents/{self.agent}/", {"url": url})
+
+    @property
+    def stall(self):
+        """Why the thread is blocked, and the recovery on offer."""
+        batch = self.batch
+        return batch["stall"], batch["recovery"] and batch["recovery"]["action"]
+
+    @property
+    def warnings(self):
+        self.rested()
+        return {finding["code"] for finding in self.rows("findings") if finding["level"] == "warning"}
+
+    @property
+    def requests(self):
+        self.rested()
+        return [self.client.get(f"runs/{run['id']}/")["request"] for run in self.rows("runs")]
+
+    def assert_truthful(self):
+        """The `executed` chips are exactly what ran. No helper call is a chip."""
+        self.rested()
+        calls = self.rows("tool-calls")
+        assert {call["name"] for call in calls} <= {"deploy", "lookup"}
+        executed = [target(call) for call in calls if (call["name"], call["status"]) == ("deploy", "executed")]
+        assert sorted(executed) == self.ran()
+
+    def see_through(self, *votes):
+        """Cast the votes, in order, on as many batches as they take, and take each recovery. Returns how many."""
+        votes, recoveries = list(votes), 0
+        while (status := self.status) != "idle":
+            self.assert_truthful()
+            if status == "blocked":
+                recoveries += 1
+                assert self.needs_attention
+                assert recoveries <= 3
+                self.recover()
+            else:
+                asked = len(self.batch["items"])
+                assert len(votes) >= asked, f"Asked for more than was expected: {self.chips}"
+                self.submit(*votes[:asked])
+                del votes[:asked]
+        assert not votes
+        self.assert_truthful()
+        return recoveries
+
+    def assert_carries_on(self):
+        """Another gated turn runs its own call, and nothing from before."""
+        before = self.ran()
+        self.say("deploy next")
+        self.submit("approve")
+        assert (self.status, self.chips[-1]) == ("idle", ("next", "executed"))
+        assert self.ran() == sorted([*before, "next"])
