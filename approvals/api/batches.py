@@ -39,9 +39,7 @@ class BatchView(ReadView):
     @action(detail=True, methods=["post"])
     def submit(self, request: Request, pk: str) -> Response:
         """Send the batch's one resume. `version` is required unless `decisions` covers every item."""
-        batch, body = self._reviewed(), self.body(SubmitBody)
-        decisions = [(each["item"], vote_from(each)) for each in body.get("decisions", [])]
-        return self._act(batches.submit, batch, version=body.get("version"), decisions=decisions)
+        return self._act(batches.submit, SubmitBody)
 
     @extend_schema(responses=PlanSerializer)
     @action(detail=True)
@@ -57,22 +55,24 @@ class BatchView(ReadView):
     @action(detail=True, methods=["post"])
     def recover(self, request: Request, pk: str) -> Response:
         """Take the recovery that a stalled batch offers."""
-        return self._act(recoveries.recover, self._reviewed(), **self.body(VersionBody))
+        return self._act(recoveries.recover, VersionBody)
 
     @extend_schema(request=VersionBody, responses={202: BatchSerializer}, parameters=[IDEMPOTENCY_KEY])
     @action(detail=True, methods=["post"])
     def close(self, request: Request, pk: str) -> Response:
         """Give a stalled batch up. This approves nothing."""
-        return self._act(recoveries.close, self._reviewed(), **self.body(VersionBody))
+        return self._act(recoveries.close, VersionBody)
 
     def _reviewed(self) -> Batch:
         batch: Batch = self.get_object()
         access.require_reviewer(self.actor, batch.thread)
         return batch
 
-    def _act(self, service: Callable[..., Batch], batch: Batch, **arguments: Any) -> Response:
+    def _act(self, service: Callable[..., Batch], shape: type[VersionBody]) -> Response:
+        batch = self._reviewed()
+
         def act() -> Any:
-            changed = service(actor=self.actor, batch=batch, **arguments)
+            changed = service(actor=self.actor, batch=batch, **self.body(shape))
             prefetch_related_objects([changed], _with_votes("items__votes"))
             return BatchSerializer(changed).data
 

@@ -55,3 +55,6 @@ class VersionBody(Strict):
 
 class SubmitBody(VersionBody):
     decisions = ItemVoteBody(many=True, required=False)
+
+    def validate_decisions(self, decisions: list[Json]) -> list[tuple[str, Decision]]:
+        return [(each["item"], vote_from(each)) for each in decisions]

@@ -1,5 +1,6 @@
 """Threads, and what happened in them."""
 
+from functools import partial
 from typing import Any
 
 from drf_spectacular.utils import extend_schema
@@ -40,10 +41,8 @@ class ThreadView(ReadView):
     @messages.mapping.post
     def send_message(self, request: Request, pk: str) -> Response:
         """Send another message to an idle thread."""
-        thread, body = self.get_object(), self.body(MessageBody)
-        return self.once(
-            202, lambda: ThreadSerializer(threads.send_message(actor=self.actor, thread=thread, **body)).data
-        )
+        send = partial(threads.send_message, actor=self.actor, thread=self.get_object())
+        return self.once(202, lambda: ThreadSerializer(send(**self.body(MessageBody))).data)
 
     @extend_schema(responses=EventSerializer(many=True), filters=False)
     @action(detail=True, pagination_class=InSequence)

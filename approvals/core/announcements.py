@@ -31,7 +31,6 @@ class Announcements:
         self._open: dict[str, _Draft] = {}
         self._grown: set[str] = set()
         self.pause = Pause()  # helper calls end up here, and never become chips
-        self.restated: dict[int, tuple[str, str]] = {}  # by call number: the id and arguments it came with again
 
     def is_open(self, call_id: str) -> bool:
         return call_id in self._open
@@ -81,8 +80,8 @@ class Announcements:
             self.pause.helpers[draft.call_id] = Helper(draft.call_id, draft.name, text, guards)
             return None
         known = self._conversation.latest(draft.call_id)
-        if known is None and (known := self._judge.hosted_twin(draft.name, arguments)):
-            self._conversation.add_alias(known, draft.call_id)
+        if twin := self._judge.adopt(draft.call_id, draft.name, arguments):
+            known = twin
         elif known is None or not self._is_same(known, draft, arguments):
             return self._new_call(draft)
         self._restate(known, draft, arguments)
@@ -92,19 +91,18 @@ class Announcements:
         if known.answered:
             # A snapshot may have shown the whole call just before the stream did.
             return known.run_number == self._run.number and "stream" not in known.argument_sources
-        return known.in_flight or (known.name == draft.name and (arguments is None or known.takes(arguments)))
+        if known.name == draft.name and known.fits(draft.text):
+            return True
+        older = self._conversation.occurrences(draft.call_id)[:-1]
+        return known.in_flight and not any(each.name == draft.name and each.takes(arguments) for each in older)
 
     def _restate(self, call: Call, draft: _Draft, arguments: object) -> None:
         call.note(Sign.ANNOUNCED, draft.place)
         call.name = call.name or draft.name
-        if draft.name not in ("", call.name):
-            call.note(Sign.CHANGED, draft.place, f"{draft.name} {draft.text}")
-        if arguments is None:
-            return
         if call.has(Sign.ASKED):
-            self.restated[call.number] = (draft.call_id, draft.text)
-            if not call.refused and call.arguments is not None and not same(arguments, call.arguments):
-                call.note(Sign.CHANGED, draft.place, draft.text)
+            self._judge.restate(call, draft.call_id, draft.name, draft.text, draft.place)
+        elif draft.name not in ("", call.name):
+            call.note(Sign.CHANGED, draft.place, f"{draft.name} {draft.text}")
         elif "stream" not in call.argument_sources:
             call.add_source("stream", draft.text)
         elif not same(arguments, parsed(call.argument_sources["stream"])):

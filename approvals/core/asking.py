@@ -7,10 +7,12 @@ from datetime import datetime, timedelta
 from . import dialects, state
 from .calls import Call, Chip, Place, Sign
 from .dialects.base import Dialect
+from .evidence import Restatement
 from .fold import Fold
 from .items import Item, Kind
 from .limits import LimitExceeded
-from .values import canonical, same, walk
+from .runs import RunKind
+from .values import canonical, parsed, same, storable, walk
 
 
 @dataclass
@@ -40,33 +42,35 @@ class Asking:
             call = conversation.add_call(item.call_id or item.interrupt_id, item.tool, number)
             conversation.place(call, number)
         elif known.has(Sign.ASKED) or known.status in (Chip.UNCONFIRMED, Chip.NOT_RUN):
-            call_id, text = self.fold.announcements.restated.get(known.number, (known.call_id, ""))
-            call = conversation.again(known, call_id, number)
-            call.argument_sources = (
-                {"stream": text} if text else {} if item.argument_sources else known.argument_sources
-            )
+            now = self.fold.judge.restated.get(known.number) or Restatement(known.call_id, known.name)
+            call = conversation.again(known, now.call_id, number)
+            call.name = storable(item.tool or now.name)
+            described = now.sources or item.argument_sources or call.name != known.name
+            call.argument_sources = dict(now.sources) if described else known.argument_sources
         else:
             call = known
         return call
 
     def _tie(self, item: Item, call: Call) -> None:
         place, conversation = Place(self.fold.run.number, self.fold.ended_at), self.fold.conversation
-        call.name = call.name or item.tool
-        if item.tool not in ("", call.name):
-            call.note(Sign.CHANGED, place, item.tool)
+        if call.name and storable(item.tool) not in ("", call.name):
+            call.note(Sign.CHANGED, place, call.name)
+        call.name = storable(item.tool) or call.name  # the history must carry what the reviewer is shown
         if call.has(Sign.ASKED) and item.argument_sources and not call.takes(item.arguments):  # by another item
             call.note(Sign.CHANGED, place, item.argument_sources["interrupt"])
         call.argument_sources = {**call.argument_sources, **item.argument_sources}
         if call.earlier is None:
             decided = (each for each in conversation.occurrences(call.call_id) if each.decision and call.repeats(each))
             call.earlier = max((each.number for each in decided), default=None)
-        if call.earlier is not None and conversation.calls[call.earlier].decision:
-            call.note(Sign.ASKED_AGAIN, place)
+        for earlier in conversation.called([call.earlier]):
+            invited = self.fold.run.kind == RunKind.FOLLOW_UP and earlier.status in (Chip.NOT_RUN, Chip.EXPIRED)
+            if earlier.decision and not invited:
+                call.note(Sign.ASKED_AGAIN, place)
         if call.ran:
             call.note(Sign.ASKED_TOO_LATE, place)
         call.note(Sign.ASKED, place)
         call.move(Chip.WAITING)
-        item.call_number, item.call_id, item.tool = call.number, call.call_id, item.tool or call.name
+        item.call_number, item.call_id, item.tool = call.number, call.call_id, call.name
         item.argument_sources = call.argument_sources
         item.state_change = state.proposed(self.fold.baselines.get(call.call_id, {}), item.arguments) or None
 
@@ -104,16 +108,31 @@ def read(fold: Fold) -> Asking:
 
 
 def _find_repeats(asking: Asking) -> None:
-    decided = defaultdict(list)
+    """An approval is known by its call, whatever its interrupt's id. Anything else must come again word for word."""
+    by_key, by_call = defaultdict(list), defaultdict(list)
     for item in asking.fold.run.decided:
-        decided[item.key].append(item)
+        by_key[item.key].append(item)
+        by_call[item.call_id].append(item)
     for item in asking.items:
-        for earlier in decided[item.key]:
-            latest = asking.fold.conversation.latest(item.call_id or earlier.call_id)
-            same_call = earlier.call_number == (latest and latest.number)
-            same_arguments = not item.argument_sources or same(item.arguments, earlier.arguments)
-            if same_call and same_arguments and item.message == earlier.message and same(item.facts, earlier.facts):
+        for earlier in by_call[item.call_id] if item.call_id and item.kind == Kind.APPROVAL else ():
+            if earlier.kind == Kind.APPROVAL and _about_the_same_call(asking.fold, item, earlier):
                 asking.repeats[item] = earlier
+        for earlier in by_key[item.key]:
+            same_words = item.message == earlier.message and same(item.facts, earlier.facts)
+            if same_words and _about_the_same_call(asking.fold, item, earlier):
+                asking.repeats[item] = earlier
+
+
+def _about_the_same_call(fold: Fold, item: Item, earlier: Item) -> bool:
+    latest = fold.conversation.latest(item.call_id or earlier.call_id)
+    if latest is None or earlier.call_number is None:
+        return latest is None and earlier.call_number is None
+    call, now = fold.conversation.calls[earlier.call_number], fold.judge.restated.get(latest.number)
+    # Once the agent has reported its refusal, the same call announced again is another occurrence.
+    announced_anew = fold.run.resumes and call.refused and not latest.has(Sign.ASKED) and latest.repeats(call)
+    accounts = item.argument_sources or (now.sources if now else {})
+    unchanged = item.tool in ("", call.name) and all(call.takes(parsed(text)) for text in accounts.values())
+    return (latest is call or announced_anew) and unchanged
 
 
 def _find_calls(asking: Asking) -> None:
@@ -144,6 +163,12 @@ def _find_calls(asking: Asking) -> None:
             call = asking.calls[item] = matches[0]
             free.remove(call)
             by_description[call.name, canonical(call.arguments)].remove(call)
+    # What is left pairs off by name, so that arguments which disagree are shown side by side.
+    for item in untied:
+        namesakes = (each for each in free if each.in_flight and each.name == item.tool)
+        if item.tool and item not in asking.calls and (call := next(namesakes, None)):
+            asking.calls[item] = call
+            free.remove(call)
 
 
 def _described_by(item: Item, calls: list[Call], *, alone: bool) -> list[Call]:

@@ -39,6 +39,9 @@ _REFUSED_CHIP: dict[str, Chip] = {
     Action.EXPIRE: Chip.EXPIRED,
 }
 
+# The text of `RELEASED` evidence for a call whose approval may already have taken effect.
+MAY_HAVE_RUN = "It may have run before this."
+
 # Where arguments can come from, most trusted first.
 SOURCES = ("interrupt", "snapshot", "stream", "stream_again")
 
@@ -134,6 +137,12 @@ class Call(Tracked):
     def takes(self, arguments: Any) -> bool:
         """Whether these are its arguments, before or after an edit."""
         return same(arguments, self.proposed_arguments) or same(arguments, self.arguments)
+
+    def fits(self, text: str) -> bool:
+        """Whether nothing in this account of its arguments says that it is another call."""
+        if not text.strip() or self.arguments_text is None or text in self.argument_sources.values():
+            return True
+        return self.takes(parsed(text))
 
     def repeats(self, other: "Call") -> bool:
         return self.name == other.name and other.takes(self.proposed_arguments)

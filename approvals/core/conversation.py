@@ -133,7 +133,7 @@ class Conversation:
             call.move(Chip.UNCONFIRMED)
 
     def set_state(self, state: Any) -> None:
-        self.state, self.state_dirty = state, True
+        self.state, self.state_dirty = {} if state is None else state, True
 
     def mark_stored(self) -> None:
         for record in (*self.calls.values(), *self.messages):

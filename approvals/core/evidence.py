@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import dialects
-from .calls import Call, Chip, Place, Sign
+from .calls import MAY_HAVE_RUN, Call, Chip, Place, Sign
 from .conversation import Conversation
 from .history import NOTE_PREFIX
 from .refusals import sounds_refused
 from .runs import Run
 from .values import Json, as_dict, content_text, parsed, same
 
-_FLAGS = ("approved", "accepted", "confirmed")
+_FLAGS = ("approved", "accepted")
 _ECHO_KEYS = frozenset({*_FLAGS, "editedArgs", "reason", "steps", "toolCall"})
 _EXCERPT = 500
 
@@ -35,6 +35,15 @@ class Report:
         return self.marked or "error" in self.fields
 
 
+@dataclass
+class Restatement:
+    """How a run described a call that had already been asked about. If it asks again, this is what it asks for."""
+
+    call_id: str
+    name: str
+    sources: dict[str, str] = field(default_factory=dict)
+
+
 class Judge:
     """Applies one run's reports to the calls of its thread."""
 
@@ -43,6 +52,7 @@ class Judge:
         self.dialect = dialects.named(run.rules.dialect or run.dialect)
         self.answered = conversation.called(answer.item.call_number for answer in run.answers)
         self.saw_a_result = False
+        self.restated: dict[int, Restatement] = {}  # by call number
         self._streamed_as: dict[int, str] = {}
 
     def weigh(self, call: Call, report: Report) -> None:
@@ -59,10 +69,33 @@ class Judge:
         else:
             self._further_result(call, report)
 
-    def hosted_twin(self, name: str, arguments: Any) -> Call | None:
-        """The approved call that a hosted runtime is running under a new id."""
-        waiting = (call for call in self.unreported(name) if not call.aliases)
-        return next((call for call in waiting if same(call.arguments, arguments)), None)
+    def restate(self, call: Call, call_id: str, name: str, text: str, place: Place) -> None:
+        """Compare a call that was asked about with how the stream or a snapshot now has it."""
+        restatement = self.restated.setdefault(call.number, Restatement(call_id, call.name))
+        streamed = place.source != "snapshot"
+        if streamed:
+            restatement.call_id = call_id
+        if name not in ("", call.name):
+            restatement.name = name
+            call.note(Sign.CHANGED, place, f"{name} {text}")
+        if not text.strip():
+            return
+        restatement.sources["stream" if streamed else "snapshot"] = text
+        # After an edit, a snapshot may keep the old arguments. A stream that announces them is about to run them.
+        unchanged = same(parsed(text), call.arguments) if streamed else call.fits(text)
+        if not (unchanged or call.refused or call.arguments is None):
+            call.note(Sign.CHANGED, place, text)
+
+    def adopt(self, call_id: str, name: str, arguments: Any) -> Call | None:
+        """The approved call, if any, that a hosted runtime is now running under this new id."""
+        known = self.conversation.latest(call_id)
+        if known and (known.call_id == call_id or known in self.answered):  # only an old alias is free for reuse
+            return None
+        for call in self.unreported(name):
+            if not call.aliases and same(call.arguments, arguments):
+                self.conversation.add_alias(call, call_id)
+                return call
+        return None
 
     def unreported(self, name: str) -> list[Call]:
         return [call for call in self.answered if call.approved and call.name == name and call.result is None]
@@ -92,10 +125,12 @@ class Judge:
             self._keep(call, report, Sign.RESULT)
 
     def _treated_as_refused(self, call: Call, report: Report) -> None:
-        if call.result is None:
+        # To a late "no", an agent may say "rejected" of a call that it has already run.
+        if call.result is None and not any(entry["text"] == MAY_HAVE_RUN for entry in call.signs(Sign.RELEASED)):
             self._note(call, Sign.REFUSAL, report)
             call.result_fields = report.fields
-            call.move(Chip.NOT_RUN)
+            if self.dialect is not dialects.STANDARD:  # from an unknown framework, the tool itself may say so
+                call.move(Chip.NOT_RUN)
 
     def _first_result(self, call: Call, report: Report, *, failed: bool) -> None:
         self._keep(call, report, Sign.ERROR if failed else Sign.RESULT)

@@ -134,6 +134,11 @@ _STALLS: dict[str, tuple[Code, str, str]] = {
         "The agent has forgotten this pause, after a restart or an expiry: {cause}. The calls did not run.",
         "The conversation and the decisions are kept here. Ask the agent again, and decide afresh.",
     ),
+    Stall.SPENT: (
+        Code.NOT_DELIVERABLE,
+        "The agent no longer knows these answers: {cause}. An earlier attempt may or may not have run the calls.",
+        f"{_CHECK}, then close the batch.",
+    ),
     Stall.HELD: (
         Code.NOT_DELIVERABLE,
         "The agent is still waiting for answers and will not go on: {cause}.",

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
-from . import dialects, history, state, values
+from . import dialects, history, replays, state, values
 from .announcements import Announcements
-from .calls import Call, Place, Sign
-from .conversation import Conversation, Message, Origin
+from .calls import Call, Place
+from .conversation import Conversation, Message
 from .dialects.base import Pause
 from .evidence import Judge, Report
 from .limits import LimitExceeded
@@ -16,6 +16,8 @@ from .snapshots import Merge, call_id_of, report_of
 from .values import Json, as_dict, as_dicts, as_json_text, as_text
 
 _VIOLATIONS_KEPT = 20
+# Events that the protocol defines, or once did, and that say nothing about calls or history.
+_PASSED_OVER = ("TEXT_MESSAGE_END", "STEP_", "ACTIVITY_", "REASONING_", "SUBAGENT_", "THINKING_", "RAW")
 
 
 class Fold:
@@ -39,6 +41,7 @@ class Fold:
         self._attributions: dict[str, Json] = {}
         self._last_chunk: dict[str, str] = defaultdict(str)
         self._results: dict[str, tuple[Call, Report]] = {}
+        self._originals: dict[str, Call] = {}  # by id: old calls that a replay announced, whose results may follow
         self._helper_ids: set[str] = set()
         self._chunked: dict[str, None] = {}  # calls sent as chunks, which have no end of their own
         self._handlers: dict[str, Callable[[Json], None]] = {
@@ -88,6 +91,8 @@ class Fold:
         self.readable_events += 1
         if handler := self._handlers.get(kind):
             handler(event)
+        elif not kind.startswith(_PASSED_OVER):
+            self.tolerate("an event of an unknown type")
 
     def sync(self) -> None:
         """Bring streamed text and arguments into the conversation. Call it before storing."""
@@ -120,22 +125,9 @@ class Fold:
         """Another run follows, so the one before it was history. Undo what it only repeated."""
         self.announcements.end_all()
         self.sync()
-        conversation, number = self.conversation, self.run.number
-        for call in list(conversation.calls.values()):
-            call.evidence = [e for e in call.evidence if (e["kind"], e["run"]) != (Sign.RESULT_AGAIN, number)]
-            if call.run_number == number:
-                self.replayed.add(call.number)
-                older = (each for each in conversation.occurrences(call.call_id) if each.run_number < number)
-                if any(map(call.repeats, older)):
-                    conversation.drop_call(call)
-        old = {"", *(message.text for message in conversation.messages if message.run_number < number)}
-        kept = []
-        for message in conversation.messages:
-            message.calls = [each for each in message.calls if each in conversation.calls]
-            streamed_now = message.run_number == number and message.origin == Origin.AGENT
-            if not streamed_now or message.calls or message.text not in old:
-                kept.append(message)
-        conversation.arrange(kept)
+        self._originals |= replays.undo_repeats(self.conversation, self.run.number)
+        self.replayed |= {call.number for call in self.conversation.in_flight() if call.run_number == self.run.number}
+        self.judge.restated.clear()
         self.finished, self.error, self.announcements = False, None, Announcements(self.judge)
         self._messages.clear()
         self._results.clear()
@@ -143,10 +135,10 @@ class Fold:
     def _run_finished(self, event: Json) -> None:
         if self.ended:
             self.tolerate("a RUN_FINISHED after the run had ended")
-        legacy = event.get("interrupt")
-        listed = as_dict(event, "outcome").get("interrupts") or ([legacy] if isinstance(legacy, dict) else legacy)
+        listed = as_dict(event, "outcome").get("interrupts") or event.get("interrupt")
         if not self.pause.interrupts:
-            self.pause.finished, self.pause.interrupts = event, as_dicts(listed)
+            self.pause.finished = event
+            self.pause.interrupts = as_dicts([listed] if isinstance(listed, dict) and listed else listed)
         self.finished = True
         self.ended_at = self.ended_at if self.error else self.place.sequence
 
@@ -162,7 +154,7 @@ class Fold:
         if event.get("role") in ("user", "system", "developer"):
             self._roles[message_id] = event["role"]
         if not event["type"].endswith("CONTENT"):
-            self._attribute(message_id, event, "subagentRunId", "metadata", *(["name"] if family == "text" else []))
+            self._attribute(message_id, event, "name", "subagentRunId", "metadata")
         if delta := as_text(event.get("delta")):
             role = family if family == "reasoning" else self._roles.get(message_id, "assistant")
             self._pieces[self._message(message_id, role)].append(delta)
@@ -175,7 +167,7 @@ class Fold:
     def _message(self, message_id: str, role: str) -> Message:
         if (role, message_id) not in self._messages:
             message = self._messages[role, message_id] = self.conversation.append(message_id, role, self.run.number)
-            message.body = self._attributions.pop(message_id, {})
+            message.body = history.body_of({"role": role, **self._attributions.pop(message_id, {})})
         return self._messages[role, message_id]
 
     def _encrypted_value(self, event: Json) -> None:
@@ -199,7 +191,7 @@ class Fold:
             self.judge, as_dicts(event.get("messages")), replace(self.place, source="snapshot"), self._helper_ids
         )
         merge.apply()
-        self.history_lost = merge.lost_history
+        self.history_lost = merge.lost_history and not self.judge.restated
         kept = set(self.conversation.messages)
         self._messages = {key: message for key, message in self._messages.items() if message in kept}
 
@@ -209,6 +201,7 @@ class Fold:
         if not (call_id := call_id_of(event)):
             self.tolerate("a tool call with no id")
             return
+        self._originals.pop(call_id, None)
         name, parent_id = as_text(event.get("toolCallName")), as_text(event.get("parentMessageId"))
         if baseline := state.baseline(self.conversation.state, self._predictions, name):
             self.baselines.setdefault(call_id, baseline)
@@ -243,7 +236,9 @@ class Fold:
     def _call_result(self, event: Json) -> None:
         report = report_of(event, self.place, event.get("messageId"))
         self.announcements.end(report.call_id)
-        if call := self.conversation.latest(report.call_id):
+        original = self._originals.get(report.call_id)
+        replayed = original and (original.result == report.content or original.refused)
+        if call := original if replayed else self.conversation.latest(report.call_id):
             self._results[report.fields.get("id", "")] = (call, report)
             self.judge.weigh(call, report)
         elif report.call_id not in self.pause.helpers and report.call_id not in self._helper_ids:

@@ -94,8 +94,19 @@ def _nothing_ran(fold: Fold) -> None:
             call.move(Chip.NOT_RUN)
 
 
+def _confirm_release(fold: Fold) -> None:
+    """The agent had run nothing and was still holding the calls. Now that it has let go, they never will run."""
+    if fold.run.releases and fold.run.stall == Stall.REISSUED:
+        for call in fold.conversation.calls.values():
+            if call.approved and call.has(Sign.RELEASED):
+                call.move(Chip.NOT_RUN)
+
+
 def _undelivered(fold: Fold, cause: str) -> Outcome:
     outcome = Outcome(Result.UNDELIVERED, fold.judge.dialect, cause)
+    if fold.run.kind == RunKind.CLOSE and fold.run.stall in (Stall.REISSUED, Stall.PARTIAL, Stall.HELD):
+        outcome.error = f"it could not be told that the batch is closed, because {cause}"
+        return _stall(fold, outcome, Stall.HELD, [])  # with nothing held, the next close sends nothing
     if not fold.run.resumes or fold.run.kind == RunKind.CLOSE:
         outcome.findings.append(findings.message_undelivered(cause, _subject(fold)))
         return outcome
@@ -123,6 +134,12 @@ def _failed(fold: Fold, code: str, message: str) -> Outcome:
         return _stall(fold, outcome, refusal, held)
     if refusal and run.resumes:
         _nothing_ran(fold)
+        if refusal == Stall.FORGOTTEN:
+            _confirm_release(fold)
+            if any(
+                call.decision and not call.refused and call.status == Chip.UNCONFIRMED for call in fold.judge.answered
+            ):
+                return _stall(fold, outcome, Stall.SPENT, [])
         # Only people's own answers can be corrected; a recovery's are not theirs.
         correctable = run.kind not in (RunKind.RELEASE, RunKind.RESEND_REMAINING)
         return _stall(fold, outcome, refusal if correctable or refusal == Stall.FORGOTTEN else Stall.HELD)
@@ -159,10 +176,7 @@ def _finished(fold: Fold, now: datetime) -> Outcome:
         stuck = hold.stall == Stall.REISSUED and fold.run.releases
         outcome.error = "it asked again after every call was rejected" if stuck else outcome.error
         return _stall(fold, outcome, Stall.HELD if stuck else hold.stall, hold.items)
-    if fold.run.releases and fold.run.stall == Stall.REISSUED:
-        for call in fold.conversation.calls.values():
-            if call.approved and call.has(Sign.RELEASED):
-                call.move(Chip.NOT_RUN)
+    _confirm_release(fold)
     if asked.items:
         asked.open(now)
         outcome.result, outcome.items = Result.PAUSED, asked.items
@@ -192,7 +206,7 @@ def _rest(fold: Fold, outcome: Outcome) -> None:
     run, calls = fold.run, fold.conversation.calls
     asked = {item.call_number for item in outcome.items}
     siblings = {calls[number].run_number for number in asked if number is not None}
-    holds_all = None in asked or outcome.stall not in (None, Stall.UNKNOWN, Stall.FORGOTTEN)
+    holds_all = None in asked or outcome.stall not in (None, Stall.UNKNOWN, Stall.FORGOTTEN, Stall.SPENT)
     pending = as_dict(fold.pause.finished, "outcome").get("pendingToolCallIds")
     for call in fold.conversation.in_flight():
         if call.number in asked:

@@ -5,10 +5,10 @@ from dataclasses import replace
 from enum import StrEnum
 
 from . import state
-from .calls import Call, Chip, Place, Sign, sources_disagree
+from .calls import MAY_HAVE_RUN, Call, Chip, Place, Sign, sources_disagree
 from .conversation import Conversation
 from .history import NOTE_PREFIX
-from .items import Answer, Item, Kind
+from .items import Answer, Item
 from .runs import Stall
 from .values import readable, same
 from .votes import Action, Decision
@@ -41,15 +41,16 @@ OFFERS: dict[str, tuple[Recovery, str]] = {
 
 
 def refusing(items: Sequence[Item]) -> list[Answer]:
-    """Answers that say no to everything."""
-    return [Answer(item, Decision(Action.REJECT if item.kind == Kind.APPROVAL else Action.CANCEL)) for item in items]
+    """Answers that say no to everything. For a question, that goes out as a cancel."""
+    return [Answer(item, Decision(Action.REJECT)) for item in items]
 
 
-def release(conversation: Conversation, run_number: int, items: Sequence[Item]) -> None:
+def release(conversation: Conversation, run_number: int, items: Sequence[Item], stall: str) -> None:
     """Note that the console itself takes back these approvals, so the agent's "rejected" is no surprise."""
     for call in _calls(conversation, items):
         if call.approved and call.result is None:
-            call.note(Sign.RELEASED, Place(run_number, source="console"))
+            in_doubt = call.status == Chip.UNCONFIRMED and stall in (Stall.UNKNOWN, Stall.HELD)
+            call.note(Sign.RELEASED, Place(run_number, source="console"), MAY_HAVE_RUN if in_doubt else "")
 
 
 def abandon(conversation: Conversation, items: Sequence[Item]) -> None:

@@ -7,15 +7,17 @@ from .values import parsed
 
 _WHO = r"(?:the |a )?(?:user|reviewer|approver|operator|human)"
 _REFUSED = r"(?:denied|rejected|declined|refused)"
-# Words that leave no room for the sentence to go on and report an effect.
-_WORD = r"(?!(?:and|but|so|yet|though|although|however|anyway|still|after|then|not|never|no|nothing)\b)[a-z_'`]+"
 # "Cancelled" is also what tools say of orders, so it counts only for the call itself.
 _CALL = r"(?:it|(?:(?:the|this|that) )?(?:tool call|function call|call|tool|action|request|operation|execution))"
+# With none of these words, the sentence cannot go on to report an effect.
+_GOING_ON = "and|but|so|yet|(?:al)?though|however|anyway|still|after|then|not|never|no|nothing|was|were|is|are|has"
+_WORD = rf"(?!(?:{_GOING_ON})\b)[\w'`\"-]+"
+_SUBJECT = rf"(?:(?:{_CALL}|permission|approval) |(?:(?!\S*\d+\b){_WORD} ){{1,4}}(?:was|has been) )?"
 _SENTENCE = re.compile(
     "|".join(
         [
-            rf"{_WHO} (?:has )?(?:{_REFUSED}|did not approve|didn't approve)(?: {_WORD}){{0,6}}",
-            rf"(?:{_WORD} ){{0,5}}(?:{_REFUSED}|not approved) by {_WHO}",
+            rf"{_WHO} (?:has )?(?:{_REFUSED}|did not approve|didn't approve)(?:(?: {_WORD}){{1,10}}(?<!ed))?",
+            rf"{_SUBJECT}(?:{_REFUSED}|not approved) by {_WHO}",
             rf"{_WHO} (?:has )?cancell?ed(?: {_CALL})?",
             rf"(?:{_CALL} (?:was |has been )?)?cancell?ed by {_WHO}",
         ]

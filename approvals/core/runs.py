@@ -22,6 +22,7 @@ class Stall(StrEnum):
     UNDELIVERED = "undelivered"  # the agent never started the run
     INVALID = "invalid"  # it refused an answer, and still holds the interrupt
     FORGOTTEN = "forgotten"  # it restarted, or let the pause expire
+    SPENT = "spent"  # it no longer knows answers that an earlier attempt may have acted on
     UNKNOWN = "unknown"  # the resume may or may not have taken effect
     PARTIAL = "partial"  # it took some answers and holds the rest
     REISSUED = "reissued"  # it ran nothing and asked again for a refused call

@@ -119,8 +119,8 @@ class Merge:
         if not call.has(Sign.ASKED):
             if "snapshot" not in call.argument_sources or call.in_flight:
                 call.add_source("snapshot", text)
-        elif not call.refused and call.arguments is not None and not _fits(call, text):
-            call.note(Sign.CHANGED, self._place, text)
+        else:
+            self._judge.restate(call, call_id, name, text, self._place)
         return call
 
     def _known_call(self, call_id: str, text: str, message_id: str) -> Call | None:
@@ -133,25 +133,24 @@ class Merge:
         ranked = sorted(
             free,
             key=lambda call: (
-                not _fits(call, text),
+                not call.fits(text),
                 self._turn_of[call.number] != self._turn,
                 self._holder[call.number].message_id != message_id,
             ),
         )
         for call in ranked:
             current = call.in_flight or call.run_number == self._run.number or call in self._judge.answered
-            if _fits(call, text) or current or self._holder[call.number].message_id == message_id:
+            if call.fits(text) or current or self._holder[call.number].message_id == message_id:
                 return call
         return None
 
     def _is_repeat(self, call_id: str, text: str) -> bool:
         """The same id and arguments make a new call only if this run's own message stands between the two."""
         previous = self._nearest.get(call_id)
-        return previous is not None and _fits(previous, text) and previous not in self._before_this_turn
+        return previous is not None and previous.fits(text) and previous not in self._before_this_turn
 
     def _unseen_call(self, call_id: str, name: str, text: str) -> Call:
-        if not self._conversation.latest(call_id) and (twin := self._judge.hosted_twin(name, parsed(text))):
-            self._conversation.add_alias(twin, call_id)
+        if twin := self._judge.adopt(call_id, name, parsed(text)):
             return twin
         call = self._conversation.add_call(call_id, name, self._run.number)
         call.note(Sign.ANNOUNCED, self._place)
@@ -197,9 +196,3 @@ class Merge:
 
     def _said_in_this_run(self, message: Message) -> bool:
         return message.role == "assistant" and message.run_number == self._run.number
-
-
-def _fits(call: Call, text: str) -> bool:
-    if not text.strip() or call.arguments_text is None or text in call.argument_sources.values():
-        return True
-    return call.takes(parsed(text))

@@ -23,6 +23,10 @@ def carry_over(thread: Thread, batch: Batch, conversation: Conversation) -> None
     unspent = {
         row: store.core_item(row) for row in Item.objects.filter(pk__in=standing, carried_to=None).order_by("pk")
     }
+    # If the agent has reported on the old call after all, its approval is used up.
+    unspent = {
+        row: item for row, item in unspent.items() if conversation.calls[item.call_number or 0].status == Chip.NOT_RUN
+    }
     for row in rows:
         call = conversation.calls.get(row.call_number or 0)
         if call is None or call.run_number != follow_up.number or call.status != Chip.WAITING:

@@ -170,5 +170,5 @@ class _Stalled:
 
     def _send(self, run: Run, answers: list[Answer], request: Json) -> None:
         if run.kind in (RunKind.RELEASE, RunKind.CLOSE):
-            recovery.release(self.conversation, run.number, self.undone)
+            recovery.release(self.conversation, run.number, self.undone, self.batch.stall)
         outbox.queue_resume(run, self.conversation, answers, request)

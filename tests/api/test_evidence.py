@@ -68,7 +68,7 @@ AFTER_A_DECISION = {
     "silence": ("approve", [], "unconfirmed", {"approval_unconfirmed"}),
     "an echo": ("approve", [in_snapshot('{"accepted": true}')], "unconfirmed", {"approval_unconfirmed"}),
     "a placeholder": ("approve", [reports("a", SKIPPED)], "unconfirmed", {"approval_unconfirmed"}),
-    "a framework's refusal": ("approve", [in_snapshot(REJECTED)], "not_run", {"approval_unconfirmed"}),
+    "a framework's refusal": ("approve", [in_snapshot(REJECTED)], "unconfirmed", {"approval_unconfirmed"}),
     "a framework's error text": ("approve", [reports("a", "Error: Function failed.")], "failed", {"tool_failed"}),
     "an error marked later": ("approve", [reports("a"), in_snapshot(error="full")], "failed", {"tool_failed"}),
     "other arguments": ("approve", [*proposes("z", call_id="call-a"), reports("a")], "executed", {"arguments_differ"}),
@@ -249,6 +249,7 @@ def test_nothing_malformed_hides_an_interrupt(play):
     nulls = [
         {"type": kind} for kind in ("TOOL_CALL_START", "MESSAGES_SNAPSHOT", "STATE_DELTA", "TOOL_CALL_RESULT", "CUSTOM")
     ]
+    nulls.append({"type": "STATE_DELTA", "delta": [{"op": "replace", "path": "", "value": None}]})
     thread, _ = play([*noise, *nulls, *proposes("a")[:2], paused(approval("a", message=None, expiresAt="soon"))])
     assert [(item["arguments"], item["expires_at"]) for item in thread.batch["items"]] == [({"target": "a"}, None)]
     assert (thread.findings, thread.needs_attention) == ({"protocol_violation"}, False)
@@ -278,3 +279,40 @@ def test_a_cancelled_run_is_neither_a_success_nor_a_failure(play):
     thread, _ = play(asking_for("a"), [STARTED, {"type": "RUN_FINISHED", "outcome": {"type": "cancelled"}}])
     thread.submit("approve")
     assert (thread.rows("runs")[1]["status"], warnings(thread)) == ("cancelled", {"approval_unconfirmed"})
+
+
+@pytest.mark.parametrize("action", ["approve", "reject"])
+@pytest.mark.parametrize(
+    ("account", "shown"),
+    [
+        (proposes("prod", call_id="call-a", name="drop_database"), ("drop_database", {"target": "prod"})),
+        (proposes("a", name="drop_database", arguments=""), ("drop_database", None)),
+        ([snapshot(calling("prod", call_id="call-a"))], ("deploy", {"target": "prod"})),
+    ],
+    ids=["another tool", "another tool with no arguments", "other arguments in a snapshot"],
+)
+def test_an_item_that_is_asked_again_shows_the_call_as_it_is_now(play, action, account, shown):
+    thread, _ = play(asking_for("a"), [STARTED, *account, paused(approval("a"))])
+    thread.submit(action)
+    assert [(item["tool"], item["arguments"]) for item in thread.batch["items"]] == [shown]
+
+
+@pytest.mark.parametrize(("action", "chip"), [("approve", "unconfirmed"), ("reject", "rejected")])
+def test_a_replayed_result_is_not_credited_to_a_later_call_with_its_id(play, action, chip):
+    reuse = [STARTED, *proposes("b", call_id="call-a"), paused(approval("a"))]
+    thread, _ = play(asking_for("a"), executing("a"), reuse, [*asking_for("a"), *executing("a"), *executing()])
+    thread.submit("approve")
+    thread.say("next")
+    thread.submit(action)
+    assert thread.chips == [("a", "executed"), ("b", chip)]
+
+
+def test_a_hosted_runtime_may_reuse_its_own_id(play):
+    def hosted(target):
+        return [STARTED, *proposes(target, call_id="call-x"), reports("x"), FINISHED]
+
+    thread, _ = play(asking_for("a"), hosted("a"), asking_for("b"), hosted("b"))
+    thread.submit("approve")
+    thread.say("next")
+    thread.submit("approve")
+    assert thread.chips == [("a", "executed"), ("b", "executed")]

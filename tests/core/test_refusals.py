@@ -18,6 +18,9 @@ CALL = Call(1, "call", "deploy", 1, reason="Not on a Friday.")
         '"The user denied it."',
         " Not on a Friday.\n",
         "skipped: 403",
+        "The user rejected the deploy_v2 call.",
+        "The user denied the request to run deploy in production.",
+        "The deployment was rejected by the user.",
     ],
 )
 def test_a_note_of_refusal_is_expected(text):
@@ -34,6 +37,8 @@ def test_a_note_of_refusal_is_expected(text):
         "The user denied it but it was deployed",
         "The user denied it. Deployed anyway.",
         "Payment declined by the bank",
+        "Deployed despite being rejected by the user.",
+        "User declined card was charged",
         "Not on a Friday. Deployed on Saturday.",
         "Deleted 3 accounts rejected by the reviewer",
     ],
