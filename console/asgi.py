@@ -1,19 +1,22 @@
 import os
 from typing import Any
 
+import django
 from channels.routing import ProtocolTypeRouter, URLRouter
-from django.core.asgi import get_asgi_application
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
-django = get_asgi_application()
+django.setup(set_prefix=False)
 
 # These need the apps to be loaded.
 from approvals.live.consumers import routes  # noqa: E402
+from approvals.server.handler import Handler  # noqa: E402
 from approvals.server.health import readiness  # noqa: E402
+
+site = Handler()
 
 
 async def http(scope: Any, receive: Any, send: Any) -> None:
-    await (readiness if scope["path"] == "/healthz" else django)(scope, receive, send)
+    await (readiness if scope["path"] == "/healthz" else site)(scope, receive, send)
 
 
 application = ProtocolTypeRouter({"http": http, "websocket": URLRouter(routes)})

@@ -21,6 +21,7 @@ from . import measures
 from .effort import Abandoned, Effort
 from .intake import Intake
 from .transport import Post, Unreachable
+from .writer import writer
 
 logger = logging.getLogger(__name__)
 
@@ -78,7 +79,7 @@ class _Delivery:
         self._recording, self._closing = recording, closing
         self._intake, self._effort = Intake(recording), Effort()
         self._now = asyncio.get_running_loop().time
-        self._next_flush = 0.0
+        self._next_flush, self._in_group = 0.0, True
 
     async def carry_out(self) -> None:
         recording = self._recording
@@ -112,7 +113,7 @@ class _Delivery:
         if self._closing.done() and not post.sent:
             raise Unreachable("the console stopped before it had connected to the agent")
         while intake.waiting:
-            await self._step(last=True)
+            await self._step()
         return post.not_a_stream if post.not_a_stream and not intake.any_frame else ending
 
     async def _follow(self, reader: asyncio.Task[Ending]) -> Ending:
@@ -136,20 +137,26 @@ class _Delivery:
                 with self._effort.waiting():
                     await asyncio.wait([reader], timeout=max(self._next_flush - self._now(), _GATHER_SECONDS))
             if not reader.done():
-                await self._step()
+                await self._step(reader)
             linger_until = (linger_until or self._now() + _LINGER_SECONDS) if recording.fold.ended else None
         return reader.result() if reader.done() else Ending()
 
-    async def _step(self, *, last: bool = False) -> None:
-        """Fold some of the backlog and store it, unless the outcome is about to."""
+    async def _step(self, reader: asyncio.Task[Ending] | None = None) -> None:
+        """Fold some of the backlog and store it, unless there is no reader any more and the outcome is about to."""
         recording, intake, effort = self._recording, self._intake, self._effort
         started = self._now()
         await effort.compute(intake.step)
         intake.make_room()
-        if recording.unstored and (intake.waiting or not last):
-            before = effort.used
-            # Text that is about to grow again can wait, or a long message would be rewritten without end.
-            await _persistently(effort.counted()(recording.flush), not intake.behind)
+        before = effort.used
+        # Text that is about to grow again can wait, or a long message would be rewritten without end.
+        recording.text_is_due = not intake.behind
+        if recording.unstored and (reader or intake.waiting):
+            alone = True
+            if reader and self._in_group and not intake.behind:
+                self._in_group = await writer.flush(recording, unless=reader)
+                alone = not self._in_group
+            if alone:
+                await _persistently(effort.counted()(recording.flush))
             self._next_flush = started + max(_FLUSH_SECONDS, _REST_PER_FLUSH * (effort.used - before))
         if effort.exhausted:
             recording.stop(f"the run took more than {settings.MAX_RUN_CPU_SECONDS:g} seconds of processor time")

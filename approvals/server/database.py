@@ -1,7 +1,9 @@
 """Bringing the database to the state that this release expects."""
 
 import hashlib
+from typing import Any
 
+import psycopg
 from django.core.management import call_command
 from django.core.management.base import CommandError
 from django.db import connection
@@ -30,6 +32,21 @@ def _refuse_newer_schema(executor: MigrationExecutor) -> None:
     )
     if applied > known:
         raise CommandError(f"A newer release has migrated this database (to {applied}). Run that release.")
+
+
+def recover_connections_together() -> None:
+    """Connections are dropped all at once. The pool would find that out one at a time, and wait longer after each."""
+    if (pool := getattr(connection, "pool", None)) is None:
+        return
+
+    def check(pooled: psycopg.Connection[Any]) -> None:
+        try:
+            pool.check_connection(pooled)
+        except psycopg.Error:
+            pool.drain()
+            raise
+
+    pool._check = check  # Django gives the pool its `check` itself, and takes none from the settings
 
 
 def database_identity() -> str:

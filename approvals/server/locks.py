@@ -101,8 +101,6 @@ class Seat:
         except psycopg.Error:
             self._session.close()
             self.take()
-            # The pool's connections went too. It would find them one at a time, and wait longer after each.
-            connection.pool.check()  # type: ignore[attr-defined]
 
 
 def _require_same_key(session: psycopg.Connection[Any]) -> None:

@@ -20,7 +20,7 @@ from approvals.live.hub import hub
 from approvals.runner.loop import runner
 from approvals.services import claims
 
-from .database import database_identity, prepare_database
+from .database import database_identity, prepare_database, recover_connections_together
 from .health import database_watch
 from .locks import Seat
 from .protocols import Server
@@ -38,6 +38,7 @@ def serve(host: str, port: int, on_ready: Callable[[str], None]) -> None:
         claims.lapse_all()
     identity = database_identity()
     connection.close()
+    recover_connections_together()
     _allow_many_connections()
 
     async def live() -> None:

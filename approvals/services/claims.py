@@ -12,6 +12,7 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from approvals.models import ACTIVE, Agent, Run, RunStatus, Thread
+from approvals.models.prepared import prepared
 
 from . import audit
 from .access import THE_CONSOLE
@@ -31,7 +32,7 @@ class Claim:
     token: uuid.UUID
 
     def held(self) -> QuerySet[Run]:
-        return Run.objects.filter(pk=self.run_id, claim=self.token, status__in=ACTIVE)
+        return _held([self])
 
     def update(self, **fields: object) -> None:
         """Write to the run, and renew the lease, if the claim still holds."""
@@ -44,21 +45,38 @@ def _lease_end() -> datetime:
 
 
 def claim_queued(limit: int) -> list[Claim]:
-    return _claim(Run.objects.filter(status=RunStatus.QUEUED), limit, attempts=F("attempts") + 1)
+    return _claim(RunStatus.QUEUED, limit, attempts=F("attempts") + 1)
 
 
 def claim_lapsed(limit: int) -> list[Claim]:
     """Sent runs whose runner is gone. These are claimed only in order to end them."""
-    return _claim(Run.objects.filter(status=RunStatus.SENT), limit)
+    return _claim(RunStatus.SENT, limit)
 
 
-def _claim(runs: QuerySet[Run], limit: int, **fields: object) -> list[Claim]:
-    due, claims = runs.filter(due_at__lte=timezone.now()), []
-    for run_id, thread_id in due.order_by("due_at").values_list("pk", "thread")[:limit]:
+@prepared
+def _due(status: str, now: datetime) -> QuerySet[Run, tuple[uuid.UUID, uuid.UUID]]:
+    return Run.objects.filter(status=status, due_at__lte=now).order_by("due_at").values_list("pk", "thread")[:500]
+
+
+def _claim(status: RunStatus, limit: int, **fields: object) -> list[Claim]:
+    now, claims = timezone.now(), []
+    for run_id, thread_id in _due(status.value, now)[:limit]:
         # Of several runners that read this row, the update matches for only one.
-        if due.filter(pk=run_id).update(claim=(token := uuid.uuid4()), due_at=_lease_end(), **fields):
+        due = Run.objects.filter(pk=run_id, status=status, due_at__lte=now)
+        if due.update(claim=(token := uuid.uuid4()), due_at=_lease_end(), **fields):
             claims.append(Claim(run_id, thread_id, token))
     return claims
+
+
+def _held(claims: Collection[Claim]) -> QuerySet[Run]:
+    ids, tokens = [claim.run_id for claim in claims], [claim.token for claim in claims]
+    return Run.objects.filter(pk__in=ids, claim__in=tokens, status__in=ACTIVE)
+
+
+def require_all(claims: Collection[Claim]) -> None:
+    """Renew these, whose threads are locked."""
+    if _held(claims).update(due_at=_lease_end()) < len(claims):
+        raise ClaimLost
 
 
 def lapse_all() -> None:
@@ -69,8 +87,7 @@ def lapse_all() -> None:
 @transaction.atomic
 def renew(claims: Collection[Claim]) -> set[Claim]:
     """Returns the claims that are lost."""
-    ids, tokens = [claim.run_id for claim in claims], [claim.token for claim in claims]
-    held = Run.objects.filter(pk__in=ids, claim__in=tokens, status__in=ACTIVE)
+    held = _held(claims)
     # A locked row is being flushed, which renews it. By never waiting for one, this can be in no deadlock.
     Run.objects.filter(pk__in=_unlocked(held)).update(due_at=_lease_end())
     kept = set(held.values_list("claim", flat=True))

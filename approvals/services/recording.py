@@ -1,7 +1,9 @@
 """Storing a run as it streams: its events, and what they changed."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from uuid import UUID
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals.core import recovery, runs
@@ -11,11 +13,13 @@ from approvals.core.limits import LimitExceeded
 from approvals.core.outcome import Ending, Outcome, Transport, conclude
 from approvals.core.runs import RunKind
 from approvals.core.values import Json, as_dicts, as_text
-from approvals.models import Event, Run, RunStatus, Thread, sealing
+from approvals.models import Run, RunStatus, Thread, sealing
+from approvals.models.prepared import prepared
 
-from . import outcomes, store, tally
+from . import claims, outcomes, store, tally
 from .changes import changing
 from .claims import Claim
+from .progress import progressing
 from .recoveries import LAPSED
 
 
@@ -28,13 +32,14 @@ class Recording:
 
     def __init__(self, claim: Claim) -> None:
         self.claim = claim
-        self.run = Run.objects.defer(None).select_related("thread__agent", "batch").get(pk=claim.run_id)
+        (self.run,) = _run(claim.run_id)
         self.request: Json = self.run.request
         self.fold = Fold(store.load_conversation(self.run.thread), self._core_run())
-        self._sequence = self.run.thread.sequence
+        self.sequence = self.run.thread.sequence
         self.unstored: list[tuple[int, str]] = []
         self._outcome: Outcome | None = None
         self.over_limit: Ending | None = None
+        self.text_is_due = True  # whether a flush stores streamed text in its message, besides the events
 
     def _core_run(self) -> runs.Run:
         run, thread = self.run, self.run.thread
@@ -67,24 +72,18 @@ class Recording:
         for frame in frames:
             if self.over_limit:
                 return
-            self._sequence += 1
-            self.unstored.append((self._sequence, frame))
+            self.sequence += 1
+            self.unstored.append((self.sequence, frame))
             try:
-                self.fold.feed(frame, self._sequence)
+                self.fold.feed(frame, self.sequence)
             except LimitExceeded as error:
                 self.stop(str(error))
 
     def stop(self, limit: str) -> None:
         self.over_limit = self.over_limit or Ending(Transport.STOPPED, limit)
 
-    def flush(self, with_text: bool = True) -> None:
-        if with_text:
-            self.fold.sync()
-        with changing(self.claim.thread_id, streaming=True) as thread:
-            self.claim.update()
-            self._store(thread)
-        self.unstored.clear()
-        self.fold.conversation.mark_stored()
+    def flush(self) -> None:
+        flush([self])
 
     def conclude(self, ending: Ending) -> Outcome:
         self._outcome = self._outcome or conclude(self.fold, self.over_limit or ending, timezone.now())
@@ -96,18 +95,38 @@ class Recording:
         with changing(self.claim.thread_id) as thread:
             self.run.status, self.run.error = RunStatus(outcome.result), outcome.error
             self.claim.update(status=self.run.status, error=outcome.error, finished_at=timezone.now())
-            self._store(thread)
+            _store({thread: self})
             outcomes.apply(thread, self.run, self.fold, outcome)
 
-    def _store(self, thread: Thread) -> None:
-        now = timezone.now()
-        Event.objects.bulk_create(
-            Event(thread_id=thread.pk, run_id=self.run.pk, sequence=sequence, data=frame, at=now)
-            for sequence, frame in self.unstored
-            if sequence > thread.sequence  # a commit can succeed and still report an error
-        )
-        thread.sequence = self._sequence
-        store.save_conversation(thread, self.fold.conversation)
+
+def flush(recordings: Collection[Recording]) -> None:
+    """Store the progress of these runs in one transaction: of all, or if any claim is lost, of none."""
+    by_thread = {recording.claim.thread_id: recording for recording in recordings}
+    for recording in recordings:
+        if recording.text_is_due:
+            recording.fold.sync()
+    with progressing(by_thread) as threads:
+        claims.require_all([recording.claim for recording in recordings])
+        _store({thread: by_thread[thread.pk] for thread in threads})
+    for recording in recordings:
+        recording.unstored.clear()
+        recording.fold.conversation.mark_stored()
+
+
+def _store(recordings: Mapping[Thread, Recording]) -> None:
+    store.append_events(
+        # A commit can succeed and still report an error, so some may be there already.
+        (recording.run, [event for event in recording.unstored if event[0] > thread.sequence])
+        for thread, recording in recordings.items()
+    )
+    store.save_conversations({thread: recording.fold.conversation for thread, recording in recordings.items()})
+    for thread, recording in recordings.items():
+        thread.sequence = recording.sequence
+
+
+@prepared
+def _run(run_id: UUID) -> QuerySet[Run]:
+    return Run.objects.defer(None).select_related("thread__agent", "batch").filter(pk=run_id)
 
 
 def abort(claim: Claim, cause: str) -> Run:

@@ -1,0 +1,35 @@
+"""The frame around a change that is only the progress of runs, for many threads at once."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from uuid import UUID
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from approvals.models import Thread
+
+from .changes import thread_changed
+
+
+@contextmanager
+def progressing(thread_ids: Collection[UUID]) -> Iterator[list[Thread]]:
+    """Like `changing`, but only `sequence` may be set, and nothing is derived. Threads are locked in order."""
+    with transaction.atomic():
+        rows = Thread.objects.filter(pk__in=thread_ids).order_by("pk").select_for_update()
+        threads = list(rows.only("version", "sequence"))
+        for thread in threads:
+            thread.version += 1
+        yield threads
+        now, key = connection.ops.adapt_datetimefield_value(timezone.now()), Thread._meta.pk
+        with connection.cursor() as cursor:
+            cursor.executemany(
+                f"UPDATE {Thread._meta.db_table} SET version = %s, sequence = %s, updated_at = %s WHERE id = %s",
+                [(each.version, each.sequence, now, key.get_db_prep_value(each.pk, connection)) for each in threads],
+            )
+
+        def announce() -> None:
+            for thread in threads:
+                thread_changed.send_robust(Thread, thread_id=thread.pk, version=thread.version, streaming=True)
+
+        transaction.on_commit(announce)
