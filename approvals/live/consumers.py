@@ -68,5 +68,5 @@ async def _refuse(scope: Any, receive: Any, send: Any) -> None:
 routes = [
     path("ws/v1/inbox/", Updates.as_asgi(), name="inbox-socket"),
     path("ws/v1/threads/<uuid:thread_id>/", Updates.as_asgi(), name="thread-socket"),
-    re_path("", _refuse),
+    re_path("", _refuse),  # type: ignore[arg-type]
 ]

@@ -6,7 +6,6 @@ from typing import Any
 
 from django import template
 from django.http import HttpRequest
-from django.templatetags.static import static
 from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
@@ -27,7 +26,6 @@ register.filter("tree", lambda value: values.tree(exact.of(value)))
 register.filter("indented", lambda value: values.block(exact.written(exact.of(value))))
 register.filter("heading", lambda name: words.HEADINGS.get(name, name))
 register.filter("label", lambda status: words.BADGES[status][0])
-_ICONS = static("vendor/lucide/icons.svg")
 
 
 @register.filter
@@ -50,7 +48,7 @@ def paragraphs(message: str) -> SafeString:
 
 @register.simple_tag
 def icon(name: str) -> SafeString:
-    return format_html('<svg class="icon icon-{0}" aria-hidden="true"><use href="{1}#{0}"></use></svg>', name, _ICONS)
+    return format_html('<span class="icon icon-{}"></span>', name)
 
 
 @register.simple_tag

@@ -13,7 +13,7 @@ _SAMPLE = 1000
 _COMMON = 20
 
 
-def tested(rows: QuerySet[Row], actor: Actor, thread: str = "pk") -> QuerySet[Row]:
+def row_by_row(rows: QuerySet[Row], actor: Actor, thread: str = "pk") -> QuerySet[Row]:
     """Rights as a test of each row, so that the database walks the list's own index and stops when a page is full."""
     if actor.rights.is_admin:
         return rows
@@ -26,6 +26,6 @@ def newest_visible(rows: QuerySet[Row], actor: Actor, thread: str = "pk") -> Que
     if actor.rights.is_admin:
         return rows
     sample = rows.model._default_manager.filter(pk__in=rows.values("pk")[:_SAMPLE])
-    if tested(sample, actor, thread).count() >= _COMMON:
-        return tested(rows, actor, thread)
+    if row_by_row(sample, actor, thread).count() >= _COMMON:
+        return row_by_row(rows, actor, thread)
     return rows.filter(actor.rights.visible("" if thread == "pk" else f"{thread}__"))

@@ -14,7 +14,7 @@ let revoked = false;
 
 function showConnection(text) {
   if (revoked) return;
-  connection.querySelector("span").textContent = text;
+  connection.querySelector(".text").textContent = text;
   connection.hidden = !text;
 }
 

@@ -4,7 +4,7 @@ const notice = document.getElementById("notice");
 notice.querySelector("button").addEventListener("click", dismiss);
 
 export function tell(text) {
-  notice.querySelector("span").textContent = text;
+  notice.querySelector(".text").textContent = text;
   notice.hidden = false;
 }
 

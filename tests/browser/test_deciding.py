@@ -148,7 +148,8 @@ def test_a_batch_of_five_hundred_is_decided_with_three_keys(ask, ann, agent, rev
     view.press("r")
     view.page.keyboard.press("Shift+A")
     view.press("s")
-    expect(view.summary).to_contain_text("499 executed, 1 rejected", timeout=120_000)
+    eventually(lambda: approvals(agent), "the resume", 120)
+    expect(view.summary).to_contain_text("499 executed, 1 rejected")
     assert approvals(agent) == [[False] + [True] * 499]
 
 

@@ -59,8 +59,13 @@ def test_a_question_is_a_form_with_its_errors_at_their_fields(play, ann, review)
     expect(view.page.locator(".chip")).to_contain_text("answered")
     thread.rested()
     assert sent(agent) == {
-        "name": "Zoë", "seats": 2, "window": False, "meal": "tofu",
-        "extras": ["lounge"], "guests": ["Max"], "address": {"city": "Oslo"},
+        "name": "Zoë",
+        "seats": 2,
+        "window": False,
+        "meal": "tofu",
+        "extras": ["lounge"],
+        "guests": ["Max"],
+        "address": {"city": "Oslo"},
     }
 
 
@@ -150,8 +155,9 @@ def test_predicted_state_is_a_diff_and_its_steps_are_checkboxes_sent_as_an_edit(
     view.card(1).get_by_label("Migrate").uncheck()
     view.button("Approve with edits").click()
     expect(view.summary).to_have_text("1 approve (1 edited)")
-    view.card(1).get_by_label("Drop the old table").uncheck()
-    view.card(1).get_by_label("Migrate").check()
+    view.card(1).locator(".steps").evaluate(
+        "(steps) => [2, 1].forEach((at) => steps.querySelectorAll('[name=step]')[at].click())"
+    )
     view.submit.click()
     expect(view.chips).to_have_text(["executed"])
     assert [step["status"] for step in sent(agent)["editedArgs"]["steps"]] == ["enabled", "enabled", "disabled"]

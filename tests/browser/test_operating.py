@@ -49,7 +49,9 @@ def test_after_a_failed_run_the_result_has_its_evidence_and_the_conversation_goe
     assert "resume" not in agent.requests[2]
 
     page.get_by_text("Evidence", exact=True).click()
-    expect(page.locator(".evidence")).to_contain_text(re.compile("approved by root.*delivered|sent", re.DOTALL))
+    expect(page.locator(".evidence")).to_contain_text(
+        re.compile("Approved by root.*decision was sent.*reported a result", re.DOTALL)
+    )
     page.locator(".evidence li", has_text="reported a result").get_by_role("link").click()
     expect(page.locator(".events")).to_contain_text("TOOL_CALL_RESULT")
     page.get_by_role("link", name="All of run 2").click()

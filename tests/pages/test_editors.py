@@ -72,6 +72,13 @@ def test_any_schema_gives_an_editor_that_reads_back_what_it_shows(schema):
     assert repr(read.root.value()) == repr(shown.root.value())
 
 
+def test_wide_arguments_never_make_more_fields_than_a_form_may_post():
+    steps = [{"status": "enabled"}] * 600
+    wide = {str(outer): {str(inner): inner for inner in range(40)} for outer in range(40)}
+    for arguments in ({"steps": steps}, wide):
+        assert sum(len(each) for _, each in Untouched(Editor(call_with(arguments))).data.lists()) < 1000
+
+
 def test_a_schema_that_holds_itself_ends_in_a_json_box():
     schema = {"properties": {name: {"$ref": "#"} for name in "abcdefghij"}}
     assert len(list(Editor(Item(kind="question", response_schema=schema)).root.walk())) < 300

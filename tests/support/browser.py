@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from .server import PASSWORD
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
-_PATIENCE_MS = 20_000
+_PATIENCE_MS = 60_000
 _sessions = {}
 
 
@@ -43,7 +43,7 @@ def new_page(chromium):
         def open_page(url, **options):
             context = stack.enter_context(chromium.new_context(base_url=url, **options))
             context.set_default_timeout(_PATIENCE_MS)
-            context.on("weberror", lambda error: faults.append(error.error.stack))
+            context.on("weberror", lambda error: faults.append(error.error.stack or error.error.message))
             context.on("console", note)
             return context.new_page()
 

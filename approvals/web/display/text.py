@@ -36,6 +36,8 @@ def visible(text: str, *, prose: bool = False) -> SafeString:
         return is_hidden(character) and not (prose and character in _USUAL_IN_PROSE)
 
     def labelled(match: re.Match[str]) -> str:
+        if not any(map(hidden, set(match[0]))):
+            return match[0]
         runs = ((is_run_hidden, "".join(run)) for is_run_hidden, run in groupby(match[0], hidden))
         return "".join(_label(run) if is_run_hidden else run for is_run_hidden, run in runs)
 

@@ -20,6 +20,7 @@ from .shapes import MISSING, Kind, Shape
 
 _ROOT = "value"
 _AS_JSON = Shape(Kind.JSON, required=True)
+_MOST_STEPS = 300  # a posted form may have only so many fields
 _OFF, _ON = "disabled", "enabled"
 
 
@@ -144,7 +145,7 @@ class Editor:
 
 def _steps(arguments: Any) -> dict[str, dict[str, Any]]:
     """The entries of each list of steps with a status, by a name for their checkbox."""
-    found = {}
+    found: dict[str, dict[str, Any]] = {}
     for position, (key, value) in enumerate(as_dict(arguments).items()):
         entries = as_dicts(value)
         statuses = [entry.get("status") for entry in entries]
@@ -152,7 +153,7 @@ def _steps(arguments: Any) -> dict[str, dict[str, Any]]:
             switches = all(status in (_ON, _OFF) for status in statuses)
             if switches or "step" in key.lower():  # a list of orders has statuses too
                 found |= {f"{position}-{number}": entry for number, entry in enumerate(entries)}
-    return found
+    return found if len(found) <= _MOST_STEPS else {}
 
 
 def _step_label(step: dict[str, Any]) -> str:

@@ -141,8 +141,12 @@ def of_value(value: Any, declared: Shape | None = None, depth: int = 0) -> Shape
         return replace(shape, kind=Kind.NUMBER)
     if isinstance(value, str) and not has_hidden(value):
         return replace(shape, kind=Kind.TEXT, empty="", long="\n" in value or len(value) > 60)
-    if isinstance(value, dict) and 0 < len(value) <= _MOST_FIELDS // 4 and depth < _MOST_DEPTH // 2:
+    if isinstance(value, dict) and value and depth < _MOST_DEPTH and _fields_in(value) <= _MOST_FIELDS:
         known = declared.properties if declared else {}
         shapes = {key: of_value(each, known.get(key), depth + 1) for key, each in value.items()}
         return replace(shape, kind=Kind.OBJECT, properties=shapes)
     return shape
+
+
+def _fields_in(value: Any) -> int:
+    return 1 + sum(map(_fields_in, value.values())) if isinstance(value, dict) else 1

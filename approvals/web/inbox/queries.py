@@ -48,11 +48,11 @@ def count(threads: QuerySet[Thread]) -> str:
 
 
 def waiting(actor: Actor) -> QuerySet[Thread]:
-    return lists.tested(Thread.objects.filter(status=ThreadStatus.WAITING), actor)
+    return lists.row_by_row(Thread.objects.filter(status=ThreadStatus.WAITING), actor)
 
 
 def needing_attention(actor: Actor) -> QuerySet[Thread]:
-    return lists.tested(Thread.objects.filter(needs_attention=True), actor)
+    return lists.row_by_row(Thread.objects.filter(needs_attention=True), actor)
 
 
 class Inbox:

@@ -91,8 +91,17 @@ class Card:
             agreed = bool(self.mine and self.mine.answer.substance == vote.answer.substance)
             can_agree = self.may_agree and counts and not agreed and (edited or vote.payload is not None)
             edit = edit_of(self.item, vote.edited_arguments) if edited else []
-            shown.append(ShownVote(vote, counts, vote is self.mine, edit, can_agree))
+            if not counts or self._adds_to_the_card(vote):
+                shown.append(ShownVote(vote, counts, vote is self.mine, edit, can_agree))
         return shown
+
+    def _adds_to_the_card(self, vote: Vote) -> bool:
+        """A plain vote needs no line of its own, which would move the buttons under someone's pointer."""
+        has_value = vote.edited_arguments is not None or vote.payload is not None
+        if vote is self.mine:
+            return vote.carried or bool(self.needs) or (has_value and not self.editor)
+        is_named = bool(self.decision and vote.user.username in self.decision.by)
+        return vote.carried or has_value or bool(vote.reason) or not is_named or self.review.actor.rights.is_admin
 
     @cached_property
     def arguments(self) -> values.Arguments | None:

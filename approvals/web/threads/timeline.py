@@ -1,5 +1,6 @@
 """What has happened in a thread, run by run."""
 
+import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -46,8 +47,18 @@ class Occurrence:
     deliveries: list[Run] = field(default_factory=list)
 
     @property
-    def evidence(self) -> list[dict[str, Any]]:
-        return [{**entry, "says": _SIGNS.get(entry["kind"], entry["kind"])} for entry in self.call.evidence]
+    def evidence(self) -> dict[str, list[dict[str, Any]]]:
+        """What the agent said `before` the first delivery of a decision, and `after` it."""
+        delivered = self.deliveries[0].number if self.deliveries else math.inf
+        sides = defaultdict(list)
+        for entry in self.call.evidence:
+            says = (
+                "The client whose tool it is gave the result"
+                if entry["source"] == "client"
+                else _SIGNS.get(entry["kind"])
+            )
+            sides["before" if entry["run"] < delivered else "after"].append({**entry, "says": says or entry["kind"]})
+        return sides
 
 
 class ShownCall:

@@ -5,16 +5,17 @@ import { fieldsOf, focusField, replaceEditor, snapshot } from "./drafts.js";
 import { act, post, redraw, surprise, thread, wasSeenBy } from "./requests.js";
 
 const REFUSALS = ["reject", "cancel"];
-const pending = new Map();
+const pending = new WeakMap();
 
 export const cards = () => [...thread.querySelectorAll(".card")];
 const isEdited = (card) => Boolean(card.querySelector(".editor[data-dirty], .editor-diff .diff"));
 
 /** Mark cards as spoken for until the request ends, so that the next key press passes them by. */
-async function holding(held, request) {
+async function holding(held, choice, request) {
   const count = (card, step) => {
     pending.set(card, (pending.get(card) ?? 0) + step);
-    card.toggleAttribute("data-pending", pending.get(card) > 0);
+    if (step > 0) card.dataset.pending = choice;
+    else if (!pending.get(card)) delete card.dataset.pending;
   };
   for (const card of held) count(card, 1);
   const accepted = await request;
@@ -35,9 +36,10 @@ async function send(url, body, { isVote = false, saved } = {}) {
 
 export function vote(card, choice) {
   const form = card.querySelector("form");
-  const body = fieldsOf(form);
   // Approve means what the card shows, so with the reviewer's edits.
-  body.set("choice", choice === "approve" && isEdited(card) ? "edit" : choice);
+  const isEdit = choice === "approve" && isEdited(card);
+  const body = isEdit || choice === "respond" ? fieldsOf(form) : new URLSearchParams({ reason: form.elements.reason.value });
+  body.set("choice", isEdit ? "edit" : choice);
   const drafts = snapshot(form, REFUSALS.includes(choice) ? ".reason" : "[data-draft]");
   dismiss();
   const request = act(async () => {
@@ -48,7 +50,7 @@ export function vote(card, choice) {
     }
     return !answer.refusal;
   });
-  return holding([card], request);
+  return holding([card], choice, request);
 }
 
 export function voteRemaining(button) {
@@ -58,7 +60,7 @@ export function voteRemaining(button) {
   const swept = listed.filter((card) => card && !(button.value === "approve" && isEdited(card)));
   body.set("items", swept.map((card) => card.id.replace("item-", "")).join(" "));
   dismiss();
-  return holding(swept, act(async () => !(await send(url, body, { isVote: true })).refusal));
+  return holding(swept, button.value, act(async () => !(await send(url, body, { isVote: true })).refusal));
 }
 
 /** Submit, recover or close: only ever the version of the batch that the reviewer had time to see. */
@@ -89,7 +91,7 @@ function refuse(reason) {
 }
 
 function sendForm(form, button, isVote = false) {
-  const body = fieldsOf(form, button);
+  const body = isVote ? new URLSearchParams({ [button.name]: button.value }) : fieldsOf(form, button);
   const url = button?.getAttribute("formaction") ?? form.action;
   const drafts = snapshot(form, "#message");
   dismiss();
@@ -108,5 +110,5 @@ thread.addEventListener("submit", (event) => {
 // A step's box is a whole edit, so an approval that is already cast follows it.
 thread.addEventListener("change", ({ target }) => {
   const card = target.closest(".card");
-  if (target.name === "step" && card.dataset.mine === "approve" && !card.hasAttribute("data-pending")) vote(card, "approve");
+  if (target.name === "step" && (card.dataset.pending ?? card.dataset.mine) === "approve") vote(card, "approve");
 });

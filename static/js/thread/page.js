@@ -11,6 +11,7 @@ const byId = (id) => document.getElementById(id);
 const current = () => thread.querySelector(".card[data-current]");
 const isToDo = (card) => card.matches("[data-to-do]:not([data-pending])");
 let arrivedAt = -Infinity;
+let wasStalled = Boolean(byId("stall"));
 let submitted = Promise.resolve(true);
 
 // The current card
@@ -145,7 +146,7 @@ thread.addEventListener("keydown", (event) => {
 function showPresence(names) {
   const others = names.filter((name) => name !== thread.dataset.user);
   const list = new Intl.ListFormat("en").format(others);
-  byId("presence").querySelector("span").textContent = `${list} ${others.length > 1 ? "are" : "is"} also here`;
+  byId("presence").querySelector(".text").textContent = `${list} ${others.length > 1 ? "are" : "is"} also here`;
   byId("presence").hidden = !others.length;
 }
 
@@ -155,9 +156,12 @@ thread.addEventListener("redrawn", ({ detail: { isNewBatch, wasAtEnd } }) => {
   if (first) {
     arrivedAt = performance.now();
     (isUnfocused ? goTo : mark)(first);
+  } else if (isUnfocused && byId("stall") && !wasStalled) {
+    byId("stall").scrollIntoView({ block: "nearest" });
   } else if (wasAtEnd && !byId("review") && byId("working")) {
     scrollTo(0, document.documentElement.scrollHeight);
   }
+  wasStalled = Boolean(byId("stall"));
 });
 
 follow(`/ws/v1/threads/${thread.dataset.id}/?presence=1`, {
