@@ -16,8 +16,9 @@ from rest_framework_api_key.models import APIKey
 
 from approvals.models import Token, User
 from approvals.services import accounts
+from approvals.web.base import actor_of
 
-from .base import Managed, ReadOnly, actor_of
+from .base import Managed, ReadOnly
 
 admin.site.unregister([Group, APIKey])
 

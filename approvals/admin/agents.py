@@ -6,8 +6,9 @@ from django.http import HttpRequest, HttpResponse
 from approvals.models import Agent
 from approvals.services import agents
 from approvals.web.agents.forms import AgentForm
+from approvals.web.base import actor_of
 
-from .base import Managed, actor_of
+from .base import Managed
 
 _REVIEW = ("groups", "required_approvals", "allow_self_approval", "deadline_seconds")
 _FIRST = ("slug", "name", "description", "url", "headers")

@@ -1,27 +1,21 @@
 """What every admin page shares."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, cast
+from typing import Any
 
 from django.contrib import admin, messages
 from django.db import models
-from django.forms import ModelForm
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.response import TemplateResponse
 from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 
 from approvals.core.values import readable, storable
-from approvals.models import User
 from approvals.models.fields import ExactJSONField
-from approvals.services.access import Actor
 from approvals.services.errors import Refused
+from approvals.web.base import blame
 
 _LONGEST_SHOWN = 100_000
-
-
-def actor_of(request: HttpRequest) -> Actor:
-    return Actor(cast(User, request.user))
 
 
 def rows_link(model: type[models.Model], field: str, pk: object) -> str:
@@ -60,14 +54,9 @@ class Managed(Page):
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         form: Any = super().get_form(request, obj, change=change, **kwargs)
-        if not (refused := request.META.get("refused")):
-            return form
-
-        def clean(self: ModelForm[Any]) -> None:
-            for error in refused.errors:
-                self.add_error(error.attr if error.attr in self.fields else None, error.detail)
-
-        return type(form.__name__, (form,), {"clean": clean})
+        if refused := request.META.get("refused"):
+            return type(form.__name__, (form,), {"clean": lambda self: blame(self, refused)})
+        return form
 
     def save_related(self, *_: Any, **__: Any) -> None:
         """The service has saved them."""

@@ -11,8 +11,9 @@ from approvals.models import Agent, Notification, Receiver, ReceiverKind
 from approvals.services import receivers
 from approvals.services.changes import Milestone
 from approvals.services.errors import Refused
+from approvals.web.base import actor_of
 
-from .base import Managed, ReadOnly, actor_of, rows_link
+from .base import Managed, ReadOnly, rows_link
 
 
 class ReceiverForm(forms.ModelForm[Receiver]):

@@ -1,6 +1,7 @@
 import io
 import json
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
@@ -9,6 +10,8 @@ from django.utils import timezone
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from approvals.models import Notification, User
+from approvals.notifier import webhooks
+from approvals.notifier.errors import Undelivered
 from approvals.services import notifications, receivers
 from approvals.services.access import THE_CONSOLE
 from tests.support.agent import Plain
@@ -92,6 +95,7 @@ def test_a_failure_is_shown_to_admins_and_can_be_retried_at_once(root, site, age
     assert error_of(root, inbox) == "It answered HTTP 429 Too Many Requests."
     for page in ("receiver", "notification"):
         assert "HTTP 429" in site.get(f"/admin/approvals/{page}/").text
+    assert "/admin/approvals/receiver/" in site.get("/").text
     assert root.ok("POST", f"{inbox.route}retry/") == {"notifications": 1}
     eventually(lambda: sent_to(root, inbox)[0]["status"] == "delivered")
 
@@ -258,6 +262,14 @@ def test_retries_back_off_for_about_a_day_and_then_give_up(queued):
     assert (queued.status, queued.attempts, notifications.failing_count()) == ("failed", 11, 1)
     assert receivers.retry(actor=THE_CONSOLE, receiver=queued.receiver) == 1
     assert notifications.claim_next(queued.receiver_id) == queued
+
+
+def test_a_webhook_that_never_answers_runs_out_of_time(queued, monkeypatch):
+    monkeypatch.setattr(webhooks, "_SECONDS", 0.2)
+    with Inbox(silence) as inbox, ThreadPoolExecutor() as pool, pytest.raises(Undelivered, match="did not answer"):
+        pool.submit(
+            webhooks.send, notifications.claim_next(queued.receiver_id), f"http://{inbox.address}/", ""
+        ).result()
 
 
 def test_old_notifications_are_forgotten(queued):

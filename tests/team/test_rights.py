@@ -101,7 +101,9 @@ def stage(shared_console, site):
     group = staff.group()
     jobs = {
         **dict.fromkeys(["owner", "other"], ("requester", group)),  # a group gives a requester nothing
-        "outsider": ("reviewer", staff.group()), "reviewer": ("reviewer", group), "admin": ("admin",),
+        "outsider": ("reviewer", staff.group()),
+        "reviewer": ("reviewer", group),
+        "admin": ("admin",),
     }
     with ScriptedAgent(always=reply) as server, Inbox() as inbox, contextlib.ExitStack() as stack:
         clients = {"stranger": None} | {role: staff.hire(*job, password=PASSWORD) for role, job in jobs.items()}
