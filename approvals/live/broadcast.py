@@ -20,6 +20,7 @@ from .hub import THREAD_CHANGED, hub
 SIGNED_OUT = 4401
 FORBIDDEN = 4403
 _RECHECK_SECONDS = 5
+_SHAPE = ThreadSerializer()  # making its fields costs more than using them
 
 
 class Socket(Protocol):
@@ -45,7 +46,7 @@ def read_news(thread_ids: Collection[str]) -> dict[str, News]:
         str(thread.pk): News(
             thread.requester_id,
             access.scope_of(thread.agent),
-            dumps({"type": "thread.updated", "thread": ThreadSerializer(thread).data}),
+            dumps({"type": "thread.updated", "thread": _SHAPE.to_representation(thread)}),
         )
         for thread in threads
     }
@@ -94,9 +95,10 @@ class Broadcast:
             raise
         for_inbox = [news[thread] for thread, cares in pending.items() if cares and thread in news]
         for room, sockets in audience.items():
-            updates = for_inbox if room is None else [news[room]] if room in pending else []
+            own = news.get(room) if room else None
+            updates = for_inbox if room is None else [own] if own and room in pending else []
             for socket in sockets:
-                await self._tell(socket, rights.get(socket.credential), news[room] if room else None, updates)
+                await self._tell(socket, rights.get(socket.credential), own, updates)
 
     async def _tell(self, socket: Socket, rights: Rights | None, own: News | None, updates: list[News]) -> None:
         if rights is None:

@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import psycopg
 from django.core.management.base import CommandError
 from django.db import DatabaseError
 
@@ -38,7 +39,7 @@ class DatabaseWatch:
     async def _check(self) -> None:
         try:
             await asyncio.get_running_loop().run_in_executor(self._worker, self._seat.keep)
-        except (CommandError, DatabaseError) as error:
+        except (CommandError, DatabaseError, psycopg.Error) as error:
             if self._good_until:
                 logger.error("Not ready. %s", str(error))  # from connecting, so it quotes no row
             self._good_until = 0

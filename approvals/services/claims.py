@@ -17,6 +17,7 @@ from approvals.models.prepared import prepared
 from . import audit
 from .access import THE_CONSOLE
 from .changes import changing
+from .progress import progressing
 
 _LONGEST_WAIT_SECONDS = 15
 
@@ -100,7 +101,7 @@ def _unlocked(rows: QuerySet[Any]) -> list[Any]:
 
 def mark_sent(claim: Claim, run: Run) -> None:
     """Commit this before the first byte of the request leaves."""
-    with changing(claim.thread_id, streaming=True) as thread:
+    with progressing([claim.thread_id]) as (thread,):
         queued = claim.held().filter(status=RunStatus.QUEUED)
         if not queued.update(status=RunStatus.SENT, sent_at=timezone.now(), due_at=_lease_end(), error=""):
             claim.update()  # lost, unless this repeats a commit that succeeded and still reported an error

@@ -34,8 +34,13 @@ def load_calls(rows: QuerySet[ToolCall]) -> list[calls.Call]:
 
 
 @prepared
-def _calls(thread_id: UUID) -> QuerySet[ToolCall, Any]:
-    return ToolCall.objects.filter(thread=thread_id).order_by("number").values_list(*_CALL)
+def _calls(thread_id: UUID, version: int) -> QuerySet[ToolCall, Any]:
+    return ToolCall.objects.filter(thread=thread_id, version__gt=version).order_by("number").values_list(*_CALL)
+
+
+def calls_since(thread_id: UUID, version: int) -> list[calls.Call]:
+    """Those that have changed since the thread had this version."""
+    return [calls.Call(*row) for row in _calls(thread_id, version)]
 
 
 @prepared
@@ -50,7 +55,7 @@ def _state(thread_id: UUID) -> QuerySet[ThreadInput, Any]:
 
 def load_conversation(thread: Thread) -> Conversation:
     loaded = Conversation(
-        [calls.Call(*row) for row in _calls(thread.pk)],
+        calls_since(thread.pk, -1),
         [conversation.Message(*row) for row in _messages(thread.pk)],
         *_state(thread.pk),
     )
