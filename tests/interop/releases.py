@@ -51,8 +51,10 @@ class Release:
 
     def start(self):
         command = [self._python, AGENTS / f"{self.name.split('-')[0]}_agent.py", str(self.port)]
+        # Cached bytecode halves each start.
+        env = clean_environment() | {"PYTHONDONTWRITEBYTECODE": ""}
         with self.log.open("ab") as log:
-            self._process = subprocess.Popen(command, cwd=self.folder, env=clean_environment(), stdout=log, stderr=log)
+            self._process = subprocess.Popen(command, cwd=self.folder, env=env, stdout=log, stderr=log)
 
         def ready():
             assert self._process.poll() is None, self.log.read_text()

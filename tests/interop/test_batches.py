@@ -108,7 +108,7 @@ def test_an_expired_batch_runs_nothing_and_frees_the_thread(trial, route):
 
 @pytest.mark.parametrize(
     ("route", "dialect"),
-    zip(FRAMEWORKS, ["agent-framework", "pydantic-ai", "langgraph", "strands", "adk"], strict=True),
+    [(MAF, "agent-framework"), (PYDANTIC, "pydantic-ai"), (LANGGRAPH, "langgraph"), (STRANDS, "strands"), (ADK, "adk")],
 )
 def test_the_documented_recipe_works_and_is_recognised(trial, route, dialect):
     thread = trial(f"{route}recipe/", "a b")
