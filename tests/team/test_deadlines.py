@@ -46,7 +46,8 @@ def test_an_expired_item_can_only_be_cancelled_and_its_sibling_still_waits_for_p
     as_seen = thread.submission()
     wait_past(item["expires_at"])
     assert root.refusal(*as_seen) == (409, "stale_batch")
-    eventually(lambda: thread.batch["items"][0]["decision"]["action"] == "expire")
+    eventually(lambda: root.all(f"audit/?thread={thread.id}&action=item.expired"))
+    assert thread.batch["items"][0]["decision"]["action"] == "expire"
     assert root.refusal("PUT", f"items/{item['id']}/vote/", {"action": "approve"}) == (409, "expired")
     assert root.refusal(*thread.submission("approve", "approve")) == (409, "conflicting_decision")
     assert len(server.requests) == 1

@@ -1,4 +1,6 @@
 import json
+from socket import SO_REUSEADDR, SOL_SOCKET
+from socket import socket as Socket
 from types import SimpleNamespace
 
 import pytest
@@ -130,6 +132,21 @@ def test_a_resend_does_not_deliver_an_approval_whose_voter_has_lost_the_right(ro
     assert root.refusal("POST", f"batches/{batch['id']}/recover/", {}) == (409, "no_recovery")
     case.thread.close()
     assert (case.thread.chips, len(case.server.requests)) == ([("a", "not_run")], 2)
+
+
+@pytest.mark.parametrize("lapse", ["disabled", "expiry"])
+def test_a_queued_resume_is_not_sent_once_its_approval_has_lapsed(root, case, scripted, lapse):
+    case = case(asking_for("a"), **({"deadline_seconds": 6} if lapse == "expiry" else {}))
+    thread, (item,) = case.thread, case.thread.batch["items"]
+    case.server.stop()
+    with Socket() as deaf:  # keeps the agent's port, and refuses connections
+        deaf.setsockopt(SOL_SOCKET, SO_REUSEADDR, 1)
+        deaf.bind(case.server.server_address)
+        case.voter.ok(*thread.submission("approve"))
+        wait_past(item["expires_at"]) if lapse == "expiry" else LOSSES[lapse](case)
+    back = scripted(executing("a"), port=case.server.server_port)
+    assert (thread.status, thread.chips, back.requests) == ("blocked", [("a", "not_run")], [])
+    assert thread.batch["recovery"] is None
 
 
 def test_a_resend_still_delivers_a_rejection_whose_voter_has_lost_the_right(case):
