@@ -9,7 +9,7 @@ from tests.support.browser import chromium, new_page, review, sign_in  # noqa: F
 
 def test_one_click_takes_a_mixed_batch_from_stalled_to_executed_rejected_executed(release, root, ann, review):
     host = release("maf-1.8.1")
-    ran, thread = host.watch(), root.start(root.register(f"{host.url}/"), "a b c")
+    ran, thread = host.watch(), root.start(root.register(f"{host.url}/"), "deploy a b c")
     thread.rested()
     view = review(ann, thread)
     view.press("aras")
@@ -27,7 +27,7 @@ def test_one_click_takes_a_mixed_batch_from_stalled_to_executed_rejected_execute
 
 def test_a_batch_that_a_restarted_host_forgot_is_asked_for_again_and_decided_afresh(release, root, ann, review):
     host = release("maf-1.8.1")
-    thread = root.start(root.register(f"{host.url}/"), "a")
+    thread = root.start(root.register(f"{host.url}/"), "deploy a")
     thread.rested()
     host.restart()
     ran, view = host.watch(), review(ann, thread)
