@@ -7,12 +7,14 @@ from typing import Any
 from axes.models import AccessAttempt
 from django.contrib.auth.models import Group
 from django.db import transaction
+from django.db.models import QuerySet
 from django.dispatch import receiver
 from django.utils import timezone
 
 from approvals.core.values import Json
 from approvals.models import AuditEntry, ReviewerGroup, Role, Token, User
 from approvals.models.accounts import superuser_created
+from approvals.models.prepared import prepared
 
 from . import access, audit
 from .access import THE_CONSOLE, Actor
@@ -160,13 +162,18 @@ def revoke_token(*, actor: Actor, token: Token) -> Token:
     return token
 
 
+@prepared
+def _usable_tokens(prefix: str) -> QuerySet[Token]:
+    return Token.objects.get_usable_keys().select_related("user").filter(prefix=prefix).order_by()
+
+
 def authenticate(authorization: str) -> Actor | None:
     """Who an `Authorization` header stands for, if it holds a live token of an active user."""
     scheme, _, secret = authorization.strip().partition(" ")
     secret = secret.strip()
     if scheme.lower() != "bearer" or not (secret.isascii() and secret.isprintable()):
         return None
-    token = Token.objects.get_usable_keys().select_related("user").filter(prefix=secret.partition(".")[0]).first()
+    token = next(iter(_usable_tokens(secret.partition(".")[0])), None)
     if token and token.is_valid(secret) and not token.has_expired and token.user.is_active:
         return Actor(token.user, token)
     return None

@@ -12,6 +12,7 @@ from django.utils import timezone
 from approvals.core.findings import Level
 from approvals.core.values import Json
 from approvals.models import Item, Notification, NotificationStatus, Receiver, Thread
+from approvals.models.prepared import prepared
 
 from .changes import milestone
 
@@ -28,10 +29,14 @@ def failing_count() -> int:
     return Receiver.objects.filter(enabled=True, failing_since__isnull=False).count()
 
 
+@prepared
+def _listening(agent_id: uuid.UUID) -> QuerySet[Receiver, Any]:
+    return Receiver.objects.filter(Q(agents=None) | Q(agents=agent_id), enabled=True).values_list("pk", "events")
+
+
 @receiver(milestone)
 def _on_milestone(event: str, thread: Thread, batch_id: uuid.UUID | None, **_: Any) -> None:
-    listening = Receiver.objects.filter(Q(agents=None) | Q(agents=thread.agent_id), enabled=True)
-    if told := [pk for pk, events in listening.values_list("pk", "events") if not events or event in events]:
+    if told := [pk for pk, events in _listening(thread.agent_id) if not events or event in events]:
         queue(told, event, thread, _described(thread, batch_id))
 
 
