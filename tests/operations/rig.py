@@ -15,6 +15,10 @@ from tests.support.server import Console, free_port
 from tests.support.waiting import eventually
 
 LOCAL_POSTGRESQL = "postgresql://postgres@127.0.0.1:5432/postgres"
+DROP_OTHER_CONNECTIONS = (
+    "SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity "
+    "WHERE datname = current_database() AND pid <> pg_backend_pid() AND backend_type = 'client backend'"
+)
 on_postgresql = pytest.mark.skipif(not os.environ.get("TEST_DATABASE_URL"), reason="needs TEST_DATABASE_URL")
 
 
@@ -68,10 +72,7 @@ def socket_of(console, client, path="inbox"):
 def drop_connections(console):
     """End every connection to this console's own database, and return how many there were."""
     with psycopg.connect(console.env["DATABASE_URL"], autocommit=True) as connection:
-        return connection.execute(
-            "SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity "
-            "WHERE datname = current_database() AND pid <> pg_backend_pid() AND backend_type = 'client backend'"
-        ).fetchone()[0]
+        return connection.execute(DROP_OTHER_CONNECTIONS).fetchone()[0]
 
 
 def errors_of(thread):

@@ -10,8 +10,21 @@ import psutil
 import pytest
 
 from tests.support.agent import Plain
+from tests.support.client import codes
 from tests.support.server import Console
-from tests.support.streams import FINISHED, STARTED, asking_for, calling, obedient, proposes, reports, says, snapshot
+from tests.support.streams import (
+    FINISHED,
+    STARTED,
+    asking_for,
+    calling,
+    obedient,
+    paused,
+    proposes,
+    question,
+    reports,
+    says,
+    snapshot,
+)
 from tests.support.waiting import eventually
 
 from .rig import errors_of
@@ -100,6 +113,14 @@ def test_other_threads_go_on_while_several_folds_are_stuck(root, play, scripted)
     thread.submit("approve")
     assert thread.chips == [("a", "executed")]
     assert all(errors_of(each) and each.chips == [("a", "executed")] for each in stuck)
+
+
+def test_a_schema_that_takes_for_ever_refuses_the_answer_and_leaves_cancel_open(root, play):
+    thread, _ = play([STARTED, paused(question({"type": "string", "pattern": "^(a+)+$"}))], [STARTED, FINISHED])
+    reply = root.request(*thread.submission({"action": "respond", "payload": "a" * 60 + "!"}))
+    assert (reply.status_code, codes(reply)) == (400, ["invalid_payload"])
+    assert "takes more than 5 seconds" in reply.text
+    assert thread.submit("cancel")["status"] == "idle"
 
 
 def compressed(body, encoding="gzip"):

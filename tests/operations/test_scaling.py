@@ -2,11 +2,14 @@
 
 import contextlib
 import json
+import os
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
 
 import httpx
+import psycopg
 import pytest
 import redis
 
@@ -14,7 +17,17 @@ from tests.support.server import Console, free_port
 from tests.support.streams import FINISHED, STARTED, asking_for, executing, obedient, reports
 from tests.support.waiting import eventually
 
-from .rig import Redis, drop_connections, errors_of, on_postgresql, readiness, socket_of, through, twin
+from .rig import (
+    DROP_OTHER_CONNECTIONS,
+    Redis,
+    drop_connections,
+    errors_of,
+    on_postgresql,
+    readiness,
+    socket_of,
+    through,
+    twin,
+)
 
 pytestmark = on_postgresql
 
@@ -121,6 +134,19 @@ def test_a_run_outlives_dropped_connections_and_so_does_the_lock(ready, scripted
     gate.set()
     assert thread.chips == [("a", "executed")]
     assert twin(first, REDIS_URL="").run("serve", "--port", str(free_port()), check=False, timeout=60).returncode == 1
+
+
+def test_without_its_database_a_process_is_not_ready_until_it_is_back(ready):
+    first, url = ready[0], ready[0].env["DATABASE_URL"]
+    allow = f"ALTER DATABASE {urlsplit(url).path[1:]} ALLOW_CONNECTIONS {{}}"
+    with psycopg.connect(os.environ["TEST_DATABASE_URL"], autocommit=True) as server, psycopg.connect(url) as inside:
+        server.execute(allow.format("false"))
+        try:
+            inside.execute(DROP_OTHER_CONNECTIONS)
+            eventually(lambda: readiness(first)[0] == 503 and not readiness(first)[1]["database"], "it to notice")
+        finally:
+            server.execute(allow.format("true"))
+    eventually(lambda: readiness(first)[0] == 200 and first.admin.request("GET", "agents/").is_success, "it to recover")
 
 
 def test_without_redis_nobody_is_ready_but_news_still_travels(ready, layer, scripted):
