@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import Prefetch, QuerySet, prefetch_related_objects
 from django.shortcuts import get_object_or_404
+from django.utils import timezone
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import mixins
 from rest_framework.decorators import action
@@ -13,7 +14,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from approvals.models import Batch, Item, User, Vote
-from approvals.services import access, batches, recoveries, votes
+from approvals.services import access, batches, expiry, recoveries, votes
 from approvals.services.errors import NotFound
 
 from .base import IDEMPOTENCY_KEY, ReadView, View
@@ -34,6 +35,14 @@ class BatchView(ReadView):
     def get_queryset(self) -> QuerySet[Batch]:
         rows = super().get_queryset()
         return rows.prefetch_related(_with_votes("items__votes")) if self.action in ("list", "retrieve") else rows
+
+    def get_object(self) -> Batch:
+        batch: Batch = super().get_object()
+        # The runner may be a moment late, and the version that is read must be one that can be submitted.
+        if batch.next_expiry and batch.next_expiry <= timezone.now():
+            expiry.expire(batch.thread_id, batch.pk)
+            batch = super().get_object()
+        return batch
 
     @extend_schema(request=SubmitBody, responses={202: BatchSerializer}, parameters=[IDEMPOTENCY_KEY])
     @action(detail=True, methods=["post"])
@@ -64,7 +73,7 @@ class BatchView(ReadView):
         return self._act(recoveries.close, VersionBody)
 
     def _reviewed(self) -> Batch:
-        batch: Batch = self.get_object()
+        batch = self.get_object()
         access.require_reviewer(self.actor, batch.thread)
         return batch
 

@@ -123,7 +123,7 @@ class ItemSerializer(Resource):
     arguments = serializers.JSONField(allow_null=True)
     actions = serializers.ListField(child=serializers.CharField())
     votes = VoteSerializer(many=True)
-    decision = DecisionSerializer(source="decided_now", allow_null=True)
+    decision = DecisionSerializer(allow_null=True)
 
     class Meta:
         model = Item

@@ -92,9 +92,10 @@ class Follower:
     def _rest(self, standing: Standing) -> None:
         """No run is under way, and the client has had every event."""
         conversation, said = self._load()
-        last = Run.objects.filter(thread=self.thread_id).order_by("-number").only("status", "error").first()
-        stalled = Batch.objects.filter(thread=self.thread_id, status=BatchStatus.STALLED)
-        recoverable = standing.status != ThreadStatus.BLOCKED or any(map(recoveries.offer, stalled))
+        last = next(iter(reading.last_run(self.thread_id)), None)
+        recoverable = standing.status != ThreadStatus.BLOCKED or any(
+            map(recoveries.offer, Batch.objects.filter(thread=self.thread_id, status=BatchStatus.STALLED))
+        )
         if reading.standing(self.thread_id).pause != standing.pause:  # it moved on while this was read
             self.behind = True
             return

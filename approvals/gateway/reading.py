@@ -1,13 +1,15 @@
 """Reading a thread's record in bounded pages, with as few queries as each one needs."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
+from django.db.models import QuerySet
 from django.db.models.functions import Left, Length
 
 from approvals.core.relay.run import Frame, Page, Relay
 from approvals.core.values import as_dict
-from approvals.models import Event, Message, Run, Thread, ThreadStatus, ToolCall
+from approvals.models import Event, Message, Run, Thread, ThreadStatus
+from approvals.models.prepared import prepared
 from approvals.services import store
 
 _PAGE_FRAMES = 1000
@@ -29,9 +31,31 @@ class Standing(NamedTuple):
         return self.sequence, self.status, self.batch_id, self.turn
 
 
-def standing(thread_id: UUID) -> Standing:
+@prepared
+def _standing(thread_id: UUID) -> QuerySet[Thread, Any]:
     columns = ("pk", "version", "sequence", "status", "current_batch", "turn")
-    return Standing(*Thread.objects.values_list(*columns).get(pk=thread_id))
+    return Thread.objects.filter(pk=thread_id).values_list(*columns)
+
+
+@prepared
+def _beginnings(thread_id: UUID, after: int, reach: int) -> QuerySet[Event, Any]:
+    events = Event.objects.filter(thread=thread_id, sequence__gt=after, sequence__lte=reach)
+    return events.order_by("sequence").values_list("sequence", "run", Left("data", _SMALL), Length("data"))
+
+
+@prepared
+def _holders(thread_id: UUID, version: int) -> QuerySet[Message, Any]:
+    messages = Message.objects.filter(thread=thread_id, version__gt=version, role="assistant")
+    return messages.values_list("message_id", "calls")
+
+
+@prepared
+def last_run(thread_id: UUID) -> QuerySet[Run]:
+    return Run.objects.filter(thread=thread_id).order_by("-number").only("status", "error")[:1]
+
+
+def standing(thread_id: UUID) -> Standing:
+    return Standing(*_standing(thread_id)[0])
 
 
 def read(now: Standing, sequence: int, version: int, relay: Relay) -> tuple[Page, bool]:
@@ -44,19 +68,16 @@ def read(now: Standing, sequence: int, version: int, relay: Relay) -> tuple[Page
     about_calls = any("TOOL_CALL" in frame.text or "MESSAGES_SNAPSHOT" in frame.text for frame in page.frames)
     if not (with_calls := version < now.version and (about_calls or now.status != ThreadStatus.RUNNING)):
         return page, with_calls
-    if calls := store.load_calls(ToolCall.objects.filter(thread=now.thread_id, version__gt=version)):
-        messages = Message.objects.filter(thread=now.thread_id, version__gt=version, role="assistant")
-        holders = messages.values_list("message_id", "calls")
+    if calls := store.calls_since(now.thread_id, version):
+        holders = _holders(now.thread_id, version)
         page.calls, page.holders = calls, {number: name for name, numbers in holders for number in numbers}
     return page, with_calls
 
 
 def _frames(now: Standing, after: int) -> Page:
     reach = min(now.sequence, after + _PAGE_FRAMES)
-    events = Event.objects.filter(thread=now.thread_id, sequence__range=(after + 1, reach))
-    rows = events.order_by("sequence").values_list("sequence", "run", Left("data", _SMALL), Length("data"))
     frames, large, characters = [], [], 0
-    for sequence, run, beginning, size in rows:
+    for sequence, run, beginning, size in _beginnings(now.thread_id, after, reach):
         if characters > _PAGE_CHARACTERS:
             reach = sequence - 1
             break
@@ -64,6 +85,6 @@ def _frames(now: Standing, after: int) -> Page:
         frames.append(Frame(sequence, run, beginning))
         large += [sequence] if size > _SMALL else []
     if large:
-        whole = dict(events.filter(sequence__in=large).values_list("sequence", "data"))
+        whole = dict(Event.objects.filter(thread=now.thread_id, sequence__in=large).values_list("sequence", "data"))
         frames = [frame._replace(text=whole.get(frame.sequence, frame.text)) for frame in frames]
     return Page(frames, reach)

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from approvals.core import calls, items, values
 from approvals.core.runs import Stall
-from approvals.core.votes import EXPIRED, Action, Decision
+from approvals.core.votes import Action, Decision
 
 from .accounts import User
 from .fields import ExactJSONField, Record, StorableTextField, choices
@@ -104,11 +104,6 @@ class Item(Record):
     @property
     def decided(self) -> Decision | None:
         return None if self.decision is None else Decision(**self.decision)
-
-    @property
-    def decided_now(self) -> Decision | None:
-        """With an expiry that is due, though the runner may take a moment to store it."""
-        return EXPIRED if self.has_expired(timezone.now()) and self.batch.status == BatchStatus.OPEN else self.decided
 
     def has_expired(self, now: datetime) -> bool:
         return self.expires_at is not None and self.expires_at <= now

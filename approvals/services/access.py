@@ -3,10 +3,13 @@
 from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
+from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
-from approvals.models import CONSOLE, ActorKind, Agent, Batch, Role, Run, Thread, Token, User
+from approvals.models import CONSOLE, ActorKind, Agent, Batch, ReviewerGroup, Role, Run, Thread, Token, User
+from approvals.models.prepared import prepared
 
 from .errors import Forbidden, NotFound
 
@@ -21,7 +24,7 @@ class Rights:
 
     @classmethod
     def of(cls, user: User) -> "Rights":
-        return cls(user.pk, user.role if user.is_active else "", frozenset(group.pk for group in user.groups.all()))
+        return cls(user.pk, user.role if user.is_active else "", frozenset(_groups_of(user.pk)))
 
     @classmethod
     def of_active(cls, user_ids: Iterable[int]) -> dict[int, "Rights"]:
@@ -82,8 +85,20 @@ class Actor:
 THE_CONSOLE = Actor()
 
 
+@prepared
+def _groups_of(user_id: int) -> QuerySet[Any, int]:
+    return User.groups.through.objects.filter(user=user_id).values_list("group", flat=True)
+
+
+@prepared
+def _reviewer_groups(agent_id: UUID) -> QuerySet[ReviewerGroup, int]:
+    return ReviewerGroup.objects.filter(agent=agent_id).values_list("group", flat=True)
+
+
 def scope_of(agent: Agent) -> frozenset[int]:
-    return frozenset(link.group_id for link in agent.scope.all())
+    if "scope" in getattr(agent, "_prefetched_objects_cache", ()):
+        return frozenset(link.group_id for link in agent.scope.all())
+    return frozenset(_reviewer_groups(agent.pk))
 
 
 def visible_threads(actor: Actor) -> QuerySet[Thread]:

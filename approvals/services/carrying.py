@@ -1,21 +1,30 @@
 """Carrying approvals over to the calls that a reask brought back."""
 
 from collections.abc import Sequence
+from uuid import UUID
+
+from django.db.models import QuerySet
 
 from approvals.core import recovery
 from approvals.core.calls import Chip
 from approvals.core.conversation import Conversation
 from approvals.core.runs import RunKind
 from approvals.core.votes import Action
-from approvals.models import Batch, Item, Thread, Vote
+from approvals.models import Batch, Item, Run, Thread, Vote
+from approvals.models.prepared import prepared
 
 from . import audit, batches, store, tally
 from .access import THE_CONSOLE
 
 
+@prepared
+def _follow_ups(thread_id: UUID, turn: int) -> QuerySet[Run]:
+    return Run.objects.filter(thread=thread_id, turn=turn, kind=RunKind.FOLLOW_UP).order_by("-number")
+
+
 def carry_over(thread: Thread, batch: Batch, conversation: Conversation) -> None:
     """Apply each unspent approval once, to a call that the follow-up run proposed. Submit if that decides all."""
-    follow_up = thread.runs.filter(turn=thread.turn, kind=RunKind.FOLLOW_UP).order_by("-number").first()
+    follow_up = next(iter(_follow_ups(thread.pk, thread.turn)), None)
     if follow_up is None:
         return
     rows = list(batch.items.all())

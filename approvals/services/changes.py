@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
+from typing import Any
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import Count, Exists, QuerySet, Subquery
 from django.dispatch import Signal
 from django.utils import timezone
 
 from approvals.core.findings import Level
-from approvals.models import ACTIVE, UNSETTLED, BatchStatus, Item, Thread, ThreadStatus
+from approvals.models import ACTIVE, UNSETTLED, Batch, BatchStatus, Finding, Item, Run, Thread, ThreadStatus
+from approvals.models.prepared import prepared
 
 # Both are sent after the commit, and are only hints: the database is the truth.
 thread_changed = Signal()  # with `thread_id`, `version`, and `streaming` if only a run's progress changed
@@ -34,37 +37,57 @@ _PROGRESS = ("version", "sequence", "updated_at")
 _DERIVED = ("status", "needs_attention", "current_batch", "undecided", "dialect", "turn")
 
 
+@prepared
+def _locked(thread_id: UUID) -> QuerySet[Thread]:
+    return Thread.objects.select_for_update(of=["self"]).select_related("agent").filter(pk=thread_id)
+
+
+@prepared
+def _standing(thread_id: UUID) -> QuerySet[Thread, Any]:
+    """Its unsettled batch's id, status and undecided items, whether it runs, and whether it has an open warning."""
+    batch = Batch.objects.filter(thread=thread_id, status__in=UNSETTLED)
+    undecided = Item.objects.filter(batch__in=batch.filter(status=BatchStatus.OPEN), decision=None)
+    return Thread.objects.filter(pk=thread_id).values_list(
+        Subquery(batch.values("pk")),
+        Subquery(batch.values("status")),
+        Subquery(undecided.values("batch").annotate(count=Count("pk")).values("count")),
+        Exists(Run.objects.filter(thread=thread_id, status__in=ACTIVE)),
+        Exists(_open_warnings(thread_id)),
+    )
+
+
+def _open_warnings(thread_id: UUID) -> QuerySet[Finding]:
+    return Finding.objects.filter(thread=thread_id, level=Level.WARNING, resolved_at=None)
+
+
 @contextmanager
-def changing(thread_id: UUID, *, streaming: bool = False) -> Iterator[Thread]:
+def changing(thread_id: UUID) -> Iterator[Thread]:
     """One transaction, holding the thread's lock. Whatever is read inside it is current."""
     with transaction.atomic():
-        thread = Thread.objects.select_for_update(of=["self"]).select_related("agent").get(pk=thread_id)
+        (thread,) = _locked(thread_id)
         thread.version += 1
         yield thread
         thread.updated_at = timezone.now()
-        if not streaming:
-            _derive(thread)
-        thread.save(update_fields=_PROGRESS if streaming else _PROGRESS + _DERIVED)
+        _derive(thread)
+        thread.save(update_fields=_PROGRESS + _DERIVED)
         transaction.on_commit(
-            lambda: thread_changed.send_robust(Thread, thread_id=thread.pk, version=thread.version, streaming=streaming)
+            lambda: thread_changed.send_robust(Thread, thread_id=thread.pk, version=thread.version, streaming=False)
         )
 
 
 def _derive(thread: Thread) -> None:
     before = (thread.status, thread.current_batch_id)
-    batch_id, status = thread.batches.filter(status__in=UNSETTLED).values_list("pk", "status").first() or (None, "")
-    running = thread.runs.filter(status__in=ACTIVE).exists()
+    ((batch_id, status, undecided, running, warned),) = _standing(thread.pk)
     thread.status = ThreadStatus.RUNNING if running else _STATUS_FOR_BATCH.get(status, ThreadStatus.IDLE)
     thread.current_batch_id = batch_id
-    thread.undecided = Item.objects.filter(batch=batch_id, decision=None).count() if status == BatchStatus.OPEN else 0
-    warnings = thread.findings.filter(level=Level.WARNING, resolved_at=None)
-    thread.needs_attention = thread.status == ThreadStatus.BLOCKED or warnings.exists()
+    thread.undecided = undecided or 0
+    thread.needs_attention = thread.status == ThreadStatus.BLOCKED or warned
 
     moved = before != (thread.status, batch_id)
     if moved and thread.status == ThreadStatus.WAITING:
         milestone.send(Thread, event=Milestone.BATCH_OPENED, thread=thread, batch_id=batch_id)
     # While it runs, an automatic recovery may still resolve the warnings.
     if thread.needs_attention and not running:
-        new_warnings = warnings.filter(announced=False).update(announced=True)
+        new_warnings = _open_warnings(thread.pk).filter(announced=False).update(announced=True)
         if new_warnings or (moved and thread.status == ThreadStatus.BLOCKED):
             milestone.send(Thread, event=Milestone.ATTENTION_NEEDED, thread=thread, batch_id=batch_id)

@@ -11,6 +11,7 @@ from approvals.core.calls import Chip
 from approvals.core.findings import Code
 from approvals.core.votes import Action
 from approvals.models import CONSOLE, Batch, Finding, Resolution, Run, Thread, ToolCall
+from approvals.models.prepared import prepared
 
 from . import access, audit
 from .access import Actor
@@ -46,11 +47,16 @@ def raise_new(thread: Thread, run_id: UUID, stalled: Batch | None, found: Sequen
     )
 
 
+@prepared
+def _earlier_doubts(thread_id: UUID, run_id: UUID) -> QuerySet[Finding]:
+    codes = [Code.APPROVAL_UNCONFIRMED, Code.DELIVERY_UNKNOWN]
+    return Finding.objects.filter(thread=thread_id, resolved_at=None, code__in=codes).exclude(run=run_id)
+
+
 def resolve_by_evidence(thread: Thread, run: Run, still_found: Sequence[findings.Finding]) -> None:
     """Resolve the doubts that this run has settled."""
-    doubts = thread.findings.filter(resolved_at=None, code__in=[Code.APPROVAL_UNCONFIRMED, Code.DELIVERY_UNKNOWN])
     keys, settled = {finding.key for finding in still_found}, []
-    for doubt in doubts.exclude(run=run):
+    for doubt in _earlier_doubts(thread.pk, run.pk):
         if doubt.code == Code.DELIVERY_UNKNOWN:
             approved = ToolCall.objects.filter(items__batch=doubt.batch_id, decision=Action.APPROVE)
             statuses = set(approved.values_list("status", flat=True))
@@ -58,7 +64,8 @@ def resolve_by_evidence(thread: Thread, run: Run, still_found: Sequence[findings
                 settled.append(doubt.pk)
         elif doubt.call_number and doubt.key == findings.unconfirmed_key(doubt.call_number) and doubt.key not in keys:
             settled.append(doubt.pk)
-    _resolve(thread.findings.filter(pk__in=settled), Resolution.EVIDENCE)
+    if settled:
+        _resolve(thread.findings.filter(pk__in=settled), Resolution.EVIDENCE)
 
 
 def resolve_by_recovery(batch: Batch) -> None:

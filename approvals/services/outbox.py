@@ -5,7 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Max
+from django.db.models import QuerySet
 
 from approvals.core import dialects, requests
 from approvals.core.conversation import Conversation
@@ -13,19 +13,30 @@ from approvals.core.items import Answer
 from approvals.core.runs import RunKind
 from approvals.core.values import Json
 from approvals.models import Batch, Run, Thread, ThreadInput
+from approvals.models.prepared import prepared
 
 from . import store
 from .changes import run_queued
 
 
+@prepared
+def _last_number(thread_id: UUID) -> QuerySet[Run, int]:
+    return Run.objects.filter(thread=thread_id).order_by("-number").values_list("number", flat=True)[:1]
+
+
+@prepared
+def options_of(thread_id: UUID) -> QuerySet[ThreadInput, Any]:
+    return ThreadInput.objects.filter(thread=thread_id).values_list("options", flat=True)
+
+
 def next_run(thread: Thread, kind: RunKind, **fields: Any) -> Run:
     """The thread's next run, not yet queued."""
-    number = (thread.runs.aggregate(last=Max("number"))["last"] or 0) + 1
+    number = max(_last_number(thread.pk), default=0) + 1
     return Run(thread=thread, number=number, turn=thread.turn, kind=kind, **fields)
 
 
 def address(thread: Thread, run_id: UUID) -> requests.Address:
-    options = ThreadInput.objects.values_list("options", flat=True).get(thread=thread)
+    (options,) = options_of(thread.pk)
     return requests.Address(thread.agent.slug, thread.external_id, str(run_id), options)
 
 
