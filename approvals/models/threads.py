@@ -58,6 +58,7 @@ class ThreadInput(models.Model):
     thread = models.OneToOneField(Thread, models.CASCADE, primary_key=True, related_name="input")
     state = ExactJSONField(default=dict)
     options = ExactJSONField(default=dict, help_text="The client's tools, context and forwardedProps.")
+    said = ExactJSONField(default=dict, help_text="How a gateway client knows its own messages. Never sent on.")
     sealed_headers = models.TextField(blank=True, help_text="The client's forwarded headers.")
 
     def __str__(self) -> str:

@@ -16,8 +16,6 @@ from . import access, store, threads
 from .access import Actor
 from .changes import changing
 
-_SAID = "said"  # kept beside the client's options, and never sent to the agent
-
 
 @dataclass(frozen=True)
 class Admission:
@@ -38,12 +36,7 @@ def admit(*, actor: Actor, agent: Agent, request: ClientRequest, headers: dict[s
 
 
 def load_said(thread: Thread) -> Said:
-    return Said(_options(thread).get(_SAID, {}))
-
-
-def _options(thread: Thread) -> Json:
-    options: Json = ThreadInput.objects.values_list("options", flat=True).get(thread=thread)
-    return options
+    return Said(ThreadInput.objects.values_list("said", flat=True).get(thread=thread))
 
 
 @transaction.atomic
@@ -59,8 +52,8 @@ def _admit(actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str
         thread = threads.create_thread(actor, agent, title=title, external_id=request.thread_id)
         return _take_turn(actor, thread, Conversation(), Said({}), request, messages, headers)
 
-    conversation, options = store.load_conversation(thread), _options(thread)
-    said = Said(options.get(_SAID, {}))
+    options, remembered = ThreadInput.objects.values_list("options", "said").get(thread=thread)
+    conversation, said = store.load_conversation(thread), Said(remembered)
     if messages := sifting.new_messages(request.messages, conversation, said):
         threads.require_idle(thread)
     results = []
@@ -100,5 +93,5 @@ def _take_turn(
         threads.take_turn(actor, thread, conversation, unique)
         for message, sent in zip(conversation.messages[known:], messages, strict=True):
             said.remember(message, sent)
-        inputs.update(options={**request.options, _SAID: said.by_number})
+        inputs.update(said=said.by_number)
     return Admission(thread, conversation, said, started=True)
