@@ -12,15 +12,15 @@ def approvals(agent):
 
 
 def hold(page, pattern):
-    """Keep matching requests back until the function that this returns is called."""
+    """Keep matching requests back until the function that this returns lets them go on, or loses them."""
     held, released = [], []
     page.route(pattern, lambda route: route.continue_() if released else held.append(route))
 
-    def release():
+    def release(*, lose=False):
         eventually(lambda: page.title() and held, "a request to hold")
         released.append(True)
         for route in held:
-            route.continue_()
+            (route.abort if lose else route.continue_)()
 
     return release
 
@@ -136,8 +136,9 @@ def test_a_submit_behind_a_vote_that_was_lost_is_not_sent(ask, ann, review):
     thread = ask("a")
     thread.seen_by(ann).vote(0, "approve")
     view = review(ann, thread)
-    view.page.route("**/vote/", lambda route: route.abort())
+    release = hold(view.page, "**/vote/")
     view.press("jrsn")
+    release(lose=True)
     expect(view.notice).to_contain_text("Nothing was sent")
     assert thread.status == "waiting"
     assert thread.id in view.page.url

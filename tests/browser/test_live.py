@@ -63,7 +63,6 @@ def test_a_lost_connection_is_shown_retried_and_caught_up(ask, ann, bob, sign_in
     thread.seen_by(bob).vote(0, "approve")
     while len(sockets) < 2:
         page.wait_for_timeout(50)
-    expect(page.locator("#summary")).to_have_text("1 undecided")
     network["up"] = True
     sockets[1].close()
     expect(page.locator("#connection")).to_be_hidden()

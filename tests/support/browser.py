@@ -15,8 +15,9 @@ _PATIENCE_MS = 60_000
 _sessions = {}
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def chromium():
+    """For one module only: while Playwright runs, its event loop stops other tests from starting theirs."""
     path = next(filter(None, map(shutil.which, _NAMES)), None)
     if path is None:
         message = "BROWSER TESTS DID NOT RUN: there is no Chromium on PATH. Install it (apt install chromium)."
@@ -60,18 +61,16 @@ def sign_in(console, new_page):
 
     def signed_in(client, path="/", *, on=console, fresh=False, **options):
         key = (on.url, client.name)
-        if key not in _sessions:
-            on.set_password(client.name)
-        session = _sessions.setdefault(key, None)
-        page = new_page(on.url, storage_state=None if fresh else session, **options)
-        if fresh or session is None:
-            page.goto("/login/")
+        page = new_page(on.url, storage_state=None if fresh else _sessions.get(key), **options)
+        page.goto(path)
+        if "/login/" in page.url:
+            if key not in _sessions:
+                on.set_password(client.name)
             page.get_by_label("Username").fill(client.name)
             page.get_by_label("Password").fill(PASSWORD)
             page.get_by_role("button", name="Sign in").click()
-            page.wait_for_url("/")
-            _sessions[key] = session if fresh else page.context.storage_state()
-        page.goto(path)
+            page.wait_for_url(path)
+            _sessions[key] = _sessions.get(key) if fresh else page.context.storage_state()
         return page
 
     return signed_in
