@@ -12,7 +12,7 @@ from rest_framework.renderers import JSONRenderer
 from rest_framework.response import Response
 
 from approvals.models import Token, User
-from approvals.services import idempotency
+from approvals.services import idempotency, lists
 from approvals.services.access import Actor
 
 IDEMPOTENCY_KEY = OpenApiParameter(
@@ -34,6 +34,8 @@ class View(viewsets.GenericViewSet[Any]):
         rows = super().get_queryset()
         if self.thread_path is None or getattr(self, "swagger_fake_view", False):
             return rows
+        if self.action == "list":
+            return lists.visible_in_order(rows, self.actor, "pk", self.thread_path.removesuffix("__") or "pk")
         return rows.filter(self.actor.rights.visible(self.thread_path))
 
     def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:

@@ -43,6 +43,7 @@ class Thread(Record):
         constraints = (models.UniqueConstraint(fields=["external_id", "agent"], name="one_thread_per_external_id"),)
         indexes = (
             models.Index(fields=["status", "id"]),
+            models.Index(fields=["status", "current_batch"]),  # the inbox's order
             models.Index(fields=["agent", "id"]),
             models.Index(fields=["requester", "id"]),
             models.Index(fields=["id"], condition=models.Q(needs_attention=True), name="threads_needing_attention"),

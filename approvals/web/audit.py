@@ -6,9 +6,9 @@ from django.http import HttpRequest, HttpResponse
 from approvals.api.audit import AuditFilter
 from approvals.core.values import as_text
 from approvals.models import ActorKind, AuditEntry
+from approvals.services import lists
 from approvals.services.access import Actor
 
-from . import lists
 from .base import render, view
 
 _PAGE_SIZE = 50
@@ -38,7 +38,7 @@ def trail(request: HttpRequest, actor: Actor) -> HttpResponse:
     entries = filters.qs if filters.is_valid() else AuditEntry.objects.none()
     if paging.is_valid() and paging.cleaned_data["before"]:
         entries = entries.filter(pk__lt=paging.cleaned_data["before"])
-    found = list(lists.newest_visible(entries, actor, "thread").prefetch_related("thread")[: _PAGE_SIZE + 1])
+    found = list(lists.visible_in_order(entries, actor, "-pk", "thread").prefetch_related("thread")[: _PAGE_SIZE + 1])
     context = {
         "form": filters.form,
         "rows": [

@@ -11,10 +11,8 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from approvals.core.findings import Level
 from approvals.models import BatchStatus, Finding, Item, Thread, ThreadStatus, ToolCall, Vote
-from approvals.services import access
+from approvals.services import access, lists
 from approvals.services.access import Actor
-
-from .. import lists
 
 PAGE_SIZE = 50
 MOST_COUNTED = 999
@@ -71,7 +69,9 @@ class Inbox:
         key, floor = "current_batch_id" if self.view == "waiting" else "pk", None
         if self.view == "history":
             older = Thread.objects.filter(pk__lt=self.after) if self.after else Thread.objects.all()
-            threads = lists.newest_visible(older.filter(agent__slug=self.agent) if self.agent else older, self.actor)
+            threads = lists.visible_in_order(
+                older.filter(agent__slug=self.agent) if self.agent else older, self.actor, "-pk"
+            )
             if self.q or self.tool:
                 edge = threads.values_list("pk", flat=True)[SEARCH_WINDOW - 1 : SEARCH_WINDOW + 1]
                 floor = edge[0] if len(edge) > 1 else None
@@ -100,8 +100,8 @@ class Inbox:
         return None
 
     def tools(self, rows: list[Row]) -> list[str]:
-        """The choices for the tool filter: whatever is waiting, and whatever is on the page."""
-        batches = waiting(self.actor).values("current_batch")
+        """The choices for the tool filter: whatever is waiting at the head of the queue, and whatever is on the page."""
+        batches = waiting(self.actor).order_by("current_batch_id").values("current_batch")[:MOST_COUNTED]
         pending = Item.objects.filter(batch__in=batches).order_by().values_list("tool", flat=True).distinct()[:200]
         return sorted({*pending, *(name for row in rows for name, _ in row.tools), self.tool} - {""})
 

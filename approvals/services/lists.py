@@ -4,8 +4,8 @@ from typing import TypeVar
 
 from django.db.models import Exists, Model, OuterRef, QuerySet
 
-from approvals.services import access
-from approvals.services.access import Actor
+from . import access
+from .access import Actor
 
 Row = TypeVar("Row", bound=Model)
 
@@ -20,12 +20,12 @@ def row_by_row(rows: QuerySet[Row], actor: Actor, thread: str = "pk") -> QuerySe
     return rows.filter(Exists(access.visible_threads(actor).filter(pk=OuterRef(thread))))
 
 
-def newest_visible(rows: QuerySet[Row], actor: Actor, thread: str = "pk") -> QuerySet[Row]:
+def visible_in_order(rows: QuerySet[Row], actor: Actor, order: str, thread: str = "pk") -> QuerySet[Row]:
     """Testing each row is quick for someone who sees much. For someone who sees little, start from their threads."""
-    rows = rows.order_by("-pk")
+    rows = rows.order_by(order)
     if actor.rights.is_admin:
         return rows
     sample = rows.model._default_manager.filter(pk__in=rows.values("pk")[:_SAMPLE])
-    if row_by_row(sample, actor, thread).count() >= _COMMON:
+    if row_by_row(sample, actor, thread)[_COMMON:].exists():
         return row_by_row(rows, actor, thread)
     return rows.filter(actor.rights.visible("" if thread == "pk" else f"{thread}__"))
