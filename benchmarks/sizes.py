@@ -29,8 +29,10 @@ async def _long_thread(http: httpx.AsyncClient, size: int) -> float:
         assert last["type"] == "RUN_FINISHED"
         body["messages"] = snapshot["messages"]
 
-    for _ in range(size - 15):
-        await turn()
+    for number in range(size - 16):  # a new thread takes its earlier turns from the client
+        for role, content in (("user", "say 5"), ("assistant", "word " * 5)):
+            body["messages"].append({"id": f"earlier-{role}-{number}", "role": role, "content": content})
+    await turn()
     (taken,) = await milliseconds(turn, rounds=15)
     assert len(body["messages"]) == 2 * size
     return taken

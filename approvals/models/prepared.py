@@ -27,14 +27,14 @@ class prepared(Generic[Row]):
 
     def __init__(self, build: Callable[..., QuerySet[Any, Row]]) -> None:
         self._build = build
-        self._compiled: tuple[QuerySet[Any, Row], Any, str, Any] | None = None
+        self._compiled: tuple[Any, ...] = ()
 
     def __call__(self, *arguments: object) -> list[Row]:
         connection = connections[DEFAULT_DB_ALIAS]
-        if self._compiled is None:
-            rows = self._build(*(_Slot(*each) for each in enumerate(arguments)))
-            compiler = rows.query.get_compiler(connection=connection)
-            self._compiled = (rows, compiler, *compiler.as_sql())
+        if not self._compiled:
+            built = self._build(*(_Slot(*each) for each in enumerate(arguments)))
+            first: Any = built.query.get_compiler(connection=connection)
+            self._compiled = (built, first, *first.as_sql())
         rows, compiler, sql, parameters = self._compiled
         values = [
             each.output_field.get_db_prep_value(arguments[each.position], connection) if type(each) is _Slot else each
@@ -45,5 +45,5 @@ class prepared(Generic[Row]):
         ready = copy.copy(compiler)
         ready.connection, ready.as_sql, query.get_compiler = connection, lambda: (sql, values), lambda *_, **__: ready
         fresh = rows.__class__(rows.model, query)
-        fresh._iterable_class, fresh._fields = rows._iterable_class, rows._fields  # type: ignore[attr-defined]
+        fresh._iterable_class, fresh._fields = rows._iterable_class, rows._fields
         return list(fresh)

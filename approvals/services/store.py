@@ -29,10 +29,6 @@ def _values(source: object, names: Iterable[str]) -> dict[str, Any]:
     return {name: getattr(source, name) for name in names}
 
 
-def load_calls(rows: QuerySet[ToolCall]) -> list[calls.Call]:
-    return [calls.Call(*row) for row in rows.order_by("number").values_list(*_CALL)]
-
-
 @prepared
 def _calls(thread_id: UUID, version: int) -> QuerySet[ToolCall, Any]:
     return ToolCall.objects.filter(thread=thread_id, version__gt=version).order_by("number").values_list(*_CALL)

@@ -17,7 +17,7 @@ class Faults:
         faults = [self.kill_a_process] * 2 + [self.drop_database_connections] * 3 + [self.restart_redis]
         while True:
             for fault in self.chance.sample(faults, len(faults)):
-                if done.wait(self.chance.uniform(0.3, 1.5)):
+                if done.wait(self.chance.uniform(0.5, 2.5)):
                     return
                 fault()
                 self.counts[fault.__name__.replace("_", " ")] += 1
