@@ -100,7 +100,7 @@ class Inbox:
         return None
 
     def tools(self, rows: list[Row]) -> list[str]:
-        """The choices for the tool filter: whatever is waiting at the head of the queue, and whatever is on the page."""
+        """The choices for the tool filter: what is waiting at the head of the queue, and what is on the page."""
         batches = waiting(self.actor).order_by("current_batch_id").values("current_batch")[:MOST_COUNTED]
         pending = Item.objects.filter(batch__in=batches).order_by().values_list("tool", flat=True).distinct()[:200]
         return sorted({*pending, *(name for row in rows for name, _ in row.tools), self.tool} - {""})
