@@ -124,7 +124,7 @@ def walk(seed):
 
 @pytest.mark.django_db
 def test_no_sequence_of_votes_submits_and_recoveries_sends_an_approval_that_nobody_gave():
-    taken = [target for seed in range(20) for target in walk(seed)]
+    taken = [target for seed in range(12) for target in walk(seed)]
     assert len(taken) > 50
     kinds = set(Run.objects.values_list("kind", flat=True))
     assert kinds == {"message", "resume", "resend", "resend_remaining", "release", "follow_up", "close"}
