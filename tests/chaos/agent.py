@@ -1,6 +1,7 @@
 """An agent that counts executions. Like the real ones, it executes again if a resume is replayed."""
 
 import random
+import sys
 import threading
 import time
 from collections import Counter
@@ -16,6 +17,10 @@ class CountingAgent(ScriptedAgent):
         self.seed, self.lock = seed, threading.Lock()
         self.executions, self.attempts, self.started, self.mishaps = Counter(), Counter(), Counter(), Counter()
         super().__init__(always=self.reply)
+
+    def handle_error(self, *connection):
+        if not isinstance(sys.exception(), ValueError | OSError):  # a console was killed in the middle of its request
+            super().handle_error(*connection)
 
     def reply(self, request):
         name = request["messages"][0]["content"]
