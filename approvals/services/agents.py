@@ -6,7 +6,7 @@ from typing import Any
 from django.db import IntegrityError, transaction
 
 from approvals.core.values import Json
-from approvals.models import Agent, sealing
+from approvals.models import Agent, Receiver, sealing
 from approvals.models.agents import validate_headers
 
 from . import access, accounts, audit
@@ -73,7 +73,7 @@ def delete_agent(*, actor: Actor, agent: Agent) -> None:
     access.require_admin(actor)
     if agent.threads.exists():
         raise Conflict("agent_in_use", "This agent has threads, whose record must be kept.")
-    if agent.receivers.exists():
+    if Receiver.objects.filter(agents=agent).exists():
         raise Conflict("agent_in_use", "A receiver is limited to this agent. Take it off the receiver first.")
     audit.record(actor, "agent.deleted", agent=agent.slug)
     agent.delete()
