@@ -123,6 +123,19 @@ def test_every_page_keeps_text_as_text_fits_its_window_and_passes_axe(paths, con
     assert [url for url in requests if not url.startswith(console.url) or url.endswith("/injected")] == []
 
 
+@pytest.mark.parametrize("theme", ["light", "dark"])
+def test_the_pages_of_a_refusal_and_of_a_newcomer_pass_axe(console, sign_in, theme):
+    page = sign_in(console.client("newcomer", "requester"), color_scheme=theme)
+    faults = serious_faults(page)
+    assert page.goto("/connect/").status == 403
+    faults += serious_faults(page)
+    page.goto("/password/")
+    page.context.clear_cookies(name="csrftoken")
+    page.locator("main form").evaluate("form => form.submit()")
+    expect(page.get_by_role("heading", name="This form is out of date")).to_be_visible()
+    assert faults + serious_faults(page) == []
+
+
 def test_arguments_are_shown_exactly_and_nothing_in_them_is_hidden(paths, ann, sign_in):
     card = sign_in(ann, paths["waiting"]).locator(".card").first
     value = card.locator(".value").first
