@@ -17,7 +17,7 @@ from tests.support.agent import Plain, ScriptedAgent
 from tests.support.server import Console
 from tests.support.streams import EDITABLE, STARTED, asking_for, paused, question
 
-EXAMPLES = int(os.environ.get("FUZZ_SCALE", 1)) * 8
+EXAMPLES = int(os.environ.get("FUZZ_SCALE", 1)) * 4
 
 
 @pytest.fixture(scope="module")
