@@ -18,6 +18,10 @@ class RunKind(StrEnum):
     CLOSE = "close"
 
 
+# The runs that say no to whatever the agent holds, whatever people decided.
+RELEASES = frozenset({RunKind.RELEASE, RunKind.CLOSE})
+
+
 class Stall(StrEnum):
     UNDELIVERED = "undelivered"  # the agent never started the run
     INVALID = "invalid"  # it refused an answer, and still holds the interrupt
@@ -62,4 +66,4 @@ class Run:
 
     @property
     def releases(self) -> bool:
-        return self.kind in (RunKind.RELEASE, RunKind.CLOSE)
+        return self.kind in RELEASES

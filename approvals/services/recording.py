@@ -11,7 +11,7 @@ from approvals.core.fold import Fold
 from approvals.core.items import Answer
 from approvals.core.limits import LimitExceeded
 from approvals.core.outcome import Ending, Outcome, Transport, conclude
-from approvals.core.runs import RunKind
+from approvals.core.runs import RELEASES
 from approvals.core.values import Json, as_dicts, as_text
 from approvals.models import Run, RunStatus, Thread, sealing
 from approvals.models.prepared import prepared
@@ -47,7 +47,7 @@ class Recording:
         if run.batch:
             sent = store.pick(decided, run.item_ids)
             as_decided = [Answer(item, item.decision) for item in sent if item.decision]
-            answers = recovery.refusing(sent) if run.kind in (RunKind.RELEASE, RunKind.CLOSE) else as_decided
+            answers = recovery.refusing(sent) if run.kind in RELEASES else as_decided
         tools = frozenset(as_text(tool.get("name")) for tool in as_dicts(self.request.get("tools")))
         dialect = run.batch.dialect if run.batch else thread.dialect
         return runs.Run(run.number, run.kind, thread.agent.rules, dialect, tools, answers, decided, run.stall)

@@ -8,7 +8,7 @@ from approvals.core import dialects, items, recovery
 from approvals.core.conversation import Conversation, Origin
 from approvals.core.items import Answer
 from approvals.core.recovery import Recovery
-from approvals.core.runs import RunKind, Stall
+from approvals.core.runs import RELEASES, RunKind, Stall
 from approvals.core.values import Json
 from approvals.models import CONSOLE, Batch, BatchStatus, RecoveryMode, Run, Thread
 from approvals.models.fields import new_id
@@ -88,7 +88,7 @@ def after_stall(thread: Thread, batch: Batch, run: Run) -> None:
     """Do what needs no operator: finish a close, or take an automatic recovery."""
     progress = batch.stall == Stall.PARTIAL and len(batch.held) < len(run.item_ids)
     # The agent let go of some of what was rejected, and wants the rest rejected too.
-    releasing = batch.stall == Stall.REISSUED and run.kind in (RunKind.RELEASE, RunKind.CLOSE) and not run.error
+    releasing = batch.stall == Stall.REISSUED and run.kind in RELEASES and not run.error
     if run.kind == RunKind.CLOSE:
         if progress or releasing:
             _Stalled(thread, batch).close()
@@ -169,6 +169,6 @@ class _Stalled:
         batches.set_status(batch, BatchStatus.CLOSED)
 
     def _send(self, run: Run, answers: list[Answer], request: Json) -> None:
-        if run.kind in (RunKind.RELEASE, RunKind.CLOSE):
+        if run.kind in RELEASES:
             recovery.release(self.conversation, run.number, self.undone, self.batch.stall)
         outbox.queue_resume(run, self.conversation, answers, request)
