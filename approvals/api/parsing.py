@@ -4,24 +4,25 @@ from collections.abc import Mapping
 from typing import IO, Any
 
 from django.conf import settings
+from django.http import HttpRequest
 from rest_framework import exceptions, parsers
 
 from approvals.core.typed import read_json
+from approvals.services.errors import TooLarge
 
 
-class TooLarge(exceptions.APIException):
-    status_code = 413
-    default_code = "request_too_large"
+def read_body(stream: IO[bytes] | HttpRequest) -> bytes:
+    limit = settings.LIMITS.request_bytes
+    if len(body := stream.read(limit + 1)) > limit:
+        raise TooLarge(limit)
+    return body
 
 
 class JSONParser(parsers.JSONParser):
     def parse(
         self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
     ) -> Any:
-        limits = settings.LIMITS
-        if len(body := stream.read(limits.request_bytes + 1)) > limits.request_bytes:
-            raise TooLarge(f"The request is larger than {limits.request_bytes:,} bytes.")
         try:
-            return read_json(body, limits.json_depth)
+            return read_json(read_body(stream), settings.LIMITS.json_depth)
         except ValueError as error:
             raise exceptions.ParseError(str(error)) from None

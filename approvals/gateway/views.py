@@ -14,6 +14,7 @@ from django.http import HttpRequest, HttpResponseBase, JsonResponse, StreamingHt
 from django.views.decorators.csrf import csrf_exempt
 
 from approvals.api.errors import error_body
+from approvals.api.parsing import read_body
 from approvals.background import in_database
 from approvals.core.relay import request as client_request
 from approvals.core.typed import read_json
@@ -38,10 +39,6 @@ class Unauthenticated(Refused):
 
 class NotAllowed(Refused):
     status = 405
-
-
-class TooLarge(Refused):
-    status = 413
 
 
 _ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 405: {"Allow": "POST"}}
@@ -81,13 +78,11 @@ def _admit(request: HttpRequest, slug: str) -> Follower:
 
 
 def _body(request: HttpRequest) -> object:
-    limits = settings.LIMITS
-    if len(body := request.read(limits.request_bytes + 1)) > limits.request_bytes:
-        raise TooLarge("request_too_large", f"The request is larger than {limits.request_bytes:,} bytes.")
+    body = read_body(request)
     if headers.token_of(request.headers).encode() in body:
         raise Refused("token_in_body", "The request's body holds the console's token, which the agent must never get.")
     try:
-        return read_json(body, limits.json_depth)
+        return read_json(body, settings.LIMITS.json_depth)
     except ValueError as error:
         raise Refused("parse_error", str(error)) from None
 

@@ -15,16 +15,12 @@ from twisted.web.http_headers import Headers
 from approvals.api.errors import error_body
 from approvals.core.limits import MEGABYTE
 from approvals.core.values import Json, dumps
-from approvals.services.errors import Refused
+from approvals.services.errors import TooLarge
 
 _LINGER_SECONDS = 10
 _SOCKET_BACKLOG_BYTES = 4 * MEGABYTE
 _SOCKET_INBOX_MESSAGES = 200
 _RESTARTING = 1012
-
-
-class TooLarge(Refused):
-    status = 413
 
 
 class Valve:
@@ -84,8 +80,7 @@ class Request(WebRequest):
         super().requestReceived(*request_line)
 
     def _refuse(self) -> None:
-        detail = f"The request is larger than {settings.LIMITS.request_bytes:,} bytes."
-        body = dumps(error_body(TooLarge("request_too_large", detail))).encode()
+        body = dumps(error_body(TooLarge(settings.LIMITS.request_bytes))).encode()
         headers = [("Content-Type", "application/json"), ("Content-Length", str(len(body))), ("Connection", "close")]
         self.channel.writeHeaders(b"HTTP/1.1", b"413", b"Content Too Large", headers)
         self.channel.write(body)

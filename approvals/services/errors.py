@@ -31,6 +31,13 @@ class Conflict(Refused):
     status = 409
 
 
+class TooLarge(Refused):
+    status = 413
+
+    def __init__(self, limit: int) -> None:
+        super().__init__("request_too_large", f"The request is larger than {limit:,} bytes.")
+
+
 class KeyReused(Refused):
     status = 422
 
