@@ -16,7 +16,8 @@ from dataclasses import dataclass
 import httpx
 import psutil
 
-from tests.support.server import Console, free_port
+from tests.support.process import free_port
+from tests.support.server import Console
 from tests.support.waiting import eventually
 
 AGENT = "bench"

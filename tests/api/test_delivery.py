@@ -3,7 +3,8 @@
 import pytest
 
 from tests.support.agent import Plain
-from tests.support.server import Console, free_port
+from tests.support.process import free_port
+from tests.support.server import Console
 from tests.support.streams import FINISHED, STARTED, answering, asking_for, calling, executing, reports, snapshot
 from tests.support.waiting import eventually
 

@@ -4,15 +4,15 @@ import pytest
 
 from tests.support.agent import Plain
 from tests.support.streams import (
-    APPROVAL,
+    ACCEPTED,
     FINISHED,
     STARTED,
     answering,
-    approval,
     calling,
     executing,
+    gate,
+    gating,
     paused,
-    proposes,
     question,
     reports,
     run_error,
@@ -20,19 +20,6 @@ from tests.support.streams import (
 )
 
 REJECTED = "Error: Tool call invocation was rejected by user."
-ACCEPTED = {"type": "object", "required": ["accepted"], "properties": {"accepted": {"type": "boolean"}}}
-
-
-def gate(target, key=None, schema=APPROVAL, **fields):
-    call = {"call_id": f"call-{key or target}", "name": "deploy", "arguments": {"target": target}}
-    return approval(
-        key or target, responseSchema=schema, metadata={"agent_framework": {"function_call": call}}, **fields
-    )
-
-
-def gating(*targets, schema=APPROVAL):
-    calls = [event for target in targets for event in proposes(target)]
-    return [STARTED, *calls, paused(*[gate(target, schema=schema) for target in targets])]
 
 
 def stuck(play, *replies, again=None):

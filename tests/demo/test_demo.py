@@ -12,7 +12,8 @@ import httpx
 import pytest
 
 from tests.support.client import Client, Conversation
-from tests.support.server import clean_environment, free_port
+from tests.support.process import free_port
+from tests.support.server import clean_environment
 from tests.support.waiting import eventually
 
 ROOT = Path(__file__).parents[2]

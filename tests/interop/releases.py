@@ -7,8 +7,8 @@ from pathlib import Path
 import httpx
 from filelock import FileLock
 
-from tests.support.server import clean_environment, free_port
-from tests.support.waiting import eventually
+from tests.support.process import Served
+from tests.support.server import clean_environment
 
 AGENTS = Path(__file__).with_name("agents")
 UV = Path(sys.executable).with_name("uv")
@@ -26,46 +26,30 @@ def install(name):
     return python
 
 
-class Release:
+class Release(Served):
     """One host process. Its routes are listed at the top of `agents/FRAMEWORK_agent.py`."""
 
     def __init__(self, name, folder):
-        self.name, self.folder, self.port = name, Path(folder), free_port()
+        super().__init__(name, folder)
         self.url = f"http://127.0.0.1:{self.port}"
-        self.log = self.folder / "agent.log"
-        self._python, self._process = install(name), None
+        self._python = install(name)
         self._http = httpx.Client(base_url=self.url, timeout=30, trust_env=False)
         self._earlier = []
 
-    def __enter__(self):
-        try:
-            self.start()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
     def __exit__(self, *_):
-        self._kill()
+        self.kill()
         self._http.close()
 
     def start(self):
         command = [self._python, AGENTS / f"{self.name.split('-')[0]}_agent.py", str(self.port)]
         # Cached bytecode halves each start.
         env = clean_environment() | {"PYTHONDONTWRITEBYTECODE": ""}
-        with self.log.open("ab") as log:
-            self._process = subprocess.Popen(command, cwd=self.folder, env=env, stdout=log, stderr=log)
-
-        def ready():
-            assert self._process.poll() is None, self.log.read_text()
-            return self._http.get("/ledger").is_success
-
-        eventually(ready, f"{self.name} to start", 240)
+        self.launch(command, lambda: self._http.get("/ledger").is_success, cwd=self.folder, env=env)
 
     def restart(self):
         """Lose everything that the host keeps in memory. Its port, its folder and the ledger stay."""
         self._earlier = self.ledger()
-        self._kill()
+        self.kill()
         self.start()
 
     def ledger(self):
@@ -83,8 +67,3 @@ class Release:
         """A function that lists, sorted, what has been deployed since now."""
         before = len(self.ledger())
         return lambda: sorted(self.ledger()[before:])
-
-    def _kill(self):
-        if self._process:
-            self._process.kill()
-            self._process.wait()

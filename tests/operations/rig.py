@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import subprocess
 
 import httpx
 import psycopg
@@ -11,8 +10,8 @@ import redis
 from websockets.sync.client import connect
 
 from tests.support.client import Client
-from tests.support.server import Console, free_port
-from tests.support.waiting import eventually
+from tests.support.process import Served
+from tests.support.server import Console
 
 LOCAL_POSTGRESQL = "postgresql://postgres@127.0.0.1:5432/postgres"
 DROP_OTHER_CONNECTIONS = (
@@ -22,31 +21,18 @@ DROP_OTHER_CONNECTIONS = (
 on_postgresql = pytest.mark.skipif(not os.environ.get("TEST_DATABASE_URL"), reason="needs TEST_DATABASE_URL")
 
 
-class Redis:
+class Redis(Served):
     def __init__(self, folder):
-        self.folder, self.port = folder, free_port()
+        super().__init__("redis", folder)
         self.url = f"redis://127.0.0.1:{self.port}/0"
 
-    def __enter__(self):
-        self.start()
-        return self
-
-    def __exit__(self, *_):
-        self.kill()
-
     def start(self):
-        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--save", "", "--dir", self.folder]
-        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-
         def answers():
             with contextlib.suppress(redis.ConnectionError), redis.Redis.from_url(self.url) as client:
                 return client.ping()
 
-        eventually(answers, "Redis to start")
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
+        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--save", "", "--dir", self.folder]
+        self.launch(command, answers)
 
 
 def twin(console, **settings):

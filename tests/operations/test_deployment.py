@@ -15,7 +15,8 @@ import pytest
 from websockets.sync.client import connect
 
 from tests.support.client import codes
-from tests.support.server import PASSWORD, Console, free_port
+from tests.support.process import free_port
+from tests.support.server import PASSWORD, Console
 from tests.support.streams import FINISHED, STARTED, says
 from tests.support.waiting import eventually
 

@@ -6,7 +6,8 @@ import threading
 import pytest
 from websockets.exceptions import ConnectionClosed
 
-from tests.support.server import Console, free_port
+from tests.support.process import free_port
+from tests.support.server import Console
 from tests.support.streams import FINISHED, STARTED, asking_for, executing, reports
 from tests.support.waiting import eventually
 

@@ -13,7 +13,8 @@ import psycopg
 import pytest
 import redis
 
-from tests.support.server import Console, free_port
+from tests.support.process import free_port
+from tests.support.server import Console
 from tests.support.streams import FINISHED, STARTED, asking_for, executing, obedient, reports
 from tests.support.waiting import eventually
 

@@ -4,7 +4,6 @@ With TEST_DATABASE_URL, each console gets a new PostgreSQL database on that serv
 """
 
 import os
-import socket
 import subprocess
 import sys
 import uuid
@@ -15,7 +14,7 @@ import httpx
 import psycopg
 
 from .client import Client
-from .waiting import eventually
+from .process import Served
 
 COMMAND = str(Path(sys.executable).with_name("approval-console"))
 PASSWORD = "correct horse battery staple"
@@ -27,33 +26,19 @@ def clean_environment():
     return {name: value for name, value in os.environ.items() if name not in own and not name.startswith("CONSOLE_")}
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-class Console:
+class Console(Served):
     def __init__(self, folder, **settings):
         """`settings` are environment variables."""
-        self.folder, self.port = Path(folder), free_port()
+        super().__init__("console", folder)
         self.url = f"http://127.0.0.1:{self.port}"
-        self.log = self.folder / f"console-{self.port}.log"
         self.env = {**clean_environment(), "CONSOLE_DATA_DIR": str(self.folder / "data")}
-        self.process, self._database, self._clients = None, None, {}
+        self._database, self._clients = None, {}
         if (server := os.environ.get("TEST_DATABASE_URL")) and "DATABASE_URL" not in settings:
             self._database = f"console_test_{uuid.uuid4().hex}"
             self._sql(f"CREATE DATABASE {self._database}")
             self.env["DATABASE_URL"] = urlsplit(server)._replace(path=f"/{self._database}").geturl()
             self.env["REDIS_URL"] = os.environ.get("TEST_REDIS_URL", "")
         self.env.update({name: str(value) for name, value in settings.items()})
-
-    def __enter__(self):
-        try:
-            self.start()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
 
     def __exit__(self, *_):
         self.kill()
@@ -67,22 +52,9 @@ class Console:
             connection.execute(statement)
 
     def start(self):
-        with self.log.open("ab") as log:
+        with httpx.Client(base_url=self.url, trust_env=False) as http:
             command = [COMMAND, "serve", "--port", str(self.port)]
-            self.process = subprocess.Popen(command, env=self.env, stdout=log, stderr=log)
-
-        with httpx.Client(trust_env=False) as http:
-
-            def ready():
-                assert self.process.poll() is None, self.log.read_text()
-                return http.get(f"{self.url}/healthz").is_success
-
-            eventually(ready, "the console to start", 120)
-
-    def kill(self):
-        if self.process:
-            self.process.kill()
-            self.process.wait()
+            self.launch(command, lambda: http.get("/healthz").is_success, env=self.env)
 
     def run(self, *arguments, check=True, **options):
         """Run one of the console's commands on the same data."""

@@ -6,6 +6,7 @@ import uuid
 STARTED = {"type": "RUN_STARTED"}
 FINISHED = {"type": "RUN_FINISHED", "outcome": {"type": "success"}}
 APPROVAL = {"type": "object", "required": ["approved"], "properties": {"approved": {"type": "boolean"}}}
+ACCEPTED = {"type": "object", "required": ["accepted"], "properties": {"accepted": {"type": "boolean"}}}
 EDITABLE = APPROVAL | {
     "properties": APPROVAL["properties"] | {"editedArgs": {"type": "object"}, "reason": {"type": "string"}}
 }
@@ -66,6 +67,19 @@ def asking_for(*targets, **fields):
     """A whole run that proposes a call for each target and pauses."""
     calls = [event for target in targets for event in proposes(target)]
     return [STARTED, *calls, paused(*[approval(target, **fields) for target in targets])]
+
+
+def gate(target, key=None, schema=APPROVAL, **fields):
+    """An approval as Agent Framework asks for it."""
+    call = {"call_id": f"call-{key or target}", "name": "deploy", "arguments": {"target": target}}
+    return approval(
+        key or target, responseSchema=schema, metadata={"agent_framework": {"function_call": call}}, **fields
+    )
+
+
+def gating(*targets, schema=APPROVAL):
+    calls = [event for target in targets for event in proposes(target)]
+    return [STARTED, *calls, paused(*[gate(target, schema=schema) for target in targets])]
 
 
 def executing(*targets):
