@@ -1,10 +1,9 @@
-from django.contrib import admin
 from django.urls import include, path
 
 urlpatterns = [
     path("", include("approvals.server.urls")),
     path("api/v1/", include("approvals.api.urls")),
     path("agui/", include("approvals.gateway.urls")),
-    path("admin/", admin.site.urls),
+    path("admin/", include("approvals.admin.urls")),
     path("", include("approvals.web.urls")),
 ]

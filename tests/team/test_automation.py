@@ -7,7 +7,7 @@ from pathlib import Path
 
 import httpx
 
-from tests.support.server import free_port
+from tests.support.process import free_port
 from tests.support.streams import STARTED, approval, executing, paused, proposes
 from tests.support.waiting import eventually
 from tests.team.support import unique

@@ -168,4 +168,5 @@ def test_every_page_of_django_admin_is_for_admins_only(console, stage):
         for role, person in people.items():
             found, _ = person.attempt("login", "GET", path)
             assert (found == "login") == (role != "admin"), f"{path} gave the {role} {found}"
+            assert found != "500", path
         assert people["reviewer"].attempt("login", "POST", path)[0] == "login"
