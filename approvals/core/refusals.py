@@ -2,6 +2,8 @@
 
 import re
 
+import regex
+
 from .calls import Call
 from .values import parsed
 
@@ -24,6 +26,7 @@ _SENTENCE = re.compile(
     )
 )
 _LONGEST = 2000
+_PATTERN_SECONDS = 0.25
 
 
 def sounds_refused(call: Call, text: str, refusal_pattern: str) -> bool:
@@ -33,6 +36,14 @@ def sounds_refused(call: Call, text: str, refusal_pattern: str) -> bool:
     text = (unquoted if isinstance(unquoted, str) else text).strip()
     return bool(
         (call.reason and text == call.reason.strip())
-        or (refusal_pattern and re.search(refusal_pattern, text))
+        or (refusal_pattern and _finds(refusal_pattern, text))
         or _SENTENCE.fullmatch(text.lower().rstrip(".!"))
     )
+
+
+def _finds(pattern: str, text: str) -> bool:
+    """The agent chooses the text. `re` could backtrack on it for ever, and holds up the whole process meanwhile."""
+    try:
+        return bool(regex.search(pattern, text, timeout=_PATTERN_SECONDS))
+    except (TimeoutError, regex.error):
+        return False

@@ -123,6 +123,13 @@ def test_a_schema_that_takes_for_ever_refuses_the_answer_and_leaves_cancel_open(
     assert thread.submit("cancel")["status"] == "idle"
 
 
+def test_output_on_which_the_refusal_pattern_takes_for_ever_counts_as_no_refusal(play):
+    resumed = [STARTED, reports("a", "x" * 80 + "!"), FINISHED]
+    thread, _ = play(asking_for("a"), resumed, refusal_pattern=r"^(x|xx|\w)+$")
+    thread.submit("reject")
+    assert (thread.chips, thread.findings) == ([("a", "unconfirmed")], {"result_after_rejection"})
+
+
 def compressed(body, encoding="gzip"):
     return Plain(200, body, {"Content-Type": "text/event-stream", "Content-Encoding": encoding})
 
