@@ -1,10 +1,12 @@
 """Batches, their items and the votes on them."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
+from uuid import UUID
 
-from django.db.models import Prefetch, QuerySet, prefetch_related_objects
+from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -14,7 +16,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from approvals.models import Batch, Item, User, Vote
-from approvals.services import access, batches, expiry, recoveries, votes
+from approvals.models.prepared import prepared
+from approvals.services import access, batches, expiry, recoveries, store, tally, votes
 from approvals.services.errors import NotFound
 
 from .base import IDEMPOTENCY_KEY, ReadView, View
@@ -23,8 +26,27 @@ from .filters import BatchFilter
 from .serializers import BatchSerializer, ItemSerializer, PlanSerializer
 
 
-def _with_votes(path: str) -> "Prefetch[str]":
-    return Prefetch(path, Vote.objects.select_related("user"))
+@prepared
+def _batch(batch_id: UUID) -> QuerySet[Batch]:
+    return Batch.objects.select_related("thread__agent").filter(pk=batch_id)
+
+
+@prepared
+def _votes_in(batch_ids: list[UUID]) -> QuerySet[Vote]:
+    return Vote.objects.filter(item__batch__in=batch_ids).select_related("user")
+
+
+def _with_items(rows: Sequence[Batch]) -> Sequence[Batch]:
+    """Load what `BatchSerializer` shows. `prefetch_related` would build these two queries anew each time."""
+    ids, items, votes_on = [batch.pk for batch in rows], defaultdict(list), defaultdict(list)
+    for vote in _votes_in(ids):
+        votes_on[vote.item_id].append(vote)
+    for item in store.items_in(ids):
+        item.loaded_votes = votes_on[item.pk]
+        items[item.batch_id].append(item)
+    for batch in rows:
+        batch.loaded_items = items[batch.pk]
+    return rows
 
 
 class BatchView(ReadView):
@@ -32,16 +54,22 @@ class BatchView(ReadView):
     serializer_class = BatchSerializer
     filterset_class = BatchFilter
 
-    def get_queryset(self) -> QuerySet[Batch]:
-        rows = super().get_queryset()
-        return rows.prefetch_related(_with_votes("items__votes")) if self.action in ("list", "retrieve") else rows
+    def paginate_queryset(self, queryset: Any) -> Any:
+        return _with_items(super().paginate_queryset(queryset) or [])
+
+    def retrieve(self, request: Request, *_: Any, **__: Any) -> Response:
+        return Response(BatchSerializer.show(*_with_items([self.get_object()])))
 
     def get_object(self) -> Batch:
-        batch: Batch = super().get_object()
+        try:
+            (batch,) = _batch(UUID(self.kwargs["pk"]))
+        except ValueError:  # not an id, or not a batch's
+            raise NotFound from None
+        access.require_reader(self.actor, batch.thread)
         # The runner may be a moment late, and the version that is read must be one that can be submitted.
         if batch.next_expiry and batch.next_expiry <= timezone.now():
             expiry.expire(batch.thread_id, batch.pk)
-            batch = super().get_object()
+            (batch,) = _batch(batch.pk)
         return batch
 
     @extend_schema(request=SubmitBody, responses={202: BatchSerializer}, parameters=[IDEMPOTENCY_KEY])
@@ -81,9 +109,7 @@ class BatchView(ReadView):
         batch = self._reviewed()
 
         def act() -> Any:
-            changed = service(actor=self.actor, batch=batch, **self.body(shape))
-            prefetch_related_objects([changed], _with_votes("items__votes"))
-            return BatchSerializer(changed).data
+            return BatchSerializer.show(*_with_items([service(actor=self.actor, batch=batch, **self.body(shape))]))
 
         return self.once(202, act)
 
@@ -92,6 +118,11 @@ class ItemView(mixins.RetrieveModelMixin, View):
     queryset = Item.objects.select_related("batch__thread__agent")
     serializer_class = ItemSerializer
     thread_path = "batch__thread__"
+
+    def retrieve(self, request: Request, *_: Any, **__: Any) -> Response:
+        item = self.get_object()
+        item.loaded_votes = tally.votes_on([item.pk])
+        return Response(ItemSerializer.show(item))
 
     @extend_schema(request=VoteBody)
     @action(detail=True, methods=["put"])

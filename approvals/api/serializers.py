@@ -1,6 +1,7 @@
 """The resources, as REST and the websockets show them. A field that names another resource holds its id."""
 
-from typing import Any
+import functools
+from typing import Any, Self
 
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
@@ -21,6 +22,16 @@ class Resource(serializers.ModelSerializer[Any]):
         **serializers.ModelSerializer.serializer_field_mapping,
         ExactJSONField: serializers.JSONField,
     }
+
+    @classmethod
+    def show(cls, row: Any) -> Json:
+        """The same as `cls(row).data`, whose fields cost more to make than to use."""
+        return cls._kept().to_representation(row)
+
+    @classmethod
+    @functools.cache
+    def _kept(cls) -> Self:
+        return cls()
 
     def build_standard_field(self, field_name: str, model_field: Any) -> Any:
         field_class, options = super().build_standard_field(field_name, model_field)
@@ -122,7 +133,7 @@ class ItemSerializer(Resource):
     tool = serializers.SerializerMethodField()
     arguments = serializers.JSONField(allow_null=True)
     actions = serializers.ListField(child=serializers.CharField())
-    votes = VoteSerializer(many=True)
+    votes = VoteSerializer(many=True, source="loaded_votes")
     decision = DecisionSerializer(allow_null=True)
 
     class Meta:
@@ -150,7 +161,7 @@ class PlanSerializer(OfferSerializer):
 class BatchSerializer(Resource):
     thread = _id("thread_id")
     run = _id("run_id")
-    items = ItemSerializer(many=True)
+    items = ItemSerializer(many=True, source="loaded_items")
     recovery = serializers.SerializerMethodField()
 
     class Meta:

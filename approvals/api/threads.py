@@ -28,7 +28,7 @@ class ThreadView(ReadView):
     def create(self, request: Request) -> Response:
         """Start a thread with a message."""
         return self.once(
-            201, lambda: ThreadSerializer(threads.start_thread(actor=self.actor, **self.body(ThreadBody))).data
+            201, lambda: ThreadSerializer.show(threads.start_thread(actor=self.actor, **self.body(ThreadBody)))
         )
 
     @extend_schema(responses=MessageSerializer(many=True), filters=False)
@@ -42,7 +42,7 @@ class ThreadView(ReadView):
     def send_message(self, request: Request, pk: str) -> Response:
         """Send another message to an idle thread."""
         send = partial(threads.send_message, actor=self.actor, thread=self.get_object())
-        return self.once(202, lambda: ThreadSerializer(send(**self.body(MessageBody))).data)
+        return self.once(202, lambda: ThreadSerializer.show(send(**self.body(MessageBody))))
 
     @extend_schema(responses=EventSerializer(many=True), filters=False)
     @action(detail=True, pagination_class=InSequence)

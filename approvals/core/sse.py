@@ -1,11 +1,9 @@
 """Server-sent events, decoded from bytes so that no character inside the data can end a line."""
 
-import re
 from collections.abc import Iterator
 
 from .limits import LimitExceeded, Limits
 
-_LINE_END = re.compile(rb"\r\n|\r|\n")
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
@@ -28,7 +26,7 @@ class Decoder:
         chunk = chunk[:room]
         start = 1 if self._after_return and chunk.startswith(b"\n") else 0
         self._after_return = chunk.endswith(b"\r")
-        *lines, rest = _LINE_END.split(chunk[start:])
+        *lines, rest = chunk[start:].replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n")
         for line in lines:
             self._extend(line)
             if frame := self._end_line():

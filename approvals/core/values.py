@@ -28,6 +28,7 @@ def _int(literal: str) -> int | str:
 
 # Numbers that JSON cannot write back (NaN, 1e999) are kept as their text.
 _DECODER = json.JSONDecoder(parse_float=_float, parse_int=_int, parse_constant=str, strict=False)
+_ENCODER = json.JSONEncoder(separators=(",", ":"))
 
 
 def loads(text: str, max_depth: int = Limits.json_depth) -> Any:
@@ -76,7 +77,7 @@ def parsed(text: str | None) -> Any:
 
 def dumps(value: Any) -> str:
     """Compact ASCII JSON, which survives any database, header or log."""
-    return json.dumps(value, separators=(",", ":"))
+    return _ENCODER.encode(value)
 
 
 def readable(value: Any) -> str:
@@ -107,6 +108,8 @@ def digest(value: Any) -> str:
 
 def storable(text: str) -> str:
     """The text with NUL and lone surrogates, which databases refuse, spelled as JSON escapes."""
+    if text.isascii() and "\0" not in text:
+        return text
     return _UNSTORABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 

@@ -92,14 +92,14 @@ class Follower:
     def _rest(self, standing: Standing) -> None:
         """No run is under way, and the client has had every event."""
         conversation, said = self._load()
-        last = next(iter(reading.last_run(self.thread_id)), None)
+        last = reading.last_run.first(self.thread_id)
         recoverable = standing.status != ThreadStatus.BLOCKED or any(
             map(recoveries.offer, Batch.objects.filter(thread=self.thread_id, status=BatchStatus.STALLED))
         )
         if reading.standing(self.thread_id).pause != standing.pause:  # it moved on while this was read
             self.behind = True
             return
-        self.relay.last_run_was(last and last.pk)
+        self.relay.last_run_was(last and last.number)
         if standing.status == ThreadStatus.IDLE:
             self._finish(conversation, said, last)
         elif recoverable:

@@ -40,7 +40,7 @@ def _standing(thread_id: UUID) -> QuerySet[Thread, Any]:
 @prepared
 def _beginnings(thread_id: UUID, after: int, reach: int) -> QuerySet[Event, Any]:
     events = Event.objects.filter(thread=thread_id, sequence__gt=after, sequence__lte=reach)
-    return events.order_by("sequence").values_list("sequence", "run", Left("data", _SMALL), Length("data"))
+    return events.order_by("sequence").values_list("sequence", "run__number", Left("data", _SMALL), Length("data"))
 
 
 @prepared
@@ -51,7 +51,7 @@ def _holders(thread_id: UUID, version: int) -> QuerySet[Message, Any]:
 
 @prepared
 def last_run(thread_id: UUID) -> QuerySet[Run]:
-    return Run.objects.filter(thread=thread_id).order_by("-number").only("status", "error")[:1]
+    return Run.objects.filter(thread=thread_id).order_by("-number").only("number", "status", "error")[:1]
 
 
 def standing(thread_id: UUID) -> Standing:
@@ -62,7 +62,7 @@ def read(now: Standing, sequence: int, version: int, relay: Relay) -> tuple[Page
     """What came after this sequence number and version, and whether the calls were looked at."""
     page = _frames(now, sequence) if sequence < now.sequence else Page([], sequence)
     if relay.state_moved and (runs := {frame.run for frame in page.frames} - {relay.run}):
-        requests = Run.objects.filter(pk__in=runs).values_list("pk", "request")
+        requests = Run.objects.filter(thread=now.thread_id, number__in=runs).values_list("number", "request")
         page.starting_states = {run: as_dict(request).get("state") for run, request in requests}
     # Most pages are only text. Whatever this misses, the page that ends the run brings.
     about_calls = any("TOOL_CALL" in frame.text or "MESSAGES_SNAPSHOT" in frame.text for frame in page.frames)

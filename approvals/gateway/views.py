@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.db import InterfaceError, OperationalError
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase, JsonResponse, StreamingHttpResponse
 from django.views.decorators.csrf import csrf_exempt
 
@@ -20,6 +21,7 @@ from approvals.core.relay import request as client_request
 from approvals.core.typed import read_json
 from approvals.live.hub import hub
 from approvals.models import Agent
+from approvals.models.prepared import prepared
 from approvals.services import accounts, gateway
 from approvals.services.errors import Forbidden, NotFound, Refused
 
@@ -56,6 +58,11 @@ async def run(request: HttpRequest, slug: str) -> HttpResponseBase:
     return StreamingHttpResponse(_stream(follower), content_type="text/event-stream", headers=unbuffered)
 
 
+@prepared
+def _agent(slug: str) -> QuerySet[Agent]:
+    return Agent.objects.filter(slug=slug)
+
+
 def _admit(request: HttpRequest, slug: str) -> Follower:
     if request.method != "POST":
         raise NotAllowed("method_not_allowed", "POST an AG-UI RunAgentInput to this address.")
@@ -63,7 +70,7 @@ def _admit(request: HttpRequest, slug: str) -> Follower:
     if (actor := accounts.authenticate(authorization)) is None:
         code = "authentication_failed" if authorization else "not_authenticated"
         raise Unauthenticated(code, "Send `Authorization: Bearer TOKEN` with a token that is still valid.")
-    if (agent := Agent.objects.filter(slug=slug).first()) is None:
+    if (agent := _agent.first(slug)) is None:
         raise NotFound("No agent has this slug.")
     try:
         asked = client_request.read(_body(request))

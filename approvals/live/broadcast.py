@@ -20,7 +20,6 @@ from .hub import THREAD_CHANGED, hub
 SIGNED_OUT = 4401
 FORBIDDEN = 4403
 _RECHECK_SECONDS = 5
-_SHAPE = ThreadSerializer()  # making its fields costs more than using them
 
 
 class Socket(Protocol):
@@ -46,7 +45,7 @@ def read_news(thread_ids: Collection[str]) -> dict[str, News]:
         str(thread.pk): News(
             thread.requester_id,
             access.scope_of(thread.agent),
-            dumps({"type": "thread.updated", "thread": _SHAPE.to_representation(thread)}),
+            dumps({"type": "thread.updated", "thread": ThreadSerializer.show(thread)}),
         )
         for thread in threads
     }

@@ -42,6 +42,8 @@ class Batch(Record):
     submitted_by = models.CharField(max_length=150, blank=True)
     submitted_at = models.DateTimeField(null=True)
 
+    loaded_items: list["Item"]  # set for the API's serializer
+
     class Meta:
         verbose_name_plural = "batches"
         constraints = (
@@ -81,6 +83,8 @@ class Item(Record):
     # One-to-one, so that no approval can carry over twice.
     carried_from = models.OneToOneField("self", models.CASCADE, null=True, related_name="carried_to")
     decision = ExactJSONField(null=True, help_text="What the votes add up to. Frozen by the submit.")
+
+    loaded_votes: list["Vote"]  # set for the API's serializer
 
     class Meta:
         ordering = ("position",)

@@ -1,6 +1,7 @@
 """Bringing the database to the state that this release expects."""
 
 import hashlib
+import selectors
 from typing import Any
 
 import psycopg
@@ -12,6 +13,8 @@ from django.db.migrations.executor import MigrationExecutor
 from approvals.services import restoring
 
 from . import locks
+
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 def prepare_database() -> None:
@@ -41,12 +44,20 @@ def recover_connections_together() -> None:
 
     def check(pooled: psycopg.Connection[Any]) -> None:
         try:
-            pool.check_connection(pooled)
+            if _has_spoken(pooled):
+                pool.check_connection(pooled)
         except psycopg.Error:
             pool.drain()
             raise
 
     pool._check = check  # Django gives the pool its `check` itself, and takes none from the settings
+
+
+def _has_spoken(idle: psycopg.Connection[Any]) -> bool:
+    """Whatever ends a connection makes its socket readable, so a silent one needs no round trip to check it."""
+    with _Selector() as selector:
+        selector.register(idle.fileno(), selectors.EVENT_READ)
+        return bool(selector.select(0))
 
 
 def database_identity() -> str:

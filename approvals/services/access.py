@@ -30,7 +30,7 @@ class Rights:
     def of_active(cls, user_ids: Iterable[int]) -> dict[int, "Rights"]:
         """For many users in one query. Those who are disabled or gone are left out."""
         found: dict[int, tuple[str, set[int]]] = {}
-        for pk, role, group in User.objects.filter(pk__in=user_ids, is_active=True).values_list("pk", "role", "groups"):
+        for pk, role, group in _memberships(list(user_ids)):
             found.setdefault(pk, (role, set()))[1].update([group] if group else [])
         return {pk: cls(pk, role, frozenset(groups)) for pk, (role, groups) in found.items()}
 
@@ -88,6 +88,11 @@ THE_CONSOLE = Actor()
 @prepared
 def _groups_of(user_id: int) -> QuerySet[Any, int]:
     return User.groups.through.objects.filter(user=user_id).values_list("group", flat=True)
+
+
+@prepared
+def _memberships(user_ids: list[int]) -> QuerySet[User, Any]:
+    return User.objects.filter(pk__in=user_ids, is_active=True).values_list("pk", "role", "groups")
 
 
 @prepared

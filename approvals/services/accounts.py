@@ -173,7 +173,7 @@ def authenticate(authorization: str) -> Actor | None:
     secret = secret.strip()
     if scheme.lower() != "bearer" or not (secret.isascii() and secret.isprintable()):
         return None
-    token = next(iter(_usable_tokens(secret.partition(".")[0])), None)
+    token = _usable_tokens.first(secret.partition(".")[0])
     if token and token.is_valid(secret) and not token.has_expired and token.user.is_active:
         return Actor(token.user, token)
     return None

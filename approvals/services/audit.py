@@ -3,7 +3,7 @@
 from typing import Any
 
 from approvals.core.values import Json
-from approvals.models import AuditEntry, Thread
+from approvals.models import AuditEntry, Thread, statements
 
 from .access import Actor
 
@@ -21,7 +21,7 @@ def entry(actor: Actor, action: str, thread: Thread | None = None, /, **data: An
 
 
 def record(actor: Actor, action: str, thread: Thread | None = None, /, **data: Any) -> None:
-    entry(actor, action, thread, **data).save(force_insert=True)
+    statements.insert([entry(actor, action, thread, **data)])
 
 
 def differences(before: Json, after: Json) -> Json:

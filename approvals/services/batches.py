@@ -1,8 +1,9 @@
 """A batch's life: opened by a pause, submitted once, then settled or stalled."""
 
 from collections.abc import Sequence
+from uuid import UUID
 
-from django.db.models import Max
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals.core import dialects, items, recovery
@@ -12,7 +13,8 @@ from approvals.core.items import Answer
 from approvals.core.requests import ConflictingAnswers
 from approvals.core.runs import RunKind, Stall
 from approvals.core.votes import Action, Decision
-from approvals.models import Batch, BatchStatus, Item, Run, Thread
+from approvals.models import Batch, BatchStatus, Item, Run, Thread, statements
+from approvals.models.prepared import prepared
 
 from . import access, audit, ballots, findings, outbox, store, tally, votes
 from .access import Actor
@@ -27,15 +29,15 @@ def submit(
     """Freeze the batch's one resume. `decisions` are votes by item id, cast in the same transaction."""
     access.require_reviewer(actor, batch.thread)
     votes.require_open(batch)
-    rows = list(batch.items.all())
+    rows = store.items_in([batch.pk])
     cast = _ballots(rows, decisions)
     if version is None and len(cast) < len(rows):
         raise Refused("required", "Give the batch's version, unless the decisions cover every item.", "version")
     with changing(batch.thread_id) as thread:
-        batch = votes.require_open(thread.batches.get(pk=batch.pk))
+        batch = votes.require_open(store.batch_of(thread, batch.pk))
         require_version(batch, version)
         votes.write_votes(actor, thread, batch, cast)
-        rows = list(batch.items.all())
+        rows = store.items_in([batch.pk])
         changed = tally.recount(thread, batch, rows)
         if undecided := sum(row.decision is None for row in rows):
             raise Conflict("undecided_items", f"{undecided} of {len(rows)} items are not decided yet.")
@@ -107,15 +109,21 @@ def freeze(actor: Actor, thread: Thread, batch: Batch, rows: Sequence[Item]) -> 
         outbox.queue_resume(run, conversation, answers, request)
 
 
+@prepared
+def _last_number(thread_id: UUID) -> QuerySet[Batch, int]:
+    return Batch.objects.filter(thread=thread_id).order_by("-number").values_list("number", flat=True)[:1]
+
+
 def open_batch(thread: Thread, run: Run, dialect: str, asked: Sequence[items.Item]) -> Batch:
-    batch = Batch.objects.create(
+    batch = Batch(
         thread=thread,
-        number=(thread.batches.aggregate(last=Max("number"))["last"] or 0) + 1,
+        number=max(_last_number(thread.pk), default=0) + 1,
         run=run,
         turn=thread.turn,
         dialect=dialect,
         next_expiry=min((item.expires_at for item in asked if item.expires_at), default=None),
     )
+    statements.insert([batch])
     store.create_items(batch, asked)
     return batch
 
@@ -128,6 +136,6 @@ def stall(batch: Batch, cause: Stall, held: Sequence[items.Item]) -> None:
 def set_status(batch: Batch, status: BatchStatus) -> None:
     batch.status = status
     batch.version += 1
-    batch.save()
+    statements.update(batch, "status", "version", "stall", "held", "next_expiry", "submitted_by", "submitted_at")
     if status in (BatchStatus.SETTLED, BatchStatus.CLOSED):
         milestone.send(Batch, event=Milestone.BATCH_SETTLED, thread=batch.thread, batch_id=batch.pk)

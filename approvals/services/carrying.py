@@ -24,7 +24,7 @@ def _follow_ups(thread_id: UUID, turn: int) -> QuerySet[Run]:
 
 def carry_over(thread: Thread, batch: Batch, conversation: Conversation) -> None:
     """Apply each unspent approval once, to a call that the follow-up run proposed. Submit if that decides all."""
-    follow_up = next(iter(_follow_ups(thread.pk, thread.turn)), None)
+    follow_up = _follow_ups.first(thread.pk, thread.turn)
     if follow_up is None:
         return
     rows = list(batch.items.all())

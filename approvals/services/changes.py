@@ -12,7 +12,7 @@ from django.dispatch import Signal
 from django.utils import timezone
 
 from approvals.core.findings import Level
-from approvals.models import ACTIVE, UNSETTLED, Batch, BatchStatus, Finding, Item, Run, Thread, ThreadStatus
+from approvals.models import ACTIVE, UNSETTLED, Batch, BatchStatus, Finding, Item, Run, Thread, ThreadStatus, statements
 from approvals.models.prepared import prepared
 
 # Both are sent after the commit, and are only hints: the database is the truth.
@@ -65,14 +65,21 @@ def changing(thread_id: UUID) -> Iterator[Thread]:
     """One transaction, holding the thread's lock. Whatever is read inside it is current."""
     with transaction.atomic():
         (thread,) = _locked(thread_id)
-        thread.version += 1
-        yield thread
-        thread.updated_at = timezone.now()
-        _derive(thread)
-        thread.save(update_fields=_PROGRESS + _DERIVED)
-        transaction.on_commit(
-            lambda: thread_changed.send_robust(Thread, thread_id=thread.pk, version=thread.version, streaming=False)
-        )
+        with revising(thread):
+            yield thread
+
+
+@contextmanager
+def revising(thread: Thread) -> Iterator[None]:
+    """`changing`, for a caller whose own transaction has read the thread under its lock, or has created it."""
+    thread.version += 1
+    yield
+    thread.updated_at = timezone.now()
+    _derive(thread)
+    statements.update(thread, *_PROGRESS, *_DERIVED)
+    transaction.on_commit(
+        lambda: thread_changed.send_robust(Thread, thread_id=thread.pk, version=thread.version, streaming=False)
+    )
 
 
 def _derive(thread: Thread) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals.models import ACTIVE, Agent, Run, RunStatus, Thread
@@ -32,13 +32,20 @@ class Claim:
     thread_id: uuid.UUID
     token: uuid.UUID
 
-    def held(self) -> QuerySet[Run]:
-        return _held([self])
-
     def update(self, **fields: object) -> None:
         """Write to the run, and renew the lease, if the claim still holds."""
-        if not self.held().update(**{"due_at": _lease_end(), **fields}):
+        if not _held.update([self.run_id], [self.token], due_at=_lease_end(), **fields):
             raise ClaimLost
+
+
+@prepared
+def _held(run_ids: list[uuid.UUID], tokens: list[uuid.UUID]) -> QuerySet[Run, uuid.UUID]:
+    return Run.objects.filter(pk__in=run_ids, claim__in=tokens, status__in=ACTIVE).values_list("claim", flat=True)
+
+
+@prepared
+def _unsent(run_id: uuid.UUID, token: uuid.UUID) -> QuerySet[Run]:
+    return Run.objects.filter(pk=run_id, claim=token, status=RunStatus.QUEUED)
 
 
 def _lease_end() -> datetime:
@@ -46,7 +53,7 @@ def _lease_end() -> datetime:
 
 
 def claim_queued(limit: int) -> list[Claim]:
-    return _claim(RunStatus.QUEUED, limit, attempts=F("attempts") + 1)
+    return _claim(RunStatus.QUEUED, limit)
 
 
 def claim_lapsed(limit: int) -> list[Claim]:
@@ -55,28 +62,33 @@ def claim_lapsed(limit: int) -> list[Claim]:
 
 
 @prepared
-def _due(status: str, now: datetime) -> QuerySet[Run, tuple[uuid.UUID, uuid.UUID]]:
-    return Run.objects.filter(status=status, due_at__lte=now).order_by("due_at").values_list("pk", "thread")[:500]
+def _due(status: str, now: datetime) -> QuerySet[Run, tuple[uuid.UUID, uuid.UUID, int]]:
+    due = Run.objects.filter(status=status, due_at__lte=now)
+    return due.order_by("due_at").values_list("pk", "thread", "attempts")[:500]
 
 
-def _claim(status: RunStatus, limit: int, **fields: object) -> list[Claim]:
+@prepared
+def _still_due(run_id: uuid.UUID, status: str, now: datetime) -> QuerySet[Run]:
+    return Run.objects.filter(pk=run_id, status=status, due_at__lte=now)
+
+
+def _claim(status: RunStatus, limit: int) -> list[Claim]:
     now, claims = timezone.now(), []
-    for run_id, thread_id in _due(status.value, now)[:limit]:
+    for run_id, thread_id, attempts in _due(status.value, now)[:limit]:
+        token, attempt = uuid.uuid4(), attempts + (status == RunStatus.QUEUED)
         # Of several runners that read this row, the update matches for only one.
-        due = Run.objects.filter(pk=run_id, status=status, due_at__lte=now)
-        if due.update(claim=(token := uuid.uuid4()), due_at=_lease_end(), **fields):
+        if _still_due.update(run_id, status.value, now, claim=token, due_at=_lease_end(), attempts=attempt):
             claims.append(Claim(run_id, thread_id, token))
     return claims
 
 
-def _held(claims: Collection[Claim]) -> QuerySet[Run]:
-    ids, tokens = [claim.run_id for claim in claims], [claim.token for claim in claims]
-    return Run.objects.filter(pk__in=ids, claim__in=tokens, status__in=ACTIVE)
+def _keys(claims: Collection[Claim]) -> tuple[list[uuid.UUID], list[uuid.UUID]]:
+    return [claim.run_id for claim in claims], [claim.token for claim in claims]
 
 
 def require_all(claims: Collection[Claim]) -> None:
     """Renew these, whose threads are locked."""
-    if _held(claims).update(due_at=_lease_end()) < len(claims):
+    if _held.update(*_keys(claims), due_at=_lease_end()) < len(claims):
         raise ClaimLost
 
 
@@ -88,10 +100,10 @@ def lapse_all() -> None:
 @transaction.atomic
 def renew(claims: Collection[Claim]) -> set[Claim]:
     """Returns the claims that are lost."""
-    held = _held(claims)
+    run_ids, tokens = _keys(claims)
     # A locked row is being flushed, which renews it. By never waiting for one, this can be in no deadlock.
-    Run.objects.filter(pk__in=_unlocked(held)).update(due_at=_lease_end())
-    kept = set(held.values_list("claim", flat=True))
+    _held.update(_unlocked(Run.objects.filter(pk__in=run_ids, claim__in=tokens)), tokens, due_at=_lease_end())
+    kept = set(_held(run_ids, tokens))
     return {claim for claim in claims if claim.token not in kept}
 
 
@@ -101,12 +113,13 @@ def _unlocked(rows: QuerySet[Any]) -> list[Any]:
 
 def mark_sent(claim: Claim, run: Run) -> None:
     """Commit this before the first byte of the request leaves."""
-    with progressing([claim.thread_id]) as (thread,):
-        queued = claim.held().filter(status=RunStatus.QUEUED)
-        if not queued.update(status=RunStatus.SENT, sent_at=timezone.now(), due_at=_lease_end(), error=""):
+    with progressing([claim.thread_id]):
+        sent = {"status": RunStatus.SENT, "sent_at": timezone.now(), "due_at": _lease_end(), "error": ""}
+        if not _unsent.update(claim.run_id, claim.token, **sent):
             claim.update()  # lost, unless this repeats a commit that succeeded and still reported an error
         elif run.batch_id:
-            audit.record(THE_CONSOLE, "resume.sent", thread, batch=str(run.batch_id), run=str(run.pk), kind=run.kind)
+            data = {"batch": str(run.batch_id), "run": str(run.pk), "kind": run.kind}
+            audit.record(THE_CONSOLE, "resume.sent", run.thread, **data)
 
 
 def try_again_later(claim: Claim, run: Run, cause: str) -> bool:
@@ -117,8 +130,9 @@ def try_again_later(claim: Claim, run: Run, cause: str) -> bool:
         return False
     wait = timedelta(seconds=min(0.25 * 2 ** min(run.attempts, 10), _LONGEST_WAIT_SECONDS))
     with changing(claim.thread_id) as thread:
-        queued = claim.held().filter(status=RunStatus.QUEUED)
-        released = queued.update(claim=None, due_at=min(now + wait, give_up_at), error=cause)
+        released = _unsent.update(
+            claim.run_id, claim.token, claim=None, due_at=min(now + wait, give_up_at), error=cause
+        )
         note_error(thread, cause)
     return bool(released)
 

@@ -2,19 +2,22 @@
 
 import uuid
 from dataclasses import dataclass
+from typing import Any
 
 from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
 
 from approvals.core.conversation import Conversation
 from approvals.core.relay import sifting
 from approvals.core.relay.request import ClientRequest, DecidesForItself
 from approvals.core.relay.sifting import Said
 from approvals.core.values import Json
-from approvals.models import Agent, Thread, ThreadInput, ThreadStatus, sealing
+from approvals.models import Agent, Thread, ThreadInput, ThreadStatus, sealing, statements
+from approvals.models.prepared import prepared
 
 from . import access, store, threads
 from .access import Actor
-from .changes import changing
+from .changes import revising
 
 
 @dataclass(frozen=True)
@@ -35,13 +38,24 @@ def admit(*, actor: Actor, agent: Agent, request: ClientRequest, headers: dict[s
         return _admit(actor, agent, request, headers)
 
 
+@prepared
+def _said(thread_id: uuid.UUID) -> QuerySet[ThreadInput, Any]:
+    return ThreadInput.objects.filter(thread=thread_id).values_list("said", flat=True)
+
+
 def load_said(thread: Thread) -> Said:
-    return Said(ThreadInput.objects.values_list("said", flat=True).get(thread=thread))
+    return Said(*_said(thread.pk))
+
+
+@prepared
+def _locked(agent_id: uuid.UUID, external_id: str) -> QuerySet[Thread]:
+    threads = Thread.objects.select_for_update(of=["self"]).select_related("agent")
+    return threads.filter(agent=agent_id, external_id=external_id)
 
 
 @transaction.atomic
 def _admit(actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str, str]) -> Admission:
-    thread = Thread.objects.select_for_update().filter(agent=agent, external_id=request.thread_id).first()
+    thread = _locked.first(agent.pk, request.thread_id)
     if thread:
         access.require_requester(actor, thread)
     if request.held_at.keys() - {thread and str(thread.pk)}:
@@ -65,7 +79,7 @@ def _admit(actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str
     if messages or (results and thread.status == ThreadStatus.IDLE):
         return _take_turn(actor, thread, conversation, said, request, messages, headers)
     if results:  # they go out with the resume
-        with changing(thread.pk) as thread:
+        with revising(thread):
             store.save_conversation(thread, conversation)
     if headers:  # a credential may have been renewed during the wait
         ThreadInput.objects.filter(thread=thread).update(sealed_headers=sealing.seal(headers))
@@ -86,12 +100,12 @@ def _take_turn(
     # An agent takes a known id for an edit, or for a message that it has already dealt with.
     taken = {message.message_id for message in conversation.messages} | {own for own, _ in said.by_number.values()}
     unique = [{**each, "id": str(uuid.uuid4())} if each["id"] in taken else each for each in messages]
-    inputs = ThreadInput.objects.filter(thread=thread)
-    with changing(thread.pk) as thread:
-        inputs.update(options=request.options, sealed_headers=sealing.seal(headers))
+    inputs = ThreadInput(pk=thread.pk, options=request.options, sealed_headers=sealing.seal(headers))
+    with revising(thread):
+        statements.update(inputs, "options", "sealed_headers")
         known = len(conversation.messages)
         threads.take_turn(actor, thread, conversation, unique)
         for message, sent in zip(conversation.messages[known:], messages, strict=True):
             said.remember(message, sent)
-        inputs.update(said=said.by_number)
+        _said.update(thread.pk, said=said.by_number)
     return Admission(thread, conversation, said, started=True)

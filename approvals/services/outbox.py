@@ -12,7 +12,7 @@ from approvals.core.conversation import Conversation
 from approvals.core.items import Answer
 from approvals.core.runs import RunKind
 from approvals.core.values import Json
-from approvals.models import Batch, Run, Thread, ThreadInput
+from approvals.models import Batch, Run, Thread, ThreadInput, statements
 from approvals.models.prepared import prepared
 
 from . import store
@@ -25,7 +25,7 @@ def _last_number(thread_id: UUID) -> QuerySet[Run, int]:
 
 
 @prepared
-def options_of(thread_id: UUID) -> QuerySet[ThreadInput, Any]:
+def _options(thread_id: UUID) -> QuerySet[ThreadInput, Any]:
     return ThreadInput.objects.filter(thread=thread_id).values_list("options", flat=True)
 
 
@@ -36,7 +36,7 @@ def next_run(thread: Thread, kind: RunKind, **fields: Any) -> Run:
 
 
 def address(thread: Thread, run_id: UUID) -> requests.Address:
-    (options,) = options_of(thread.pk)
+    (options,) = _options(thread.pk)
     return requests.Address(thread.agent.slug, thread.external_id, str(run_id), options)
 
 
@@ -60,5 +60,5 @@ def queue_resume(run: Run, conversation: Conversation, answers: Sequence[Answer]
 def _queue(run: Run, conversation: Conversation, request: Json) -> None:
     store.save_conversation(run.thread, conversation)
     run.request = request
-    run.save(force_insert=True)
+    statements.insert([run])
     transaction.on_commit(lambda: run_queued.send_robust(Run))

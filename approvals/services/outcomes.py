@@ -15,7 +15,7 @@ from .access import THE_CONSOLE
 
 def apply(thread: Thread, run: Run, fold: Fold, outcome: Outcome) -> None:
     """Runs inside the transaction that ends the run, after its conversation is stored."""
-    answered = thread.batches.get(pk=run.batch_id) if run.batch_id else None
+    answered = store.batch_of(thread, run.batch_id) if run.batch_id else None
     if answered:
         data = {"batch": str(answered.pk), "run": str(run.pk), "result": outcome.result, "error": outcome.error}
         audit.record(THE_CONSOLE, "resume.ended", thread, **data)

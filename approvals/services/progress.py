@@ -5,19 +5,25 @@ from contextlib import contextmanager
 from uuid import UUID
 
 from django.db import connection, transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals.models import Thread
+from approvals.models.prepared import prepared
 
 from .changes import thread_changed
+
+
+@prepared
+def _locked(thread_ids: list[UUID]) -> QuerySet[Thread]:
+    return Thread.objects.filter(pk__in=thread_ids).order_by("pk").select_for_update().only("version", "sequence")
 
 
 @contextmanager
 def progressing(thread_ids: Collection[UUID]) -> Iterator[list[Thread]]:
     """Like `changing`, but only `sequence` may be set, and nothing is derived. Threads are locked in order."""
     with transaction.atomic():
-        rows = Thread.objects.filter(pk__in=thread_ids).order_by("pk").select_for_update()
-        threads = list(rows.only("version", "sequence"))
+        threads = _locked(list(thread_ids))
         for thread in threads:
             thread.version += 1
         yield threads

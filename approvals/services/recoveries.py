@@ -77,7 +77,7 @@ def close(*, actor: Actor, batch: Batch, version: int | None = None) -> Batch:
 
 def _stalled_batch(actor: Actor, thread: Thread, batch: Batch, version: int | None) -> Batch:
     access.require_reviewer(actor, thread)
-    batch = thread.batches.get(pk=batch.pk)
+    batch = store.batch_of(thread, batch.pk)
     batches.require_version(batch, version)
     if batch.status != BatchStatus.STALLED:
         raise Conflict("not_stalled", f"This batch is {batch.status}, not stalled.")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
-from itertools import chain
 from typing import Any
 from uuid import UUID
 
@@ -12,10 +11,9 @@ from django.utils import timezone
 
 from approvals.core import calls, conversation, items, values
 from approvals.core.conversation import Conversation
-from approvals.models import Batch, Event, Item, Message, Run, Thread, ThreadInput, ToolCall
+from approvals.models import Batch, Event, Item, Message, Run, Thread, ThreadInput, ToolCall, statements
 from approvals.models.prepared import prepared
 
-_EVENTS_AT_ONCE = 199  # some builds of SQLite take 999 parameters
 _CALL = [field.name for field in fields(calls.Call)]
 _MESSAGE = [field.name for field in fields(conversation.Message)]
 _ITEM = [
@@ -72,7 +70,7 @@ def save_conversations(conversations: Mapping[Thread, Conversation]) -> None:
         if changed.dropped_messages:
             thread.messages.filter(number__in=changed.dropped_messages).delete()
         if changed.state_dirty:
-            ThreadInput.objects.filter(thread=thread).update(state=changed.state)
+            _state.update(thread.pk, state=changed.state)
         stamp = {"thread_id": thread.pk, "version": thread.version}
         tool_calls += [
             ToolCall(**stamp, **_values(call, _CALL), search_text=_search_text(call))
@@ -80,37 +78,29 @@ def save_conversations(conversations: Mapping[Thread, Conversation]) -> None:
             if call.dirty
         ]
         messages += [Message(**stamp, **_values(message, _MESSAGE)) for message in changed.messages if message.dirty]
-    ToolCall.objects.bulk_create(
-        tool_calls,
-        update_conflicts=True,
-        unique_fields=["thread", "number"],
-        update_fields=[*_CALL[1:], "version", "search_text"],
-    )
-    Message.objects.bulk_create(
-        messages, update_conflicts=True, unique_fields=["thread", "number"], update_fields=[*_MESSAGE[1:], "version"]
-    )
+    statements.insert(tool_calls, unique=["thread", "number"], replacing=[*_CALL[1:], "version", "search_text"])
+    statements.insert(messages, unique=["thread", "number"], replacing=[*_MESSAGE[1:], "version"])
 
 
 def append_events(runs: Iterable[tuple[Run, Iterable[tuple[int, str]]]]) -> None:
     """Store each run's numbered frames. A model for each would cost ten times as much."""
-    rows, now = [], connection.ops.adapt_datetimefield_value(timezone.now())
+    rows, now = [], str(connection.ops.adapt_datetimefield_value(timezone.now()))
     for run, frames in runs:
-        thread_id, run_id = (Run._meta.pk.get_db_prep_value(each, connection) for each in (run.thread_id, run.pk))
+        thread_id, run_id = run.thread_id.hex, run.pk.hex  # as SQLite holds them, and PostgreSQL reads them
         rows += [(thread_id, run_id, sequence, values.storable(frame), now) for sequence, frame in frames]
     if not rows:
         return
     table = f"{Event._meta.db_table} (thread_id, run_id, sequence, data, at)"
-    with connection.cursor() as cursor, connection.wrap_database_errors:
-        if connection.vendor == "postgresql":
-            with cursor.copy(f"COPY {table} FROM STDIN") as copy:
-                for row in rows:
-                    copy.write_row(row)
-            return
-        # Not `executemany`, which gives up the interpreter at every row and must then wait for it.
-        for start in range(0, len(rows), _EVENTS_AT_ONCE):
-            some = rows[start : start + _EVENTS_AT_ONCE]
-            blanks = ", ".join(["(%s, %s, %s, %s, %s)"] * len(some))
-            cursor.execute(f"INSERT INTO {table} VALUES {blanks}", list(chain.from_iterable(some)))
+    if connection.vendor != "postgresql":
+        statements.insert_values(table, rows)
+        return
+    with (
+        connection.cursor() as cursor,
+        connection.wrap_database_errors,
+        cursor.copy(f"COPY {table} FROM STDIN") as copy,
+    ):
+        for row in rows:
+            copy.write_row(row)
 
 
 def _search_text(call: calls.Call) -> str:
@@ -141,10 +131,31 @@ def pick(decided: Sequence[items.Item], ids: Sequence[str]) -> list[items.Item]:
     return [by_id[item_id] for item_id in ids]
 
 
+@prepared
+def _batch(thread_id: UUID, batch_id: UUID) -> QuerySet[Batch]:
+    return Batch.objects.filter(thread=thread_id, pk=batch_id)
+
+
+def batch_of(thread: Thread, batch_id: UUID) -> Batch:
+    """As it is now, which under the thread's lock is how it stays."""
+    (batch,) = _batch(thread.pk, batch_id)
+    batch.thread = thread
+    return batch
+
+
+@prepared
+def items_in(batch_ids: list[UUID]) -> QuerySet[Item]:
+    return Item.objects.filter(batch__in=batch_ids)
+
+
+@prepared
+def _call_ids(thread_id: UUID, numbers: list[int]) -> QuerySet[ToolCall, tuple[int, UUID]]:
+    return ToolCall.objects.filter(thread=thread_id, number__in=numbers).values_list("number", "pk")
+
+
 def create_items(batch: Batch, asked: Sequence[items.Item]) -> list[Item]:
-    numbers = [item.call_number for item in asked if item.call_number is not None]
-    call_ids = dict(ToolCall.objects.filter(thread=batch.thread_id, number__in=numbers).values_list("number", "pk"))
-    return Item.objects.bulk_create(
+    call_ids = dict(_call_ids(batch.thread_id, [item.call_number for item in asked if item.call_number is not None]))
+    return statements.insert(
         Item(batch=batch, position=position, tool_call_id=call_ids.get(item.call_number or 0), **_values(item, _ITEM))
         for position, item in enumerate(asked)
     )

@@ -3,13 +3,16 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from datetime import datetime
 from uuid import UUID
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals.core.values import dumps
 from approvals.core.votes import EXPIRED, REFUSALS, Decision, add_up
 from approvals.models import Batch, Item, Thread, Vote
+from approvals.models.prepared import prepared
 
 from . import access
 from .access import Rights
@@ -22,16 +25,30 @@ class Tally:
     discounted: list[Vote]
 
 
+@prepared
+def items_by_id(item_ids: list[UUID]) -> QuerySet[Item]:
+    return Item.objects.filter(pk__in=item_ids)
+
+
+@prepared
+def votes_on(item_ids: list[UUID]) -> QuerySet[Vote]:
+    return Vote.objects.filter(item__in=item_ids).select_related("user")
+
+
+@prepared
+def _expired(item_ids: list[UUID], now: datetime) -> QuerySet[Item, UUID]:
+    return Item.objects.filter(pk__in=item_ids, expires_at__lte=now).values_list("pk", flat=True)
+
+
 def count(thread: Thread, batch: Batch, items: Sequence[Item]) -> dict[Item, Tally]:
     """By the rights, the settings and the clock of this moment. Changes nothing."""
     now, scope = timezone.now(), access.scope_of(thread.agent)
     votes: dict[UUID, list[Vote]] = defaultdict(list)
-    for vote in Vote.objects.filter(item__in=items).select_related("user"):
+    for vote in votes_on([item.pk for item in items]):
         votes[vote.item_id].append(vote)
     rights = Rights.of_active({vote.user_id for each in votes.values() for vote in each})
     barred = access.barred_from_approving(thread, batch)
-    origins = [item.carried_from_id for item in items if item.carried_from_id]
-    lapsed = set(Item.objects.filter(pk__in=origins, expires_at__lte=now).values_list("pk", flat=True))
+    lapsed = set(_expired([item.carried_from_id for item in items if item.carried_from_id], now))
 
     def counts(vote: Vote, item: Item) -> bool:
         if vote.user_id not in rights or not rights[vote.user_id].reviews(scope):
@@ -62,15 +79,16 @@ def recount(thread: Thread, batch: Batch, items: Sequence[Item]) -> list[Item]:
             changed.append(item)
             same_decision[dumps(decision)].append(item)
     for group in same_decision.values():
-        Item.objects.filter(pk__in=[item.pk for item in group]).update(decision=group[0].decision)
+        items_by_id.update([item.pk for item in group], decision=group[0].decision)
     for counts, ids in flipped.items():
-        Vote.objects.filter(pk__in=ids).update(counts=counts)
+        if ids:
+            Vote.objects.filter(pk__in=ids).update(counts=counts)
     return changed
 
 
 def standing(thread: Thread, batch: Batch, item_ids: Sequence[str]) -> dict[str, Tally]:
     """Of these decided items, those that may still be delivered: refusals, and approvals that have not lapsed."""
-    tallies = count(thread, batch, list(Item.objects.filter(pk__in=item_ids)))
+    tallies = count(thread, batch, items_by_id([UUID(each) for each in item_ids]))
     return {
         str(item.pk): tally
         for item, tally in tallies.items()

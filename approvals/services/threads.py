@@ -10,7 +10,7 @@ from approvals.core import history
 from approvals.core.conversation import Conversation, Origin
 from approvals.core.runs import RunKind
 from approvals.core.values import Json, as_text, content_text
-from approvals.models import Agent, Run, Thread, ThreadInput, ThreadStatus
+from approvals.models import Agent, Run, Thread, ThreadInput, ThreadStatus, statements
 
 from . import access, audit, outbox, store
 from .access import Actor
@@ -42,13 +42,14 @@ def send_message(*, actor: Actor, thread: Thread, message: str) -> Thread:
 def create_thread(actor: Actor, agent: Agent, *, title: object, external_id: str = "") -> Thread:
     """An empty thread. Its first turn must follow in the same transaction."""
     words = " ".join(content_text(title)[:400].split())
-    thread = Thread.objects.create(
+    thread = Thread(
         agent=agent,
         external_id=external_id or str(uuid.uuid4()),
         requester=actor.person,
         title=next(iter(textwrap.wrap(words, 120, max_lines=1, placeholder="…")), "Untitled"),
     )
-    ThreadInput.objects.create(thread=thread)
+    statements.insert([thread])
+    statements.insert([ThreadInput(thread=thread)])
     return thread
 
 

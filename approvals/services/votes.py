@@ -6,9 +6,9 @@ from django.utils import timezone
 
 from approvals.core.values import Json
 from approvals.core.votes import Action, Decision
-from approvals.models import AuditEntry, Batch, BatchStatus, Item, Thread, User, Vote
+from approvals.models import Batch, BatchStatus, Item, Thread, User, Vote, statements
 
-from . import access, audit, ballots, tally
+from . import access, audit, ballots, store, tally
 from .access import Actor
 from .ballots import Ballot
 from .changes import changing
@@ -25,7 +25,7 @@ def cast_votes(*, actor: Actor, batch: Batch, votes: Sequence[Ballot]) -> None:
     require_open(batch)
     votes = ballots.checked(votes)
     with changing(batch.thread_id) as thread:
-        batch = require_open(thread.batches.get(pk=batch.pk))
+        batch = require_open(store.batch_of(thread, batch.pk))
         if any(item.has_expired(timezone.now()) and vote.action != Action.CANCEL for item, vote in votes):
             raise Conflict("expired", "This item has expired, so it can only be cancelled.")
         write_votes(actor, thread, batch, votes)
@@ -45,7 +45,7 @@ def clear_vote(*, actor: Actor, item: Item, voter: User) -> None:
 def _remove(actor: Actor, item: Item, voter: User, action: str) -> None:
     with changing(item.batch.thread_id) as thread:
         access.require_reviewer(actor, thread)
-        batch = require_open(thread.batches.get(pk=item.batch_id))
+        batch = require_open(store.batch_of(thread, item.batch_id))
         if item.has_expired(timezone.now()):
             raise Conflict("expired", "This item has expired, so its votes no longer matter.")
         if vote := item.votes.filter(user=voter).first():
@@ -70,8 +70,7 @@ def write_votes(actor: Actor, thread: Thread, batch: Batch, votes: Sequence[Ball
         raise NotFound
     if any(not vote.refuses for _, vote in votes) and user.pk in access.barred_from_approving(thread, batch):
         raise Forbidden("self_approval", "You asked for this, so someone else must approve it.")
-    Vote.objects.filter(user=user, item__in=[item for item, _ in votes]).delete()
-    Vote.objects.bulk_create(
+    rows = [
         Vote(
             item=item,
             user=user,
@@ -81,10 +80,10 @@ def write_votes(actor: Actor, thread: Thread, batch: Batch, votes: Sequence[Ball
             payload=vote.payload,
         )
         for item, vote in votes
-    )
-    AuditEntry.objects.bulk_create(
-        audit.entry(actor, "item.voted", thread, **describe(item, vote)) for item, vote in votes
-    )
+    ]
+    # The id too, because a reviewer agrees with a colleague's edit by naming that vote.
+    statements.insert(rows, unique=["item", "user"], replacing=[field.name for field in Vote._meta.fields])
+    statements.insert(audit.entry(actor, "item.voted", thread, **describe(item, vote)) for item, vote in votes)
 
 
 def describe(item: Item, decision: Decision) -> Json:
@@ -103,6 +102,6 @@ def describe(item: Item, decision: Decision) -> Json:
 
 
 def _recount(thread: Thread, batch: Batch, items: Sequence[Item]) -> None:
-    tally.recount(thread, batch, list(batch.items.filter(pk__in=[item.pk for item in items])))
+    tally.recount(thread, batch, tally.items_by_id([item.pk for item in items]))
     batch.version += 1
-    batch.save(update_fields=["version"])
+    statements.update(batch, "version")

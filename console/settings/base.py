@@ -54,12 +54,13 @@ else:
     _database["OPTIONS"] = {
         # Each end notices when the other vanishes, so that neither a lock nor a wait outlives a host.
         "connect_timeout": 5,
+        "prepare_threshold": 0,
         "keepalives_idle": 5,
         "keepalives_interval": 3,
         "keepalives_count": 3,
         "tcp_user_timeout": 15_000,
         "options": "-c tcp_keepalives_idle=5 -c tcp_keepalives_interval=3 -c tcp_keepalives_count=3 "
-        "-c tcp_user_timeout=15000 -c idle_in_transaction_session_timeout=30000",
+        "-c tcp_user_timeout=15000 -c plan_cache_mode=force_generic_plan -c idle_in_transaction_session_timeout=30000",
         **_database.get("OPTIONS", {}),
         "pool": {"min_size": 2, "max_size": _number("CONSOLE_DATABASE_POOL", int, 20, 2), "timeout": 15},
     }
