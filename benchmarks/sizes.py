@@ -8,61 +8,61 @@ import httpx
 from .bench import Row, client_of, events, megabytes, milliseconds, new_console, run_input
 from .streams import GATEWAY, hear, through_gateway
 
-Work = Callable[[httpx.AsyncClient, int], Awaitable[float]]
+Round = Callable[[], Awaitable[None]]
+Work = Callable[[httpx.AsyncClient, int], Round]
+
+_TURNS_TIMED = 15
 
 
-async def _long_run(http: httpx.AsyncClient, size: int) -> float:
-    return (await milliseconds(lambda: hear(http, GATEWAY, size), rounds=3))[0]
+def _long_run(http: httpx.AsyncClient, size: int) -> Round:
+    return lambda: hear(http, GATEWAY, size)
 
 
-async def _large_batch(http: httpx.AsyncClient, size: int) -> float:
-    return (await milliseconds(lambda: through_gateway(http, run_input(f"ask {size}"), size), rounds=5))[0]
+def _large_batch(http: httpx.AsyncClient, size: int) -> Round:
+    return lambda: through_gateway(http, run_input(f"ask {size}"), size)
 
 
-async def _long_thread(http: httpx.AsyncClient, size: int) -> float:
-    """The time of a turn at the thread's end. The client sends the whole history each time, as real ones do."""
+def _long_thread(http: httpx.AsyncClient, size: int) -> Round:
+    """A turn near the thread's end. The client sends the whole history each time, as real ones do."""
     body = run_input("") | {"messages": []}
+    for number in range(size - _TURNS_TIMED - 1):  # a new thread takes its earlier turns from the client
+        for role, content in (("user", "say 5"), ("assistant", "word " * 5)):
+            body["messages"].append({"id": f"earlier-{role}-{number}", "role": role, "content": content})
 
     async def turn() -> None:
         body["messages"].append({"id": f"user-{len(body['messages'])}", "role": "user", "content": "say 5"})
         *_, snapshot, last = [event async for event in events(http, GATEWAY, body)]
-        assert last["type"] == "RUN_FINISHED"
+        assert (last["type"], len(snapshot["messages"])) == ("RUN_FINISHED", len(body["messages"]) + 1)
         body["messages"] = snapshot["messages"]
 
-    for number in range(size - 16):  # a new thread takes its earlier turns from the client
-        for role, content in (("user", "say 5"), ("assistant", "word " * 5)):
-            body["messages"].append({"id": f"earlier-{role}-{number}", "role": role, "content": content})
-    await turn()
-    (taken,) = await milliseconds(turn, rounds=15)
-    assert len(body["messages"]) == 2 * size
-    return taken
+    return turn
 
 
-async def _measure(agent: str, work: Work, size: int) -> tuple[float, float, float]:
-    """The time, the peak of memory, and how far that is above idle."""
-    with new_console(agent) as console:
-        idle = peak = megabytes(console)
-        async with client_of(console) as http:
-            task = asyncio.ensure_future(work(http, size))
-            while not task.done():
-                await asyncio.wait([task], timeout=0.01)
-                peak = max(peak, megabytes(console))
-    return task.result(), peak, peak - idle
+async def _rows(agent: str, name: str, work: Work, size: int, rounds: int) -> AsyncIterator[Row]:
+    async def measure() -> list[float]:
+        async with client_of(whole) as large, client_of(tenth) as small:
+            works = (work(large, size), work(small, size // 10))
+            await milliseconds(*works, rounds=1)
+            return await milliseconds(*works, rounds=rounds)
 
-
-async def _rows(agent: str, name: str, work: Work, size: int) -> AsyncIterator[Row]:
-    whole, tenth = await _measure(agent, work, size), await _measure(agent, work, size // 10)
-    yield Row(f"{name}: time", whole[0], tenth[0], "ms", 12)
-    yield Row(f"{name}: peak memory", whole[1], tenth[1], "MB", 12, f"{whole[2]:.1f} and {tenth[2]:.1f} MB above idle")
+    with new_console(agent) as whole, new_console(agent) as tenth:
+        idle = peaks = [megabytes(whole), megabytes(tenth)]
+        task = asyncio.ensure_future(measure())
+        while not task.done():
+            await asyncio.wait([task], timeout=0.01)
+            peaks = [max(peak, megabytes(each)) for peak, each in zip(peaks, (whole, tenth), strict=True)]
+    yield Row(f"{name}: time", *task.result(), "ms", 12)
+    above = " and ".join(f"{peak - before:.1f}" for peak, before in zip(peaks, idle, strict=True))
+    yield Row(f"{name}: peak memory", *peaks, "MB", 12, f"{above} MB above idle")
 
 
 def long_run(agent: str) -> AsyncIterator[Row]:
-    return _rows(agent, "A run of 100,000 events", _long_run, 100_000)
+    return _rows(agent, "A run of 100,000 events", _long_run, 100_000, rounds=7)
 
 
 def large_batch(agent: str) -> AsyncIterator[Row]:
-    return _rows(agent, "A batch of 500 items", _large_batch, 500)
+    return _rows(agent, "A batch of 500 items", _large_batch, 500, rounds=7)
 
 
 def long_thread(agent: str) -> AsyncIterator[Row]:
-    return _rows(agent, "A turn in a thread of 1,000", _long_thread, 1000)
+    return _rows(agent, "A turn in a thread of 1,000", _long_thread, 1000, rounds=_TURNS_TIMED)

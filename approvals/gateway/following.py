@@ -33,7 +33,8 @@ class Follower:
         self.thread_id, self._authorization, self._hold_seconds = thread.pk, authorization, hold_seconds
         self._url = console_url + reverse("web:thread", kwargs={"pk": thread.pk})
         self.relay = Relay(request, admission.conversation, settings.LIMITS)
-        self.ended = self.behind = False
+        self.ended, self.behind = False, not admission.started
+        self.admitted_at = (thread.version, thread.sequence)
         self._sequence, self._version = thread.sequence, thread.version
         self._checked_at = time.monotonic()
         self._held_at: tuple[object, ...] | None = None

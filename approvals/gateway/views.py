@@ -96,13 +96,13 @@ def _body(request: HttpRequest) -> object:
 
 async def _stream(follower: Follower) -> AsyncIterator[bytes]:
     """The runner owns the agent's stream. This only reads what is recorded, at the pace of its client."""
-    with hub.following(follower.thread_id) as changed:
+    with hub.following(follower.thread_id, *follower.admitted_at) as changed:
         yield follower.relay.drain()
-        changed.set()
         written_at = time.monotonic()
         while not follower.ended:
             chunk = b""
-            if changed.is_set() or follower.behind or follower.held_for == 0:
+            silent_run = follower.held_for == math.inf and time.monotonic() - written_at >= _KEEP_ALIVE_SECONDS
+            if changed.is_set() or follower.behind or follower.held_for == 0 or silent_run:
                 changed.clear()
                 chunk = await _advance(follower)
             quiet_for = time.monotonic() - written_at

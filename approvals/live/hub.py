@@ -34,7 +34,7 @@ class Hub:
         self._origin = uuid.uuid4().hex
         self._loop: asyncio.AbstractEventLoop | None = None
         self._listeners: dict[str, list[Callable[[Json], None]]] = defaultdict(list)
-        self._followers: dict[str, set[asyncio.Event]] = defaultdict(set)
+        self._followers: dict[str, dict[asyncio.Event, tuple[int, int]]] = defaultdict(dict)
         self._versions: dict[str, int] = {}
         self._outgoing: asyncio.Queue[Json] = asyncio.Queue(_BACKLOG)
         self._polled_at = timezone.now()
@@ -66,14 +66,16 @@ class Hub:
         self._listeners[kind].append(listener)
 
     @contextlib.contextmanager
-    def following(self, thread_id: object) -> Iterator[asyncio.Event]:
-        """An event that is set whenever the thread changes. Clear it before each read."""
+    def following(self, thread_id: object, version: int, sequence: int) -> Iterator[asyncio.Event]:
+        """An event that is set whenever the thread changes from this state. Clear it before each read."""
         changed, key = asyncio.Event(), str(thread_id)
-        self._followers[key].add(changed)
+        self._followers[key][changed] = (version, sequence)
+        if self.closing or self._versions.get(key, 0) > version:
+            changed.set()
         try:
             yield changed
         finally:
-            self._followers[key].discard(changed)
+            del self._followers[key][changed]
             if not self._followers[key]:
                 del self._followers[key]
 
@@ -93,8 +95,10 @@ class Hub:
             self._versions[message["thread"]] = max(message["version"], known)
             if message["version"] > known + 1:  # what was missed may have been more than progress
                 message = {**message, "streaming": False}
-            for changed in self._followers.get(message["thread"], ()):
-                changed.set()
+            for changed, (version, sequence) in self._followers.get(message["thread"], {}).items():
+                only_sent = message["streaming"] and message.get("sequence") == sequence
+                if message["version"] > version and not only_sent:
+                    changed.set()
         for listener in self._listeners[message["type"]]:
             try:
                 listener(message)
@@ -157,5 +161,6 @@ hub = Hub()
 
 
 @receiver(thread_changed)
-def _announce(thread_id: uuid.UUID, version: int, streaming: bool, **_: Any) -> None:
-    hub.publish({"type": THREAD_CHANGED, "thread": str(thread_id), "version": version, "streaming": streaming})
+def _announce(thread_id: uuid.UUID, version: int, sequence: int, streaming: bool, **_: Any) -> None:
+    news = {"thread": str(thread_id), "version": version, "sequence": sequence, "streaming": streaming}
+    hub.publish({"type": THREAD_CHANGED, **news})

@@ -26,7 +26,8 @@ def _listed(argument: object) -> list[object]:
     return argument if isinstance(argument, list) else [argument]
 
 
-def _filled(template: str, parameters: Sequence[object], arguments: Sequence[object]) -> tuple[str, list[object]]:
+def _filled(compiled: tuple[str, Sequence[object]], arguments: Sequence[object]) -> tuple[str, list[object]]:
+    template, parameters = compiled
     connection, values = connections[DEFAULT_DB_ALIAS], []
     sql, *pieces = template.split("%s")
     for parameter, piece in zip(parameters, pieces, strict=True):
@@ -48,8 +49,9 @@ class _Compiled:
         self.model, self._kind = rows.model, rows._iterable_class
         self._converters = compiler.get_converters([column for column, *_ in compiler.select])
         if self._kind is query.ModelIterable:
+            populators: Any = query.get_related_populators
             self._names = [compiler.select[at][0].target.attname for at in compiler.klass_info["select_fields"]]
-            self._related = query.get_related_populators(compiler.klass_info, compiler.select, DEFAULT_DB_ALIAS)
+            self._related = populators(compiler.klass_info, compiler.select, DEFAULT_DB_ALIAS)
 
     def read(self, found: list[Any]) -> list[Any]:
         rows = self._compiler.apply_converters(found, self._converters) if self._converters else found
@@ -83,7 +85,7 @@ class prepared(Generic[Row]):
         if [] in arguments:
             return []
         compiled = self._compile(arguments)
-        with statements.executed(*_filled(*compiled.select, arguments)) as cursor:
+        with statements.executed(*_filled(compiled.select, arguments)) as cursor:
             return compiled.read(cursor.fetchall())
 
     def first(self, *arguments: object) -> Row | None:
@@ -94,4 +96,4 @@ class prepared(Generic[Row]):
         if [] in arguments:
             return 0
         compiled = self._compile(arguments)
-        return statements.update_where(compiled.model, *_filled(*compiled.where, arguments), values)
+        return statements.update_where(compiled.model, *_filled(compiled.where, arguments), values)

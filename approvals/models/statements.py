@@ -21,10 +21,13 @@ _MOST_PLANNED_VALUES = 100  # larger statements are rare, and would crowd out th
 @contextmanager
 def executed(sql: str, values: Sequence[object]) -> Iterator[Any]:
     """The cursor of a statement that recurs, so that PostgreSQL keeps its plan."""
-    connection = connections[DEFAULT_DB_ALIAS]
-    with connection.cursor() as cursor:
-        if connection.vendor == "postgresql" and len(values) <= _MOST_PLANNED_VALUES:
-            cursor.cursor = psycopg.Cursor(connection.connection)  # Django's own kind never prepares
+    connection: Any = connections[DEFAULT_DB_ALIAS]
+    if connection.vendor == "postgresql" and len(values) <= _MOST_PLANNED_VALUES:
+        connection.ensure_connection()
+        cursor = connection._prepare_cursor(psycopg.Cursor(connection.connection))  # Django's kind keeps no plan
+    else:
+        cursor = connection.cursor()
+    with cursor:
         cursor.execute(sql, values)
         yield cursor
 

@@ -38,7 +38,8 @@ _REST_PER_FLUSH = 8  # times its cost, which only for a very large message or st
 async def deliver(claim: Claim, closing: asyncio.Future[None]) -> None:
     """When `closing` is done, the run ends with what has arrived, or goes back to the queue if it was not sent."""
     try:
-        await _Delivery(await _persistently(Recording, claim), closing).carry_out()
+        recording, clearance = await _persistently(_cleared, claim)
+        await _Delivery(recording, closing).carry_out(clearance)
         return
     except ClaimLost:
         logger.warning("Run %s was taken over by another process", claim.run_id)
@@ -49,6 +50,15 @@ async def deliver(claim: Claim, closing: asyncio.Future[None]) -> None:
         logger.exception("Run %s could not be recorded", claim.run_id)
         cause = f"the console could not record the run ({type(error).__name__})"
     await abort(claim, cause)
+
+
+def _cleared(claim: Claim) -> tuple[Recording, dict[str, str] | Undeliverable]:
+    """The run, with the headers to send or the reason to send nothing."""
+    recording = Recording(claim)
+    try:
+        return recording, recording.clearance()
+    except Undeliverable as refusal:
+        return recording, refusal
 
 
 async def abort(claim: Claim, cause: str) -> None:
@@ -81,12 +91,13 @@ class _Delivery:
         self._now = asyncio.get_running_loop().time
         self._next_flush, self._in_group = 0.0, True
 
-    async def carry_out(self) -> None:
+    async def carry_out(self, clearance: dict[str, str] | Undeliverable) -> None:
         recording = self._recording
         try:
-            ending = await self._post(await _persistently(recording.clearance))
-        except Undeliverable as error:
-            ending = Ending(Transport.UNDELIVERED, str(error))
+            if isinstance(clearance, Undeliverable):
+                ending = Ending(Transport.UNDELIVERED, str(clearance))
+            else:
+                ending = await self._post(clearance)
         except Unreachable as error:
             if await _persistently(claims.try_again_later, recording.claim, recording.run, str(error)):
                 return

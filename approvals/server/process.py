@@ -80,6 +80,7 @@ def serve(host: str, port: int, on_ready: Callable[[str], None]) -> None:
         websocket_max_message_size=64 * 1024,
     )
     sys.setswitchinterval(0.001)  # a busy fold then delays each step of a request by 1 ms, not 5
+    gc.set_threshold(20_000)  # a request's objects are mostly gone by then
     gc.freeze()  # so that no collection walks through every loaded module
     server.run()
     if not lives:

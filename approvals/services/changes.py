@@ -16,7 +16,7 @@ from approvals.models import ACTIVE, UNSETTLED, Batch, BatchStatus, Finding, Ite
 from approvals.models.prepared import prepared
 
 # Both are sent after the commit, and are only hints: the database is the truth.
-thread_changed = Signal()  # with `thread_id`, `version`, and `streaming` if only a run's progress changed
+thread_changed = Signal()  # with `thread_id`, `version`, `sequence`, and `streaming` if only a run's progress changed
 run_queued = Signal()
 
 # Sent inside the transaction, with `event`, `thread` and `batch_id`, so that an outbox can commit with it.
@@ -77,9 +77,12 @@ def revising(thread: Thread) -> Iterator[None]:
     thread.updated_at = timezone.now()
     _derive(thread)
     statements.update(thread, *_PROGRESS, *_DERIVED)
-    transaction.on_commit(
-        lambda: thread_changed.send_robust(Thread, thread_id=thread.pk, version=thread.version, streaming=False)
-    )
+    announce(thread, streaming=False)
+
+
+def announce(thread: Thread, *, streaming: bool) -> None:
+    news = {"thread_id": thread.pk, "version": thread.version, "sequence": thread.sequence, "streaming": streaming}
+    transaction.on_commit(lambda: thread_changed.send_robust(Thread, **news))
 
 
 def _derive(thread: Thread) -> None:

@@ -39,7 +39,7 @@ class Claim:
 
 
 @prepared
-def _held(run_ids: list[uuid.UUID], tokens: list[uuid.UUID]) -> QuerySet[Run, uuid.UUID]:
+def _held(run_ids: list[uuid.UUID], tokens: list[uuid.UUID]) -> QuerySet[Run, uuid.UUID | None]:
     return Run.objects.filter(pk__in=run_ids, claim__in=tokens, status__in=ACTIVE).values_list("claim", flat=True)
 
 

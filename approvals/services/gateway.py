@@ -12,7 +12,7 @@ from approvals.core.relay import sifting
 from approvals.core.relay.request import ClientRequest, DecidesForItself
 from approvals.core.relay.sifting import Said
 from approvals.core.values import Json
-from approvals.models import Agent, Thread, ThreadInput, ThreadStatus, sealing, statements
+from approvals.models import Agent, Thread, ThreadInput, ThreadStatus, sealing
 from approvals.models.prepared import prepared
 
 from . import access, store, threads
@@ -39,12 +39,12 @@ def admit(*, actor: Actor, agent: Agent, request: ClientRequest, headers: dict[s
 
 
 @prepared
-def _said(thread_id: uuid.UUID) -> QuerySet[ThreadInput, Any]:
+def _input(thread_id: uuid.UUID) -> QuerySet[ThreadInput, Any]:
     return ThreadInput.objects.filter(thread=thread_id).values_list("said", flat=True)
 
 
 def load_said(thread: Thread) -> Said:
-    return Said(*_said(thread.pk))
+    return Said(*_input(thread.pk))
 
 
 @prepared
@@ -82,7 +82,7 @@ def _admit(actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str
         with revising(thread):
             store.save_conversation(thread, conversation)
     if headers:  # a credential may have been renewed during the wait
-        ThreadInput.objects.filter(thread=thread).update(sealed_headers=sealing.seal(headers))
+        _input.update(thread.pk, sealed_headers=sealing.seal(headers))
     return Admission(thread, conversation, said, started=False)
 
 
@@ -100,12 +100,10 @@ def _take_turn(
     # An agent takes a known id for an edit, or for a message that it has already dealt with.
     taken = {message.message_id for message in conversation.messages} | {own for own, _ in said.by_number.values()}
     unique = [{**each, "id": str(uuid.uuid4())} if each["id"] in taken else each for each in messages]
-    inputs = ThreadInput(pk=thread.pk, options=request.options, sealed_headers=sealing.seal(headers))
     with revising(thread):
-        statements.update(inputs, "options", "sealed_headers")
         known = len(conversation.messages)
-        threads.take_turn(actor, thread, conversation, unique)
+        threads.take_turn(actor, thread, conversation, unique, request.options)
         for message, sent in zip(conversation.messages[known:], messages, strict=True):
             said.remember(message, sent)
-        _said.update(thread.pk, said=said.by_number)
+        _input.update(thread.pk, said=said.by_number, options=request.options, sealed_headers=sealing.seal(headers))
     return Admission(thread, conversation, said, started=True)

@@ -35,8 +35,10 @@ def next_run(thread: Thread, kind: RunKind, **fields: Any) -> Run:
     return Run(thread=thread, number=number, turn=thread.turn, kind=kind, **fields)
 
 
-def address(thread: Thread, run_id: UUID) -> requests.Address:
-    (options,) = _options(thread.pk)
+def address(thread: Thread, run_id: UUID, options: Json | None = None) -> requests.Address:
+    """With the client's last options, unless it has just sent new ones."""
+    if options is None:
+        (options,) = _options(thread.pk)
     return requests.Address(thread.agent.slug, thread.external_id, str(run_id), options)
 
 
@@ -47,8 +49,8 @@ def resume_request(
     return requests.resume_request(conversation, address(thread, run_id), dialect, answers, str(batch.run_id))
 
 
-def queue_message(run: Run, conversation: Conversation) -> None:
-    _queue(run, conversation, requests.message_request(conversation, address(run.thread, run.pk)))
+def queue_message(run: Run, conversation: Conversation, options: Json | None = None) -> None:
+    _queue(run, conversation, requests.message_request(conversation, address(run.thread, run.pk, options)))
 
 
 def queue_resume(run: Run, conversation: Conversation, answers: Sequence[Answer], request: Json) -> None:

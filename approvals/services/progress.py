@@ -11,7 +11,7 @@ from django.utils import timezone
 from approvals.models import Thread
 from approvals.models.prepared import prepared
 
-from .changes import thread_changed
+from .changes import announce
 
 
 @prepared
@@ -33,9 +33,5 @@ def progressing(thread_ids: Collection[UUID]) -> Iterator[list[Thread]]:
                 f"UPDATE {Thread._meta.db_table} SET version = %s, sequence = %s, updated_at = %s WHERE id = %s",
                 [(each.version, each.sequence, now, key.get_db_prep_value(each.pk, connection)) for each in threads],
             )
-
-        def announce() -> None:
-            for thread in threads:
-                thread_changed.send_robust(Thread, thread_id=thread.pk, version=thread.version, streaming=True)
-
-        transaction.on_commit(announce)
+        for thread in threads:
+            announce(thread, streaming=True)

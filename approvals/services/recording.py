@@ -43,7 +43,7 @@ class Recording:
 
     def _core_run(self) -> runs.Run:
         run, thread = self.run, self.run.thread
-        decided, answers = store.decided_items(thread), []
+        decided, answers = store.decided_items(thread) if run.number > 1 else [], []
         if run.batch:
             sent = store.pick(decided, run.item_ids)
             as_decided = [Answer(item, item.decision) for item in sent if item.decision]

@@ -58,7 +58,9 @@ def require_idle(thread: Thread) -> None:
         raise Conflict("thread_busy", _BUSY[thread.status])
 
 
-def take_turn(actor: Actor, thread: Thread, conversation: Conversation, messages: Sequence[Json]) -> Run:
+def take_turn(
+    actor: Actor, thread: Thread, conversation: Conversation, messages: Sequence[Json], options: Json | None = None
+) -> Run:
     """Add the requester's AG-UI messages to a locked, idle thread, and queue the run that carries them."""
     thread.turn += 1
     run = outbox.next_run(thread, RunKind.MESSAGE, sender=actor.person)
@@ -66,6 +68,6 @@ def take_turn(actor: Actor, thread: Thread, conversation: Conversation, messages
     for each in messages:
         message = conversation.append(as_text(each.get("id")) or str(uuid.uuid4()), each["role"], run.number)
         message.body, message.origin, message.author = history.body_of(each), Origin.USER, actor.name
-    outbox.queue_message(run, conversation)
+    outbox.queue_message(run, conversation, options)
     audit.record(actor, "thread.started" if run.number == 1 else "message.sent", thread, run=str(run.pk))
     return run
