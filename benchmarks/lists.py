@@ -13,7 +13,7 @@ from tests.support.streams import asking_for
 from .bench import AGENT, Row, milliseconds, new_console
 
 PAGES = {
-    "Inbox": ["/"],
+    "Inbox": ["/", "/?view=attention", "/?view=history"],
     "Thread page": ["/threads/{thread}/"],
     "REST lists": [
         *(f"/api/v1/{name}/" for name in ("threads", "batches", "tool-calls", "findings", "runs", "audit")),

@@ -35,7 +35,7 @@ class View(viewsets.GenericViewSet[Any]):
         if self.thread_path is None or getattr(self, "swagger_fake_view", False):
             return rows
         if self.action == "list":
-            return lists.visible_in_order(rows, self.actor, "pk", self.thread_path.removesuffix("__") or "pk")
+            return lists.visible_in_order(rows, self.actor, "pk", self.thread_path)
         return rows.filter(self.actor.rights.visible(self.thread_path))
 
     def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:

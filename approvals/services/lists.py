@@ -2,9 +2,8 @@
 
 from typing import TypeVar
 
-from django.db.models import Exists, Model, OuterRef, QuerySet
+from django.db.models import Case, Model, QuerySet, When
 
-from . import access
 from .access import Actor
 
 Row = TypeVar("Row", bound=Model)
@@ -13,19 +12,21 @@ _SAMPLE = 1000
 _COMMON = 20
 
 
-def row_by_row(rows: QuerySet[Row], actor: Actor, thread: str = "pk") -> QuerySet[Row]:
+def _is_visible(actor: Actor, prefix: str) -> Case:
+    """No planner looks for an index inside CASE, or rewrites it as a join with every thread."""
+    return Case(When(actor.rights.visible(prefix), then=True), default=False)
+
+
+def row_by_row(rows: QuerySet[Row], actor: Actor, prefix: str = "") -> QuerySet[Row]:
     """Rights as a test of each row, so that the database walks the list's own index and stops when a page is full."""
-    if actor.rights.is_admin:
-        return rows
-    return rows.filter(Exists(access.visible_threads(actor).filter(pk=OuterRef(thread))))
+    return rows if actor.rights.is_admin else rows.filter(_is_visible(actor, prefix))
 
 
-def visible_in_order(rows: QuerySet[Row], actor: Actor, order: str, thread: str = "pk") -> QuerySet[Row]:
+def visible_in_order(rows: QuerySet[Row], actor: Actor, order: str, prefix: str = "") -> QuerySet[Row]:
     """Testing each row is quick for someone who sees much. For someone who sees little, start from their threads."""
     rows = rows.order_by(order)
     if actor.rights.is_admin:
         return rows
-    sample = rows.model._default_manager.filter(pk__in=rows.values("pk")[:_SAMPLE])
-    if row_by_row(sample, actor, thread)[_COMMON:].exists():
-        return row_by_row(rows, actor, thread)
-    return rows.filter(actor.rights.visible("" if thread == "pk" else f"{thread}__"))
+    if sum(rows.values_list(_is_visible(actor, prefix), flat=True)[:_SAMPLE]) > _COMMON:
+        return row_by_row(rows, actor, prefix)
+    return rows.filter(actor.rights.visible(prefix))

@@ -38,7 +38,7 @@ def trail(request: HttpRequest, actor: Actor) -> HttpResponse:
     entries = filters.qs if filters.is_valid() else AuditEntry.objects.none()
     if paging.is_valid() and paging.cleaned_data["before"]:
         entries = entries.filter(pk__lt=paging.cleaned_data["before"])
-    found = list(lists.visible_in_order(entries, actor, "-pk", "thread").prefetch_related("thread")[: _PAGE_SIZE + 1])
+    found = list(lists.visible_in_order(entries, actor, "-pk", "thread__").prefetch_related("thread")[: _PAGE_SIZE + 1])
     context = {
         "form": filters.form,
         "rows": [

@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.template.loader import render_to_string
 
 from approvals.core.findings import Code, Level
-from approvals.models import Agent, BatchStatus, Thread
+from approvals.models import Agent, BatchStatus, Thread, ThreadStatus
 from approvals.services import access, recoveries, threads
 from approvals.services.access import Actor
 from approvals.services.errors import Refused
@@ -33,6 +33,7 @@ def _context(request: HttpRequest, actor: Actor, pk: UUID) -> dict[str, Any]:
         until = None
     unresolved = thread.findings.filter(level=Level.WARNING, resolved_at=None).select_related("run")
     warnings = list(unresolved.order_by("pk")[: _MOST_WARNINGS + 1])
+    waiting = queries.count(queries.waiting(actor))
     context: dict[str, Any] = {
         "thread": thread,
         "until": until,
@@ -41,8 +42,8 @@ def _context(request: HttpRequest, actor: Actor, pk: UUID) -> dict[str, Any]:
         "more_warnings": len(warnings) > _MOST_WARNINGS,
         "broke_off": any(each.code == Code.RUN_FAILED and each.run.turn == thread.turn for each in warnings),
         "may_review": access.may_review(actor, thread.agent),
-        "waiting": queries.count(queries.waiting(actor)),
-        "others_waiting": queries.waiting(actor).exclude(pk=pk).exists(),
+        "waiting": waiting,
+        "others_waiting": waiting != ("1" if thread.status == ThreadStatus.WAITING else ""),
         "known": frozenset(request.POST.get("known", "").split()),
     }
     if batch := thread.current_batch:
