@@ -3,7 +3,8 @@
 import json
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, cast
+from typing import Any, TypeVar, cast
+from uuid import UUID
 
 from django.db.models import QuerySet
 from drf_spectacular.utils import OpenApiParameter
@@ -14,6 +15,9 @@ from rest_framework.response import Response
 from approvals.models import Token, User
 from approvals.services import idempotency, lists
 from approvals.services.access import Actor
+from approvals.services.errors import NotFound
+
+Row = TypeVar("Row")
 
 IDEMPOTENCY_KEY = OpenApiParameter(
     "Idempotency-Key",
@@ -40,6 +44,14 @@ class View(viewsets.GenericViewSet[Any]):
 
     def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
         return queryset if self.detail else super().filter_queryset(queryset)
+
+    def named(self, find: Callable[[UUID], list[Row]]) -> Row:
+        """The row whose id is in the address, by a prepared query. The caller checks the rights."""
+        try:
+            (row,) = find(UUID(self.kwargs["pk"]))
+        except ValueError:  # no id, or no row
+            raise NotFound from None
+        return row
 
     def body(self, shape: type[serializers.Serializer[Any]], instance: Any = None) -> Any:
         body = shape(instance, data=self.request.data, partial=instance is not None)

@@ -32,6 +32,11 @@ def _batch(batch_id: UUID) -> QuerySet[Batch]:
 
 
 @prepared
+def _item(item_id: UUID) -> QuerySet[Item]:
+    return Item.objects.select_related("batch__thread__agent").filter(pk=item_id)
+
+
+@prepared
 def _votes_in(batch_ids: list[UUID]) -> QuerySet[Vote]:
     return Vote.objects.filter(item__batch__in=batch_ids).select_related("user")
 
@@ -61,10 +66,7 @@ class BatchView(ReadView):
         return Response(BatchSerializer.show(*_with_items([self.get_object()])))
 
     def get_object(self) -> Batch:
-        try:
-            (batch,) = _batch(UUID(self.kwargs["pk"]))
-        except ValueError:  # not an id, or not a batch's
-            raise NotFound from None
+        batch = self.named(_batch)
         access.require_reader(self.actor, batch.thread)
         # The runner may be a moment late, and the version that is read must be one that can be submitted.
         if batch.next_expiry and batch.next_expiry <= timezone.now():
@@ -115,9 +117,13 @@ class BatchView(ReadView):
 
 
 class ItemView(mixins.RetrieveModelMixin, View):
-    queryset = Item.objects.select_related("batch__thread__agent")
+    queryset = Item.objects.all()
     serializer_class = ItemSerializer
-    thread_path = "batch__thread__"
+
+    def get_object(self) -> Item:
+        item = self.named(_item)
+        access.require_reader(self.actor, item.batch.thread)
+        return item
 
     def retrieve(self, request: Request, *_: Any, **__: Any) -> Response:
         item = self.get_object()

@@ -5,11 +5,15 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Protocol
+from uuid import UUID
+
+from django.db.models import QuerySet
 
 from approvals.api.serializers import ThreadSerializer
 from approvals.background import every, in_database, spawn
 from approvals.core.values import Json, dumps
 from approvals.models import Thread
+from approvals.models.prepared import prepared
 from approvals.services import access
 from approvals.services.access import Rights
 
@@ -37,14 +41,18 @@ class News:
     text: str
 
 
+@prepared
+def _threads(thread_ids: list[UUID]) -> QuerySet[Thread]:
+    return Thread.objects.filter(pk__in=thread_ids).select_related("agent", "requester")
+
+
 def read_news(thread_ids: Collection[str]) -> dict[str, News]:
-    threads = (
-        Thread.objects.filter(pk__in=thread_ids).select_related("agent", "requester").prefetch_related("agent__scope")
-    )
+    threads = _threads([UUID(each) for each in thread_ids])
+    scopes = {agent: access.scope_of(agent) for agent in {thread.agent for thread in threads}}
     return {
         str(thread.pk): News(
             thread.requester_id,
-            access.scope_of(thread.agent),
+            scopes[thread.agent],
             dumps({"type": "thread.updated", "thread": ThreadSerializer.show(thread)}),
         )
         for thread in threads

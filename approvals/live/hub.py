@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 LAYER = "hub"
 THREAD_CHANGED = "thread.changed"
 _HEARTBEAT_SECONDS = 1
+_GATHER_SECONDS = 0.02  # between two sends, so that a busy process makes few of them
 _SILENCE_SECONDS = 5
 _POLL_SECONDS = 1
 _POLL_OVERLAP = timedelta(seconds=10)  # covers slow commits, and clocks that differ between hosts
@@ -130,8 +131,7 @@ class Hub:
                     async with asyncio.timeout(_HEARTBEAT_SECONDS):
                         messages.append(await self._outgoing.get())
             await self._layer.group_send(self._group, {"origin": self._origin, "messages": messages})
-            if not self._connected:
-                await asyncio.sleep(0.05)
+            await asyncio.sleep(_GATHER_SECONDS if self._connected else 0.05)
 
     async def _receive(self, channel: str, silence: asyncio.Timeout) -> None:
         while True:
