@@ -114,6 +114,8 @@ def test_every_page_keeps_text_as_text_fits_its_window_and_passes_axe(paths, con
         if folder := os.environ.get("SCREENSHOTS"):
             page.screenshot(path=f"{folder}/{name}-{theme}-{width}.png", full_page=True)
         unfold(page)
+        # As wide as they get, whatever other tests have left waiting.
+        page.locator(".count").evaluate_all("counts => counts.forEach((count) => (count.textContent = '999+'))")
         assert page.locator(".injected").count() == 0, name
         assert page.evaluate("document.documentElement.scrollWidth") <= width, name
         faults[name] = serious_faults(page)
