@@ -105,7 +105,7 @@ def _load_postgresql(source: Path) -> None:
 
 def _postgresql(program: str, *arguments: str) -> None:
     """Run one of PostgreSQL's tools on the console's database. The password stays out of the process list."""
-    given = connection.get_connection_params()
+    given = connection.get_connection_params() | {"prepare_threshold": None}  # psycopg's own, unknown to libpq
     address = {name: value for name, value in given.items() if isinstance(value, str | int)}
     password = {"PGPASSWORD": str(address.pop("password"))} if "password" in address else {}
     _run(program, "--no-password", f"--dbname={make_conninfo('', **address)}", *arguments, **password)

@@ -51,16 +51,23 @@ if _database["ENGINE"].endswith("sqlite3"):
     _database["OPTIONS"] = {"init_command": "PRAGMA journal_mode=WAL", "transaction_mode": "IMMEDIATE", "timeout": 30}
 else:
     _database["CONN_HEALTH_CHECKS"] = True
-    _database["OPTIONS"] = {
+    _session = {
         # Each end notices when the other vanishes, so that neither a lock nor a wait outlives a host.
+        "tcp_keepalives_idle": 5,
+        "tcp_keepalives_interval": 3,
+        "tcp_keepalives_count": 3,
+        "tcp_user_timeout": 15_000,
+        "idle_in_transaction_session_timeout": 30_000,
+        "plan_cache_mode": "force_generic_plan",  # `models.statements` prepares only lookups by key
+    }
+    _database["OPTIONS"] = {
         "connect_timeout": 5,
-        "prepare_threshold": 0,
         "keepalives_idle": 5,
         "keepalives_interval": 3,
         "keepalives_count": 3,
         "tcp_user_timeout": 15_000,
-        "options": "-c tcp_keepalives_idle=5 -c tcp_keepalives_interval=3 -c tcp_keepalives_count=3 "
-        "-c tcp_user_timeout=15000 -c plan_cache_mode=force_generic_plan -c idle_in_transaction_session_timeout=30000",
+        "options": " ".join(f"-c {name}={value}" for name, value in _session.items()),
+        "prepare_threshold": 0,  # the ORM's own queries are never prepared
         **_database.get("OPTIONS", {}),
         "pool": {"min_size": 2, "max_size": _number("CONSOLE_DATABASE_POOL", int, 20, 2), "timeout": 15},
     }

@@ -12,10 +12,11 @@ from websockets.sync.client import connect
 from tests.support.client import Client
 from tests.support.process import Served
 from tests.support.server import Console
+from tests.support.waiting import eventually
 
 LOCAL_POSTGRESQL = "postgresql://postgres@127.0.0.1:5432/postgres"
 DROP_OTHER_CONNECTIONS = (
-    "SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity "
+    "SELECT pid, pg_terminate_backend(pid) FROM pg_stat_activity "
     "WHERE datname = current_database() AND pid <> pg_backend_pid() AND backend_type = 'client backend'"
 )
 on_postgresql = pytest.mark.skipif(not os.environ.get("TEST_DATABASE_URL"), reason="needs TEST_DATABASE_URL")
@@ -58,7 +59,10 @@ def socket_of(console, client, path="inbox"):
 def drop_connections(console):
     """End every connection to this console's own database, and return how many there were."""
     with psycopg.connect(console.env["DATABASE_URL"], autocommit=True) as connection:
-        return connection.execute(DROP_OTHER_CONNECTIONS).fetchone()[0]
+        dropped = [pid for pid, _ in connection.execute(DROP_OTHER_CONNECTIONS)]
+        left = "SELECT 1 FROM pg_stat_activity WHERE pid = ANY(%s)"
+        eventually(lambda: not connection.execute(left, [dropped]).fetchall(), "the connections to end")
+    return len(dropped)
 
 
 def errors_of(thread):

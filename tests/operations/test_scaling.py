@@ -137,6 +137,13 @@ def test_a_run_outlives_dropped_connections_and_so_does_the_lock(ready, scripted
     assert twin(first, REDIS_URL="").run("serve", "--port", str(free_port()), check=False, timeout=60).returncode == 1
 
 
+def test_no_request_is_given_a_connection_that_was_dropped_while_idle(ready):
+    first = ready[0]
+    first.admin.get("agents/")
+    drop_connections(first)
+    assert [first.admin.request("GET", "agents/").status_code for _ in range(5)] == [200] * 5
+
+
 def test_without_its_database_a_process_is_not_ready_until_it_is_back(ready):
     first, url = ready[0], ready[0].env["DATABASE_URL"]
     allow = f"ALTER DATABASE {urlsplit(url).path[1:]} ALLOW_CONNECTIONS {{}}"
