@@ -54,6 +54,7 @@ def test_a_question_is_a_form_with_its_errors_at_their_fields(play, ann, review)
     view.button("Remove entry 1").click()
     expect(card.get_by_role("textbox", name="Entry 1")).to_have_value("Max")
     card.get_by_label("City").fill("Oslo")
+    expect(view.page.locator("#thread[data-changed]")).to_have_count(0)  # the refusal holds off a submit for a moment
     view.page.keyboard.press("Control+Enter")
     view.press("s")
     expect(view.page.locator(".chip")).to_contain_text("answered")

@@ -2,7 +2,10 @@ import re
 
 import pytest
 
+from approvals.core.votes import Decision
 from approvals.models import Agent, Batch, Item, User, Vote
+from approvals.services import votes
+from approvals.services.access import Actor
 from approvals.web.threads.timeline import RUNS_PER_PAGE
 
 SCRIPTED = {"headers": {"X-Requested-With": "fetch"}}
@@ -35,11 +38,10 @@ def test_a_submit_without_the_current_version_sends_nothing(client, stock, versi
 
 
 def test_agreeing_with_an_edit_that_has_since_changed_is_refused(client, stock):
-    item, bob = stock().current_batch.items.get(), User.objects.create(username="bob", role="reviewer")
-    shown = Vote.objects.create(item=item, user=bob, action="approve", edited_arguments={"target": "small"})
-    choice = f"agree:{shown.pk}"
-    shown.delete()
-    Vote.objects.create(item=item, user=bob, action="approve", edited_arguments={"target": "everything"})
+    item, bob = stock().current_batch.items.get(), Actor(User.objects.create(username="bob", role="reviewer"))
+    votes.cast_vote(actor=bob, item=item, vote=Decision("approve", edited_arguments={"target": "small"}))
+    choice = f"agree:{item.votes.get().pk}"
+    votes.cast_vote(actor=bob, item=item, vote=Decision("approve", edited_arguments={"target": "everything"}))
     assert client.post(f"/items/{item.pk}/vote/", {"choice": choice}, **SCRIPTED).status_code == 409
     assert item.votes.count() == 1
 
