@@ -52,8 +52,8 @@ async def _rows(agent: str, name: str, work: Work, size: int, rounds: int) -> As
             await asyncio.wait([task], timeout=0.01)
             peaks = [max(peak, megabytes(each)) for peak, each in zip(peaks, (whole, tenth), strict=True)]
     yield Row(f"{name}: time", *task.result(), "ms", 12)
-    above = " and ".join(f"{peak - before:.1f}" for peak, before in zip(peaks, idle, strict=True))
-    yield Row(f"{name}: peak memory", *peaks, "MB", 12, f"{above} MB above idle")
+    grown = [peak - before for peak, before in zip(peaks, idle, strict=True)]
+    yield Row(f"{name}: memory above idle", *grown, "MB", 12)
 
 
 def long_run(agent: str) -> AsyncIterator[Row]:

@@ -119,6 +119,7 @@ class BatchView(ReadView):
 class ItemView(mixins.RetrieveModelMixin, View):
     queryset = Item.objects.all()
     serializer_class = ItemSerializer
+    thread_path = "batch__thread__"
 
     def get_object(self) -> Item:
         item = self.named(_item)

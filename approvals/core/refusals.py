@@ -27,6 +27,7 @@ _SENTENCE = re.compile(
 )
 _LONGEST = 2000
 _PATTERN_SECONDS = 0.25
+_ESCAPE_OR_PLAIN_BRACE = re.compile(r"(\\N\{|\\.)|\{(?!\d*,?\d*\})", re.DOTALL)
 
 
 def sounds_refused(call: Call, text: str, refusal_pattern: str) -> bool:
@@ -43,6 +44,8 @@ def sounds_refused(call: Call, text: str, refusal_pattern: str) -> bool:
 
 def _finds(pattern: str, text: str) -> bool:
     """The agent chooses the text. `re` could backtrack on it for ever, and holds up the whole process meanwhile."""
+    # Patterns are written for `re`, in which `{id}` is only text. To `regex` it would ask for a fuzzy match.
+    pattern = _ESCAPE_OR_PLAIN_BRACE.sub(lambda found: found[1] or r"\{", pattern)
     try:
         return bool(regex.search(pattern, text, timeout=_PATTERN_SECONDS))
     except (TimeoutError, regex.error):

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from approvals.core.calls import Call
@@ -45,3 +47,11 @@ def test_a_note_of_refusal_is_expected(text):
 )
 def test_anything_else_may_be_the_output_of_a_call_that_ran(text):
     assert not sounds_refused(CALL, text, "")
+
+
+@pytest.mark.parametrize(
+    "pattern", ["held {id}", "held{s}", "held{e<=1}", r"held \{id", r"held\\{i}", "hel{1,2}d$", "^[{]", r"\N{HYPHEN}"]
+)
+def test_a_pattern_means_what_it_means_to_pythons_re(pattern):
+    for text in ("held {id}", "held{s}", "helx", "helld", r"held\{i}", "{", "\u2010"):
+        assert sounds_refused(CALL, text, pattern) == bool(re.search(pattern, text)), text
