@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import warnings
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -61,8 +62,9 @@ def sign_in(console, new_page):
 
     def signed_in(client, path="/", *, on=console, fresh=False, **options):
         key = (on.url, client.name)
-        page = new_page(on.url, storage_state=None if fresh else _sessions.get(key), **options)
-        page.goto(path)
+        session = None if fresh else _sessions.get(key)
+        page = new_page(on.url, storage_state=session, **options)
+        page.goto(path if session else f"/login/?{urlencode({'next': path})}")  # the API answers 401, with no redirect
         if "/login/" in page.url:
             if key not in _sessions:
                 on.set_password(client.name)
