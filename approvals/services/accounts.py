@@ -22,16 +22,36 @@ from .errors import Conflict, Refused
 from .validation import refusing_invalid
 
 
+def lock_admins() -> list[User]:
+    """The active admins, who stay so until the transaction ends.
+
+    Every change to users or groups takes this lock before any other, so such changes happen one at a time.
+    """
+    return list(User.objects.select_for_update(no_key=True).filter(role=Role.ADMIN, is_active=True).order_by("pk"))
+
+
+def _refuse_if_last_admin(user: User, admins: list[User]) -> None:
+    if admins == [user]:
+        raise Conflict(
+            "last_admin",
+            f"{user.username} is the last active admin, and must stay one. Make someone else an admin first, "
+            "in Django admin or with: approval-console token OTHER_NAME --role admin",
+        )
+
+
 @transaction.atomic
 def save_user(*, actor: Actor, user: User, groups: Iterable[Group] | None = None) -> User:
-    """Store a new or changed user. Their groups stay as they are unless given."""
+    """Store a new user, or one who was read under their row's lock. Their groups stay as they are unless given."""
     access.require_admin(actor)
+    admins = lock_admins()
     stored = User.objects.select_for_update(no_key=True).filter(pk=user.pk).first()
     before = _described(stored) if stored else {}
     if stored and stored.username != user.username:
         raise Refused("read_only", "A user's name cannot change, because the audit trail knows them by it.", "username")
-    if user == actor.user and not (user.is_active and user.role == Role.ADMIN):
-        raise Refused("own_rights", "Ask another admin to take away your own rights, so that one always remains.")
+    if not (user.is_active and user.role == Role.ADMIN):
+        if user == actor.user:
+            raise Refused("own_rights", "Ask another admin to take away your own rights, so that one always remains.")
+        _refuse_if_last_admin(user, admins)
     with refusing_invalid():
         user.full_clean()
     user.save()
@@ -64,8 +84,9 @@ def unlock(*, actor: Actor, name: str | None) -> None:
 def ensure_user(*, actor: Actor, name: str, role: str, groups: Sequence[str] = ()) -> User:
     """The user of this name, created if need be, with this role and at least these groups."""
     access.require_admin(actor)
+    lock_admins()
     joined = groups_named(groups, "groups", actor)
-    if user := User.objects.filter(username=User.normalize_username(name)).first():
+    if user := User.objects.select_for_update(no_key=True).filter(username=User.normalize_username(name)).first():
         joined += user.groups.all()
     else:
         user = User(username=name)
@@ -88,6 +109,7 @@ def delete_user(*, actor: Actor, user: User) -> None:
     access.require_admin(actor)
     if user == actor.user or AuditEntry.objects.filter(actor=user.username).exists():
         raise Conflict("user_in_use", "The audit trail names this user. Disable them instead.")
+    _refuse_if_last_admin(user, lock_admins())
     tokens = sorted(user.tokens.values_list("prefix", flat=True))
     audit.record(actor, "user.deleted", user=user.username, tokens=tokens)
     user.delete()
@@ -96,6 +118,7 @@ def delete_user(*, actor: Actor, user: User) -> None:
 @transaction.atomic
 def save_group(*, actor: Actor, group: Group, members: Iterable[User] | None = None) -> Group:
     access.require_admin(actor)
+    lock_admins()
     stored = Group.objects.select_for_update(no_key=True).filter(pk=group.pk).first()
     before = _members(stored) if stored else set()
     with refusing_invalid():

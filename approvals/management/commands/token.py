@@ -6,7 +6,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from approvals.management.base import ServiceCommand
-from approvals.models import Role
+from approvals.models import Role, User
 from approvals.services import accounts
 from approvals.services.access import THE_CONSOLE
 
@@ -23,6 +23,10 @@ class Command(ServiceCommand):
 
     @transaction.atomic
     def act(self, *, name: str, role: str, group: list[str], label: str, expires_in_days: int | None, **_: Any) -> str:
+        before = User.objects.filter(username=User.normalize_username(name)).first()
         user = accounts.ensure_user(actor=THE_CONSOLE, name=name, role=role, groups=group)
         expires_at = timezone.now() + timedelta(days=expires_in_days) if expires_in_days else None
-        return accounts.issue_token(actor=THE_CONSOLE, user=user, name=label, expires_at=expires_at)[1]
+        secret = accounts.issue_token(actor=THE_CONSOLE, user=user, name=label, expires_at=expires_at)[1]
+        if before and before.role != role:
+            self.stderr.write(f"The role of {user.username} has changed from {before.role} to {role}.")
+        return secret
