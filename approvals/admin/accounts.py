@@ -7,7 +7,7 @@ from django import forms
 from django.contrib import admin
 from django.contrib.admin.widgets import AdminSplitDateTime, FilteredSelectMultiple
 from django.contrib.auth import admin as stock
-from django.contrib.auth.forms import AdminPasswordChangeForm
+from django.contrib.auth.forms import AdminPasswordChangeForm, UserChangeForm
 from django.contrib.auth.models import Group
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -17,13 +17,25 @@ from rest_framework_api_key.models import APIKey
 from approvals.models import Token, User
 from approvals.services import accounts
 from approvals.web.base import actor_of
+from approvals.web.settings_form import SettingsForm
 
 from .base import Managed, ReadOnly
+from .show_once import ShowsSecrets
 
 admin.site.unregister([Group, APIKey])
 
 
-class PasswordForm(AdminPasswordChangeForm):  # type: ignore[type-arg]
+class UserForm(SettingsForm, UserChangeForm):  # type: ignore[type-arg]
+    pass
+
+
+class PasswordForm(SettingsForm, AdminPasswordChangeForm):  # type: ignore[type-arg]
+    secret_fields = dict.fromkeys(("password1", "password2", "usable_password"), "password")
+
+    def __init__(self, user: User, *args: Any, **kwargs: Any) -> None:
+        self.instance = user
+        super().__init__(user, *args, **kwargs)
+
     def save(self, commit: bool = True) -> Any:
         return super().save(commit=False)  # `UserAdmin.log_change` has the actor, and saves it
 
@@ -32,6 +44,7 @@ class PasswordForm(AdminPasswordChangeForm):  # type: ignore[type-arg]
 class UserAdmin(Managed, stock.UserAdmin[User]):
     """The role is the only source of rights, so Django's flags and permissions are not shown."""
 
+    form = UserForm
     change_password_form = PasswordForm
     fieldsets = (
         (None, {"fields": ("username", "password", "role", "is_active", "groups")}),
@@ -51,6 +64,10 @@ class UserAdmin(Managed, stock.UserAdmin[User]):
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
         accounts.save_user(actor=actor_of(request), user=obj, groups=form.cleaned_data["groups"])
 
+    def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> HttpResponse:
+        with self.locked(request, id):
+            return super().user_change_password(request, id, form_url)
+
     def log_change(self, request: HttpRequest, obj: User, message: Any) -> Any:
         if request.resolver_match and request.resolver_match.url_name == "auth_user_password_change":
             accounts.save_password(actor=actor_of(request), user=obj)
@@ -60,7 +77,7 @@ class UserAdmin(Managed, stock.UserAdmin[User]):
         accounts.delete_user(actor=actor_of(request), user=obj)
 
 
-class GroupForm(forms.ModelForm[Group]):
+class GroupForm(SettingsForm, forms.ModelForm[Group]):
     members = forms.ModelMultipleChoiceField(
         User.objects.order_by("username"), required=False, widget=FilteredSelectMultiple("members", is_stacked=False)
     )
@@ -98,10 +115,11 @@ class TokenForm(forms.ModelForm[Token]):
 
 
 @admin.register(Token)
-class TokenAdmin(Managed):
+class TokenAdmin(ShowsSecrets):
     """A token is issued and revoked, and never changed or deleted."""
 
     form = TokenForm
+    secret_title = "The new token"
     list_display = ("name", "user", "prefix", "created", "expiry_date", "usable")
     list_filter = ("revoked",)
     list_select_related = ("user",)
@@ -127,7 +145,10 @@ class TokenAdmin(Managed):
         obj.pk = token.pk
 
     def response_add(self, request: HttpRequest, obj: Token, post_url_continue: str | None = None) -> HttpResponse:
-        return self.show_once(request, "The new token", [(obj, request.META.pop("secret"))])
+        return self.show_once(request, [(obj, request.META.pop("secret"))])
+
+    def is_in_use(self, row: Token, secret: str) -> bool:
+        return not (row.revoked or row.has_expired)
 
     @admin.action(description="Revoke the selected tokens, for good")
     def revoke(self, request: HttpRequest, tokens: QuerySet[Token]) -> None:

@@ -1,19 +1,21 @@
 """What every admin page shares."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.contrib import admin, messages
-from django.db import models
+from django.db import models, transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
-from django.template.response import TemplateResponse
 from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 
 from approvals.core.values import readable, storable
 from approvals.models.fields import ExactJSONField
+from approvals.services import accounts
 from approvals.services.errors import Refused
-from approvals.web.base import blame
+from approvals.web.base import actor_of, blame
+from approvals.web.settings_form import SettingsForm
 
 _LONGEST_SHOWN = 100_000
 
@@ -45,21 +47,40 @@ class Page(admin.ModelAdmin[Any]):
 class Managed(Page):
     """A page whose `save_model` and `delete_model` call a service. A refusal is shown, and changes nothing."""
 
-    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+    @contextmanager
+    def locked(self, request: HttpRequest, object_id: str | None = None) -> Iterator[None]:
+        """Make a post wait for other admins' posts, and keep its record from changing between read and save."""
+        if request.method != "POST":
+            yield
+            return
+        with transaction.atomic():
+            accounts.lock_admins()
+            if object_id and (row := self.get_object(request, object_id)):
+                self.get_queryset(request).select_for_update(no_key=True).filter(pk=row.pk).first()
+            yield
+
+    def changeform_view(
+        self, request: HttpRequest, object_id: str | None = None, *args: Any, **kwargs: Any
+    ) -> HttpResponse:
         try:
-            return super().changeform_view(request, *args, **kwargs)
+            with self.locked(request, object_id):
+                return super().changeform_view(request, object_id, *args, **kwargs)
         except Refused as refused:
             request.META["refused"] = refused  # rolled back; the second pass shows the form with the reason
-            return super().changeform_view(request, *args, **kwargs)
+            return super().changeform_view(request, object_id, *args, **kwargs)
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         form: Any = super().get_form(request, obj, change=change, **kwargs)
         if refused := request.META.get("refused"):
-            return type(form.__name__, (form,), {"clean": lambda self: blame(self, refused)})
+            form = type(form.__name__, (form,), {"clean": lambda self: blame(self, refused)})
+        if issubclass(form, SettingsForm):
+            form = type(form.__name__, (form,), {"actor": actor_of(request)})
         return form
 
-    def save_related(self, *_: Any, **__: Any) -> None:
-        """The service has saved them."""
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        """The service has saved the related rows already."""
+        if change:
+            form.note_saved()
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """The service decides what may be deleted. Django would load every row that points here, to list them."""
@@ -71,11 +92,6 @@ class Managed(Page):
         except Refused as refused:
             self.message_user(request, refused.detail, messages.ERROR)
             return HttpResponseRedirect("../change/")
-
-    def show_once(self, request: HttpRequest, title: str, secrets: Iterable[tuple[object, str]]) -> HttpResponse:
-        """A page, and not a message, which would carry the secret in a cookie."""
-        context = {**self.admin_site.each_context(request), "opts": self.opts, "title": title, "secrets": secrets}
-        return TemplateResponse(request, "admin/secret.html", context)
 
 
 def _as_text(field: "models.Field[Any, Any]") -> Callable[[models.Model], str]:

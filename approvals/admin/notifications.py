@@ -7,16 +7,20 @@ from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from approvals.models import Agent, Notification, Receiver, ReceiverKind
+from approvals.models import Agent, Notification, Receiver, ReceiverKind, sealing
 from approvals.services import receivers
 from approvals.services.changes import Milestone
 from approvals.services.errors import Refused
 from approvals.web.base import actor_of
+from approvals.web.settings_form import SettingsForm
 
-from .base import Managed, ReadOnly, rows_link
+from .base import ReadOnly, rows_link
+from .show_once import ShowsSecrets
 
 
-class ReceiverForm(forms.ModelForm[Receiver]):
+class ReceiverForm(SettingsForm, forms.ModelForm[Receiver]):
+    secret_fields = {"url": "sealed_url"}  # noqa: RUF012
+
     url = forms.CharField(
         label="URL",
         required=False,
@@ -49,8 +53,9 @@ class ReceiverForm(forms.ModelForm[Receiver]):
 
 
 @admin.register(Receiver)
-class ReceiverAdmin(Managed):
+class ReceiverAdmin(ShowsSecrets):
     form = ReceiverForm
+    secret_title = "The new signing secret"
     list_display = ("name", "kind", "destination", "enabled", "last_delivered_at", "failing_since", "last_error")
     ordering = ("name",)
     actions = ("send_test", "retry", "replace_secret")
@@ -66,16 +71,20 @@ class ReceiverAdmin(Managed):
         return rows_link(Notification, "receiver", receiver.pk)
 
     def save_model(self, request: HttpRequest, obj: Receiver, form: Any, change: bool) -> None:
-        settings = dict(form.cleaned_data)
+        settings = form.changes
+        agents = settings.pop("only_agents", None)
         saved, request.META["secret"] = receivers.save_receiver(
-            actor=actor_of(request), receiver=obj if change else None, agents=settings.pop("only_agents"), **settings
+            actor=actor_of(request), receiver=obj if change else None, agents=agents, **settings
         )
         obj.pk = saved.pk
 
     def response_add(self, request: HttpRequest, obj: Receiver, post_url_continue: str | None = None) -> HttpResponse:
         if secret := request.META.pop("secret"):
-            return self.show_once(request, "The webhook's signing secret", [(obj, secret)])
+            return self.show_once(request, [(obj, secret)])
         return super().response_add(request, obj, post_url_continue)
+
+    def is_in_use(self, row: Receiver, secret: str) -> bool:
+        return bool(sealing.unseal(row.sealed_secret, "The signing secret") == secret)
 
     def delete_model(self, request: HttpRequest, obj: Receiver) -> None:
         receivers.delete_receiver(actor=actor_of(request), receiver=obj)
@@ -99,8 +108,11 @@ class ReceiverAdmin(Managed):
         if not (webhooks := chosen.filter(kind=ReceiverKind.WEBHOOK)):
             self.message_user(request, "Only a webhook has a signing secret.", messages.ERROR)
             return None
-        secrets = [(each, receivers.replace_secret(actor=actor_of(request), receiver=each)) for each in webhooks]
-        return self.show_once(request, "New signing secrets", secrets)
+        with self.locked(request):
+            if page := self.shown_again(request):
+                return page
+            secrets = [(each, receivers.replace_secret(actor=actor_of(request), receiver=each)) for each in webhooks]
+            return self.show_once(request, secrets)
 
 
 @admin.register(Notification)

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from axes.models import AccessAttempt
+from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import Group
 from django.db import transaction
 from django.db.models import QuerySet
@@ -70,6 +71,16 @@ def save_password(*, actor: Actor, user: User) -> None:
     access.require_admin(actor)
     user.save(update_fields=["password"])
     audit.record(actor, "user.password_set", user=user.username, usable=user.has_usable_password())
+
+
+def change_own_password(*, actor: Actor, password: str) -> None:
+    """Writes only the password, and only over the one that the actor signed in with."""
+    user = actor.person
+    unchanged = User.objects.filter(pk=user.pk, password=user.password, is_active=True)
+    hashed = make_password(password)
+    if not unchanged.update(password=hashed):
+        raise Conflict("account_changed", "Your account has just been changed, so this password was not saved.")
+    user.password = hashed
 
 
 @transaction.atomic

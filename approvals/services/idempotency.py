@@ -27,3 +27,14 @@ def once(*, actor: Actor, route: str, key: str, body: Any, act: Callable[[], Any
         stored.answer = act()
         stored.save(update_fields=["answer"])
     return stored.answer
+
+
+def keep(*, actor: Actor, route: str, key: str, answer: Any) -> None:
+    """For a form, which stores nothing when it comes back with errors. Hold a lock that makes a twin wait."""
+    StoredAnswer.objects.update_or_create(user=actor.person, key=digest([route, key]), defaults={"answer": answer})
+
+
+def recall(*, actor: Actor, route: str, key: str) -> Any:
+    """What was last kept under this key, or None."""
+    stored = StoredAnswer.objects.filter(user=actor.person, key=digest([route, key])).first()
+    return stored.answer if stored else None

@@ -1,19 +1,12 @@
 from django.contrib.auth import views as auth
-from django.contrib.messages.views import SuccessMessageMixin
-from django.urls import path, reverse_lazy
+from django.urls import path
 
 from . import audit
 from .agents import views as agents
 from .inbox import views as inbox
+from .password import ChangePassword
 from .threads import acts, events
 from .threads import views as threads
-
-
-class ChangePassword(SuccessMessageMixin, auth.PasswordChangeView):  # type: ignore[type-arg]
-    template_name = "web/password.html"
-    success_url = reverse_lazy("web:inbox")
-    success_message = "Your password is changed."
-
 
 app_name = "web"
 urlpatterns = [

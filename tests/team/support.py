@@ -50,7 +50,8 @@ class Browser(httpx.Client):
 
     def save(self, path, **fields):
         """Send a form of Django admin that must be accepted, and return the page of what was saved."""
-        reply = self.send_form(path, _continue="1", **fields)
+        baseline = re.findall(r'name="baseline" value="(.*?)"', self.get(path).text)
+        reply = self.send_form(path, _continue="1", baseline=baseline, **fields)
         assert reply.status_code == 302, re.findall(r"errorlist.*?</ul>|<title>.*?</title>", reply.text)
         return reply.headers["location"]
 

@@ -15,6 +15,7 @@ from tests.support.agent import Plain
 from tests.support.client import Client
 from tests.support.server import PASSWORD
 from tests.support.streams import STARTED, approval, executing, paused, proposes, reports, run_error
+from tests.team.forms import Form, secret_in
 from tests.team.support import AWKWARD, Browser, Inbox, pk_in, unique
 
 AGENTS, RECEIVERS, TOKENS = (f"/admin/approvals/{name}/" for name in ("agent", "receiver", "token"))
@@ -27,11 +28,6 @@ def entries(root, kind, name):
     found = [entry for entry in root.all(f"audit/?action={kind}") if entry["data"].get(kind) == name]
     assert {(entry["actor"], entry["actor_kind"]) for entry in found} <= {("chief", "person")}
     return [(entry["action"], entry["data"]) for entry in found]
-
-
-def secret_in(reply):
-    assert "no-store" in reply.headers["cache-control"]
-    return re.search(r'class="secret">(.*?)<', reply.text)[1]
 
 
 def selectable(page):
@@ -52,10 +48,10 @@ def test_an_agents_headers_are_sent_and_kept_but_never_shown(console, site, staf
     assert "Enter the secret headers again" in refused.text
     malformed = site.send_form(f"{AGENTS}add/", **fields, headers="Bearer s3cr3t")
     page = site.save(f"{AGENTS}add/", **fields, headers="X-Key: s3cr3t")
-    site.save(page, **fields | {"required_approvals": 2}, groups=[group.pk])
+    Form.at(site, page).save(required_approvals=2, groups=[group.pk])
     root.start(fields["slug"]).rested()
     shown = [refused, malformed, site.get(page), site.get(page.replace("change", "history")), site.get(AGENTS)]
-    site.save(page, **fields, clear_headers="on")
+    Form.at(site, page).save(clear_headers="on")
     root.start(fields["slug"]).rested()
     assert [headers.get("x-key") for headers in server.headers] == ["s3cr3t", None]
     audited = entries(root, "agent", fields["slug"])
@@ -79,10 +75,10 @@ def test_nothing_with_a_record_can_be_deleted_by_cascade(site, staff, root, scri
 
 def test_a_users_life_is_on_the_record(site, staff, root):
     group, user = staff.group(), staff.hire("requester")
-    staff.change(user, "reviewer", [group])
-    staff.change(user, "reviewer", [group])
+    Form.at(site, user.page).save(role="reviewer", groups=[group.pk])
+    Form.at(site, user.page).save(role="reviewer", groups=[group.pk])
     password = {"usable_password": "true", "password1": PASSWORD, "password2": PASSWORD}
-    site.save(user.page.replace("change", "password"), **password)
+    Form.at(site, user.page.replace("change", "password")).save(**password)
     with Browser(staff.console) as browser:
         assert browser.sign_in(user.name).status_code == 302
     assert "deleted successfully" in delete(site, user.page)
@@ -96,7 +92,7 @@ def test_a_users_life_is_on_the_record(site, staff, root):
 
 def test_a_groups_life_is_on_the_record(site, staff, root):
     group, user = staff.group(), staff.hire()
-    site.save(group.page, name=group.name, members=[pk_in(user.page)])
+    Form.at(site, group.page).save(members=[pk_in(user.page)])
     delete(site, group.page)
     created, changed, deleted = entries(root, "group", group.name)
     assert (created[0], changed[1]["added"], deleted[1]["removed"]) == ("group.created", [user.name], [user.name])
@@ -116,9 +112,9 @@ def test_the_role_is_the_only_source_of_rights(console, site, staff):
         assert not re.search(r'name="(is_staff|is_superuser|(user_)?permissions)"', site.get(page).text)
     with Browser(console) as browser:
         browser.sign_in(user.name)
-        assert "Ask another admin" in browser.send_form(user.page, role="reviewer", is_active="on").text
+        assert "Ask another admin" in Form.at(browser, user.page).send(role="reviewer").text
         assert browser.get("/admin/").status_code == 200
-        site.save(user.page, role="reviewer", is_active="on", is_staff="on", is_superuser="on", username="renamed")
+        Form.at(site, user.page).save(role="reviewer", is_staff="on", is_superuser="on", username="renamed")
         assert browser.get("/admin/").status_code == 302
     assert user.name in site.get(user.page).text
 
@@ -150,7 +146,8 @@ def test_a_receiver_is_added_tested_and_deleted(site, root, scripted):
     with Inbox() as inbox:
         first_secret = secret_in(site.send_form(f"{RECEIVERS}add/", **fields, url=f"http://{inbox.address}/"))
         (pk,) = [each["id"] for each in root.all("receivers/") if each["name"] == fields["name"]]
-        page = site.save(f"{RECEIVERS}{pk}/change/", **fields, events=["batch.opened"])
+        page = f"{RECEIVERS}{pk}/change/"
+        Form.at(site, page).save(events=["batch.opened"])
         secret = secret_in(site.send_form(RECEIVERS, action="replace_secret", _selected_action=pk))
         site.send_form(RECEIVERS, action="send_test", _selected_action=pk)
         (heard,) = inbox.first(1)

@@ -12,6 +12,8 @@ from approvals.models.agents import validate_headers
 from approvals.services import agents
 from approvals.services.access import Actor
 
+from ..settings_form import SettingsForm
+
 _PLAIN_SETTINGS = [name for name in agents.SETTINGS if name not in ("answer_templates", "forward_headers")]
 
 
@@ -27,7 +29,9 @@ class _SecretBox(forms.Textarea):
         """Never sent back, not even beside an error."""
 
 
-class AgentForm(forms.ModelForm[Agent]):
+class AgentForm(SettingsForm, forms.ModelForm[Agent]):
+    secret_fields = dict.fromkeys(("headers", "clear_headers"), "sealed_headers")
+
     headers = forms.CharField(
         label="Secret headers",
         required=False,
@@ -60,7 +64,7 @@ class AgentForm(forms.ModelForm[Agent]):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         agent = self.instance
-        self.is_new, self.label_suffix = agent._state.adding, ""
+        self.label_suffix = ""
         self.initial["answer_templates"] = readable(agent.answer_templates) if agent.answer_templates else ""
         self.initial["forward_headers"] = ", ".join(agent.forward_headers)
         self.initial["groups"] = [] if self.is_new else list(agent.reviewer_groups.all())
@@ -93,11 +97,11 @@ class AgentForm(forms.ModelForm[Agent]):
 
     def save_as(self, actor: Actor) -> Agent:
         """Raises `Refused`."""
-        data = self.cleaned_data
+        data = self.changes
         return agents.save_agent(
             actor=actor,
             agent=None if self.is_new else self.instance,
             headers=data["headers"] or ({} if data.get("clear_headers") else None),
-            reviewer_groups=[group.name for group in data["groups"]],
-            **{name: data[name] for name in agents.SETTINGS},
+            reviewer_groups=[group.name for group in data["groups"]] if "groups" in data else None,
+            **{name: data[name] for name in agents.SETTINGS if name in data},
         )

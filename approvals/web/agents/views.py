@@ -1,6 +1,7 @@
 """Agents: everyone sees their names, their reviewers see how they behave, and admins see and change the rest."""
 
 from django.contrib import messages
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
@@ -43,16 +44,24 @@ def detail(request: HttpRequest, actor: Actor, slug: str) -> HttpResponse:
 @view("GET", "POST")
 def edit(request: HttpRequest, actor: Actor, slug: str = "") -> HttpResponse:
     access.require_admin(actor)
-    agent = get_object_or_404(Agent, slug=slug) if slug else None
-    form = AgentForm(request.POST if request.method == "POST" else None, instance=agent)
-    if form.is_valid():
-        try:
-            saved = form.save_as(actor)
-        except Refused as refused:
-            blame(form, refused)
-        else:
-            messages.success(request, "The agent's settings are saved." if agent else "The agent is connected.")
-            return redirect("web:agent", slug=saved.slug)
+    if request.method != "POST":
+        return _form_page(request, AgentForm(instance=get_object_or_404(Agent, slug=slug) if slug else None), slug)
+    with transaction.atomic():
+        agent = get_object_or_404(Agent.objects.select_for_update(no_key=True), slug=slug) if slug else None
+        form = AgentForm(request.POST, instance=agent, actor=actor)
+        if form.is_valid():
+            try:
+                saved = form.save_as(actor)
+            except Refused as refused:
+                blame(form, refused)
+            else:
+                form.note_saved()
+                messages.success(request, "The agent's settings are saved." if agent else "The agent is connected.")
+                return redirect("web:agent", slug=saved.slug)
+    return _form_page(request, form, slug)
+
+
+def _form_page(request: HttpRequest, form: AgentForm, slug: str) -> HttpResponse:
     placed = {name for names in _SECTIONS.values() for name in names}
     names = {**_SECTIONS, _OTHER_SECTION: [name for name in form.fields if name not in placed]}
     sections = [(title, [form[name] for name in each if name in form.fields]) for title, each in names.items()]

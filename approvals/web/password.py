@@ -1,0 +1,30 @@
+"""Changing one's own password."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.auth import update_session_auth_hash
+from django.contrib.auth.views import PasswordChangeView
+from django.http import HttpResponse
+from django.shortcuts import redirect
+
+from approvals.services import accounts
+from approvals.services.errors import Refused
+
+from .base import actor_of, blame
+
+
+class ChangePassword(PasswordChangeView):
+    template_name = "web/password.html"
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        """Django's form would save the whole user, and so undo whatever an admin changed during the request."""
+        actor = actor_of(self.request)
+        try:
+            accounts.change_own_password(actor=actor, password=form.cleaned_data["new_password1"])
+        except Refused as refused:
+            blame(form, refused)
+            return self.form_invalid(form)
+        update_session_auth_hash(self.request, actor.person)
+        messages.success(self.request, "Your password is changed.")
+        return redirect("web:inbox")
