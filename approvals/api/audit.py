@@ -30,14 +30,14 @@ from approvals.models import ActorKind, AuditEntry
 from approvals.services.errors import Refused
 
 from .base import ReadView
-from .filters import ByThread
+from .filters import ByThread, Flag
 from .serializers import Resource
 
 _PAGE_ENTRIES = 500
 _PAGE_BYTES = 1_000_000
 
 _FIELDS = ("id", "at", "actor", "actor_kind", "token", "action", "agent", "thread")
-_COLUMNS = (*_FIELDS, "vote", "tool", "arguments", "reason", "data")
+_COLUMNS = (*_FIELDS, "vote", "tool", "arguments", "reason", "data", "by", "status")
 # What a spreadsheet would run as a formula, or turn into a number or a date.
 _NOT_TEXT = re.compile(r"[\s'=+@\uff1d\uff0b\uff0d\uff20-]|[\d.(][\d\s.,:/%()eE+-]*\Z")
 
@@ -61,11 +61,15 @@ class AuditFilter(ByThread):
     token = filters.CharFilter(help_text="A token's id.")
     action = filters.CharFilter(method="by_action", help_text="Such as `item.voted`, or `item` for all of its kind.")
     agent = filters.CharFilter(help_text="The agent's slug at the time.")
+    calls = Flag(method="by_call", help_text="Only one entry for each decided call: its latest `call.ended`.")
     since = _Moment("at", "gte", label="Since", help_text="At or after this time.")
     until = _Moment("at", "lt", label="Until", help_text="Before this time.")
 
     def by_action(self, entries: QuerySet[AuditEntry], name: str, action: str) -> QuerySet[AuditEntry]:
         return entries.filter(action=action) if "." in action else entries.filter(action__startswith=f"{action}.")
+
+    def by_call(self, entries: QuerySet[AuditEntry], name: str, calls: bool) -> QuerySet[AuditEntry]:
+        return entries.filter(action="call.ended", latest_of_call__isnull=False) if calls else entries
 
 
 class EntrySerializer(Resource):
@@ -86,7 +90,7 @@ def _csv_row(entry: Json) -> list[str]:
     data = entry["data"]
     arguments = readable(data["arguments"]) if "arguments" in data else ""
     cells = [*(entry[name] for name in _FIELDS), data.get("action"), data.get("tool"), arguments, data.get("reason")]
-    return [*map(_cell, cells), readable(data)]
+    return [*map(_cell, cells), readable(data), _cell(", ".join(data.get("by", ()))), _cell(data.get("status"))]
 
 
 def _csv(rows: Iterable[Iterable[str]]) -> str:

@@ -66,6 +66,7 @@ class AgentSerializer(Strict, AgentSummarySerializer):
     reviewer_groups = GroupNames(required=False)
     dialect = serializers.ChoiceField(list(dialects.DIALECTS), required=False, allow_blank=True, allow_null=True)
     forward_headers = serializers.ListField(child=serializers.CharField(), required=False)
+    client_tools = serializers.ListField(child=serializers.CharField(), required=False, allow_null=True)
     answer_templates = serializers.JSONField(required=False, allow_null=True)
     known_limits = serializers.SerializerMethodField()
 

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from . import dialects
+from . import dialects, history
 from .calls import Call, Place, Sign
 from .conversation import Message
 from .dialects.base import Helper, Pause
 from .evidence import Judge
-from .values import parsed, same
+from .expansion import owner_of
+from .values import Json, as_json_text, as_text, parsed, same
 
 
 @dataclass
@@ -16,6 +17,9 @@ class _Draft:
     name: str
     place: Place
     parent: Message | None
+    owner: str
+    fields: Json = field(default_factory=dict)  # its metadata and encrypted value
+    garbled_at: Place | None = None
     pieces: list[str] = field(default_factory=list)
     call: Call | None = None  # unset while only its arguments can tell what it is
 
@@ -35,16 +39,42 @@ class Announcements:
     def is_open(self, call_id: str) -> bool:
         return call_id in self._open
 
-    def start(self, call_id: str, name: str, place: Place, parent: Message | None) -> None:
+    def start(self, call_id: str, event: Json, place: Place, parent: Message | None) -> None:
         self.end(call_id)
-        draft = self._open[call_id] = _Draft(call_id, name, place, parent)
+        name = as_text(event.get("toolCallName"))
+        owner = owner_of(event) or (owner_of(parent.body) if parent else "")
+        draft = self._open[call_id] = _Draft(call_id, name, place, parent, owner)
+        self.merge_metadata(call_id, event)
         if not (name in dialects.HELPER_NAMES or self._conversation.latest(call_id) or self._judge.unreported(name)):
             draft.call = self._new_call(draft)
             draft.call.announced = False
 
-    def extend(self, call_id: str, delta: str) -> None:
-        self._open[call_id].pieces.append(delta)
-        self._grown.add(call_id)
+    def extend(self, call_id: str, event: Json, place: Place) -> None:
+        draft = self._open[call_id]
+        other_owner = owner_of(event) not in ("", draft.owner)
+        if other_owner or (draft.name and as_text(event.get("toolCallName")) not in ("", draft.name)):
+            draft.garbled_at = place
+        if not (other_owner and draft.owner):  # two sub-agents may have chosen the same id
+            draft.pieces.append(as_json_text(event.get("delta")))
+            self._grown.add(call_id)
+            self.merge_metadata(call_id, event)
+
+    def lose_piece(self, place: Place) -> None:
+        """Arguments came that cannot be read or placed, so any open call may be missing them."""
+        for draft in self._open.values():
+            draft.garbled_at = place
+
+    def merge_metadata(self, call_id: str, event: Json) -> None:
+        if draft := self._open.get(call_id):
+            draft.fields = history.with_metadata(draft.fields, event)
+
+    def keep_encrypted_value(self, call_id: str, encrypted_value: str) -> bool:
+        """False if there is no such call."""
+        if draft := self._open.get(call_id):
+            draft.fields["encryptedValue"] = encrypted_value
+        elif call := self._conversation.latest(call_id):
+            call.call_fields = {**call.call_fields, "encryptedValue": encrypted_value}
+        return bool(draft or call)
 
     def sync(self) -> None:
         for call_id in self._grown & self._open.keys():
@@ -58,6 +88,11 @@ class Announcements:
         if call := draft.call or self._identify(draft):
             call.add_source("stream", draft.text)
             call.announced = True
+        if call_id not in self.pause.helpers and (call := call or self._conversation.latest(call_id)):
+            encrypted = history.opaque_fields(draft.fields, "encryptedValue")
+            call.call_fields = history.with_metadata({**call.call_fields, **encrypted}, draft.fields)
+            if draft.garbled_at:
+                call.note(Sign.GARBLED, draft.garbled_at)
 
     def end_undecided(self) -> None:
         """End the drafts that are not calls yet, so that a snapshot finds them."""
@@ -65,12 +100,9 @@ class Announcements:
         for call_id in [call_id for call_id, draft in self._open.items() if draft.call is None]:
             self.end(call_id)
 
-    def end_all(self) -> bool:
-        """Returns whether any call had been left open."""
-        left_open = list(self._open)
-        for call_id in left_open:
+    def end_all(self) -> None:
+        for call_id in list(self._open):
             self.end(call_id)
-        return bool(left_open)
 
     def _identify(self, draft: _Draft) -> Call | None:
         """A new call, or None if the draft is a helper or a known call announced again."""
@@ -105,6 +137,8 @@ class Announcements:
             call.note(Sign.CHANGED, draft.place, f"{draft.name} {draft.text}")
         elif "stream" not in call.argument_sources:
             call.add_source("stream", draft.text)
+        elif _completes(call.argument_sources["stream"], draft.text):
+            call.add_source("stream", call.argument_sources["stream"] + draft.text)
         elif not same(arguments, parsed(call.argument_sources["stream"])):
             call.add_source("stream_again", draft.text)
 
@@ -113,3 +147,8 @@ class Announcements:
         call.note(Sign.ANNOUNCED, draft.place)
         self._conversation.place(call, self._run.number, draft.parent)
         return call
+
+
+def _completes(beginning: str, rest: str) -> bool:
+    """The protocol lets an agent reopen a call to send the rest of its arguments. Most only repeat them."""
+    return parsed(beginning) is beginning and isinstance(parsed(beginning + rest), dict)

@@ -41,7 +41,7 @@ class Asking:
         if known is None:
             call = conversation.add_call(item.call_id or item.interrupt_id, item.tool, number)
             conversation.place(call, number)
-        elif known.has(Sign.ASKED) or known.status in (Chip.UNCONFIRMED, Chip.NOT_RUN):
+        elif known.has(Sign.ASKED) or not (known.in_flight or known.ran):
             now = self.fold.judge.restated.get(known.number) or Restatement(known.call_id, known.name)
             call = conversation.again(known, now.call_id, number)
             call.name = storable(item.tool or now.name)
@@ -68,6 +68,7 @@ class Asking:
                 call.note(Sign.ASKED_AGAIN, place)
         if call.ran:
             call.note(Sign.ASKED_TOO_LATE, place)
+        call.uncover()  # its own item speaks for it from now on
         call.note(Sign.ASKED, place)
         call.move(Chip.WAITING)
         item.call_number, item.call_id, item.tool = call.number, call.call_id, call.name

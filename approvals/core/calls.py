@@ -60,8 +60,11 @@ class Sign(StrEnum):
     RESULT_AGAIN = "result_again"
     RESULT_UNDER_NEW_ID = "result_under_new_id"
     CHANGED = "changed"
+    GARBLED = "garbled"
     OMITTED = "omitted"
     RELEASED = "released"
+    COVERED = "covered"  # by the answer to an item that names no call; its text is what that answer came to
+    UNANSWERED = "unanswered"
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,7 @@ class Call(Tracked):
     decision: str = ""
     reason: str = ""
     edited_arguments: Json | None = None
+    sent_payloads: list[Any] = field(default_factory=list)  # what resumes have said about it, to know an echo by
     result: Any = None
     call_fields: Json = field(default_factory=dict)  # opaque fields that the history must hand back
     result_fields: Json = field(default_factory=dict)
@@ -120,6 +124,12 @@ class Call(Tracked):
     @property
     def refused(self) -> bool:
         return self.decision in REFUSALS
+
+    @property
+    def refusal(self) -> str:
+        """How people said no to it, if they did: by its own item, or else by one that names no call."""
+        said = [self.decision] if self.decision else [entry["text"] for entry in self.signs(Sign.COVERED)]
+        return next((action for action in said if action in REFUSALS), "")
 
     @property
     def in_flight(self) -> bool:
@@ -170,15 +180,24 @@ class Call(Tracked):
             self.argument_sources = {**self.argument_sources, name: text}
 
     def decide(self, decision: Decision) -> None:
-        if self.refused:  # two items may guard one call, and a refusal of either stands
+        # Two items may guard one call. A no to either stands, and an answer to one takes nothing from an approval.
+        if self.refused or (self.approved and action_of(decision) == Action.RESPOND):
             return
-        self.decision = Action.REJECT if _says_no(decision) else decision.action
-        self.reason, self.edited_arguments = decision.reason, decision.edited_arguments
-        if self.refused:
-            self.move(_REFUSED_CHIP[self.decision])
+        self.decision, self.reason, self.edited_arguments = (
+            action_of(decision),
+            decision.reason,
+            decision.edited_arguments,
+        )
+        self.show_refusal()
+
+    def uncover(self) -> None:
+        self.evidence = [entry for entry in self.evidence if entry["kind"] != Sign.COVERED]
+
+    def show_refusal(self) -> None:
+        if self.refusal:
+            self.move(_REFUSED_CHIP[self.refusal])
 
 
-def _says_no(decision: Decision) -> bool:
-    """A form that guards a call may carry the usual approval flag among its other fields."""
-    payload = decision.payload
-    return isinstance(payload, dict) and any(payload.get(flag) is False for flag in ("approved", "accepted"))
+def action_of(decision: Decision) -> str:
+    """What a decision means for a call. A plain no to a question is a rejection."""
+    return Action.REJECT if decision.says_no and not decision.refuses else decision.action

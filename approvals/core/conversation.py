@@ -6,9 +6,12 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from .calls import Call, Chip
+from .calls import Call, Chip, Place, Sign, action_of
 from .tracked import Tracked
 from .values import Json, content_text, storable
+from .votes import Decision
+
+_NO_STATE: Any = object()  # not None, because an agent may set its state to null
 
 
 class Origin(StrEnum):
@@ -37,10 +40,10 @@ class Message(Tracked):
 
 
 class Conversation:
-    def __init__(self, calls: Iterable[Call] = (), messages: Iterable[Message] = (), state: Any = None) -> None:
+    def __init__(self, calls: Iterable[Call] = (), messages: Iterable[Message] = (), state: Any = _NO_STATE) -> None:
         self.calls = {call.number: call for call in calls}
         self.messages = list(messages)
-        self.state = {} if state is None else state
+        self.state = {} if state is _NO_STATE else state
         self.state_dirty = False
         self.dropped_calls: list[int] = []
         self.dropped_messages: list[int] = []
@@ -127,13 +130,22 @@ class Conversation:
         self.place(call, run_number)
         return call
 
+    def cover_open_calls(self, decisions: Iterable[Decision], run_number: int) -> None:
+        """These decide items that name no call, so they may be about any open call that has no item of its own."""
+        for decision in sorted(decisions, key=lambda decision: not decision.says_no)[:1]:
+            for call in self.in_flight():
+                if not (call.decision or call.has(Sign.ASKED) or call.refusal):
+                    call.uncover()
+                    call.note(Sign.COVERED, Place(run_number, source="console"), action_of(decision))
+                    call.reason = decision.reason
+
     def give_up_waiting(self) -> None:
         """The conversation moves on without the results that a client still owed."""
         for call in self.in_flight():
             call.move(Chip.UNCONFIRMED)
 
     def set_state(self, state: Any) -> None:
-        self.state, self.state_dirty = {} if state is None else state, True
+        self.state, self.state_dirty = state, True
 
     def mark_stored(self) -> None:
         for record in (*self.calls.values(), *self.messages):

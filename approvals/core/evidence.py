@@ -10,9 +10,9 @@ from .history import NOTE_PREFIX
 from .refusals import sounds_refused
 from .runs import Run
 from .values import Json, as_dict, content_text, parsed, same
+from .verdicts import verdict_of
+from .votes import Action
 
-_FLAGS = ("approved", "accepted")
-_ECHO_KEYS = frozenset({*_FLAGS, "editedArgs", "reason", "steps", "toolCall"})
 _EXCERPT = 500
 
 
@@ -51,6 +51,7 @@ class Judge:
         self.conversation, self.run = conversation, run
         self.dialect = dialects.named(run.rules.dialect or run.dialect)
         self.answered = conversation.called(answer.item.call_number for answer in run.answers)
+        self._refused = [call for call in dict.fromkeys(self.answered + conversation.in_flight()) if call.refusal]
         self.saw_a_result = False
         self.restated: dict[int, Restatement] = {}  # by call number
         self._streamed_as: dict[int, str] = {}
@@ -60,11 +61,13 @@ class Judge:
         if sign == Sign.PLACEHOLDER:
             if not call.answered and not report.text.startswith(NOTE_PREFIX):
                 self._note(call, sign, report)
-        elif call.refused and not call.ran:
+        elif call.refusal and not call.ran and report.place.source != "client":
             self._after_refusal(call, report, sign)
         elif sign == Sign.REFUSAL:
             self._treated_as_refused(call, report)
-        elif call.result is None:
+        elif not (call.approved or call.ran) and self._sounds_refused(call, report):
+            self._refusal_without_a_no(call, report)
+        elif not call.ran and not call.has(Sign.RESULT):
             self._first_result(call, report, failed=report.is_error or sign == Sign.ERROR)
         else:
             self._further_result(call, report)
@@ -103,18 +106,31 @@ class Judge:
     def close(self) -> None:
         """Judge results after a refusal only now, since what excuses one may come after it."""
         for call in self.conversation.calls.values():
-            if call.refused and (call.result is not None or call.has(Sign.RESULT_UNDER_NEW_ID)):
+            if call.refusal and (call.result is not None or call.has(Sign.RESULT_UNDER_NEW_ID)):
                 call.move(Chip.UNCONFIRMED)
+            elif call.has(Sign.REFUSAL):  # a call that has no item of its own is known to be refused only now
+                call.show_refusal()
 
     def _meaning(self, call: Call, report: Report) -> Sign | None:
-        if report.text.startswith(NOTE_PREFIX) or (call.decision and _is_echo(report.text)):
+        if report.text.startswith(NOTE_PREFIX) or (call.decision and _is_echo(call, report.text)):
             return Sign.PLACEHOLDER
         return self.dialect.meaning(report.text)
+
+    def _sounds_refused(self, call: Call, report: Report) -> bool:
+        return sounds_refused(call, report.text, self.run.rules.refusal_pattern)
+
+    def _refusal_without_a_no(self, call: Call, report: Report) -> None:
+        """Nobody here refused it, so these may be the tool's own words. The history keeps them."""
+        call.result, call.result_fields = report.content, report.fields
+        self._note(call, Sign.REFUSAL, report)
+        call.move(Chip.UNCONFIRMED)
+        if call.has(Sign.COVERED) and report.place.source != "client":  # the agent may have misread someone's yes
+            call.note(Sign.UNANSWERED, report.place)
 
     def _after_refusal(self, call: Call, report: Report, sign: Sign | None) -> None:
         excerpt = report.text[:_EXCERPT]
         excused = any(entry["text"] == excerpt for entry in call.signs(Sign.REFUSAL))
-        if sign or excused or report.is_error or sounds_refused(call, report.text, self.run.rules.refusal_pattern):
+        if sign or excused or report.is_error or self._sounds_refused(call, report):
             if call.result == report.content and call.status != Chip.UNCONFIRMED:
                 call.result = None
                 call.evidence = [entry for entry in call.evidence if entry["kind"] != Sign.RESULT]
@@ -137,9 +153,9 @@ class Judge:
         call.move(Chip.FAILED if failed else Chip.EXECUTED)
         if failed or call.decision or call.run_number != self.run.number:
             return
-        for refused in self.answered:
+        for refused in self._refused:
             same_call = (call.call_id, call.name) == (refused.call_id, refused.name) and not refused.answered
-            if refused.refused and not refused.ran and (same_call or call.repeats(refused)):
+            if not refused.ran and (same_call or call.repeats(refused)):
                 self._note(refused, Sign.RESULT_UNDER_NEW_ID, report)
         for earlier in self.conversation.occurrences(call.call_id):
             if earlier.approved and earlier.ran and call.repeats(earlier):
@@ -178,7 +194,18 @@ def _echoes_the_client(call: Call, report: Report) -> bool:
     return from_client and report.content == call.result
 
 
-def _is_echo(text: str) -> bool:
-    """Whether a tool message is the reviewer's own answer, handed back."""
-    answer = as_dict(parsed(text)) if text.lstrip().startswith("{") else {}
-    return answer.keys() <= _ECHO_KEYS and any(isinstance(answer.get(flag), bool) for flag in _FLAGS)
+def _is_echo(call: Call, text: str) -> bool:
+    """Whether a tool message is the answer that the console sent, handed back."""
+    # A tool that asks a question may well return the answer, but a yes alone does not say that it went on to run.
+    sent = [each for each in call.sent_payloads if call.decision != Action.RESPOND or verdict_of(each)]
+    if call.approved or call.refused:
+        sent.append({"approved": call.approved})
+    echo = _comparable(parsed(text))
+    return any(same(echo, _comparable(each)) for each in sent)
+
+
+def _comparable(answer: Any) -> Any:
+    """Agent Framework hands an answer back under its own name for the flag, and with the steps that it confirms."""
+    if "accepted" not in as_dict(answer):
+        return answer
+    return {"approved" if key == "accepted" else key: value for key, value in answer.items() if key != "steps"}

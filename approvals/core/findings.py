@@ -7,6 +7,7 @@ from enum import StrEnum
 from .calls import Call, Chip, Sign, sources_disagree
 from .dialects.base import Dialect
 from .runs import Stall
+from .votes import Action
 
 
 class Code(StrEnum):
@@ -20,6 +21,10 @@ class Code(StrEnum):
     NOT_DELIVERABLE = "not_deliverable"
     DELIVERY_UNKNOWN = "delivery_unknown"
     RUN_FAILED = "run_failed"
+    CALL_UNANSWERED = "call_unanswered"
+    OUTCOME_UNKNOWN = "outcome_unknown"
+    LOOP_STOPPED = "loop_stopped"
+    AGENT_URL_CHANGED = "agent_url_changed"
     INTERRUPT_MISSING = "interrupt_missing"
     SNAPSHOT_INCOMPLETE = "snapshot_incomplete"
     PROTOCOL_VIOLATION = "protocol_violation"
@@ -30,7 +35,9 @@ class Level(StrEnum):
     NOTICE = "notice"
 
 
-_NOTICES = frozenset({Code.INTERRUPT_MISSING, Code.SNAPSHOT_INCOMPLETE, Code.PROTOCOL_VIOLATION})
+_NOTICES = frozenset(
+    {Code.AGENT_URL_CHANGED, Code.INTERRUPT_MISSING, Code.SNAPSHOT_INCOMPLETE, Code.PROTOCOL_VIOLATION}
+)
 _CHECK = "Check the system that the tool acts on"
 
 
@@ -60,9 +67,9 @@ def label(call: Call) -> str:
     return f"{call.name[:100] or 'an unnamed tool'} (call {call.number})"
 
 
-def unconfirmed_key(call_number: int) -> str:
-    """The key of the one finding that later evidence resolves."""
-    return f"{Code.APPROVAL_UNCONFIRMED}:call-{call_number}"
+def unconfirmed_keys(call_number: int) -> list[str]:
+    """The keys of the findings about a call that later evidence resolves."""
+    return [f"{code}:call-{call_number}" for code in (Code.APPROVAL_UNCONFIRMED, Code.CALL_UNANSWERED)]
 
 
 def about_call(call: Call, dialect: Dialect, ended_at: int, fault: str = "") -> Iterator[Finding]:
@@ -78,6 +85,16 @@ def about_call(call: Call, dialect: Dialect, ended_at: int, fault: str = "") -> 
         happened = f"{name} was approved, but the run ended with no word on it. It may or may not have run."
         advice = f"Take the batch's recovery if it offers one. Otherwise, {_CHECK.lower()} before you ask again."
         yield finding(Code.APPROVAL_UNCONFIRMED, [], happened, advice)
+    if call.decision == Action.RESPOND and call.status in (Chip.UNCONFIRMED, Chip.NOT_RUN):
+        happened = f"The question about {name} was answered, but the agent reported no result. It may not have run."
+        yield finding(Code.APPROVAL_UNCONFIRMED, [Sign.REFUSAL], happened, f"{_CHECK} before you ask again.")
+    if call.has(Sign.UNANSWERED) and call.status == Chip.UNCONFIRMED and not call.has(Sign.RESULT):
+        happened = (
+            f"The run ended with no result for {name}. It may or may not have run, and the agent may be waiting for "
+            "approval in a way that the console does not know."
+        )
+        advice = f"{_CHECK}. If the tool needs approval, have the agent ask for it with an AG-UI interrupt."
+        yield finding(Code.CALL_UNANSWERED, [Sign.ANNOUNCED, Sign.REFUSAL], happened, advice)
     if call.approved and call.status == Chip.NOT_RUN and call.has(Sign.REFUSAL) and not call.has(Sign.RELEASED):
         happened = f"{name} was approved, but the agent reports it as rejected. It did not run."
         advice = "Check the agent's dialect and answer templates, then ask for the call again."
@@ -89,7 +106,7 @@ def about_call(call: Call, dialect: Dialect, ended_at: int, fault: str = "") -> 
         happened = f"The agent reported another result for {name}, which had finished. It may have run twice."
         signs = [Sign.RESULT, Sign.RESULT_AGAIN]
         yield finding(Code.POSSIBLY_RAN_TWICE, signs, happened, f"{_CHECK} for a duplicate.", f"-{entry['run']}")
-    if call.refused and call.status == Chip.UNCONFIRMED:
+    if call.refusal and call.status == Chip.UNCONFIRMED and call.has(Sign.RESULT, Sign.RESULT_UNDER_NEW_ID):
         happened = f"{name} was not approved, yet the agent reported output that is no refusal. It may have run."
         advice = f"{_CHECK}. If this is only how the agent words a refusal, set its `refusal_pattern`."
         yield finding(Code.RESULT_AFTER_REJECTION, [Sign.RESULT, Sign.RESULT_UNDER_NEW_ID], happened, advice)
@@ -103,6 +120,10 @@ def about_call(call: Call, dialect: Dialect, ended_at: int, fault: str = "") -> 
         )
         advice = "Compare the sources on the item, and reject it unless each of them is acceptable."
         yield finding(Code.ARGUMENTS_DIFFER, [Sign.ANNOUNCED, Sign.ASKED], happened, advice)
+    if call.has(Sign.ASKED) and call.has(Sign.GARBLED) and not call.argument_sources.keys() & {"interrupt", "snapshot"}:
+        happened = f"A piece of the arguments of {name} could not be read, or may belong to another call."
+        advice = "What is shown may not be what will run. Reject it, and have the agent propose it again."
+        yield finding(Code.ARGUMENTS_DIFFER, [Sign.GARBLED], happened, advice, "-garbled")
     if call.has(Sign.ASKED) and call.has(Sign.CHANGED):
         happened = f"The agent's account of {name} is not the one it asked about. Something unapproved may have run."
         yield finding(Code.ARGUMENTS_DIFFER, [Sign.CHANGED], happened, f"{_CHECK}.", "-changed")
@@ -175,6 +196,28 @@ def run_failed(cause: str, subject: str, ended_at: int) -> Finding:
     return Finding(Code.RUN_FAILED, subject, [happened, advice], [ended_at])
 
 
+def outcome_unknown(subject: str, ended_at: int) -> Finding:
+    happened = "The agent ended the run in a way that the console does not know. It may not be done, or may be waiting."
+    return Finding(
+        Code.OUTCOME_UNKNOWN, subject, [happened, "Check the agent before you rely on this run."], [ended_at]
+    )
+
+
+def loop_stopped(cancels: int, subject: str) -> Finding:
+    happened = (
+        f"Nobody decided in time. The console has cancelled {cancels} batches since the last message, and the agent "
+        "asked again each time, so this one was not cancelled."
+    )
+    advice = "Nothing is sent until someone submits it. That cancels its items, and the agent may then ask again."
+    return Finding(Code.LOOP_STOPPED, subject, [happened, advice], stalls=True)
+
+
+def agent_url_changed(subject: str) -> Finding:
+    happened = "The agent's URL was changed after it asked, so the decisions went to another address."
+    advice = "If that is another agent, it may not know these calls. The audit trail says who changed the URL."
+    return Finding(Code.AGENT_URL_CHANGED, subject, [happened, advice])
+
+
 def message_undelivered(cause: str, subject: str) -> Finding:
     happened = f"The request did not reach the agent: {cause.rstrip('.')}."
     advice = "Check the agent's URL and headers. The conversation is kept, and goes out with the next message."
@@ -200,7 +243,7 @@ def snapshot_incomplete(calls: Sequence[Call], subject: str) -> Finding:
 
 
 def protocol_violations(violations: dict[str, list[int]], subject: str) -> Finding:
-    happened = f"The stream broke the protocol with {'; '.join(violations)}."
+    happened = f"The stream departed from AG-UI 1.0 with {'; '.join(violations)}."
     advice = "The console read past it. The agent's maintainers may want to know."
     sequences = sorted({sequence for each in violations.values() for sequence in each})
     return Finding(Code.PROTOCOL_VIOLATION, subject, [happened, advice], sequences)

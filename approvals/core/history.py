@@ -1,11 +1,11 @@
 """The history that the console sends: whole, without repeats, and with one tool message per finished call."""
 
 from collections.abc import Container
-from typing import Any
 
 from .calls import Call, Chip
+from .content import clean_content
 from .conversation import Conversation, Message
-from .values import Json, as_dicts, as_json_text, as_text, readable
+from .values import Json, as_dict, as_json_text, as_text, readable
 
 # Marks the console's own words, so that they are never taken for a result when an agent repeats them.
 NOTE_PREFIX = "[Approval Console] "
@@ -16,7 +16,6 @@ _FIELDS_OF_ROLE = {
     "activity": ("metadata", "subagentRunId"),
     "reasoning": ("encryptedValue", "metadata", "subagentRunId"),
 }
-_MEDIA = ("image", "audio", "video", "document")
 _NOTES: dict[str, str] = {
     Chip.REJECTED: "A reviewer rejected this call, so it did not run.",
     Chip.CANCELLED: "This call was cancelled, so it did not run.",
@@ -31,17 +30,11 @@ def opaque_fields(source: Json, *names: str) -> Json:
     return {name: source[name] for name in names if isinstance(source.get(name), _FIELDS[name])}
 
 
-def clean_content(content: Any) -> str | list[Json]:
-    """Content as the protocol allows it for a user or a tool: text, or a list of parts."""
-    if isinstance(content, list) and content and len(as_dicts(content)) == len(content) and all(map(_is_part, content)):
-        return content
-    return as_json_text(content)
-
-
-def _is_part(part: Json) -> bool:
-    if part.get("type") == "text":
-        return isinstance(part.get("text"), str)
-    return part.get("type") in _MEDIA and isinstance(part.get("source"), dict)
+def with_metadata(fields: Json, event: Json) -> Json:
+    """The fields of a message or call, with the event's metadata merged in. Each key's last value wins, whole."""
+    if not (metadata := as_dict(event, "metadata")):
+        return fields
+    return {**fields, "metadata": {**fields.get("metadata", {}), **metadata}}
 
 
 def body_of(message: Json) -> Json:
@@ -79,7 +72,7 @@ def tool_message(call: Call) -> Json:
     message = {"id": f"console-result-{call.number}", "role": "tool", "toolCallId": call.call_id}
     if call.result is not None:
         return {**message, **call.result_fields, "content": call.result}
-    reason = f" Reason: {call.reason}" if call.refused and call.reason else ""
+    reason = f" Reason: {call.reason}" if call.refusal and call.reason else ""
     message_id = call.result_fields.get("id", message["id"])
     return {**message, "id": message_id, "content": NOTE_PREFIX + _NOTES[call.status] + reason}
 

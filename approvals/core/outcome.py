@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
 from . import asking, findings
-from .calls import Call, Chip, Sign
+from .calls import Call, Chip, Place, Sign
 from .dialects.base import Aftermath, Dialect, Hold
 from .findings import Finding
 from .fold import Fold
@@ -156,14 +157,28 @@ def _cut(fold: Fold, cause: str) -> Outcome:
     return outcome
 
 
+def _outcome_type(outcome: Any) -> str | None:
+    """None if it cannot be read. Before 1.0, an outcome was a bare word."""
+    if outcome is None:
+        return "success"
+    if outcome in ("success", "interrupt", "cancelled"):
+        return str(outcome)
+    return kind if isinstance(kind := as_dict(outcome).get("type"), str) else None
+
+
 def _finished(fold: Fold, now: datetime) -> Outcome:
-    ended_as = as_dict(fold.pause.finished, "outcome").get("type")
+    ended_as = _outcome_type(fold.pause.finished.get("outcome"))
     if ended_as == "cancelled" and not fold.pause.interrupts:  # stopped on purpose, so it waits for nothing
         return Outcome(Result.CANCELLED, fold.judge.dialect)
     asked = asking.read(fold)
     outcome = Outcome(Result.FINISHED, asked.dialect if asked.items else fold.judge.dialect)
     if ended_as == "interrupt" and not asked.items:
         return _failed(fold, "", "the agent paused without saying what for")
+    if ended_as is None and not asked.items:
+        return _failed(fold, "", "the agent ended it with an outcome that cannot be read")
+    # The protocol has a client finish such a run, so that later versions can add outcomes.
+    if ended_as not in ("success", "cancelled") and not asked.items:
+        outcome.findings.append(findings.outcome_unknown(_subject(fold), fold.ended_at))
     hold = _hold(fold, asked, outcome.dialect)
     if hold and hold.progress and fold.run.releases:  # no news for people: the same release goes on
         outcome.stall, outcome.held = hold.stall, hold.items
@@ -207,8 +222,10 @@ def _rest(fold: Fold, outcome: Outcome) -> None:
     asked = {item.call_number for item in outcome.items}
     siblings = {calls[number].run_number for number in asked if number is not None}
     holds_all = None in asked or outcome.stall not in (None, Stall.UNKNOWN, Stall.FORGOTTEN, Stall.SPENT)
-    pending = as_dict(fold.pause.finished, "outcome").get("pendingToolCallIds")
+    # A run that failed or stalled has a warning of its own, which speaks for the calls that it left open.
+    ended_well = outcome.result in (Result.FINISHED, Result.PAUSED, Result.CANCELLED) and not outcome.stall
     for call in fold.conversation.in_flight():
+        for_client = call.name in run.client_tools
         if call.number in asked:
             held = True
         elif call.decision:
@@ -216,11 +233,12 @@ def _rest(fold: Fold, outcome: Outcome) -> None:
         elif call.number in fold.replayed:
             held = False
         else:
-            for_client = call.name in run.client_tools or (isinstance(pending, list) and call.call_id in pending)
             current = call.run_number == run.number
             awaits_client = for_client and (run.resumes or (current and fold.finished))
             held = awaits_client or holds_all or call.run_number in siblings or (current and bool(asked))
         call.move(Chip.WAITING if held else Chip.UNCONFIRMED)
+        if ended_well and not (held or call.decision or call.number in fold.replayed or for_client):
+            call.note(Sign.UNANSWERED, Place(run.number, fold.ended_at))
 
 
 def _add_findings(fold: Fold, outcome: Outcome) -> None:

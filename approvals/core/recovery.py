@@ -56,6 +56,8 @@ def release(conversation: Conversation, run_number: int, items: Sequence[Item], 
 def abandon(conversation: Conversation, items: Sequence[Item]) -> None:
     """Nothing more will be sent for these items, so nothing may look as if it were still to come."""
     asked = _calls(conversation, items)
+    untied = (item.decision or Decision(Action.CANCEL) for item in items if not item.call_number)
+    conversation.cover_open_calls(untied, max((message.run_number for message in conversation.messages), default=0))
     for call in conversation.in_flight():
         if call in asked and not call.decision:
             call.decide(Decision(Action.CANCEL))
@@ -122,6 +124,8 @@ def not_repeated(conversation: Conversation, asked_for: Sequence[Item], run_numb
 def reopened(conversation: Conversation, items: Sequence[Item]) -> list[Item]:
     """The same items, undecided. Their calls become new occurrences, since a chip never goes back."""
     occurrences: dict[int | None, int] = {}
+    for call in conversation.in_flight():  # the agent did not take the earlier answers
+        call.uncover()
     for earlier in _calls(conversation, items):
         call = conversation.again(earlier, earlier.call_id, earlier.run_number)
         call.argument_sources, call.evidence = earlier.argument_sources, earlier.signs(Sign.ANNOUNCED, Sign.ASKED)

@@ -5,7 +5,7 @@ import re
 import regex
 
 from .calls import Call
-from .values import parsed
+from .values import Json, as_dict, as_text, parsed
 
 _WHO = r"(?:the |a )?(?:user|reviewer|approver|operator|human)"
 _REFUSED = r"(?:denied|rejected|declined|refused)"
@@ -25,6 +25,10 @@ _SENTENCE = re.compile(
         ]
     )
 )
+_DENIED = re.compile(rf"denied|(?:(?:execution|output|tool|call|user|approval|permission)[-_ .]?)+{_REFUSED}")
+_LABELS = ("type", "state", "status", "outcome")
+_EXPLANATIONS = ("error", "message", "reason")
+_ONLY_ABOUT_THE_REFUSAL = frozenset({*_LABELS, *_EXPLANATIONS, "denied", "rejected", "toolCallId", "toolName"})
 _LONGEST = 2000
 _PATTERN_SECONDS = 0.25
 _ESCAPE_OR_PLAIN_BRACE = re.compile(r"(\\N\{|\\.)|\{(?!\d*,?\d*\})", re.DOTALL)
@@ -33,13 +37,29 @@ _ESCAPE_OR_PLAIN_BRACE = re.compile(r"(\\N\{|\\.)|\{(?!\d*,?\d*\})", re.DOTALL)
 def sounds_refused(call: Call, text: str, refusal_pattern: str) -> bool:
     if len(text) > max(_LONGEST, 2 * len(call.reason)):
         return False
-    unquoted = parsed(text)
-    text = (unquoted if isinstance(unquoted, str) else text).strip()
+    value = parsed(text)
+    text = (value if isinstance(value, str) else text).strip()
     return bool(
         (call.reason and text == call.reason.strip())
         or (refusal_pattern and _finds(refusal_pattern, text))
-        or _SENTENCE.fullmatch(text.lower().rstrip(".!"))
+        or _is_refusal_sentence(text)
+        or _is_typed_denial(as_dict(value))
     )
+
+
+def _is_refusal_sentence(text: str) -> bool:
+    return bool(_SENTENCE.fullmatch(text.strip().lower().rstrip(".!")))
+
+
+def _is_typed_denial(value: Json) -> bool:
+    said = {key: as_text(value.get(key)).lower() for key in _LABELS}
+    if any(_DENIED.fullmatch(said[key]) for key in ("type", "state")):
+        return True
+    # Tools also say "rejected" of orders and payments, so that counts only where nothing else is reported.
+    labelled = any(_DENIED.fullmatch(word) or word == "rejected" for word in said.values())
+    explained = any(_is_refusal_sentence(as_text(value.get(key))) for key in _EXPLANATIONS)
+    flagged = any(value.get(key) is True for key in ("denied", "rejected"))
+    return value.keys() <= _ONLY_ABOUT_THE_REFUSAL and (labelled or explained or flagged)
 
 
 def _finds(pattern: str, text: str) -> bool:

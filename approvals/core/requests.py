@@ -1,18 +1,20 @@
 """What the console sends: a `RunAgentInput` for a message, or for a resume."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from . import history, state
 from .calls import Chip, Sign
 from .conversation import Conversation
 from .dialects.base import Dialect
+from .event_fields import PROTOCOL_VERSION
 from .items import Answer, Kind
 from .values import Json, digest
+from .votes import Action, Decision
 
 
 class ConflictingAnswers(Exception):
-    """Two items share an interrupt id, so they get one entry, and were answered differently."""
+    """Two items were answered differently, and the agent can take only one answer for both. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ def message_request(conversation: Conversation, address: Address, pending: froze
     return {
         "threadId": address.thread_id,
         "runId": address.run_id,
+        "protocolVersion": PROTOCOL_VERSION,
         "messages": history.render(conversation, pending),
         "state": conversation.state,
         "tools": address.options.get("tools", []),
@@ -39,12 +42,14 @@ def resume_request(
     conversation: Conversation, address: Address, dialect: Dialect, answers: Sequence[Answer], paused_run_id: str
 ) -> Json:
     """One request that carries all the answers. May raise `ConflictingAnswers` or the dialect's `Unanswerable`."""
-    answers_by_id: dict[object, Answer] = {}
-    for answer in answers:
-        first = answers_by_id.setdefault(answer.item.key, answer)
-        if first.decision.substance != answer.decision.substance:
-            raise ConflictingAnswers(answer.item.interrupt_id)
-    distinct = list(answers_by_id.values())
+    _require_agreement(answers, lambda answer: answer.item.key, "share one interrupt id")
+    answers = _as_sent(conversation, answers)
+    approvals = [each for each in answers if each.item.call_number and each.decision.action == Action.APPROVE]
+    _require_agreement(approvals, lambda answer: answer.item.call_number, "are about the same call")
+    first_by_key: dict[object, Answer] = {}
+    for answer in sorted(answers, key=lambda answer: not answer.decision.says_no):
+        first_by_key.setdefault(answer.item.key, answer)
+    distinct = [first_by_key[key] for key in dict.fromkeys(answer.item.key for answer in answers)]
     # To the agent, the calls being answered are still open, and so are siblings that it has not reported on.
     calls = conversation.called(answer.item.call_number for answer in answers)
     siblings = [call for call in conversation.with_siblings(calls) if not call.answered]
@@ -59,6 +64,25 @@ def resume_request(
     return request
 
 
+def _require_agreement(answers: Sequence[Answer], key: Callable[[Answer], object], why: str) -> None:
+    substances: dict[object, str] = {}
+    for answer in answers:
+        if substances.setdefault(key(answer), answer.decision.substance) != answer.decision.substance:
+            raise ConflictingAnswers(f"Two items {why}, so they need the same answer.")
+
+
+def _as_sent(conversation: Conversation, answers: Sequence[Answer]) -> list[Answer]:
+    """Where several items guard one call, a no to one of them is a no to all. The agent might heed only the yes."""
+    return [
+        Answer(answer.item, Decision(Action.REJECT, call.reason))
+        if (call := conversation.calls.get(answer.item.call_number or 0))
+        and call.refused
+        and not answer.decision.says_no
+        else answer
+        for answer in answers
+    ]
+
+
 def _binding(answer: Answer, address: Address, paused_run_id: str) -> Json:
     item = answer.item
     binding = {"agent": address.agent, "threadId": address.thread_id, "runId": paused_run_id}
@@ -69,9 +93,15 @@ def _binding(answer: Answer, address: Address, paused_run_id: str) -> Json:
     return binding
 
 
-def dispatch(conversation: Conversation, answers: Sequence[Answer]) -> None:
+def dispatch(conversation: Conversation, answers: Sequence[Answer], dialect: Dialect, run_number: int) -> None:
     """Show the answers as on their way: approved calls start, with those that only waited for them."""
+    answers = _as_sent(conversation, answers)
     conversation.set_state(state.settled(conversation.state, answers))
+    conversation.cover_open_calls((each.decision for each in answers if not each.item.call_number), run_number)
+    for answer in answers:
+        for call in conversation.called([answer.item.call_number]):
+            if (payload := dialect.entry(answer).get("payload")) is not None:
+                call.sent_payloads = [*call.sent_payloads, payload]
     calls = conversation.called(answer.item.call_number for answer in answers)
     refused = {answer.item.call_number for answer in answers if answer.decision.refuses}
     for call in conversation.with_siblings(calls):

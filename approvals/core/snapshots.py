@@ -1,22 +1,29 @@
-"""Merging a `MESSAGES_SNAPSHOT`: the agent's version of the history, with what it forgot put back."""
+"""Merging a `MESSAGES_SNAPSHOT`: the agent's version of the history, with what it forgot put back.
+
+An agent may retract its own words by leaving them out. It cannot retract a call, a result, or what others said.
+"""
 
 from collections import defaultdict, deque
 from typing import Any
 
 from . import dialects, history
 from .calls import Call, Place, Sign
+from .content import clean_content
 from .conversation import Message, Origin
 from .evidence import Judge, Report
 from .values import Json, as_dict, as_dicts, as_json_text, as_text, content_text, parsed
 
+# A snapshot speaks for the messages of these roles only if it lists at least one.
+_SELDOM_TRACKED = ("reasoning", "activity")
+
 
 def report_of(message: Json, place: Place, message_id: Any) -> Report:
-    fields = history.opaque_fields(message, "encryptedValue", "metadata")
+    fields = history.opaque_fields(message, "encryptedValue", "metadata", "subagentRunId")
     if as_text(message_id):
         fields["id"] = as_text(message_id)
     if message.get("error"):
         fields["error"] = as_json_text(message["error"])
-    return Report(call_id_of(message), history.clean_content(message.get("content")), place, fields)
+    return Report(call_id_of(message), clean_content(message.get("content")), place, fields)
 
 
 def call_id_of(message: Json) -> str:
@@ -81,7 +88,8 @@ class Merge:
             return
         message = self._counterpart(message_id, role, body, calls)
         message.message_id = message_id or message.message_id
-        message.body = {**message.body, **body}
+        # The agent may rewrite its own messages. Of other people's, it must not lose what it leaves out.
+        message.body = body if message.origin == Origin.AGENT else {**message.body, **body}
         self._ordered[message.number] = self._ids_taken[message.message_id] = message
         self._placed.update(dict.fromkeys((call.number for call in calls), message))
         if role == "user":
@@ -177,22 +185,21 @@ class Merge:
         for message in {*self._known, *self._ordered.values()}:
             message.calls = listed[message.number] + [number for number in message.calls if number not in self._placed]
 
-        # An agent may join texts that it streamed apart.
-        said = "\n".join(each.text for each in self._ordered.values() if self._said_in_this_run(each))
+        listed_roles = {message.role for message in self._ordered.values()}
         following: dict[int | None, list[Message]] = defaultdict(list)
         anchor = None
         for message in self._known:
             if message.number in self._ordered:
                 anchor = message.number
                 continue
-            if self._said_in_this_run(message) and message.text and message.text in said:
-                message.body = {key: value for key, value in message.body.items() if key != "content"}
+            # What precedes all that a snapshot lists is not retracted: the agent has restarted, or trims its history.
+            in_reach = anchor is not None or message.run_number == self._run.number
+            tracked = message.role not in _SELDOM_TRACKED or message.role in listed_roles
+            if message.origin == Origin.AGENT and in_reach and tracked:
+                message.body = history.opaque_fields(message.body, "subagentRunId") if message.calls else {}
             if message.body or message.calls:
                 following[anchor].append(message)
         merged = list(following[None])
         for message in self._ordered.values():
             merged += [message, *following[message.number]]
         self._conversation.arrange(merged)
-
-    def _said_in_this_run(self, message: Message) -> bool:
-        return message.role == "assistant" and message.run_number == self._run.number

@@ -7,16 +7,24 @@ from typing import Any
 import jsonpatch
 import jsonpointer
 
+from .event_fields import PATCH_OPERATIONS
 from .items import Answer
 from .limits import LimitExceeded, Limits
-from .values import Json, as_dict, as_dicts, as_text, check_depth, dumps
+from .values import Json, as_dict, as_text, check_depth, dumps
 
 
-def patched(state: Any, patch: Any, limits: Limits) -> Any:
-    """Apply a `STATE_DELTA` whole, or raise `ValueError`. One operation changes the state in place."""
-    operations = as_dicts(patch)
-    if not isinstance(patch, list) or len(operations) != len(patch):
+def patch_operations(patch: Any) -> list[Json]:
+    """A JSON Patch, less operations of kinds that a later version added. Raises `ValueError` if it is malformed."""
+    if not isinstance(patch, list) or not all(isinstance(as_dict(each).get("op"), str) for each in patch):
         raise ValueError("not a list of operations")
+    known = [operation for operation in patch if operation["op"] in PATCH_OPERATIONS]
+    if not all(PATCH_OPERATIONS[operation["op"]](operation) for operation in known):
+        raise ValueError("an operation lacks a field, or has a wrong one")
+    return known
+
+
+def patched(state: Any, operations: list[Json], limits: Limits) -> Any:
+    """Apply a `STATE_DELTA` whole, or raise `ValueError`. One operation changes the state in place."""
     if len(operations) > 1 or any(operation.get("op") == "move" for operation in operations):
         state = copy.deepcopy(state)
     for operation in operations:

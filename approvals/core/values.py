@@ -130,6 +130,12 @@ def as_dicts(value: Any) -> list[Json]:
     return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
+def optional(source: Json, /, **types: type) -> Json:
+    """The fields that are present and of their type. A null counts as absent."""
+    present = {name: source[name] for name in types if source.get(name) is not None}
+    return {name: value for name, value in present.items() if isinstance(value, types[name])}
+
+
 def as_json_text(value: Any) -> str:
     """Arguments as text, whether the agent sent them as text or as a value."""
     return "" if value is None else value if isinstance(value, str) else readable(value)

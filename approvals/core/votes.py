@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from .values import Json, canonical
+from .verdicts import is_bare_verdict, verdict_of
 
 
 class Action(StrEnum):
@@ -34,11 +35,17 @@ class Decision:
         return self.action in REFUSALS
 
     @property
+    def says_no(self) -> bool:
+        """Whether it refuses, or answers a question with a plain no."""
+        return self.refuses or verdict_of(self.payload) is False
+
+    @property
     def substance(self) -> str:
         """Equal for two answers that would make the agent do the same thing."""
-        return canonical(
-            [Action.CANCEL if self.action == Action.EXPIRE else self.action, self.edited_arguments, self.payload]
-        )
+        # An approval or rejection that was given as a payload is the same as one that was not.
+        only_a_verdict = self.refuses or (self.action == Action.APPROVE and is_bare_verdict(self.payload))
+        action = Action.CANCEL if self.action == Action.EXPIRE else self.action
+        return canonical([action, self.edited_arguments, None if only_a_verdict else self.payload])
 
 
 EXPIRED = Decision(Action.EXPIRE)

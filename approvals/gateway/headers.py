@@ -9,9 +9,7 @@ from approvals.models import Agent
 from approvals.models.agents import validate_headers
 from approvals.services.validation import refusing_invalid
 
-
-def token_of(headers: Mapping[str, str]) -> str:
-    return headers["Authorization"].split()[-1]
+from . import own_token
 
 
 def forwarded(agent: Agent, headers: Mapping[str, str]) -> dict[str, str]:
@@ -21,7 +19,7 @@ def forwarded(agent: Agent, headers: Mapping[str, str]) -> dict[str, str]:
         own = (settings.SESSION_COOKIE_NAME, settings.CSRF_COOKIE_NAME, CookieStorage.cookie_name)
         cookies = [cookie.strip() for cookie in listed["cookie"].split(";")]
         listed["cookie"] = "; ".join(cookie for cookie in cookies if cookie.partition("=")[0].strip() not in own)
-    kept = {name: value for name, value in listed.items() if value and token_of(headers) not in value}
+    kept = {name: value for name, value in listed.items() if value and not own_token.is_in(value, headers)}
     with refusing_invalid("headers"):
         validate_headers(kept)
     return kept

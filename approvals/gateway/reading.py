@@ -7,7 +7,6 @@ from django.db.models import QuerySet
 from django.db.models.functions import Left, Length
 
 from approvals.core.relay.run import Frame, Page, Relay
-from approvals.core.values import as_dict
 from approvals.models import Event, Message, Run, Thread, ThreadStatus
 from approvals.models.prepared import prepared
 from approvals.services import store
@@ -63,7 +62,7 @@ def read(now: Standing, sequence: int, version: int, relay: Relay) -> tuple[Page
     page = _frames(now, sequence) if sequence < now.sequence else Page([], sequence)
     if relay.state_moved and (runs := {frame.run for frame in page.frames} - {relay.run}):
         requests = Run.objects.filter(thread=now.thread_id, number__in=runs).values_list("number", "request")
-        page.starting_states = {run: as_dict(request).get("state") for run, request in requests}
+        page.starting_states = {run: request["state"] for run, request in requests if request}
     # Most pages are only text. Whatever this misses, the page that ends the run brings.
     about_calls = any("TOOL_CALL" in frame.text or "MESSAGES_SNAPSHOT" in frame.text for frame in page.frames)
     if not (with_calls := version < now.version and (about_calls or now.status != ThreadStatus.RUNNING)):

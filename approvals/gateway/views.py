@@ -19,13 +19,14 @@ from approvals.api.parsing import read_body
 from approvals.background import in_database
 from approvals.core.relay import request as client_request
 from approvals.core.typed import read_json
+from approvals.core.values import dumps
 from approvals.live.hub import hub
 from approvals.models import Agent
 from approvals.models.prepared import prepared
 from approvals.services import accounts, gateway
 from approvals.services.errors import Forbidden, NotFound, Refused
 
-from . import headers
+from . import headers, own_token
 from .following import Follower
 
 logger = logging.getLogger(__name__)
@@ -80,18 +81,22 @@ def _admit(request: HttpRequest, slug: str) -> Follower:
         raise Refused("invalid", str(error), error.attr) from None
     except client_request.DecidesForItself as error:
         raise Forbidden("client_cannot_decide", str(error), error.attr) from None
+    if asked.unknown_parts and admission.started:
+        logger.warning(
+            "Thread %s: left out %d content parts of unknown kinds", admission.thread.pk, asked.unknown_parts
+        )
     console_url = settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
     return Follower(admission, asked, authorization, console_url, agent.hold_seconds)
 
 
 def _body(request: HttpRequest) -> object:
-    body = read_body(request)
-    if headers.token_of(request.headers).encode() in body:
-        raise Refused("token_in_body", "The request's body holds the console's token, which the agent must never get.")
     try:
-        return read_json(body, settings.LIMITS.json_depth)
+        body = read_json(read_body(request), settings.LIMITS.json_depth)
     except ValueError as error:
         raise Refused("parse_error", str(error)) from None
+    if own_token.is_in(dumps(body), request.headers):  # as the agent would get it, whatever its encoding was
+        raise Refused("token_in_body", "The request's body holds the console's token, which the agent must never get.")
+    return body
 
 
 async def _stream(follower: Follower) -> AsyncIterator[bytes]:

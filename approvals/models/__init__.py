@@ -2,7 +2,7 @@
 
 from . import append_only
 from .accounts import CONSOLE, Role, Token, User
-from .agents import Agent, RecoveryMode, ReviewerGroup
+from .agents import Agent, GatedTool, RecoveryMode, ReviewerGroup
 from .audit import ActorKind, AuditEntry
 from .batches import UNSETTLED, Batch, BatchStatus, Item, Vote
 from .findings import Finding, Resolution
@@ -22,6 +22,7 @@ __all__ = [
     "BatchStatus",
     "Event",
     "Finding",
+    "GatedTool",
     "Item",
     "Message",
     "Notification",

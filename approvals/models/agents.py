@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
-from approvals.core import dialects, templates
+from approvals.core import dialects, templates, values
 from approvals.core.runs import Rules
 
 from .fields import ExactJSONField, Record, StorableTextField
@@ -16,6 +16,7 @@ from .fields import ExactJSONField, Record, StorableTextField
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _HEADER_VALUE = re.compile(r"[\x20-\x7e\t]*")
 _OWN_HEADERS = frozenset({"content-length", "content-type", "transfer-encoding", "connection", "accept", "upgrade"})
+_LONGEST_TOOL_NAME = 200
 _YEAR = 365 * 24 * 3600
 
 
@@ -64,6 +65,11 @@ def validate_pattern(pattern: str) -> None:
 def validate_templates(value: Any) -> None:
     if problem := templates.problem(value):
         raise ValidationError(problem, "invalid")
+
+
+def validate_tool_names(names: Any) -> None:
+    if not isinstance(names, list) or not all(isinstance(name, str) and name for name in names):
+        raise ValidationError("Give a list of tool names.", "invalid")
 
 
 def dialect_choices() -> list[tuple[str, str]]:
@@ -125,6 +131,12 @@ class Agent(Record):
         validators=[validate_header_names],
         help_text="Client headers that the gateway passes on.",
     )
+    client_tools = ExactJSONField(
+        null=True,
+        blank=True,
+        validators=[validate_tool_names],
+        help_text="The only tools that a gateway client may declare. With null, any that is not the agent's own.",
+    )
     last_dialect = models.CharField(max_length=40, blank=True, editable=False)
     last_error = StorableTextField(blank=True, editable=False)
     last_error_at = models.DateTimeField(null=True, editable=False)
@@ -148,3 +160,21 @@ class ReviewerGroup(Record):
 
     def __str__(self) -> str:
         return f"{self.group} reviews {self.agent}"
+
+
+class GatedTool(Record):
+    """A tool that the agent has asked about, in any thread. It can never be a client's."""
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="gated_tools", db_index=False)
+    name = models.CharField(max_length=_LONGEST_TOOL_NAME)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["agent", "name"], name="gated_tool_once_per_agent"),)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @staticmethod
+    def stored_name(name: str) -> str:
+        """Cut to what an index can hold. Longer names that begin alike are all taken for gated."""
+        return values.storable(name)[:_LONGEST_TOOL_NAME]

@@ -95,7 +95,7 @@ class Item(Record):
 
     @property
     def actions(self) -> list[str]:
-        return items.allowed_actions(self.kind, self.withheld_actions)
+        return items.allowed_actions(self.kind, self.withheld_actions, self.answer_format)
 
     @property
     def arguments_text(self) -> str | None:

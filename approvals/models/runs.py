@@ -42,6 +42,7 @@ class Run(Record):
     stall = models.CharField(max_length=16, blank=True, choices=choices(Stall), help_text="What it recovers from.")
     sender = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", help_text="Who wrote its message.")
     request = ExactJSONField(null=True)
+    agent_url = models.CharField(max_length=2000, blank=True, help_text="Where it was sent.")
     error = StorableTextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
     sent_at = models.DateTimeField(null=True)

@@ -57,10 +57,12 @@ class ThreadInput(models.Model):
     """What goes into each of a thread's requests besides the history. It can be large, so it has its own row."""
 
     thread = models.OneToOneField(Thread, models.CASCADE, primary_key=True, related_name="input")
-    state = ExactJSONField(default=dict)
-    options = ExactJSONField(default=dict, help_text="The client's tools, context and forwardedProps.")
+    state = ExactJSONField(default=dict, null=True)
+    options = ExactJSONField(
+        default=dict, help_text="This turn's tools, context and forwardedProps, if a client began it."
+    )
     said = ExactJSONField(default=dict, help_text="How a gateway client knows its own messages. Never sent on.")
-    sealed_headers = models.TextField(blank=True, help_text="The client's forwarded headers.")
+    sealed_headers = models.TextField(blank=True, help_text="The client's forwarded headers, until its turn is over.")
 
     def __str__(self) -> str:
         return f"Input of {self.pk}"
@@ -106,11 +108,14 @@ class ToolCall(Record):
     decision = models.CharField(max_length=16, blank=True)
     reason = ExactJSONField(default=str)
     edited_arguments = ExactJSONField(null=True)
+    sent_payloads = ExactJSONField(default=list)
     result = ExactJSONField(null=True)
     call_fields = ExactJSONField(default=dict)
     result_fields = ExactJSONField(default=dict)
     earlier = models.PositiveIntegerField(null=True)
     evidence = ExactJSONField(default=list)
+    ended_as = models.CharField(max_length=16, blank=True, help_text="Its status, as the audit trail last gave it.")
+    ended_entry = models.OneToOneField("AuditEntry", models.PROTECT, null=True, related_name="latest_of_call")
     search_text = StorableTextField(blank=True, help_text="Its name and arguments, case-folded.")
     version = models.PositiveBigIntegerField(help_text="The thread's version when it last changed.")
     created_at = models.DateTimeField(default=timezone.now)

@@ -98,6 +98,8 @@ class _Delivery:
                 ending = Ending(Transport.UNDELIVERED, str(clearance))
             else:
                 ending = await self._post(clearance)
+        except Undeliverable as refusal:
+            ending = Ending(Transport.UNDELIVERED, str(refusal))
         except Unreachable as error:
             if await _persistently(claims.try_again_later, recording.claim, recording.run, str(error)):
                 return
@@ -174,7 +176,7 @@ class _Delivery:
 
     async def _mark_sent(self) -> None:
         run = self._recording.run
-        await _persistently(claims.mark_sent, self._recording.claim, run)
+        await _persistently(self._recording.mark_sent)
         if self._closing.done():  # it is being recorded as not sent, so it must not be
             raise asyncio.CancelledError
         measures.sent(run, timezone.now())

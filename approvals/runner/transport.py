@@ -5,7 +5,6 @@ import functools
 import ssl
 import zlib
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Any
 
 import certifi
 import httpx
@@ -19,34 +18,42 @@ _CONNECT_SECONDS = 10
 _EXCERPT = 300
 _EXCERPT_SECONDS = 5
 _PIECE = 64 * 1024
+_GZIP_OR_DEFLATE = zlib.MAX_WBITS | 32
 
 _Take = Callable[[bytes | None], Awaitable[None]]
 
 
 class Unreachable(Exception):
-    """No connection was made, so nothing was sent."""
+    """The request's body did not leave, so the agent has nothing to act on."""
 
 
 class _Unreadable(Exception):
     pass
 
 
-async def _content(response: httpx.Response) -> AsyncIterator[bytes]:
+async def _content(response: httpx.Response, limits: Limits) -> AsyncIterator[bytes]:
     """The body in small pieces. httpx would inflate a chunk whole, and a chunk can inflate a thousandfold."""
-    encoding = response.headers.get("content-encoding", "").strip().lower()
-    inflater = None if encoding in ("", "identity") else zlib.decompressobj(zlib.MAX_WBITS | 32)  # gzip or deflate
+    compressed = response.headers.get("content-encoding", "").strip().lower() not in ("", "identity")
+    inflater = zlib.decompressobj(_GZIP_OR_DEFLATE)
     async for chunk in response.aiter_raw():
-        if inflater is None:
+        if not compressed:
             yield chunk
             continue
-        try:
-            while piece := inflater.decompress(chunk, _PIECE):
+        if response.num_bytes_downloaded > limits.run_bytes:  # members may be empty, and then nothing else counts them
+            raise _Unreadable(f"the run is larger than {limits.run_bytes:,} bytes")
+        piece = b""
+        while chunk or piece:
+            if inflater.eof:  # gzip may have several members, and zeros after each
+                if not (chunk := chunk.lstrip(b"\0")):
+                    break
+                inflater = zlib.decompressobj(_GZIP_OR_DEFLATE)
+            try:
+                piece = inflater.decompress(chunk, _PIECE)
+            except zlib.error:
+                raise _Unreadable("the reply is compressed in a way that the console cannot read") from None
+            chunk = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+            if piece:
                 yield piece
-                chunk = inflater.unconsumed_tail
-        except zlib.error:
-            raise _Unreadable("the reply is compressed in a way that the console cannot read") from None
-        if inflater.eof:
-            return
 
 
 @functools.cache
@@ -69,23 +76,27 @@ class Post:
     async def stream(self, before_sending: Callable[[], Awaitable[None]], take: _Take) -> Ending:
         """Hand each chunk of the reply to `take`, and then None if it came whole. Raises `Unreachable`."""
 
-        async def trace(step: str, _: Any) -> None:
-            if step == "http11.send_request_headers.started":
-                await before_sending()
-                self.sent = True
+        async def body() -> AsyncIterator[bytes]:
+            # httpx asks for this once it has connected, and no agent can act on the headers alone.
+            await before_sending()
+            self.sent = True
+            yield self._body
 
         own = {"content-type": "application/json", "accept": "text/event-stream", "accept-encoding": "identity"}
+        own["content-length"] = str(len(self._body))
         timeout = httpx.Timeout(self._limits.silence_seconds, connect=_CONNECT_SECONDS).as_dict()
         request = httpx.Request(
             "POST",
             self._url,
             headers={"user-agent": "approval-console", **self._headers, **own},
-            content=self._body,
-            extensions={"trace": trace, "timeout": timeout},
+            content=body(),
+            extensions={"timeout": timeout},
         )
         try:
             response = await connections().handle_async_request(request)
             try:
+                if not self.sent:
+                    raise Unreachable(f"the agent answered HTTP {response.status_code} before it had the request")
                 return await (self._events(response, take) if response.is_success else self._status(response))
             finally:
                 await response.aclose()
@@ -100,7 +111,7 @@ class Post:
 
     async def _events(self, response: httpx.Response, take: _Take) -> Ending:
         opening = b""
-        async for chunk in _content(response):
+        async for chunk in _content(response, self._limits):
             opening = opening or chunk[:4096]
             await take(chunk)
         await take(None)
@@ -112,7 +123,7 @@ class Post:
     async def _status(self, response: httpx.Response) -> Ending:
         try:
             async with asyncio.timeout(_EXCERPT_SECONDS):
-                opening = await anext(_content(response), b"")
+                opening = await anext(_content(response, self._limits), b"")
         except (httpx.HTTPError, TimeoutError, _Unreadable):
             opening = b""
         cause = f"the agent answered HTTP {response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}"

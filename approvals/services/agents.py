@@ -28,6 +28,7 @@ SETTINGS = (
     "refusal_pattern",
     "answer_templates",
     "forward_headers",
+    "client_tools",
 )
 
 

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from approvals.core.values import same
+from approvals.core.items import Kind
+from approvals.core.values import as_dict, same
+from approvals.core.verdicts import verdict_of
 from approvals.core.votes import Action, Decision
 from approvals.models import Item
 
@@ -37,6 +39,16 @@ def checked(ballots: Sequence[Ballot], attr: str = "") -> list[Ballot]:
     return tidied
 
 
+def _as_verdict(item: Item, vote: Decision) -> Decision | None:
+    """For an approval that was answered with a payload: the yes or no that the payload is, if it is either."""
+    if item.kind != Kind.APPROVAL or Action.RESPOND not in item.actions or (yes := verdict_of(vote.payload)) is None:
+        return None
+    edited = as_dict(vote.payload).get("editedArgs") if yes and item.editable else None
+    if vote.edited_arguments is not None and not same(vote.edited_arguments, edited):
+        return None  # only the payload is sent, so this edit would never reach the agent
+    return replace(vote, action=Action.APPROVE if yes else Action.REJECT, edited_arguments=edited)
+
+
 def _tidied(item: Item, vote: Decision, attr: str) -> Decision:
     if vote.action not in item.actions:
         raise Refused("invalid_action", f"This item takes {' or '.join(item.actions)}.", attr + "action")
@@ -44,8 +56,10 @@ def _tidied(item: Item, vote: Decision, attr: str) -> Decision:
         raise Refused("max_length", f"A reason can have at most {LONGEST_REASON:,} characters.", attr + "reason")
     if vote.action == Action.RESPOND and vote.payload is None:
         raise Refused("invalid_payload", "An answer needs a payload.", attr + "payload")
-    if vote.action != Action.RESPOND and vote.payload is not None:
+    as_verdict = _as_verdict(item, vote)
+    if vote.payload is not None and vote.action not in (Action.RESPOND, as_verdict and as_verdict.action):
         raise Refused("invalid_payload", "Only an answer to a question has a payload.", attr + "payload")
+    vote = as_verdict or vote
     edited = vote.edited_arguments
     if edited is not None and same(edited, item.arguments):
         edited = None

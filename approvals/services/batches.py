@@ -16,7 +16,7 @@ from approvals.core.votes import Action, Decision
 from approvals.models import Batch, BatchStatus, Item, Run, Thread, statements
 from approvals.models.prepared import prepared
 
-from . import access, audit, ballots, findings, outbox, store, tally, votes
+from . import access, audit, ballots, client_tools, findings, outbox, store, tally, votes
 from .access import Actor
 from .ballots import Ballot
 from .changes import Milestone, changing, milestone
@@ -89,15 +89,15 @@ def freeze(actor: Actor, thread: Thread, batch: Batch, rows: Sequence[Item]) -> 
             call.decide(answer.decision)
     batch.submitted_by, batch.submitted_at, batch.next_expiry = actor.name, timezone.now(), None
     set_status(batch, BatchStatus.SUBMITTED)
+    if thread.needs_attention:
+        findings.resolve_by_recovery(batch)  # a batch that the console would not cancel by itself was waiting for this
     described = [{**votes.describe(row, decision), "by": decision.by} for row, decision in decided]
     audit.record(actor, "batch.submitted", thread, batch=str(batch.pk), decisions=described)
     run = outbox.next_run(thread, RunKind.RESUME, batch=batch)
     try:
         request = outbox.resume_request(thread, run.pk, batch, conversation, answers)
-    except ConflictingAnswers:
-        raise Conflict(
-            "conflicting_decision", "Two items share one interrupt id, so they need the same answer."
-        ) from None
+    except ConflictingAnswers as error:
+        raise Conflict("conflicting_decision", str(error)) from None
     except Unanswerable as error:
         recovery.abandon(conversation, [answer.item for answer in answers])
         store.save_conversation(thread, conversation)
@@ -106,7 +106,7 @@ def freeze(actor: Actor, thread: Thread, batch: Batch, rows: Sequence[Item]) -> 
         found = core_findings.about_stall(Stall.HELD, cause, dialect, f"batch-{batch.number}", 0)
         findings.raise_new(thread, batch.run_id, batch, list(found))
     else:
-        outbox.queue_resume(run, conversation, answers, request)
+        outbox.queue_resume(run, batch, conversation, answers, request)
 
 
 @prepared
@@ -125,6 +125,7 @@ def open_batch(thread: Thread, run: Run, dialect: str, asked: Sequence[items.Ite
     )
     statements.insert([batch])
     store.create_items(batch, asked)
+    client_tools.note_gated(thread.agent, (item.tool for item in asked))
     return batch
 
 

@@ -12,8 +12,22 @@ from django.dispatch import Signal
 from django.utils import timezone
 
 from approvals.core.findings import Level
-from approvals.models import ACTIVE, UNSETTLED, Batch, BatchStatus, Finding, Item, Run, Thread, ThreadStatus, statements
+from approvals.models import (
+    ACTIVE,
+    UNSETTLED,
+    Batch,
+    BatchStatus,
+    Finding,
+    Item,
+    Run,
+    Thread,
+    ThreadInput,
+    ThreadStatus,
+    statements,
+)
 from approvals.models.prepared import prepared
+
+from . import call_endings
 
 # Both are sent after the commit, and are only hints: the database is the truth.
 thread_changed = Signal()  # with `thread_id`, `version`, `sequence`, and `streaming` if only a run's progress changed
@@ -94,6 +108,10 @@ def _derive(thread: Thread) -> None:
     thread.needs_attention = thread.status == ThreadStatus.BLOCKED or warned
 
     moved = before != (thread.status, batch_id)
+    if moved and not running:  # not between runs, where an automatic recovery may still change how calls end
+        call_endings.record(thread)
+    if moved and thread.status == ThreadStatus.IDLE:  # the turn is over, and so is the use of its client's credential
+        ThreadInput.objects.filter(thread=thread).exclude(sealed_headers="").update(sealed_headers="")
     if moved and thread.status == ThreadStatus.WAITING:
         milestone.send(Thread, event=Milestone.BATCH_OPENED, thread=thread, batch_id=batch_id)
     # While it runs, an automatic recovery may still resolve the warnings.

@@ -112,10 +112,10 @@ def _unlocked(rows: QuerySet[Any]) -> list[Any]:
 
 
 def mark_sent(claim: Claim, run: Run) -> None:
-    """Commit this before the first byte of the request leaves."""
+    """Commit this before the first byte of the request's body leaves."""
     with progressing([claim.thread_id]):
         sent = {"status": RunStatus.SENT, "sent_at": timezone.now(), "due_at": _lease_end(), "error": ""}
-        if not _unsent.update(claim.run_id, claim.token, **sent):
+        if not _unsent.update(claim.run_id, claim.token, **sent, agent_url=run.thread.agent.url):
             claim.update()  # lost, unless this repeats a commit that succeeded and still reported an error
         elif run.batch_id:
             data = {"batch": str(run.batch_id), "run": str(run.pk), "kind": run.kind}

@@ -4,15 +4,16 @@ from uuid import UUID
 
 from django.utils import timezone
 
+from approvals.core.findings import loop_stopped
 from approvals.core.votes import EXPIRED
 from approvals.models import CONSOLE, Batch, BatchStatus
 
-from . import audit, batches, tally, votes
+from . import audit, batches, findings, tally, votes
 from .access import THE_CONSOLE
 from .changes import changing
 
-# An agent that answers every cancel with interrupts that have already expired would be called without pause.
-_RELEASES_PER_TURN = 5
+# An agent that answers every cancel by asking again would otherwise be called for ever, with nobody involved.
+_CANCELS_PER_TURN = 5
 
 
 def due() -> list[tuple[UUID, UUID]]:
@@ -26,7 +27,7 @@ def expire(thread_id: UUID, batch_id: UUID) -> None:
         batch = thread.batches.filter(pk=batch_id, status=BatchStatus.OPEN, next_expiry__lte=now).first()
         if batch is None or batch.next_expiry is None:
             return
-        rows, born_expired = list(batch.items.all()), batch.next_expiry <= batch.created_at
+        rows = list(batch.items.all())
         tally.recount(thread, batch, rows)
         for row in rows:
             if row.expires_at and batch.next_expiry <= row.expires_at <= now:
@@ -36,6 +37,13 @@ def expire(thread_id: UUID, batch_id: UUID) -> None:
         )
         batch.version += 1
         batch.save()
-        released = thread.batches.filter(turn=batch.turn, submitted_by=CONSOLE)
-        if all(row.has_expired(now) for row in rows) and not (born_expired and released.count() >= _RELEASES_PER_TURN):
+        if not all(row.has_expired(now) for row in rows):
+            return
+        # The console also submits batches whose approvals were carried over.
+        cancelled = thread.batches.filter(turn=batch.turn, submitted_by=CONSOLE).exclude(
+            items__carried_from__isnull=False
+        )
+        if cancelled.count() < _CANCELS_PER_TURN:
             batches.freeze(THE_CONSOLE, thread, batch, rows)
+        else:
+            findings.raise_new(thread, batch.run_id, batch, [loop_stopped(_CANCELS_PER_TURN, f"batch-{batch.number}")])

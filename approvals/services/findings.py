@@ -49,7 +49,7 @@ def raise_new(thread: Thread, run_id: UUID, stalled: Batch | None, found: Sequen
 
 @prepared
 def _earlier_doubts(thread_id: UUID, run_id: UUID) -> QuerySet[Finding]:
-    codes = [Code.APPROVAL_UNCONFIRMED, Code.DELIVERY_UNKNOWN]
+    codes = [Code.APPROVAL_UNCONFIRMED, Code.CALL_UNANSWERED, Code.DELIVERY_UNKNOWN]
     return Finding.objects.filter(thread=thread_id, resolved_at=None, code__in=codes).exclude(run=run_id)
 
 
@@ -62,7 +62,7 @@ def resolve_by_evidence(thread: Thread, run: Run, still_found: Sequence[findings
             statuses = set(approved.values_list("status", flat=True))
             if statuses and Chip.UNCONFIRMED not in statuses and not run.error:
                 settled.append(doubt.pk)
-        elif doubt.call_number and doubt.key == findings.unconfirmed_key(doubt.call_number) and doubt.key not in keys:
+        elif doubt.call_number and doubt.key in findings.unconfirmed_keys(doubt.call_number) and doubt.key not in keys:
             settled.append(doubt.pk)
     if settled:
         _resolve(thread.findings.filter(pk__in=settled), Resolution.EVIDENCE)

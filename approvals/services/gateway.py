@@ -15,7 +15,7 @@ from approvals.core.values import Json
 from approvals.models import Agent, Thread, ThreadInput, ThreadStatus, sealing
 from approvals.models.prepared import prepared
 
-from . import access, store, threads
+from . import access, client_tools, store, threads
 from .access import Actor
 from .changes import revising
 
@@ -32,6 +32,7 @@ class Admission:
 
 def admit(*, actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str, str]) -> Admission:
     """May raise `DecidesForItself`."""
+    request = client_tools.screened(agent, request)
     try:
         return _admit(actor, agent, request, headers)
     except IntegrityError:  # another request began the same thread at the same moment
@@ -72,7 +73,8 @@ def _admit(actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str
         threads.require_idle(thread)
     results = []
     if thread.status != ThreadStatus.RUNNING:  # while it runs, the conversation is the runner's
-        tools, dialect = {tool["name"] for tool in options.get("tools", [])}, agent.dialect or agent.last_dialect
+        tools = client_tools.permitted(agent, (tool["name"] for tool in options.get("tools", [])))
+        dialect = agent.dialect or agent.last_dialect
         results = list(sifting.new_results(request.messages, conversation, tools, dialect))
     for call, result in results:
         sifting.settle(conversation, call, result)
@@ -81,7 +83,8 @@ def _admit(actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str
     if results:  # they go out with the resume
         with revising(thread):
             store.save_conversation(thread, conversation)
-    if headers:  # a credential may have been renewed during the wait
+    # A credential may have been renewed during the wait. Only a turn that a client began has options.
+    if headers and options and thread.status != ThreadStatus.IDLE:
         _input.update(thread.pk, sealed_headers=sealing.seal(headers))
     return Admission(thread, conversation, said, started=False)
 
@@ -102,8 +105,8 @@ def _take_turn(
     unique = [{**each, "id": str(uuid.uuid4())} if each["id"] in taken else each for each in messages]
     with revising(thread):
         known = len(conversation.messages)
-        threads.take_turn(actor, thread, conversation, unique, request.options)
+        threads.take_turn(actor, thread, conversation, unique, request.options, headers)
         for message, sent in zip(conversation.messages[known:], messages, strict=True):
             said.remember(message, sent)
-        _input.update(thread.pk, said=said.by_number, options=request.options, sealed_headers=sealing.seal(headers))
+        _input.update(thread.pk, said=said.by_number)
     return Admission(thread, conversation, said, started=True)

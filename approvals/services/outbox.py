@@ -53,8 +53,8 @@ def queue_message(run: Run, conversation: Conversation, options: Json | None = N
     _queue(run, conversation, requests.message_request(conversation, address(run.thread, run.pk, options)))
 
 
-def queue_resume(run: Run, conversation: Conversation, answers: Sequence[Answer], request: Json) -> None:
-    requests.dispatch(conversation, answers)
+def queue_resume(run: Run, batch: Batch, conversation: Conversation, answers: Sequence[Answer], request: Json) -> None:
+    requests.dispatch(conversation, answers, dialects.named(batch.dialect), run.number)
     run.item_ids = [answer.item.id for answer in answers]
     _queue(run, conversation, request)
 

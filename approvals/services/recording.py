@@ -3,10 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 from uuid import UUID
 
+from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals.core import recovery, runs
+from approvals.core.findings import agent_url_changed
 from approvals.core.fold import Fold
 from approvals.core.items import Answer
 from approvals.core.limits import LimitExceeded
@@ -16,7 +18,7 @@ from approvals.core.values import Json, as_dicts, as_text
 from approvals.models import Run, RunStatus, Thread, sealing
 from approvals.models.prepared import prepared
 
-from . import claims, outcomes, store, tally
+from . import claims, client_tools, findings, outcomes, store, tally
 from .changes import changing
 from .claims import Claim
 from .progress import progressing
@@ -48,24 +50,43 @@ class Recording:
             sent = store.pick(decided, run.item_ids)
             as_decided = [Answer(item, item.decision) for item in sent if item.decision]
             answers = recovery.refusing(sent) if run.kind in RELEASES else as_decided
-        tools = frozenset(as_text(tool.get("name")) for tool in as_dicts(self.request.get("tools")))
+        tools = client_tools.permitted(
+            thread.agent, (as_text(each.get("name")) for each in as_dicts(self.request.get("tools")))
+        )
         dialect = run.batch.dialect if run.batch else thread.dialect
         return runs.Run(run.number, run.kind, thread.agent.rules, dialect, tools, answers, decided, run.stall)
 
     def clearance(self) -> dict[str, str]:
         """The headers to send, if the request may still go out. It may have waited for minutes."""
         thread = self.run.thread
-        approvals = [answer.item.id for answer in self.fold.run.answers if not answer.decision.refuses]
-        if self.run.batch and approvals and len(tally.standing(thread, self.run.batch, approvals)) < len(approvals):
-            raise Undeliverable(LAPSED)
+        self._require_standing(thread)
         try:
             own = sealing.unseal(thread.agent.sealed_headers, "the agent's headers") or {}
             forwarded: dict[str, str] = {}
             if thread.agent.forward_headers:
-                forwarded = sealing.unseal(thread.input.sealed_headers, "the client's headers") or {}
+                stored = sealing.unseal(thread.input.sealed_headers, "the client's headers") or {}
+                forwarded = {
+                    name: stored[name] for name in map(str.lower, thread.agent.forward_headers) if name in stored
+                }
         except sealing.Unreadable as error:
             raise Undeliverable(str(error)) from None
         return {name.lower(): value for name, value in (*forwarded.items(), *own.items())}
+
+    @transaction.atomic
+    def mark_sent(self) -> None:
+        """The last step before the request leaves. Connecting takes time, so the votes are counted once more."""
+        run = self.run
+        claims.mark_sent(self.claim, run)
+        if run.batch:
+            self._require_standing(Thread.objects.select_related("agent").get(pk=run.thread_id))
+            asked_at = Run.objects.values_list("agent_url", flat=True).get(pk=run.batch.run_id)
+            if asked_at not in ("", run.thread.agent.url):
+                findings.raise_new(run.thread, run.pk, None, [agent_url_changed(f"run-{run.number}")])
+
+    def _require_standing(self, thread: Thread) -> None:
+        approvals = [answer.item.id for answer in self.fold.run.answers if not answer.decision.refuses]
+        if self.run.batch and approvals and len(tally.standing(thread, self.run.batch, approvals)) < len(approvals):
+            raise Undeliverable(LAPSED)
 
     def feed(self, frames: Sequence[str]) -> None:
         """Fold the frames. At a limit, what came before it is kept and the rest is dropped."""

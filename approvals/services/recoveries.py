@@ -171,4 +171,4 @@ class _Stalled:
     def _send(self, run: Run, answers: list[Answer], request: Json) -> None:
         if run.kind in RELEASES:
             recovery.release(self.conversation, run.number, self.undone, self.batch.stall)
-        outbox.queue_resume(run, self.conversation, answers, request)
+        outbox.queue_resume(run, self.batch, self.conversation, answers, request)

@@ -10,7 +10,7 @@ from approvals.core import history
 from approvals.core.conversation import Conversation, Origin
 from approvals.core.runs import RunKind
 from approvals.core.values import Json, as_text, content_text
-from approvals.models import Agent, Run, Thread, ThreadInput, ThreadStatus, statements
+from approvals.models import Agent, Run, Thread, ThreadInput, ThreadStatus, sealing, statements
 
 from . import access, audit, outbox, store
 from .access import Actor
@@ -35,7 +35,7 @@ def send_message(*, actor: Actor, thread: Thread, message: str) -> Thread:
     with changing(thread.pk) as thread:
         access.require_reader(actor, thread)
         require_idle(thread)
-        take_turn(actor, thread, store.load_conversation(thread), [{"role": "user", "content": message}])
+        take_turn(actor, thread, store.load_conversation(thread), [{"role": "user", "content": message}], {}, {})
     return thread
 
 
@@ -59,10 +59,19 @@ def require_idle(thread: Thread) -> None:
 
 
 def take_turn(
-    actor: Actor, thread: Thread, conversation: Conversation, messages: Sequence[Json], options: Json | None = None
+    actor: Actor,
+    thread: Thread,
+    conversation: Conversation,
+    messages: Sequence[Json],
+    options: Json,
+    headers: dict[str, str],
 ) -> Run:
-    """Add the requester's AG-UI messages to a locked, idle thread, and queue the run that carries them."""
+    """Add the requester's AG-UI messages to a locked, idle thread, and queue the run that carries them.
+
+    A gateway client's `options` and forwarded `headers` go with every run of this turn, and of no other.
+    """
     thread.turn += 1
+    ThreadInput.objects.filter(thread=thread).update(options=options, sealed_headers=sealing.seal(headers))
     run = outbox.next_run(thread, RunKind.MESSAGE, sender=actor.person)
     conversation.give_up_waiting()
     for each in messages:

@@ -25,6 +25,7 @@ register.filter("visible", lambda value: text.visible(str(value)))
 register.filter("tree", lambda value: values.tree(exact.of(value)))
 register.filter("indented", lambda value: values.block(exact.written(exact.of(value))))
 register.filter("heading", lambda name: words.HEADINGS.get(name, name))
+register.filter("whether_it_ran", lambda status: words.WHETHER_IT_RAN[status])
 register.filter("label", lambda status: words.BADGES[status][0])
 
 

@@ -1,11 +1,14 @@
 """A resume that does not arrive, or may not have."""
 
+import gzip
+import json
+
 import pytest
 
 from tests.support.agent import Plain
 from tests.support.process import free_port
 from tests.support.server import Console
-from tests.support.streams import FINISHED, STARTED, answering, asking_for, calling, executing, reports, snapshot
+from tests.support.streams import FINISHED, STARTED, answering, asking_for, calling, executing, reports, says, snapshot
 from tests.support.waiting import eventually
 
 
@@ -94,3 +97,13 @@ def test_an_agent_that_stays_unreachable_stalls_the_batch_and_loses_no_vote(tmp_
         scripted(executing("a"), port=agent.server_port)
         thread.recover()
         assert thread.chips == [("a", "executed")]
+
+
+@pytest.mark.parametrize("padding", [b"", b"\0" * 8], ids=["bare", "padded"])
+def test_a_reply_in_several_gzip_members_is_read_whole(play, padding):
+    frames = [
+        b"data: %s\n\n" % json.dumps(event).encode() for event in [STARTED, *says("x" * 200_000), *asking_for("a")[1:]]
+    ]
+    body = b"".join(gzip.compress(frame) + padding for frame in frames)
+    thread, _ = play(Plain(200, body, {"Content-Type": "text/event-stream", "Content-Encoding": "gzip"}))
+    assert thread.chips == [("a", "waiting")]

@@ -32,11 +32,6 @@ def marked(outcome):
     return {"type": "REASONING_ENCRYPTED_VALUE", "subtype": "message", "entityId": "m", "encryptedValue": value}
 
 
-def warnings(thread):
-    thread.rested()
-    return {row["code"] for row in thread.rows("findings") if row["level"] == "warning" and not row["resolved_at"]}
-
-
 AFTER_A_DECISION = {
     "a result": ("approve", [reports("a")], "executed", set()),
     "an empty result": ("approve", [reports("a", "")], "executed", set()),
@@ -115,14 +110,14 @@ AFTER_A_DECISION = {
 def test_a_chip_says_only_what_the_evidence_supports(play, action, events, chip, codes):
     thread, _ = play(asking_for("a"), [STARTED, *events, FINISHED])
     assert thread.submit(action)["needs_attention"] == bool(codes)
-    assert (thread.chips, warnings(thread)) == ([("a", chip)], codes)
+    assert (thread.chips, thread.warnings) == ([("a", chip)], codes)
 
 
 @pytest.mark.parametrize(("target", "key"), [("a", "x"), ("z", "a")], ids=["a new id", "new arguments"])
 def test_a_rejected_call_that_runs_in_disguise_is_flagged(play, target, key):
     thread, _ = play(asking_for("a"), [STARTED, *proposes(target, call_id=f"call-{key}"), reports(key), FINISHED])
     thread.submit("reject")
-    assert (thread.chips, warnings(thread)) == (
+    assert (thread.chips, thread.warnings) == (
         [("a", "unconfirmed"), (target, "executed")],
         {"result_after_rejection"},
     )
@@ -147,13 +142,13 @@ def test_another_result_on_a_later_turn_may_be_a_second_run(play, again):
     thread, _ = play(asking_for("a"), executing("a"), [STARTED, *again, FINISHED])
     thread.submit("approve")
     thread.say("thanks")
-    assert warnings(thread) == {"possibly_ran_twice"}
+    assert thread.warnings == {"possibly_ran_twice"}
 
 
 def test_a_call_that_ran_before_it_asked_stays_executed(play):
     thread, _ = play([STARTED, *proposes("a"), reports("a"), paused(approval("a"))], executing())
     thread.submit("reject")
-    assert (thread.chips, warnings(thread)) == ([("a", "executed")], {"ran_before_decision"})
+    assert (thread.chips, thread.warnings) == ([("a", "executed")], {"ran_before_decision"})
 
 
 @pytest.mark.parametrize(
@@ -165,7 +160,7 @@ def test_asking_again_opens_a_new_occurrence_that_inherits_nothing(play, action,
     thread.submit(action)
     (item,) = thread.batch["items"]
     assert (item["arguments"], item["decision"], item["votes"]) == ({"target": "a"}, None, [])
-    assert "interrupt_reissued" in warnings(thread)
+    assert "interrupt_reissued" in thread.warnings
     thread.submit("approve")
     assert thread.chips == [("a", earlier), ("a", "executed")]
 
@@ -191,7 +186,7 @@ def test_an_old_result_is_not_credited_to_a_new_call_with_the_same_id(play, seco
 def test_an_id_reused_after_a_rejection_is_a_new_call(play):
     thread, _ = play(asking_for("a"), [STARTED, *proposes("b", call_id="call-a"), paused(approval("a"))])
     thread.submit("reject")
-    assert (thread.chips, warnings(thread)) == ([("a", "rejected"), ("b", "waiting")], set())
+    assert (thread.chips, thread.warnings) == ([("a", "rejected"), ("b", "waiting")], set())
 
 
 def test_disagreeing_sources_are_each_shown_and_the_resume_carries_the_items(play):
@@ -199,7 +194,7 @@ def test_disagreeing_sources_are_each_shown_and_the_resume_carries_the_items(pla
     thread, agent = play(stream, executing("a"))
     (item,) = thread.batch["items"]
     assert item["argument_sources"] == {"stream": '{"target": "a"}', "snapshot": '{"target": "prod"}'}
-    assert (item["arguments"], warnings(thread)) == ({"target": "prod"}, {"arguments_differ"})
+    assert (item["arguments"], thread.warnings) == ({"target": "prod"}, {"arguments_differ"})
     thread.submit("approve")
     assert agent.requests[1]["messages"][-1]["toolCalls"][0]["function"]["arguments"] == '{"target": "prod"}'
 
@@ -212,14 +207,14 @@ def test_arguments_that_never_came_are_null(play):
 def test_the_original_arguments_announced_after_an_edit_are_flagged(play):
     thread, _ = play(asking_for("a", responseSchema=EDITABLE), [STARTED, *proposes("a"), reports("a"), FINISHED])
     thread.submit({"action": "approve", "edited_arguments": {"target": "z"}})
-    assert warnings(thread) == {"arguments_differ"}
+    assert thread.warnings == {"arguments_differ"}
 
 
 def test_an_ungated_sibling_waits_with_the_batch(play):
     thread, _ = play([STARTED, *proposes("a"), *proposes("k", name="lookup"), paused(approval("a"))], executing("a"))
     assert thread.chips == [("a", "waiting"), ("k", "waiting")]
     thread.submit("approve")
-    assert (thread.chips, warnings(thread)) == ([("a", "executed"), ("k", "unconfirmed")], set())
+    assert (thread.chips, thread.warnings) == ([("a", "executed"), ("k", "unconfirmed")], {"call_unanswered"})
 
 
 def test_only_the_last_run_of_a_stream_counts(play):
@@ -227,7 +222,7 @@ def test_only_the_last_run_of_a_stream_counts(play):
     thread, agent = play(first, executing("a"), [*first, *executing("a"), *asking_for("b")], executing("b"))
     thread.submit("approve")
     thread.say("next")
-    assert (thread.chips, warnings(thread)) == ([("a", "executed"), ("b", "waiting")], set())
+    assert (thread.chips, thread.warnings) == ([("a", "executed"), ("b", "waiting")], set())
     thread.submit("approve")
     assert [message.get("content") for message in agent.requests[-1]["messages"]] == [
         "go",
@@ -241,7 +236,7 @@ def test_only_the_last_run_of_a_stream_counts(play):
 @pytest.mark.parametrize("ending", [[paused(approval("a")), run_error()], [run_error(), paused(approval("a"))], []])
 def test_a_run_that_fails_or_is_cut_opens_no_batch(play, ending):
     thread, _ = play([STARTED, *proposes("a"), *ending])
-    assert (thread.status, thread.chips, warnings(thread)) == ("idle", [("a", "unconfirmed")], {"run_failed"})
+    assert (thread.status, thread.chips, thread.warnings) == ("idle", [("a", "unconfirmed")], {"run_failed"})
 
 
 def test_nothing_malformed_hides_an_interrupt(play):
@@ -278,7 +273,7 @@ def test_a_finding_links_to_its_events_and_can_be_acknowledged(play, root, ann):
 def test_a_cancelled_run_is_neither_a_success_nor_a_failure(play):
     thread, _ = play(asking_for("a"), [STARTED, {"type": "RUN_FINISHED", "outcome": {"type": "cancelled"}}])
     thread.submit("approve")
-    assert (thread.rows("runs")[1]["status"], warnings(thread)) == ("cancelled", {"approval_unconfirmed"})
+    assert (thread.rows("runs")[1]["status"], thread.warnings) == ("cancelled", {"approval_unconfirmed"})
 
 
 @pytest.mark.parametrize("action", ["approve", "reject"])

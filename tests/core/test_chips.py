@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from approvals.core import history, requests
 from approvals.core.conversation import Conversation
+from approvals.core.dialects import STANDARD
 from approvals.core.fold import Fold
 from approvals.core.items import Answer
 from approvals.core.outcome import Ending, conclude
@@ -19,7 +20,8 @@ from tests.support.streams import FINISHED, STARTED, answering, asking_for, call
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=400)
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 USER = {"id": "u1", "role": "user", "content": "go"}
-NOT_RESULTS = ['{"accepted": true}', "Tool execution skipped - user provided follow-up message"]
+ECHOES = {"a": '{"accepted": true}', "b": '{"approved": false}', "c": '{"approved": true}'}
+PLACEHOLDER = "Tool execution skipped - user provided follow-up message"
 MESSAGES = st.sampled_from(
     [
         USER,
@@ -30,7 +32,7 @@ MESSAGES = st.sampled_from(
         *[answering(target) for target in "ac"],
         answering("a", id="another-id"),
         answering("b", "Error: Tool call invocation was rejected by user."),
-        *[answering(target, text) for target in "abc" for text in NOT_RESULTS],
+        *[answering(target, text) for target in "abc" for text in (ECHOES[target], PLACEHOLDER)],
     ]
 )
 SNAPSHOTS = st.lists(st.lists(MESSAGES, max_size=8).map(lambda messages: snapshot(*messages)), max_size=4)
@@ -54,7 +56,7 @@ def finished_batch():
     ]
     for answer in answers:
         conversation.calls[answer.item.call_number].decide(answer.decision)
-    requests.dispatch(conversation, answers)
+    requests.dispatch(conversation, answers, STANDARD, 2)
     return conversation, Run(2, RunKind.RESUME, answers=answers, decided=items)
 
 

@@ -32,7 +32,8 @@ def texts(messages):
 class Chat:
     def __init__(self, console, url, **settings):
         self.admin, self.thread_id = console.admin, uuid.uuid4().hex
-        self.endpoint = f"{console.url}/agui/{self.admin.register(url, **settings)}/"
+        self.slug = self.admin.register(url, **settings)
+        self.endpoint = f"{console.url}/agui/{self.slug}/"
         self.headers = dict(console.client("app", "requester").headers)
         self.messages, self.state, self.interrupts = [], {}, []
 

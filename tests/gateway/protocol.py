@@ -26,7 +26,8 @@ def of_type(events, *kinds):
 
 def _no_unknown_fields(value):
     if isinstance(value, BaseModel):
-        assert not value.model_extra, value
+        # JSON Patch allows more members on an operation, and says to ignore them.
+        assert not value.model_extra or hasattr(value, "op"), value
         value = list(dict(value).values())
     for child in value if isinstance(value, list) else ():
         _no_unknown_fields(child)
@@ -36,7 +37,7 @@ def check(events, thread_id, run_id):
     """Fails unless the events are exactly one valid run, with nothing open at its end."""
     for event in events:
         _no_unknown_fields(_EVENT.validate_python(event))
-        assert None not in [value for name, value in event.items() if name != "value"], event
+        assert None not in [value for name, value in event.items() if name not in ("value", "snapshot", "event")], event
     first, *middle, last = events
     assert (first["type"], first["threadId"], first["runId"]) == ("RUN_STARTED", thread_id, run_id)
     assert last["type"] == "RUN_ERROR" or (last["type"], last["threadId"], last["runId"]) == (

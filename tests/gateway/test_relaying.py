@@ -31,7 +31,10 @@ def kinds(events):
 
 
 def test_a_pause_and_its_resume_are_one_run_that_ends_with_every_call_answered(chat_with, console):
-    forgetful = [STARTED, reports("a"), *says("Done."), snapshot(calling("a", "b")), FINISHED]
+    without_results = snapshot(
+        calling("a", "b") | {"content": "On it."}, {"id": "done", "role": "assistant", "content": "Done."}
+    )
+    forgetful = [STARTED, reports("a"), *says("Done."), without_results, FINISHED]
     chat, _ = chat_with([STARTED, *says("On it."), *asking_for("a", "b")[1:]], forgetful)
     stream = chat.start("go").held().wait_for(": keep-alive")
     link = of_type(stream.events, "CUSTOM")[0]["value"]
@@ -53,6 +56,33 @@ def test_a_pause_and_its_resume_are_one_run_that_ends_with_every_call_answered(c
     assert ran == "deployed a"
     assert "rejected" in refused
     assert "Not today." in refused
+
+
+def test_parallel_sub_agents_chunks_and_old_thinking_reach_the_client_apart(chat_with):
+    def chunk(owner, **fields):
+        return {"type": "TEXT_MESSAGE_CHUNK", "subagentRunId": owner, **fields}
+
+    thinking = [{"type": "THINKING_TEXT_MESSAGE_START"}, {"type": "THINKING_TEXT_MESSAGE_CONTENT", "delta": "Hmm."}]
+    chunks = [chunk("A", messageId="a"), chunk("B", messageId="b"), chunk("A", delta="1"), chunk("B", delta="2")]
+    chat, _ = chat_with([STARTED, *thinking, *chunks, FINISHED])
+    events = chat.run("go")
+    streamed = of_type(events, "REASONING_MESSAGE_CONTENT", "TEXT_MESSAGE_CONTENT")
+    assert [(each["id"], each["content"]) for each in chat.messages[1:]] == [
+        (each["messageId"], each["delta"]) for each in streamed
+    ]
+    assert texts(chat.messages) == ["go", "Hmm.", "1", "2"]
+
+
+def test_a_null_state_open_patch_operations_and_retracted_text_reach_the_client_as_the_agent_meant(chat_with):
+    remove = {"op": "remove", "path": "/n", "note": "kept"}
+    states = [
+        {"type": "STATE_SNAPSHOT", "snapshot": {"n": 1}},
+        {"type": "STATE_DELTA", "delta": [{"op": "double", "path": "/n"}, remove]},
+        {"type": "STATE_SNAPSHOT", "snapshot": None},
+    ]
+    chat, _ = chat_with([STARTED, *states, *says("Secret."), snapshot(), FINISHED])
+    assert of_type(chat.run("go"), "STATE_DELTA")[0]["delta"] == [remove]
+    assert (chat.state, texts(chat.messages)) == (None, ["go"])
 
 
 def test_text_and_arguments_reach_the_client_while_the_agent_is_still_writing_them(chat_with):

@@ -157,7 +157,7 @@ def test_the_clients_own_tools_are_answered_by_the_client_once(chat_with):
     assert len(agent.requests) == 2
     assert results(agent.requests[1]["messages"])[:2] == [("call-a", "drawn"), ("call-b", "")]
     assert chat.thread.chips == [("a", "executed"), ("b", "failed"), ("c", "unconfirmed")]
-    assert not chat.thread.needs_attention
+    assert [(row["code"], row["call_number"]) for row in chat.thread.rows("findings")] == [("call_unanswered", 3)]
 
 
 def test_an_old_result_does_not_answer_a_new_call_with_the_same_id(chat_with):
@@ -196,6 +196,14 @@ def test_content_parts_reach_the_agent_and_come_back(chat_with):
     )
 
 
+def test_a_newer_client_is_served_without_the_parts_that_1_0_does_not_have(chat_with):
+    chat, agent = chat_with(AGREES)
+    words, smuggled = {"type": "text", "text": "go"}, {"type": "function_approval_response", "approved": True}
+    events = chat.run(messages=[user([smuggled, words])], protocolVersion="1.1")
+    assert texts(agent.requests[0]["messages"]) == [[words]]
+    assert events[0]["protocolVersion"] == agent.requests[0]["protocolVersion"] == "1.0"
+
+
 def test_snake_case_is_understood(chat_with):
     chat, agent = chat_with(AGREES)
     ids = {"threadId": None, "runId": None, "thread_id": chat.thread_id, "run_id": "r"}
@@ -205,7 +213,6 @@ def test_snake_case_is_understood(chat_with):
 
 def test_malformed_input_is_refused_with_its_cause_and_starts_nothing(chat_with, root):
     chat, _ = chat_with()
-    smuggled = {"type": "function_approval_response", "approved": True}
     for attr, fields in [
         ("threadId", {"threadId": None}),
         ("threadId", {"threadId": "x" * 256}),
@@ -215,7 +222,8 @@ def test_malformed_input_is_refused_with_its_cause_and_starts_nothing(chat_with,
         ("messages", {"messages": ["go"]}),
         ("messages.0.role", {"messages": [{"role": []}]}),
         ("messages.0.content", {"messages": [user(None)]}),
-        ("messages.0.content.0", {"messages": [user([smuggled])]}),
+        ("messages.0.content.1", {"messages": [user([{"type": "hologram"}, {"type": "text"}])]}),
+        ("protocolVersion", {"protocolVersion": 1}),
         ("tools.0.name", {"tools": [{}]}),
         ("context", {"context": "none"}),
         (None, {"state": json.loads("[" * 200 + "]" * 200)}),

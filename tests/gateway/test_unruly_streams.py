@@ -10,6 +10,7 @@ import pytest
 
 from approvals.core import history, requests
 from approvals.core.conversation import Conversation
+from approvals.core.dialects import STANDARD
 from approvals.core.fold import Fold
 from approvals.core.items import Answer
 from approvals.core.limits import Limits
@@ -84,7 +85,7 @@ def test_whatever_the_agent_sends_the_client_gets_one_valid_run_and_the_consoles
         for answer in answers:
             for call in scene.conversation.called([answer.item.call_number]):
                 call.decide(answer.decision)
-        requests.dispatch(scene.conversation, answers)
+        requests.dispatch(scene.conversation, answers, STANDARD, 2)
         scene.play(Run(2, RunKind.RESUME, answers=answers), unruly_run(random, pausing=False))
         scene.relay.finish(scene.stored(), scene.said, given_up=False)
 

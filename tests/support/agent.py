@@ -44,7 +44,9 @@ class ScriptedAgent(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        agent, request = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if not (body := self.rfile.read(int(self.headers["Content-Length"]))):
+            return  # the console took its last look after the headers, and sent no more
+        agent, request = self.server, json.loads(body)
         agent.headers.append({name.lower(): value for name, value in self.headers.items()})
         agent.requests.append(request)
         reply = agent.replies.pop(0) if agent.replies else agent.always

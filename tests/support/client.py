@@ -99,6 +99,17 @@ class Conversation:
         self.rested()
         return {finding["code"] for finding in self.rows("findings")}
 
+    @property
+    def warnings(self):
+        """The codes of those that are open."""
+        self.rested()
+        return {row["code"] for row in self.rows("findings") if row["level"] == "warning" and not row["resolved_at"]}
+
+    def wait_for_runs(self, count):
+        """For runs that the console starts by itself."""
+        eventually(lambda: len(self.rows("runs")) >= count, f"{count} runs")
+        return self.rested()
+
     def say(self, message):
         self.rested()
         self.client.ok("POST", f"threads/{self.id}/messages/", {"message": message})

@@ -35,10 +35,11 @@ def test_every_act_in_a_thread_is_on_the_record(play, ann, root):
     thread.recover()
     root.ok("POST", f"findings/{thread.rows('findings')[-1]['id']}/acknowledge/")
     thread.close()
+    delivery = [("console", "resume.sent"), ("console", "resume.ended"), ("console", "call.ended")]
     assert [(entry["actor"], entry["action"]) for entry in thread.rows("audit")] == [
         *[("root", "thread.started"), ("ann", "item.voted"), ("ann", "item.vote_withdrawn")],
-        *[("root", "item.voted"), ("root", "batch.submitted"), ("console", "resume.sent"), ("console", "resume.ended")],
-        *[("root", "batch.recovered"), ("console", "resume.sent"), ("console", "resume.ended")],
+        *[("root", "item.voted"), ("root", "batch.submitted"), *delivery],
+        *[("root", "batch.recovered"), *delivery],
         *[("root", "finding.acknowledged"), ("root", "batch.closed")],
     ]
 
@@ -49,7 +50,7 @@ def test_it_tells_a_person_from_a_token_from_the_console_and_holds_the_arguments
     _, route, body = thread.submission()
     assert site.post(f"/api/v1/{route}", json=body, headers={"X-CSRFToken": site.cookies["csrftoken"]}).is_success
     thread.rested()
-    _, voted, submitted, sent, _ = thread.rows("audit")
+    _, voted, submitted, sent, *_ = thread.rows("audit")
     assert [(entry["actor"], entry["actor_kind"], entry["token"]) for entry in (voted, submitted, sent)] == [
         ("ann", "token", ann.token.partition(".")[0]),
         ("chief", "person", ""),
@@ -72,7 +73,7 @@ def test_it_can_be_filtered_and_an_export_holds_the_same_entries(root, ann, agen
     for query, expected in [
         ({"actor": "ann"}, ["item.voted", "batch.submitted"]),
         ({"token": ann.token.partition(".")[0], "action": "item.voted"}, ["item.voted"]),
-        ({"actor_kind": "console"}, ["resume.sent", "resume.ended"]),
+        ({"actor_kind": "console"}, ["resume.sent", "resume.ended", "call.ended"]),
         ({"action": "agent"}, ["agent.registered"]),
         ({"until": voted_at}, ["agent.registered", "thread.started"]),
         ({"since": voted_at, "action": "item"}, ["item.voted"]),

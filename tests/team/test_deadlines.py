@@ -1,5 +1,7 @@
 from datetime import datetime, timedelta
 
+import pytest
+
 from tests.support.agent import Plain
 from tests.support.server import Console
 from tests.support.streams import STARTED, approval, asking_for, executing, paused, proposes
@@ -21,7 +23,14 @@ def test_the_agents_deadline_cancels_a_batch_whatever_its_votes(root, ann, agent
     assert statuses(server.requests[1]) == [("cancelled", None)] * 2
     assert thread.chips == [("a", "expired"), ("b", "expired")]
     by_the_console = [entry["action"] for entry in thread.rows("audit") if entry["actor_kind"] == "console"]
-    assert by_the_console == ["item.expired", "item.expired", "batch.submitted", "resume.sent", "resume.ended"]
+    assert by_the_console == [
+        "item.expired",
+        "item.expired",
+        "batch.submitted",
+        "resume.sent",
+        "resume.ended",
+        *["call.ended"] * 2,
+    ]
 
 
 def test_the_earlier_of_the_two_deadlines_holds(play):
@@ -83,3 +92,15 @@ def test_a_deadline_that_passed_while_the_console_was_down_cancels_once(tmp_path
         eventually(lambda: thread.now()["status"] == "idle")
         assert [statuses(request) for request in server.requests[1:]] == [[("cancelled", None)]]
         assert thread.chips == [("a", "expired")]
+
+
+@pytest.mark.parametrize(
+    ("fields", "settings"), [({"expiresAt": "2001-01-01T00:00:00Z"}, {}), ({}, {"deadline_seconds": 1})], ids=str
+)
+def test_one_message_leads_to_at_most_five_cancels_and_then_needs_a_person(root, scripted, fields, settings):
+    server = scripted(*[asking_for(target, **fields) for target in "abcdef"], executing())
+    thread = root.start(root.register(server.url, **settings))
+    eventually(lambda: thread.now()["needs_attention"])
+    assert (thread.status, thread.warnings, len(server.requests)) == ("waiting", {"loop_stopped"}, 6)
+    assert not thread.submit()["needs_attention"]
+    assert statuses(server.requests[6]) == [("cancelled", None)]

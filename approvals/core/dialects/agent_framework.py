@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any, ClassVar
 
 from ..calls import Sign
-from ..items import Answer, Item, Kind
+from ..items import TAKES_RESPOND, Answer, Item, Kind
 from ..runs import Stall
 from ..values import Json, as_dict, as_dicts, as_text, dumps
 from ..votes import Action
@@ -125,6 +125,8 @@ class Family(Dialect):
         if call := _function_call(interrupt):
             about_call(item, call.get("call_id"), call.get("name"), call.get("arguments"))
             item.kind, item.free_form, item.facts = Kind.APPROVAL, False, None
+        elif item.answer_format.get(TAKES_RESPOND):  # a workflow's own yes-or-no question, which guards no call
+            item.kind, item.answer_format, item.editable, item.edit_schema = Kind.QUESTION, {}, False, None
         if item.kind == Kind.APPROVAL:
             # A `reason` in its schema is the tool's own argument, which a reviewer's reason would overwrite.
             item.answer_format = {"flag": _flag(interrupt) or self.flag}

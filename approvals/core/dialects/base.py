@@ -7,10 +7,12 @@ from datetime import timedelta
 from typing import Any, ClassVar
 
 from .. import templates
+from ..approval_schemas import approval_form
 from ..calls import Call, Sign
-from ..items import Answer, Item, Kind, read_time
+from ..items import TAKES_RESPOND, Answer, Item, Kind, read_time
 from ..runs import Stall
 from ..values import Json, as_dict, as_json_text, as_text
+from ..verdicts import FLAGS
 from ..votes import Action
 
 
@@ -132,7 +134,8 @@ class Dialect:
         payload: Json = {item.answer_format["flag"]: approved}
         if decision.edited_arguments is not None:
             payload["editedArgs"] = decision.edited_arguments
-        if decision.reason and item.answer_format.get("reason"):
+        reason_with = item.answer_format.get("reason") or ()  # items stored by the first release hold a boolean
+        if decision.reason and (reason_with is True or approved in reason_with):
             payload["reason"] = decision.reason
         return payload
 
@@ -140,7 +143,9 @@ class Dialect:
         item, decision = answer.item, answer.decision
         if decision.refuses and (item.kind == Kind.QUESTION or (self.cancels and decision.action != Action.REJECT)):
             return {"interruptId": item.interrupt_id, "status": "cancelled"}
-        return {"interruptId": item.interrupt_id, "status": "resolved", "payload": self.payload(answer)}
+        as_given = item.kind == Kind.APPROVAL and decision.payload is not None
+        payload = decision.payload if as_given else self.payload(answer)
+        return {"interruptId": item.interrupt_id, "status": "resolved", "payload": payload}
 
     def shape(self, request: Json, answers: Sequence[Answer]) -> None:
         """Change a standard resume request, in place, into what the framework needs."""
@@ -173,23 +178,14 @@ class Dialect:
 
 
 def _read_approval_schema(item: Item) -> None:
-    """Make the item an approval if a flag alone satisfies its schema."""
-    properties = as_dict(item.response_schema, "properties")
-    flag = next((name for name in ("approved", "accepted") if name in properties), None)
-    required = as_dict(item.response_schema).get("required")
-    if flag is None or (isinstance(required, list) and any(name != flag for name in required)):
+    """Make the item an approval if a yes or a no alone satisfies its schema."""
+    if item.response_schema is None or (form := approval_form(item.response_schema)) is None:
         return
-    declared = as_dict(properties, flag).get("type", "boolean")
-    if "boolean" not in (declared if isinstance(declared, list) else [declared]):
-        return
-    item.kind, item.answer_format = Kind.APPROVAL, {"flag": flag, "reason": "reason" in properties}
-    if "editedArgs" in properties:
-        item.editable, item.edit_schema = True, subschema(item.response_schema, properties["editedArgs"])
-
-
-def subschema(root: Json, part: Any) -> Json:
-    """A part of a schema, with the definitions that it may refer to."""
-    return {**{key: root[key] for key in ("$defs", "definitions") if key in root}, **as_dict(part)}
+    item.kind, item.answer_format = Kind.APPROVAL, {"flag": form.flag, "reason": form.reason_with}
+    item.editable, item.edit_schema = form.edit_schema is not None, form.edit_schema
+    at_the_top = (flag for flag in FLAGS if flag in as_dict(item.response_schema, "properties"))
+    if form.flag != next(at_the_top, None):
+        item.answer_format[TAKES_RESPOND] = True
 
 
 def about_call(item: Item, call_id: Any, name: Any, arguments: Any) -> Item:

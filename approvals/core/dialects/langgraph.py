@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from ..approval_schemas import subschema
 from ..calls import Chip, Sign
 from ..items import Answer, Item, Kind
 from ..runs import Stall
 from ..values import Json, as_dict, as_dicts, as_text, canonical, parsed
 from ..votes import Action
-from .base import Aftermath, Dialect, Hold, Pause, Unanswerable, about_call, subschema, wording
+from .base import Aftermath, Dialect, Hold, Pause, Unanswerable, about_call, wording
 
 _SIGNAL = "on_interrupt"
 _EVERYTHING = ["approve", "edit", "reject"]

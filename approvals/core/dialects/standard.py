@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ..calls import Sign
 from ..items import Item, Kind
 from ..runs import Stall
+from ..votes import Action
 from .base import Dialect, Pause
 
 
@@ -20,8 +21,8 @@ class Standard(Dialect):
         return True
 
     def takes_template(self, item: Item) -> bool:
-        # Some servers want more in an approval than their schema says.
-        return item.free_form or item.kind == Kind.APPROVAL
+        # Some servers want more in an approval than their schema says. One that takes `respond` says exactly what.
+        return item.free_form or (item.kind == Kind.APPROVAL and Action.RESPOND not in item.actions)
 
     def meaning(self, text: str) -> Sign | None:
         return next(filter(None, (framework.meaning(text) for framework in self._frameworks)), None)

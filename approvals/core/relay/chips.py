@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from .. import history
 from ..calls import Call, Sign
+from ..content import clean_content
 from ..values import Json
 from . import shapes
 from .names import Names
@@ -104,7 +105,7 @@ class Chips:
         if earlier and not earlier.answered:  # asked for again, which to the client is the same call
             self._shown[call.number] = self._shown.pop(call.earlier or 0)
             return earlier
-        about_it = event if event.get("type") in ("TOOL_CALL_START", "TOOL_CALL_CHUNK") else {}
+        about_it = event if event.get("type") == "TOOL_CALL_START" else {}
         holder = self._holders.pop(call.number, None) or f"console-call-{call.number}"
         parent, owner = self._narration.holder(holder, self._narration.owner(about_it))
         shown = self._shown[call.number] = _Shown(self._ids.take(call.call_id), owner, 0)
@@ -122,7 +123,7 @@ class Chips:
             return
         self._end(shown)
         shown.answered, message = True, history.tool_message(call)
-        fields = {"toolCallId": shown.call_id, "role": "tool", "content": shapes.content(message["content"])}
+        fields = {"toolCallId": shown.call_id, "role": "tool", "content": clean_content(message["content"])}
         envelope = shapes.envelope(event) if event.get("type") == "TOOL_CALL_RESULT" else {}
         message_id = self._narration.messages.take(message["id"])
         self._send({"type": "TOOL_CALL_RESULT", "messageId": message_id, **fields, **tag(shown.owner), **envelope})

@@ -1,20 +1,18 @@
 """Passing on what an agent streams besides its calls: text, reasoning, steps, state, activity and sub-agents."""
 
+import contextlib
 import copy
 from collections.abc import Callable, Container
 from typing import Any
 
 from .. import dialects, state
 from ..limits import Limits
-from ..values import Json, as_dict, as_text, same
+from ..values import Json, as_dict, as_text, optional, same
 from . import shapes
 from .names import Names
 
 _TEXT, _REASONING, _SPAN = "TEXT_MESSAGE", "REASONING_MESSAGE", "REASONING"
 _ROLES = ("assistant", "user", "system", "developer")
-_BEFORE_1_0 = {"THINKING_TEXT_MESSAGE": _REASONING, "THINKING": _SPAN}
-# These may come between the chunks of one message.
-_ASIDES = ("RAW", "ACTIVITY_SNAPSHOT", "ACTIVITY_DELTA", "REASONING_ENCRYPTED_VALUE", "SUBAGENT_STARTED")
 
 
 class Narration:
@@ -26,8 +24,6 @@ class Narration:
         self._shown: dict[tuple[str, str], str] = {}  # by family and the agent's id, for one of its runs
         self._openers: dict[str, Json] = {}  # by shown id: the role, name and owner, which may never change
         self._open: dict[tuple[str, str], None] = {}  # families and shown ids
-        self._last: dict[tuple[str, str], str] = {}  # by family and owner: the id that an event without one continues
-        self._chunked: dict[str, tuple[str, str]] = {}  # by owner
         self._steps: dict[tuple[str, str], None] = {}  # owners and names
         self._thinkers: dict[str, str] = {}
         self._activities: dict[str, str] = {}
@@ -51,10 +47,8 @@ class Narration:
         }
 
     def feed(self, event: Json) -> None:
+        """Takes the events after their expansion."""
         family, _, phase = event["type"].rpartition("_")
-        family = _BEFORE_1_0.get(family, family)
-        if self._chunked and phase != "CHUNK" and event["type"] not in _ASIDES:
-            self._end_chunks(self.owner(event))
         if handler := self._handlers.get(event["type"]):
             handler(event)
         elif family in (_TEXT, _REASONING) or (family == _SPAN and phase in ("START", "END")):
@@ -66,8 +60,8 @@ class Narration:
             self._close(family, shown, {})
         for owner, name in reversed(self._steps):
             self._send({"type": "STEP_FINISHED", "stepName": name, **tag(owner)})
-        for tracked in (self._steps, self._shown, self._last, self._chunked):
-            tracked.clear()
+        self._steps.clear()
+        self._shown.clear()
 
     def end_subagents(self, ending: Json) -> None:
         for shown in reversed(self._active):
@@ -76,7 +70,7 @@ class Narration:
     def restate(self, messages: list[Json], continuing: Container[str]) -> None:
         """The client now holds these messages. The agent may still add to those that are `continuing`."""
         self.messages = Names([*(each["id"] for each in messages), *self.messages])
-        self._openers = {each["id"]: shapes.optional(each, role=str, name=str, subagentRunId=str) for each in messages}
+        self._openers = {each["id"]: optional(each, role=str, name=str, subagentRunId=str) for each in messages}
         self._thinkers |= {
             each["id"]: each.get("subagentRunId", "") for each in messages if each["role"] == "reasoning"
         }
@@ -108,20 +102,15 @@ class Narration:
     # Text and reasoning
 
     def _streamed(self, event: Json, family: str, phase: str) -> None:
-        owner = self.owner(event)
-        given = as_text(event.get("messageId")) or self._last.get((family, owner)) or self._last.get((family, ""))
-        given = self._last[family, owner] = self._last[family, ""] = given or f"console-{family.lower()}"
+        owner, given = self.owner(event), as_text(event["messageId"])
         if phase == "END":
             self._close(family, self._shown.get((family, given), given), event)
             return
-        delta = as_text(event.get("delta")) if phase in ("CONTENT", "CHUNK") else ""
-        if not delta and phase not in ("START", "CHUNK"):
+        delta = as_text(event.get("delta")) if phase == "CONTENT" else ""
+        if not delta and phase != "START":
             return
         shown = given if family == _SPAN else self._shown.get((family, given))
         shown = shown or self._message(family, given, _opener(event, family, owner))
-        if phase == "CHUNK" and self._chunked.get(owner) != (family, shown):
-            self._end_chunks(owner)
-            self._chunked[owner] = (family, shown)
         if (family, shown) not in self._open:
             self._open[family, shown] = None
             opener = {} if family == _SPAN else self._openers[shown]
@@ -156,10 +145,6 @@ class Narration:
             own = shapes.envelope(event) if family == _SPAN else self._own(event, shown)
             self._send({"type": f"{family}_END", "messageId": shown, **own})
 
-    def _end_chunks(self, owner: str) -> None:
-        if owner in self._chunked:
-            self._close(*self._chunked.pop(owner), {})
-
     def _encrypted_value(self, event: Json) -> None:
         given, value = as_text(event.get("entityId")), as_text(event.get("encryptedValue"))
         shown = self._shown.get((_REASONING, given)) or self._shown.get((_TEXT, given)) or given
@@ -184,7 +169,7 @@ class Narration:
         if not (given := as_text(event.get("subagentRunId"))) or self._subagents.get(given) in self._active:
             return
         shown = self._subagents[given] = self._invocations.take(given)
-        fields = shapes.optional(event, description=str, parentToolCallId=str, parentMessageId=str)
+        fields = optional(event, description=str, parentToolCallId=str, parentMessageId=str)
         if (parent := self._subagents.get(as_text(event.get("parentSubagentRunId")))) in self._announced:
             fields["parentSubagentRunId"] = parent
         self._active[shown] = None
@@ -199,24 +184,22 @@ class Narration:
         del self._active[shown]
         if event["type"] == "SUBAGENT_ERROR":
             message = as_text(event.get("message")) or "The sub-agent failed."
-            self._pass(event, message=message, **shapes.optional(event, code=str))
+            self._pass(event, message=message, **optional(event, code=str))
         else:
             outcome = {"outcome": {"type": "success"}} if ended_as == "success" else {}
-            self._pass(event, **outcome, **shapes.optional(event, result=object))
+            self._pass(event, **outcome, **optional(event, result=object))
 
     # State, activity and the rest
 
     def _state_snapshot(self, event: Json) -> None:
-        if event.get("snapshot") is not None:
+        if "snapshot" in event:
             self._pass(event, snapshot=event["snapshot"])
             self._state = event["snapshot"]
 
     def _state_delta(self, event: Json) -> None:
-        if (operations := shapes.patch(event.get("delta"))) is not None:
-            try:
-                self._state = state.patched(self._state, copy.deepcopy(operations), self._limits)
-            except ValueError:
-                return
+        with contextlib.suppress(ValueError):
+            operations = state.patch_operations(event.get("delta"))
+            self._state = state.patched(self._state, copy.deepcopy(operations), self._limits)
             self._pass(event, delta=operations)
 
     def _activity_snapshot(self, event: Json) -> None:
@@ -225,14 +208,15 @@ class Narration:
             if given not in self._activities:
                 restated = self._openers.get(given, {}).get("role") == "activity"
                 self._activities[given] = given if restated else self.messages.take(given)
-            fields = {"activityType": kind, "content": event["content"], **shapes.optional(event, replace=bool)}
+            fields = {"activityType": kind, "content": event["content"], **optional(event, replace=bool)}
             self._pass(event, messageId=self._activities[given], **fields)
 
     def _activity_delta(self, event: Json) -> None:
-        shown, operations = self._activities.get(as_text(event.get("messageId"))), shapes.patch(event.get("patch"))
-        if shown and operations is not None:
-            fields = {"messageId": shown, "activityType": as_text(event.get("activityType")), "patch": operations}
-            self._send({"type": event["type"], **fields, **shapes.envelope(event)})
+        if shown := self._activities.get(as_text(event.get("messageId"))):
+            with contextlib.suppress(ValueError):
+                operations = state.patch_operations(event.get("patch"))
+                fields = {"messageId": shown, "activityType": as_text(event.get("activityType")), "patch": operations}
+                self._send({"type": event["type"], **fields, **shapes.envelope(event)})
 
     def _custom(self, event: Json) -> None:
         name = as_text(event.get("name"))
@@ -241,8 +225,8 @@ class Narration:
             self._pass(event, name=name, value=event.get("value"))
 
     def _raw(self, event: Json) -> None:
-        if event.get("event") is not None:
-            self._pass(event, event=event["event"], **shapes.optional(event, source=str))
+        if "event" in event:
+            self._pass(event, event=event["event"], **optional(event, source=str))
 
 
 def tag(owner: str) -> Json:
@@ -253,4 +237,4 @@ def _opener(event: Json, family: str, owner: str) -> Json:
     if family == _REASONING:
         return {"role": "reasoning", **tag(owner)}
     role = event["role"] if event.get("role") in _ROLES else "assistant"
-    return {"role": role, **shapes.optional(event, name=str), **tag(owner)}
+    return {"role": role, **optional(event, name=str), **tag(owner)}

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from ..content import clean_content, clean_part, is_unknown_part
 from ..dialects.back_doors import resuming_prop
-from ..values import Json, as_dict, as_dicts, as_text, storable
-from . import shapes
+from ..values import Json, as_dict, as_dicts, as_text, optional, storable
 
 REVIEW = "approval_console:review"
 _REVIEW_ID = re.compile(rf"{REVIEW}:([0-9a-f-]+):([0-9]{{1,18}})")
@@ -36,6 +36,7 @@ class ClientRequest:
     state: Any  # None if it sent none
     options: Json  # `tools`, `context` and `forwardedProps`
     held_at: dict[str, int]  # by thread: the last event before each of the console's interrupts that it answers
+    unknown_parts: int  # how many content parts were left out, being of kinds that AG-UI 1.0 does not have
 
 
 def review_id(thread: str, sequence: int) -> str:
@@ -60,6 +61,8 @@ def read(body: Any) -> ClientRequest:
             raise Malformed(name, f"Give {name} as text.")
     if len(body["threadId"]) > _LONGEST_THREAD_ID or storable(body["threadId"]) != body["threadId"]:
         raise Malformed("threadId", f"Give at most {_LONGEST_THREAD_ID} characters, and no NUL or lone surrogate.")
+    if not isinstance(body.get("protocolVersion", ""), str):
+        raise Malformed("protocolVersion", 'Give protocolVersion as text, such as "1.0".')
     if "messages" not in body:
         raise Malformed("messages", "Give the list of messages.")
     options = {
@@ -68,7 +71,8 @@ def read(body: Any) -> ClientRequest:
         "forwardedProps": {} if body["forwardedProps"] is None else body["forwardedProps"],
     }
     messages = [_message(each, at) for at, each in enumerate(_objects(body, "messages", "role"))]
-    return ClientRequest(body["threadId"], body["runId"], messages, body.get("state"), options, held_at)
+    unknown_parts = sum(is_unknown_part(part) for each in body["messages"] for part in as_dicts(each.get("content")))
+    return ClientRequest(body["threadId"], body["runId"], messages, body.get("state"), options, held_at, unknown_parts)
 
 
 def _held_at(resume: Any) -> dict[str, int]:
@@ -100,18 +104,20 @@ def _message(given: Json, at: int) -> Json:
         return {
             **message,
             "toolCallId": call_id,
-            "content": shapes.content(content),
-            **shapes.optional(given, error=str),
+            "content": clean_content(content),
+            **optional(given, error=str, metadata=dict),
         }
     if role != "user":
-        return {**message, "content": as_text(content), **shapes.optional(given, name=str)}
+        return {**message, "content": as_text(content), **optional(given, name=str)}
     if not isinstance(content, str | list):
         raise Malformed(f"messages.{at}.content", "Give a user message's content as text, or as a list of parts.")
     if isinstance(content, list):
-        content = [shapes.part(each) for each in content]
-        if None in content:
-            raise Malformed(
-                f"messages.{at}.content.{content.index(None)}",
-                "A part is text with its text, or an image, audio, video or document with its source.",
-            )
-    return {**message, "content": content or "", **shapes.optional(given, name=str, metadata=dict)}
+        parts = {position: clean_part(each) for position, each in enumerate(content) if not is_unknown_part(each)}
+        for position, part in parts.items():
+            if part is None:
+                raise Malformed(
+                    f"messages.{at}.content.{position}",
+                    "A part is text with its text, or an image, audio, video or document with its source.",
+                )
+        content = list(parts.values())
+    return {**message, "content": content or "", **optional(given, name=str, metadata=dict)}

@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 
 from .. import history, values
 from ..calls import Call
+from ..content import clean_content
 from ..conversation import Conversation
+from ..event_fields import PROTOCOL_VERSION
+from ..expansion import Expansion, FromChunk
 from ..limits import Limits
-from ..values import Json, as_dict, as_json_text, as_text
+from ..values import Json, as_dict, as_json_text, as_text, optional
 from . import shapes
 from .chips import Chips
 from .narration import Narration
@@ -46,13 +49,14 @@ class Relay:
         held = [each["id"] for each in request.messages]
         self._narration = Narration(self._send, held, {} if request.state is None else request.state, limits)
         self._chips = Chips(self._send, self._narration, conversation.calls.values())
+        self._expansions: dict[Any, Expansion] = {}
         self.run: Any = None
         self.state_moved = False
         self._heard = self._joined = 0
         self._last_word: Json = {}
         self._usage: list[Any] = []
         self._snapshot_withheld = False
-        self._send({"type": "RUN_STARTED", **self._ids, "protocolVersion": "1.0"})
+        self._send({"type": "RUN_STARTED", **self._ids, "protocolVersion": PROTOCOL_VERSION})
 
     def _send(self, event: Json) -> None:
         self._unsent.append(f"data: {values.dumps(event)}\n\n")
@@ -83,14 +87,14 @@ class Relay:
 
     def feed(self, page: Page) -> None:
         self._chips.learn(page.calls, page.holders)
-        events = [(frame, event) for frame in page.frames if (event := self._parse(frame.text))]
+        events = [(frame, event) for frame in page.frames for event in self._events_in(frame)]
         replayed = _replayed_until(events)
         for frame, event in events:
             missed = frame.sequence <= self._joined
             if frame.run != self.run:
                 self.run, self._last_word = frame.run, {}
                 if not missed:
-                    self._next_run(frame, page.starting_states.get(frame.run))
+                    self._next_run(frame, page.starting_states)
             kind = event["type"]
             if frame.sequence < replayed.get(frame.run, 0):
                 if kind in _STATE and not missed:
@@ -99,17 +103,20 @@ class Relay:
                 self._boundary(frame, event)
             elif not missed:
                 self._pass(event)
-                self._chips.reach(frame.sequence, event)
+                if not (isinstance(event, FromChunk) and kind.endswith("_END")):  # that ends what came earlier
+                    self._chips.reach(frame.sequence, event)
             elif kind in _ACTIVITY or (kind == "CUSTOM" and frame.sequence > self._heard):
                 self._pass(event)
         self._chips.catch_up(max(page.sequence, self._joined))
 
-    def _parse(self, text: str) -> Json | None:
+    def _events_in(self, frame: Frame) -> list[Json]:
         try:
-            event = as_dict(values.loads(text, self._limits.json_depth))
+            event = as_dict(values.loads(frame.text, self._limits.json_depth))
         except ValueError:
-            return None
-        return event if isinstance(event.get("type"), str) else None
+            return []
+        if frame.run not in self._expansions:
+            self._expansions[frame.run] = Expansion()
+        return self._expansions[frame.run].expand(event, frame.sequence) if isinstance(event.get("type"), str) else []
 
     def _pass(self, event: Json) -> None:
         kind = event["type"]
@@ -118,11 +125,11 @@ class Relay:
         if event.get("subtype") != "tool-call" or as_text(event.get("entityId")) in self._chips:
             self._narration.feed(event)
 
-    def _next_run(self, frame: Frame, starting_state: Any) -> None:
+    def _next_run(self, frame: Frame, starting_states: dict[Any, Any]) -> None:
         self._chips.catch_up(frame.sequence - 1)
         self._narration.end_run()
-        if starting_state is not None:  # a refused prediction has been rolled back
-            self._narration.agree_on(starting_state)
+        if frame.run in starting_states:  # a refused prediction has been rolled back
+            self._narration.agree_on(starting_states[frame.run])
 
     def _boundary(self, frame: Frame, event: Json) -> None:
         if event["type"] == "RUN_STARTED":
@@ -131,7 +138,7 @@ class Relay:
             if not self._last_word and frame.sequence > self._heard and isinstance(event.get("usage"), list):
                 self._usage += event["usage"]
             # Not the interrupts, which may be large: a held client should cost little.
-            self._last_word = shapes.optional(event, type=str, message=object, code=str, result=object, metadata=dict)
+            self._last_word = optional(event, type=str, message=object, code=str, result=object, metadata=dict)
 
     def last_run_was(self, run: Any) -> None:
         """If that run left no events, how the one before it ended is not the last word."""
@@ -157,7 +164,7 @@ class Relay:
         outcome: Json = {"type": "cancelled" if given_up else "success"}
         if not given_up and (pending := [call.call_id for call in conversation.in_flight()]):
             outcome["pendingToolCallIds"] = pending
-        returned = shapes.optional(self._last_word, result=object, metadata=dict)
+        returned = optional(self._last_word, result=object, metadata=dict)
         self._end("RUN_FINISHED", **self._ids, outcome=outcome, **returned)
 
     def fail(self, conversation: Conversation, said: Said, code: str, message: str) -> None:
@@ -199,7 +206,7 @@ def _messages(conversation: Conversation, said: Said) -> list[Json]:
     renamed = [replace(each, message_id=ids.get(each.number, each.message_id)) for each in conversation.messages]
     messages = history.render(Conversation(conversation.calls.values(), renamed), for_agent=False)
     return [
-        {**each, "content": shapes.content(each["content"])} if each["role"] in ("user", "tool") else each
+        {**each, "content": clean_content(each["content"])} if each["role"] in ("user", "tool") else each
         for each in messages
     ]
 

@@ -5,14 +5,14 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 from .. import history
-from ..calls import Call, Chip, Place, Sign
+from ..calls import Call, Chip, Place
+from ..content import clean_content
 from ..conversation import Conversation, Message
 from ..dialects.back_doors import as_mere_result
 from ..evidence import Judge
 from ..runs import Run
 from ..snapshots import report_of
 from ..values import Json, digest
-from . import shapes
 from .names import original
 
 _PLAIN_ROLES = ("assistant", "system", "developer")
@@ -49,7 +49,7 @@ def new_messages(messages: list[Json], conversation: Conversation, said: Said) -
     shown = said.ids(conversation)
     for message in conversation.messages:
         if message.role == "user":
-            now = digest(shapes.content(message.body.get("content")))
+            now = digest(clean_content(message.body.get("content")))
             own_id, as_sent = said.by_number.get(str(message.number), [message.message_id, now])
             for key in {(own_id, as_sent), (shown[message.number], as_sent), (shown[message.number], now)}:
                 unmatched[key].append(message.number)
@@ -81,15 +81,14 @@ def _is_reply(message: Json) -> bool:
 def new_results(
     messages: list[Json], conversation: Conversation, tools: Container[str], dialect: str
 ) -> Iterator[tuple[Call, Json]]:
-    """The client's results for the calls that wait for it, which are those of the `tools` that it had declared."""
-    gated = {call.name for call in conversation.calls.values() if call.has(Sign.ASKED) or call.decision}
+    """The client's results for the calls that wait for it, which are those of its own `tools`."""
     offered: dict[str, list[Json]] = defaultdict(list)
     for each in messages:
         if each["role"] == "tool":
             known = conversation.latest(each["toolCallId"])
             offered[each["toolCallId"] if known else original(each["toolCallId"])].append(each)
     for call in conversation.in_flight():
-        if call.status != Chip.WAITING or call.name not in tools or call.name in gated or not offered[call.call_id]:
+        if call.status != Chip.WAITING or call.name not in tools or not offered[call.call_id]:
             continue
         result = offered[call.call_id][-1]
         result = {**result, "content": as_mere_result(result["content"], dialect)}

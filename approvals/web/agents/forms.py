@@ -14,7 +14,8 @@ from approvals.services.access import Actor
 
 from ..settings_form import SettingsForm
 
-_PLAIN_SETTINGS = [name for name in agents.SETTINGS if name not in ("answer_templates", "forward_headers")]
+_TYPED_AS_TEXT = ("answer_templates", "forward_headers", "client_tools")
+_PLAIN_SETTINGS = [name for name in agents.SETTINGS if name not in _TYPED_AS_TEXT]
 
 
 def _read(text: str) -> Any:
@@ -22,6 +23,17 @@ def _read(text: str) -> Any:
         return read_json(text)
     except ValueError as error:
         raise forms.ValidationError(str(error), "invalid") from None
+
+
+def _names(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def _as_typed(names: list[str] | None) -> str:
+    """As JSON, where a list with commas would be read back as something else."""
+    if names is None:
+        return ""
+    return listed if names and _names(listed := ", ".join(names)) == names and listed[0] != "[" else readable(names)
 
 
 class _SecretBox(forms.Textarea):
@@ -55,6 +67,11 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
     forward_headers = forms.CharField(
         required=False, help_text="The names of client headers that the gateway passes on, separated by commas."
     )
+    client_tools = forms.CharField(
+        required=False,
+        help_text="The only tools that a chat application may declare, separated by commas, or [] for none. "
+        "Leave this empty to allow any tool that the agent has never asked approval for.",
+    )
 
     class Meta:
         model = Agent
@@ -67,6 +84,7 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
         self.label_suffix = ""
         self.initial["answer_templates"] = readable(agent.answer_templates) if agent.answer_templates else ""
         self.initial["forward_headers"] = ", ".join(agent.forward_headers)
+        self.initial["client_tools"] = _as_typed(agent.client_tools)
         self.initial["groups"] = [] if self.is_new else list(agent.reviewer_groups.all())
         if not agent.sealed_headers:
             del self.fields["clear_headers"]
@@ -88,7 +106,11 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
         return _read(text) if (text := self.cleaned_data["answer_templates"]) else None
 
     def clean_forward_headers(self) -> list[str]:
-        return list(self.cleaned_data["forward_headers"].replace(",", " ").split())
+        return _names(self.cleaned_data["forward_headers"])
+
+    def clean_client_tools(self) -> Any:
+        text = self.cleaned_data["client_tools"]
+        return _read(text) if text.startswith("[") else _names(text) or None
 
     @property
     def lost_headers(self) -> bool:

@@ -23,6 +23,15 @@ BADGES: dict[str, tuple[str, str, str]] = {
     "expire": ("expired", "timer-off", "warn"),
 }
 
+# By the status of a call that is over: the answer to "did it run?".
+WHETHER_IT_RAN = {
+    "executed": "Yes, the agent reported a result.",
+    "failed": "It failed, and may have had effects.",
+    "unconfirmed": "It may or may not have run.",
+    "not_run": "No.",
+    **dict.fromkeys(("rejected", "cancelled", "expired"), "No, as far as the agent reported."),
+}
+
 # Finding codes, run kinds and recoveries.
 HEADINGS = {
     "approval_unconfirmed": "An approved call is unconfirmed",
@@ -35,6 +44,10 @@ HEADINGS = {
     "not_deliverable": "The agent did not take the request",
     "delivery_unknown": "The delivery is uncertain",
     "run_failed": "The run failed",
+    "call_unanswered": "A call got no result",
+    "outcome_unknown": "It is not known how the run ended",
+    "loop_stopped": "The agent keeps asking",
+    "agent_url_changed": "The agent's address changed",
     "interrupt_missing": "An interrupt was missing",
     "snapshot_incomplete": "A snapshot was incomplete",
     "protocol_violation": "The stream broke the protocol",

@@ -15,7 +15,7 @@ from approvals.core.items import Kind
 from approvals.core.values import as_dicts
 from approvals.models import CONSOLE, Batch, BatchStatus, Finding, Item, Message, Run, Thread, ToolCall
 
-from ..display import diff, values
+from ..display import diff, values, words
 from ..editors.editor import edit_of
 from .cards import other_sources
 from .pieces import revision
@@ -35,7 +35,10 @@ _SIGNS: dict[str, str] = {
     Sign.RESULT_AGAIN: "The agent reported another result",
     Sign.RESULT_UNDER_NEW_ID: "The agent reported a result for the same call under a new id",
     Sign.CHANGED: "The agent described the call differently",
+    Sign.GARBLED: "A piece of the arguments could not be read, or may belong to another call",
     Sign.OMITTED: "The agent left the result out",
+    Sign.COVERED: "It was open while the agent asked something that named no call, and that was",
+    Sign.UNANSWERED: "The run ended with no result for it",
     Sign.RELEASED: "The console rejected it, to free the thread",
 }
 
@@ -57,7 +60,10 @@ class Occurrence:
                 if entry["source"] == "client"
                 else _SIGNS.get(entry["kind"])
             )
-            sides["before" if entry["run"] < delivered else "after"].append({**entry, "says": says or entry["kind"]})
+            shown = {**entry, "says": says or entry["kind"]}
+            if entry["kind"] == Sign.COVERED:
+                shown |= {"says": f"{says} {words.BADGES[entry['text']][0]}", "text": ""}
+            sides["before" if entry["run"] < delivered else "after"].append(shown)
         return sides
 
 

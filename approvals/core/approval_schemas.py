@@ -1,0 +1,117 @@
+"""Telling from an interrupt's schema whether it asks only for a yes or a no, and how those are said."""
+
+from collections.abc import Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote
+
+import jsonpointer
+from jsonschema import Draft202012Validator
+from jsonschema.validators import extend
+from referencing import Registry
+
+from .values import Json, as_dict, as_dicts, as_text
+from .verdicts import FLAGS
+
+# A few references can make a check take exponential time.
+_MOST_REFERENCES = 100
+_references_left: ContextVar[int] = ContextVar("references_left")
+
+
+@dataclass(frozen=True)
+class ApprovalForm:
+    flag: str  # empty for a bare boolean
+    reason_with: list[bool]  # the verdicts that may have a `reason` beside them
+    edit_schema: Json | None  # of `editedArgs`, if a yes may have them
+
+
+def approval_form(schema: Json) -> ApprovalForm | None:
+    """The schema must name the flag or the boolean, because one that accepts anything says nothing of what is a no."""
+    schema = _without_draft(schema)
+    branches = _branches(schema)
+    for flag in FLAGS:
+        if _declaring(branches, flag) and all(_accepts(schema, {flag: verdict}) for verdict in (True, False)):
+            return ApprovalForm(flag, _reason_with(schema, branches, flag), _edit_schema(schema, branches, flag))
+    if any(map(_names_a_boolean, branches)) and _accepts(schema, True) and _accepts(schema, False):
+        return ApprovalForm("", [], None)
+    return None
+
+
+def subschema(root: Json, part: Any) -> Json:
+    """A part of a schema, with the definitions that it may refer to."""
+    return {**{key: root[key] for key in ("$defs", "definitions") if key in root}, **as_dict(part)}
+
+
+def _reason_with(schema: Json, branches: list[Json], flag: str) -> list[bool]:
+    declaring = _declaring(branches, "reason")
+    return [
+        verdict
+        for verdict in (True, False)
+        if any(_accepts(subschema(schema, each), {flag: verdict}) for each in declaring)
+        and _accepts(schema, {flag: verdict, "reason": "A reason."})
+    ]
+
+
+def _edit_schema(schema: Json, branches: list[Json], flag: str) -> Json | None:
+    for branch in _declaring(branches, "editedArgs"):
+        if _accepts(subschema(schema, as_dict(branch, "properties", flag)), True):
+            return subschema(schema, branch["properties"]["editedArgs"])
+    return None
+
+
+def _declaring(branches: list[Json], name: str) -> list[Json]:
+    return [branch for branch in branches if name in as_dict(branch, "properties")]
+
+
+def _names_a_boolean(branch: Json) -> bool:
+    types, values = branch.get("type"), branch.get("enum")
+    listed = [branch.get("const"), *(values if isinstance(values, list) else ())]
+    return "boolean" in (types if isinstance(types, list) else [types]) or any(type(each) is bool for each in listed)
+
+
+def _branches(schema: Json) -> list[Json]:
+    """The schema, and every schema inside it that describes the same value."""
+    found, seen = [schema], {id(schema)}
+    for branch in found:
+        inner = [each for key in ("oneOf", "anyOf", "allOf") for each in as_dicts(branch.get(key))]
+        for each in (*inner, _referred_to(schema, as_text(branch.get("$ref")))):
+            if each and id(each) not in seen:
+                seen.add(id(each))
+                found.append(each)
+    return found
+
+
+def _referred_to(root: Json, reference: str) -> Json:
+    try:
+        return as_dict(jsonpointer.resolve_pointer(root, unquote(reference[1:]))) if reference[:1] == "#" else {}
+    except (jsonpointer.JsonPointerException, TypeError):
+        return {}
+
+
+def _follow_reference(validator: Any, reference: Any, value: Any, schema: Json) -> Iterator[Any]:
+    if _references_left.get() == 0:
+        raise RecursionError
+    _references_left.set(_references_left.get() - 1)
+    yield from Draft202012Validator.VALIDATORS["$ref"](validator, reference, value, schema)
+
+
+_BoundedValidator = extend(  # type: ignore[no-untyped-call]
+    Draft202012Validator, dict.fromkeys(("$ref", "$dynamicRef"), _follow_reference)
+)
+
+
+def _accepts(schema: Json, value: Any) -> bool:
+    """False too if that cannot be told quickly."""
+    _references_left.set(_MOST_REFERENCES)
+    try:
+        return bool(_BoundedValidator(schema, registry=Registry()).is_valid(value))  # an empty registry fetches nothing
+    except Exception:  # the schema is the agent's, and the library trusts schemas
+        return False
+
+
+def _without_draft(part: Any) -> Any:
+    """Without `$schema`, at which the library would change to a validator of its own that has no bound."""
+    if isinstance(part, dict):
+        return {key: _without_draft(child) for key, child in part.items() if key != "$schema"}
+    return [_without_draft(child) for child in part] if isinstance(part, list) else part
