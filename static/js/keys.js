@@ -1,4 +1,6 @@
-// Single-key shortcuts. They are off while someone types, and can be turned off altogether.
+// Single-key shortcuts. They never act in a form control or while keys are paused, and can be turned off altogether.
+
+import { isHelpOpen, isPaused } from "./pause.js";
 
 const toggle = document.getElementById("shortcuts-on");
 if (toggle) {
@@ -6,18 +8,23 @@ if (toggle) {
   toggle.addEventListener("change", () => localStorage.setItem("shortcuts", toggle.checked ? "on" : "off"));
 }
 
-export const isTyping = (target) => target.matches("textarea, select, input:not([type=checkbox], [type=radio])");
+export const isField = (element) => element.matches("input, textarea, select, [data-no-shortcuts] *");
+
+/** The key as a table of shortcuts names it, or null if it was pressed where shortcuts do not apply. */
+export function shortcutName(event) {
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || !toggle?.checked) return null;
+  if (isField(event.target) || isHelpOpen() || isPaused()) return null;
+  // By Shift and not by case, so that Caps Lock cannot turn "approve" into "approve remaining".
+  if (/^[a-z]$/i.test(event.key)) return event.shiftKey ? event.key.toUpperCase() : event.key.toLowerCase();
+  return event.key;
+}
 
 export function onKeys(handlers) {
   document.addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || !toggle?.checked) return;
-    if (isTyping(event.target) || document.querySelector("dialog[open]")) return;
-    // By Shift and not by case, so that Caps Lock cannot turn "approve" into "approve remaining".
-    const letter = /^[a-z]$/i.test(event.key) && (event.shiftKey ? event.key.toUpperCase() : event.key.toLowerCase());
-    const key = letter || event.key;
+    const key = shortcutName(event);
     if (!Object.hasOwn(handlers, key)) return;
     event.preventDefault();
     // A key that is held down may move, but it decides only once.
-    if (!event.repeat || key === "j" || key === "k") handlers[key](event);
+    if (!event.repeat || key === "j" || key === "k") handlers[key]();
   });
 }

@@ -7,7 +7,7 @@ const PING_MS = 20_000;
 const LONGEST_RETRY_MS = 5000;
 const REVOKED = { 4401: "You have been signed out.", 4403: "You may no longer see this thread." };
 // What people and scripts set on the page, and the server knows nothing of.
-const OWN_ATTRIBUTES = new Set(["open", "data-current", "data-pending", "data-changed"]);
+const OWN_ATTRIBUTES = new Set(["open", "data-current", "data-pending", "data-unsaved", "data-changed"]);
 
 const connection = document.getElementById("connection");
 let revoked = false;
@@ -24,14 +24,14 @@ function revoke(code) {
   return new Error(REVOKED[code]);
 }
 
-/** The server's JSON answer, whatever its status. Anything else throws, with a message for the reviewer. */
+/** The server's JSON answer, also if it is a refusal. Anything else throws, with a message for the reviewer. */
 export async function ask(url, body) {
   const headers = { "X-Requested-With": "fetch" };
   const options = { method: body ? "POST" : "GET", body, headers, cache: "no-store", signal: AbortSignal.timeout(60_000) };
   const response = await fetch(url, options).catch(() => {
     throw new Error("The console did not answer.");
   });
-  if (response.headers.get("Content-Type") === "application/json") return response.json();
+  if (response.status < 500 && response.headers.get("Content-Type") === "application/json") return response.json();
   if (response.redirected) throw revoke(4401);
   if (response.status === 404) throw revoke(4403);
   if (response.status === 403) throw new Error("Your sign-in or your rights have changed. Reload the page.");

@@ -9,7 +9,8 @@ from django.http import QueryDict
 
 from approvals.core import items
 from approvals.core.values import as_dict, as_dicts, as_text, readable, same
-from approvals.models import Item
+from approvals.core.votes import Decision
+from approvals.models import Item, Vote
 from approvals.services.errors import Refused
 
 from ..display import diff, exact
@@ -31,6 +32,13 @@ class Step:
     on: bool
 
 
+def value_of(vote: Vote | Decision | None) -> Any:
+    """The edited arguments or the answer that it carries, or None."""
+    if vote is None:
+        return None
+    return vote.payload if vote.edited_arguments is None else vote.edited_arguments
+
+
 def edit_of(item: Item, edited: Any) -> list[diff.Change]:
     try:
         original = exact.read(item.arguments_text or "")
@@ -43,12 +51,17 @@ class Editor:
     def __init__(self, item: Item, value: Any = MISSING) -> None:
         """Starts from the value, or else from the call's arguments or the schema's defaults."""
         self.item, self.is_edit = item, item.kind == items.Kind.APPROVAL
-        self.original, self.is_saved = item.arguments, value is not MISSING
+        self.original = item.arguments
         if self.is_edit:
             self.shape = shapes.of_value(self.original, shapes.of_schema(item.edit_schema))
         else:
             self.shape = shapes.of_schema(item.response_schema)
         self.show(self.original if self.is_edit and value is MISSING else value)
+
+    @classmethod
+    def of_vote(cls, item: Item, vote: Vote | None) -> "Editor":
+        saved = value_of(vote)
+        return cls(item, MISSING if saved is None else saved)
 
     @classmethod
     def posted(cls, item: Item, data: QueryDict) -> "Editor":
@@ -120,9 +133,15 @@ class Editor:
     @cached_property
     def changes(self) -> list[diff.Change]:
         value = self.root.value()
-        if not self.is_edit or value is MISSING or same(value, self.original) or self.has_errors:
+        if not self.is_edited or value is MISSING or self.has_errors:
             return []
         return edit_of(self.item, value)
+
+    @property
+    def is_edited(self) -> bool:
+        """Whether it holds anything but the call's own arguments."""
+        value = self.root.value()
+        return self.is_edit and (value is MISSING or self.has_errors or not same(value, self.original))
 
     @property
     def steps(self) -> list[Step]:

@@ -42,7 +42,8 @@ def _answer(request: HttpRequest, actor: Actor, thread_id: UUID, act: Callable[[
 
 
 def _drawn(editor: Editor) -> dict[str, str]:
-    return {"editor": render_to_string("web/thread/editor.html", {"editor": editor, "item": editor.item})}
+    context = {"editor": editor, "item": editor.item, "is_draft": True}
+    return {"editor": render_to_string("web/thread/editor.html", context)}
 
 
 def _item(actor: Actor, pk: UUID) -> Item:
@@ -118,7 +119,12 @@ def draft(request: HttpRequest, actor: Actor, pk: UUID) -> HttpResponse:
     """An editor, drawn again with what has been typed. Nothing is stored."""
     item, change = _item(actor, pk), request.POST.get("change", "")
     access.require_reviewer(actor, item.batch.thread)
-    editor = Editor(item) if change == "discard" else Editor.posted(item, request.POST)
+    if change == "discard":
+        editor = Editor(item)
+    elif change == "restore":
+        editor = Editor.of_vote(item, item.votes.filter(user=actor.person).first())
+    else:
+        editor = Editor.posted(item, request.POST)
     field = editor.rearrange(change)
     return JsonResponse({**_drawn(editor), "focus": field and field.name})
 

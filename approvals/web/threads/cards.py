@@ -17,8 +17,7 @@ from approvals.services import access, tally
 from approvals.services.access import Actor
 
 from ..display import diff, exact, values
-from ..editors.editor import Editor, edit_of
-from ..editors.shapes import MISSING
+from ..editors.editor import Editor, edit_of, value_of
 from .pieces import revision
 
 _MAY_HAVE_RUN = (Chip.EXECUTED, Chip.FAILED, Chip.UNCONFIRMED)
@@ -50,6 +49,8 @@ class Card:
         self.is_question = item.kind == Kind.QUESTION
         self.may_vote = review.may_review and not self.expired
         self.may_agree = self.may_vote and not review.barred
+        self.has_saved_value = value_of(self.mine) is not None
+        self.has_decided_value = value_of(self.decision) is not None
         self.to_do = self.may_vote and not (self.decision or self.mine)
 
     @property
@@ -66,6 +67,10 @@ class Card:
     @property
     def has_edit(self) -> bool:
         return any(vote.edited_arguments is not None for vote in self.count.counted)
+
+    @property
+    def decided_edit(self) -> list[diff.Change]:
+        return edit_of(self.item, value_of(self.decision))
 
     @property
     def needs(self) -> str:
@@ -89,7 +94,7 @@ class Card:
         for vote in self._votes:
             counts, edited = vote in self.count.counted, vote.edited_arguments is not None
             agreed = bool(self.mine and self.mine.answer.substance == vote.answer.substance)
-            can_agree = self.may_agree and counts and not agreed and (edited or vote.payload is not None)
+            can_agree = self.may_agree and counts and not agreed and value_of(vote) is not None
             edit = edit_of(self.item, vote.edited_arguments) if edited else []
             if not counts or self._adds_to_the_card(vote):
                 shown.append(ShownVote(vote, counts, vote is self.mine, edit, can_agree))
@@ -97,9 +102,9 @@ class Card:
 
     def _adds_to_the_card(self, vote: Vote) -> bool:
         """A plain vote needs no line of its own, which would move the buttons under someone's pointer."""
-        has_value = vote.edited_arguments is not None or vote.payload is not None
+        has_value = value_of(vote) is not None
         if vote is self.mine:
-            return vote.carried or bool(self.needs) or (has_value and not self.editor)
+            return vote.carried or bool(self.needs) or (has_value and not self.has_decided_value)
         is_named = bool(self.decision and vote.user.username in self.decision.by)
         return vote.carried or has_value or bool(vote.reason) or not is_named or self.review.actor.rights.is_admin
 
@@ -124,8 +129,7 @@ class Card:
     def editor(self) -> Editor | None:
         if not (self.may_agree and (self.is_question or (self.item.editable and Action.APPROVE in self.item.actions))):
             return None
-        saved = self.mine and (self.mine.payload if self.is_question else self.mine.edited_arguments)
-        return Editor(self.item, MISSING if saved is None else saved)
+        return Editor.of_vote(self.item, self.mine)
 
 
 def other_sources(sources: dict[str, str]) -> list[tuple[str, values.Arguments]]:

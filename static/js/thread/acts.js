@@ -1,66 +1,23 @@
-// Voting, submitting and the page's other forms.
+// Submitting, leaving, and the page's forms.
 
 import { dismiss, tell } from "../notice.js";
-import { fieldsOf, focusField, replaceEditor, snapshot } from "./drafts.js";
-import { act, post, redraw, surprise, thread, wasSeenBy } from "./requests.js";
+import { setLeaving } from "../pause.js";
+import { fieldsOf, hasUnsavedReason, snapshot } from "./drafts.js";
+import { cards, thread } from "./elements.js";
+import { act, lastActAccepted, send, wasSeenBy } from "./requests.js";
+import { unsavedVote } from "./unsaved.js";
+import { latestChoice, REFUSALS, vote, voteRemaining } from "./votes.js";
 
-const REFUSALS = ["reject", "cancel"];
-const pending = new WeakMap();
-
-export const cards = () => [...thread.querySelectorAll(".card")];
-const isEdited = (card) => Boolean(card.querySelector(".editor[data-dirty], .editor-diff .diff"));
-
-/** Mark cards as spoken for until the request ends, so that the next key press passes them by. */
-async function holding(held, choice, request) {
-  const count = (card, step) => {
-    pending.set(card, (pending.get(card) ?? 0) + step);
-    if (step > 0) card.dataset.pending = choice;
-    else if (!pending.get(card)) delete card.dataset.pending;
-  };
-  for (const card of held) count(card, 1);
-  const accepted = await request;
-  for (const card of held) count(card, -1);
-  return accepted;
-}
-
-/** Send a form, and show the answer. `saved` runs before the page is redrawn, if it was accepted. */
-async function send(url, body, { isVote = false, saved } = {}) {
-  const answer = await post(url, body);
-  if (!answer.refusal) saved?.();
-  redraw(answer.html, isVote && !answer.refusal ? 1 : 0);
-  if (answer.refusal) tell(answer.refusal);
-  // A submit that waits behind a refused vote was meant for a batch with that vote in it.
-  if (answer.refusal && isVote) surprise();
-  return answer;
-}
-
-export function vote(card, choice) {
-  const form = card.querySelector("form");
-  // Approve means what the card shows, so with the reviewer's edits.
-  const isEdit = choice === "approve" && isEdited(card);
-  const body = isEdit || choice === "respond" ? fieldsOf(form) : new URLSearchParams({ reason: form.elements.reason.value });
-  body.set("choice", isEdit ? "edit" : choice);
-  const drafts = snapshot(form, REFUSALS.includes(choice) ? ".reason" : "[data-draft]");
-  dismiss();
-  const request = act(async () => {
-    const answer = await send(form.action, body, { isVote: true, saved: choice === "withdraw" ? null : drafts.saved });
-    const editor = drafts.unchanged().find((draft) => draft.matches(".editor") && draft.isConnected);
-    if (answer.editor && editor) {
-      focusField(replaceEditor(editor, answer.editor).querySelector(".error").closest("[data-field]"));
-    }
-    return !answer.refusal;
-  });
-  return holding([card], choice, request);
-}
-
-export function voteRemaining(button) {
-  const body = fieldsOf(button.form, button);
-  const url = button.form.action;
-  const listed = body.get("items").split(" ").map((id) => document.getElementById(`item-${id}`));
-  const swept = listed.filter((card) => card && !(button.value === "approve" && isEdited(card)));
-  body.set("items", swept.map((card) => card.id.replace("item-", "")).join(" "));
-  dismiss();
-  return holding(swept, button.value, act(async () => !(await send(url, body, { isVote: true })).refusal));
+/** Why the batch may not be sent, as a clause, if there is a reason. */
+function obstacleTo(button, pressedAt) {
+  const unrefused = cards().filter((card) => !REFUSALS.includes(card.dataset.status));
+  const edited = unrefused.find((card) => card.querySelector(".editor[data-dirty]"));
+  const explained = unrefused.find((card) => card.dataset.mine && hasUnsavedReason(card));
+  if (unsavedVote()) return unsavedVote();
+  if (!wasSeenBy(pressedAt)) return "the batch changed a moment ago. Look at it, then try again";
+  if (edited) return `item ${edited.dataset.number} has changes that are not saved`;
+  if (explained) return `the reason on item ${explained.dataset.number} is not saved. Vote again, or undo your typing`;
+  return button.hasAttribute("data-unready") && "not every item is decided yet";
 }
 
 /** Submit, recover or close: only ever the version of the batch that the reviewer had time to see. */
@@ -68,26 +25,37 @@ export function actAsSeen(button) {
   const pressedAt = performance.now();
   const { batch, version } = thread.dataset;
   const url = button.getAttribute("formaction") ?? button.form.action;
-  // A reason that was typed after the vote goes with it.
-  for (const card of cards().filter((each) => each.dataset.mine && each.querySelector(".reason[data-dirty]"))) {
-    const isSettled = REFUSALS.includes(card.dataset.mine) || !card.querySelector(".editor[data-dirty]");
-    if (isSettled && !card.hasAttribute("data-pending")) vote(card, card.dataset.mine);
+  const sendVersion = async (seen) => !(await send(url, new URLSearchParams({ version: seen }))).refusal;
+  // A reason that was typed after a refusal goes with it. After a yes it may be the start of a rejection, so it does not.
+  for (const card of cards().filter((each) => hasUnsavedReason(each) && !each.matches("[data-pending], [data-unsaved]"))) {
+    if (REFUSALS.includes(latestChoice(card))) vote(card, latestChoice(card));
   }
-  return act(async () => {
-    const unsaved = cards().find((card) => card.querySelector(".editor[data-dirty]") && !REFUSALS.includes(card.dataset.status));
+  act(async () => {
     // The batch has moved on. The server refuses the version that was seen, and says who got there first.
-    if (thread.dataset.batch !== batch || !button.isConnected) return !(await send(url, new URLSearchParams({ version }))).refusal;
-    if (!wasSeenBy(pressedAt)) return refuse("Nothing was sent, because the batch changed a moment ago. Look at it, then try again.");
-    if (unsaved) return refuse(`Nothing was sent, because item ${unsaved.dataset.number} has changes that are not saved.`);
-    if (button.hasAttribute("data-unready")) return refuse("Nothing was sent, because not every item is decided yet.");
+    if (thread.dataset.batch !== batch || !button.isConnected) return sendVersion(version);
+    const obstacle = obstacleTo(button, pressedAt);
+    if (obstacle) {
+      tell(`Nothing was sent, because ${obstacle}.`);
+      return false;
+    }
     dismiss();
-    return !(await send(url, new URLSearchParams({ version: thread.dataset.version }))).refusal;
+    return sendVersion(thread.dataset.version);
   });
 }
 
-function refuse(reason) {
-  tell(reason);
-  return false;
+/** Follow the link once everything is saved, and not if something has just failed, which the reviewer must read. */
+export async function leave(link) {
+  setLeaving(true);
+  const wasAccepted = await lastActAccepted();
+  if (!wasAccepted || unsavedVote()) {
+    if (wasAccepted) tell(`You are still on this batch, because ${unsavedVote()}.`);
+    return setLeaving(false);
+  }
+  const url = new URL(link.href);
+  for (const [name, value] of new URLSearchParams(sessionStorage.getItem("inbox") ?? "")) {
+    if (link.id === "to-inbox" || !["after", "view"].includes(name)) url.searchParams.set(name, value);
+  }
+  location.assign(url);
 }
 
 function sendForm(form, button, isVote = false) {
@@ -95,7 +63,7 @@ function sendForm(form, button, isVote = false) {
   const url = button?.getAttribute("formaction") ?? form.action;
   const drafts = snapshot(form, "#message");
   dismiss();
-  act(() => send(url, body, { isVote, saved: drafts.saved }));
+  act(async () => !(await send(url, body, { isVote, saved: drafts.saved })).refusal);
 }
 
 thread.addEventListener("submit", (event) => {
@@ -107,8 +75,9 @@ thread.addEventListener("submit", (event) => {
   else sendForm(form, button, form.dataset.act === "vote");
 });
 
-// A step's box is a whole edit, so an approval that is already cast follows it.
-thread.addEventListener("change", ({ target }) => {
-  const card = target.closest(".card");
-  if (target.name === "step" && (card.dataset.pending ?? card.dataset.mine) === "approve") vote(card, "approve");
+thread.addEventListener("click", (event) => {
+  const link = event.target.closest("#next, #to-inbox");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  leave(link);
 });

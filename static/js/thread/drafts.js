@@ -1,13 +1,31 @@
 // What someone has typed and not yet sent. A draft is dirty from its first change until the server has it.
 
 import { ask, parse } from "../live.js";
-import { act, inTurn, thread } from "./requests.js";
+import { keepingCurrentInView } from "./current.js";
+import { byId, thread } from "./elements.js";
+import { act, inTurn } from "./requests.js";
+import { watchingFocusedField } from "./typing.js";
 
 const PREVIEW_MS = 250;
 let changes = 0;
 let previewing;
+let lastPressAt = -Infinity;
 
 export const fieldsOf = (form, button) => new URLSearchParams(new FormData(form, button));
+
+export const reasonBox = (card) => card.querySelector(".reason");
+
+export function hasUnsavedReason(card) {
+  const box = reasonBox(card);
+  return Boolean(box?.dataset.dirty) && box.value !== card.dataset.reason;
+}
+
+export function resetReason(card) {
+  const box = reasonBox(card);
+  if (!box) return;
+  box.value = card.dataset.reason;
+  delete box.dataset.dirty;
+}
 
 /** Remember the drafts as they are sent. `unchanged()` then gives those that nobody has touched since. */
 export function snapshot(form, selector) {
@@ -20,13 +38,24 @@ export function focusField(within) {
   within?.querySelector("textarea, select, input:not([type=hidden]), button")?.focus();
 }
 
-export function replaceEditor(editor, html, isDirty = true) {
+/** Put the focus in a field of the new editor, unless the reviewer has gone on to something else since `askedAt`. */
+function replaceEditor(editor, html, { isDirty, fieldToFocus, askedAt }) {
+  const mayFocus = lastPressAt <= askedAt || editor.contains(document.activeElement);
   const fresh = parse(html);
   if (isDirty) fresh.dataset.dirty = ++changes;
   if (editor.querySelector(":scope > details")?.open) fresh.querySelector(":scope > details").open = true;
-  editor.replaceWith(fresh);
-  return fresh;
+  const swap = () => keepingCurrentInView(() => editor.replaceWith(fresh));
+  // The editor's own buttons are expected to go when they are pressed.
+  if (document.activeElement.matches("[data-change]")) swap();
+  else watchingFocusedField(swap);
+  if (mayFocus) focusField(fresh.querySelector(fieldToFocus));
 }
+
+export function showErrors(editor, html, askedAt) {
+  replaceEditor(editor, html, { isDirty: true, fieldToFocus: "[data-field]:has(> .about-field > .error)", askedAt });
+}
+
+for (const type of ["keydown", "pointerdown"]) addEventListener(type, () => (lastPressAt = performance.now()), { capture: true });
 
 function drawn(editor, change) {
   const body = fieldsOf(editor.closest("form"));
@@ -36,8 +65,10 @@ function drawn(editor, change) {
 
 async function preview(editor) {
   if (!editor.isConnected || !editor.dataset.dirty) return;
-  const fresh = parse((await drawn(editor, "")).editor);
-  editor.querySelector(".editor-diff").replaceWith(fresh.querySelector(".editor-diff"));
+  // If the server does not answer, no diff is better than one of what was typed earlier.
+  const answer = await drawn(editor, "").catch(() => ({}));
+  const lines = answer.editor ? parse(answer.editor).querySelector(".editor-diff").children : [];
+  keepingCurrentInView(() => editor.querySelector(".editor-diff").replaceChildren(...lines));
 }
 
 thread.addEventListener("input", ({ target }) => {
@@ -45,39 +76,42 @@ thread.addEventListener("input", ({ target }) => {
   if (!draft) return;
   draft.dataset.dirty = ++changes;
   if (!draft.querySelector(".editor-diff")) return;
+  draft.dataset.edited = "";
   clearTimeout(previewing);
-  previewing = setTimeout(() => inTurn(() => preview(draft)).catch(() => {}), PREVIEW_MS);
+  previewing = setTimeout(() => inTurn(() => preview(draft)), PREVIEW_MS);
 });
 
 thread.addEventListener("click", ({ target }) => {
   const change = target.closest("[data-change]")?.dataset.change;
   const card = target.closest(".card");
+  const askedAt = performance.now();
   if (!change) return;
   act(async () => {
     let editor, mark, answer;
     do {
       // Again if they typed meanwhile, since the answer replaces every field.
-      if (!(editor = card.querySelector(".editor"))?.isConnected) return;
+      if (!(editor = card.querySelector(".editor"))?.isConnected) return true;
       mark = editor.dataset.dirty;
       answer = await drawn(editor, change);
     } while (editor.dataset.dirty !== mark);
-    // After a discard, the editor still differs from a vote that was cast with it.
-    const differs = change === "discard" ? editor.hasAttribute("data-saved") : Boolean(mark) || change.includes(":");
-    const fresh = replaceEditor(editor, answer.editor, differs);
-    fresh.toggleAttribute("data-saved", editor.hasAttribute("data-saved"));
-    focusField(fresh.querySelector(`[data-field="${answer.focus ?? "value"}"]`));
+    // After a discard, the editor still differs from an edit or answer that is saved.
+    const afterReset = { discard: card.hasAttribute("data-saved-value"), restore: false };
+    const isDirty = afterReset[change] ?? (Boolean(mark) || change.includes(":"));
+    replaceEditor(editor, answer.editor, { isDirty, fieldToFocus: `[data-field="${answer.focus ?? "value"}"]`, askedAt });
+    return true;
   });
 });
 
+export function keepUnsent(text) {
+  const line = Object.assign(document.createElement("pre"), { className: "code", textContent: text });
+  byId("unsent").querySelector(".panel-body").append(line);
+  byId("unsent").hidden = false;
+}
+
 // If a card goes while someone is typing in it, their text stays on the page.
 thread.addEventListener("redrawn", ({ detail }) => {
-  const unsent = document.getElementById("unsent");
   for (const draft of detail.lost) {
     const boxes = draft.matches("input") ? [draft] : [...draft.querySelectorAll("textarea, input[type=text]")];
-    for (const box of boxes.filter((each) => each.value)) {
-      const text = Object.assign(document.createElement("pre"), { className: "code", textContent: box.value });
-      unsent.querySelector(".panel-body").append(text);
-      unsent.hidden = false;
-    }
+    for (const box of boxes.filter((each) => each.value)) keepUnsent(box.value);
   }
 });

@@ -1,14 +1,17 @@
 // Requests go out one at a time, in the order of the key presses, and each answer redraws the page.
 
 import { ask, morph, parse } from "../live.js";
-import { tell } from "../notice.js";
+import { dismiss, tell } from "../notice.js";
+import { keepingCurrentInView } from "./current.js";
+import { thread } from "./elements.js";
+import { watchingFocusedField } from "./typing.js";
 
 // A change that appeared less than this long before a click cannot have been read.
 export const READING_MS = 800;
 
-export const thread = document.getElementById("thread");
 let queue = Promise.resolve();
 let unanswered = 0;
+let failedAt = -Infinity;
 let surprisedAt = -Infinity;
 let settling;
 
@@ -18,20 +21,31 @@ export function inTurn(job) {
   return done;
 }
 
-/** Queue something that the reviewer did. Resolves to whether it was accepted. */
+/** Queue something that the reviewer did. The job resolves to whether it was accepted. */
 export function act(job) {
   unanswered++;
   return inTurn(async () => {
     try {
-      return await job();
+      failedAt = (await job()) ? -Infinity : performance.now();
     } catch (error) {
+      failedAt = performance.now();
       surprise();
       tell(`${error.message} What you just did may not have been saved.`);
-      return false;
     } finally {
       unanswered--;
     }
   });
+}
+
+/** Wait for what is queued. Resolves to false if the last act failed, and the reviewer had no time to read that. */
+export function lastActAccepted() {
+  const since = performance.now() - READING_MS;
+  return inTurn(() => failedAt < since);
+}
+
+export function forgetFailure() {
+  failedAt = -Infinity;
+  dismiss();
 }
 
 addEventListener("beforeunload", (event) => unanswered && event.preventDefault());
@@ -43,10 +57,21 @@ export function post(url, body = new URLSearchParams()) {
   return ask(url, body);
 }
 
+/** Send a form, and show the answer. `saved` runs before the page is redrawn, if it was accepted. */
+export async function send(url, body, { isVote = false, saved } = {}) {
+  const answer = await post(url, body);
+  if (!answer.refusal) saved?.();
+  redraw(answer.html, isVote && !answer.refusal ? 1 : 0);
+  if (answer.refusal) tell(answer.refusal);
+  // A submit that waits behind a refused vote was meant for a batch with that vote in it.
+  if (answer.refusal && isVote) surprise();
+  return answer;
+}
+
 /** Whether the batch is as it was a moment before this time, but for the reviewer's own votes. */
 export const wasSeenBy = (time) => surprisedAt < time - READING_MS;
 
-export function surprise() {
+function surprise() {
   surprisedAt = performance.now();
   clearTimeout(settling);
   settling = setTimeout(() => showSettling(false), READING_MS + 20);
@@ -65,10 +90,10 @@ export function redraw(html, ownVotes = 0) {
   const { batch, version } = thread.dataset;
   const wasAtEnd = scrollY > 0 && innerHeight + scrollY >= document.documentElement.scrollHeight - 8;
   const drafts = [...thread.querySelectorAll(".card [data-dirty]")];
-  morph(thread, parse(html));
-  const isNewBatch = thread.dataset.batch !== batch;
-  if (thread.dataset.batch && (isNewBatch || Number(thread.dataset.version) !== Number(version) + ownVotes)) surprise();
+  watchingFocusedField(() => keepingCurrentInView(() => morph(thread, parse(html))));
+  const hasBatchArrived = Boolean(thread.dataset.batch) && thread.dataset.batch !== batch;
+  if (hasBatchArrived || (thread.dataset.batch && Number(thread.dataset.version) !== Number(version) + ownVotes)) surprise();
   showSettling(thread.hasAttribute("data-changed"));
   const lost = drafts.filter((draft) => !draft.isConnected);
-  thread.dispatchEvent(new CustomEvent("redrawn", { detail: { isNewBatch, wasAtEnd, lost } }));
+  thread.dispatchEvent(new CustomEvent("redrawn", { detail: { hasBatchArrived, wasAtEnd, lost } }));
 }

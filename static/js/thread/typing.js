@@ -1,0 +1,68 @@
+// Keeping the rest of a sentence from acting as shortcuts.
+
+import { isField, shortcutName } from "../keys.js";
+import { isPaused, pauseKeys } from "../pause.js";
+
+// Longer than the gap between two letters of a word.
+const WORD_GAP_MS = 500;
+// These open a field or leave the page, so a key straight after one is no shortcut.
+const FINAL_KEYS = ["e", "n", "u"];
+
+// After Enter in a field, the keys that wait to see whether they begin a word. Otherwise null.
+let held = null;
+let enteredAt, releasing;
+
+/** Change the page, and pause the keys if that takes away the field that has the focus. */
+export function watchingFocusedField(change) {
+  const field = document.activeElement;
+  const wasInField = isField(field);
+  change();
+  const isUsable = () => field === document.activeElement && !field.disabled && field.checkVisibility();
+  if (wasInField && !isUsable()) pauseKeys("the field that you were in has gone");
+}
+
+/** Enter has left a field, but the reviewer may think that it began a new line. */
+export function holdNextKeys() {
+  [held, enteredAt] = [[], performance.now()];
+}
+
+/** Pause the keys at the first sign that the reviewer is typing text and not pressing these shortcuts. */
+export function watchForText(shortcuts) {
+  function release() {
+    const keys = held ?? [];
+    held = null;
+    clearTimeout(releasing);
+    for (const key of keys) if (!isPaused() && !isField(document.activeElement)) shortcuts[key]();
+  }
+
+  function isText(key) {
+    const isShortcut = Object.hasOwn(shortcuts, key);
+    // Space scrolls or presses a button, and "?" opens the help.
+    if (!held) return key.length === 1 && !isShortcut && !" ?".includes(key);
+    if (key === "Enter") return held.length > 0 || performance.now() - enteredAt < WORD_GAP_MS;
+    if (key === "c") return held.length > 0;
+    return key.length === 1 && (!isShortcut || FINAL_KEYS.includes(held.at(-1)));
+  }
+
+  function onKey(event) {
+    const key = shortcutName(event);
+    if (["Escape", "Tab"].includes(event.key)) return release();
+    if (!key || event.repeat) return;
+    if (isText(key)) {
+      pauseKeys("you seem to be typing outside a text box");
+      release();
+    } else if (key === "c") {
+      // The reason follows at once, so its box cannot wait.
+      return release();
+    } else if (held && key.length === 1) {
+      held.push(key);
+      clearTimeout(releasing);
+      releasing = setTimeout(release, WORD_GAP_MS);
+    } else return;
+    event.preventDefault();
+    event.stopPropagation();
+  }
+
+  document.addEventListener("keydown", onKey, { capture: true });
+  document.addEventListener("pointerdown", release, { capture: true });
+}
