@@ -2,27 +2,9 @@
 
 from playwright.sync_api import expect
 
-from tests.support.browser import ThreadPage
+from tests.support.browser import ThreadPage, approvals, hold
 from tests.support.streams import STARTED, approval, asking_for, executing, paused, proposes
 from tests.support.waiting import eventually
-
-
-def approvals(agent):
-    return [[entry["payload"]["approved"] for entry in each["resume"]] for each in agent.requests if "resume" in each]
-
-
-def hold(page, pattern):
-    """Keep matching requests back until the function that this returns lets them go on, or loses them."""
-    held, released = [], []
-    page.route(pattern, lambda route: route.continue_() if released else held.append(route))
-
-    def release(*, lose=False):
-        eventually(lambda: page.title() and held, "a request to hold")
-        released.append(True)
-        for route in held:
-            (route.abort if lose else route.continue_)()
-
-    return release
 
 
 def test_two_reviewers_see_a_batch_arrive_and_decide_it_between_them(root, ann, bob, agent, sign_in):

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.streams import EDITABLE, FINISHED, STARTED, approval, executing, paused, proposes, question
@@ -162,3 +163,53 @@ def test_predicted_state_is_a_diff_and_its_steps_are_checkboxes_sent_as_an_edit(
     view.submit.click()
     expect(view.chips).to_have_text(["executed"])
     assert [step["status"] for step in sent(agent)["editedArgs"]["steps"]] == ["enabled", "enabled", "disabled"]
+
+
+def test_a_saved_edit_stays_on_the_card_when_its_fields_are_discarded(play, ann, review):
+    thread, agent = play(editable({"amount": 120}), executing("a"))
+    thread.rested()
+    view = review(ann, thread)
+    amount, decided = view.card(1).get_by_label("amount"), view.card(1).locator(".decided")
+    view.press("e")
+    amount.fill("80")
+    view.button("Approve with edits").click()
+    expect(decided).to_contain_text("will be sent")
+    view.button("Discard edits").click()
+    expect(amount).to_have_value("120")
+    expect(view.card(1).locator("ins")).to_have_text(["80"])
+    view.submit.click()
+    expect(view.notice).to_contain_text("item 1 has changes that are not saved")
+
+    view.button("Go back to what you saved").click()
+    expect(amount).to_have_value("80")
+    view.button("Discard edits").click()
+    view.button("Approve original").click()
+    expect(decided).to_have_count(0)
+    view.submit.click()
+    expect(view.chips).to_have_text(["executed"])
+    assert sent(agent) == {"approved": True}
+
+
+def test_a_saved_answer_stays_on_the_card_after_starting_again(play, ann, review):
+    thread, _ = play([STARTED, paused(question({"type": "string"}))])
+    thread.seen_by(ann).vote(0, "respond", payload="north")
+    view = review(ann, thread)
+    view.button("Start again").click()
+    expect(view.card(1).get_by_label("Answer")).to_have_value("")
+    expect(view.card(1).locator(".decided")).to_contain_text("north")
+    expect(view.card(1).locator(".draft-note")).to_be_visible()
+
+
+@pytest.mark.parametrize(
+    ("voter", "required", "place"), [("ann", 1, ".decided"), ("bob", 1, ".decided"), ("ann", 2, ".vote")]
+)
+def test_an_edit_that_is_saved_elsewhere_shows_beside_a_draft(console, play, ann, review, voter, required, place):
+    thread, _ = play(editable({"amount": 120}), required_approvals=required)
+    thread.rested()
+    view = review(ann, thread)
+    view.press("e")
+    view.card(1).get_by_label("amount").fill("5")
+    thread.seen_by(console.client(voter)).vote(0, "approve", edited_arguments={"amount": 999})
+    expect(view.card(1).locator(f"{place} ins")).to_have_text(["999"])
+    expect(view.card(1).get_by_label("amount")).to_have_value("5")
+    expect(view.card(1).locator(".draft-note")).to_be_visible()

@@ -10,9 +10,11 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from .server import PASSWORD
+from .waiting import eventually
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 _PATIENCE_MS = 60_000
+_READING_MS = 900  # a little more than the page takes a reviewer to need
 _sessions = {}
 
 
@@ -84,13 +86,49 @@ def review(sign_in):
     return lambda client, thread, **options: ThreadPage(sign_in(client, f"/threads/{thread.id}/", **options))
 
 
+def approvals(agent):
+    return [[entry["payload"]["approved"] for entry in each["resume"]] for each in agent.requests if "resume" in each]
+
+
+def hold(page, pattern):
+    """Keep matching requests back until the function that this returns lets them go on, or loses them."""
+    held, released = [], []
+    page.route(pattern, lambda route: route.continue_() if released else held.append(route))
+
+    def release(*, lose=False):
+        eventually(lambda: page.title() and held, "a request to hold")
+        released.append(True)
+        for route in held:
+            (route.abort if lose else route.continue_)()
+
+    return release
+
+
+def expire(console, thread, *positions):
+    """Move these items' deadlines to now, so that no test has to race a real one."""
+    console.shell(
+        "from django.utils.timezone import now\n"
+        f"batch, due = Batch.objects.filter(pk='{thread.batch['id']}'), now()\n"
+        f"Item.objects.filter(batch__in=batch, position__in={positions}).update(expires_at=due)\n"
+        "batch.update(next_expiry=due)"
+    )
+
+
 class ThreadPage:
     def __init__(self, page):
         self.page = page
         self.cards, self.chips = page.locator(".card"), page.locator(".chip summary > .badge")
         self.verdicts = page.locator(".verdict .badge")
         self.summary, self.notice = page.locator("#summary"), page.locator("#notice")
-        self.submit = self.button("Submit")
+        self.submit, self.keys_off = self.button("Submit"), page.locator("#keys-off")
+        self.unsaved = page.locator(".card[data-unsaved] .unsaved")
+        self.acts = []  # the address of each request that could change something
+        page.on("request", self._note)
+        self._pass_time = page.wait_for_timeout
+
+    def _note(self, request):
+        if request.method == "POST" and not request.url.endswith(("/updates/", "/draft/")):
+            self.acts.append(request.url)
 
     def card(self, number):
         return self.cards.nth(number - 1)
@@ -101,3 +139,12 @@ class ThreadPage:
     def press(self, keys):
         """As fast as the browser takes them."""
         self.page.keyboard.type(keys)
+
+    def stop_clock(self):
+        """From now on, keys follow one another with no gap, however busy the machine is. Live updates stop too."""
+        self.page.clock.install(time=0)
+        self.page.clock.pause_at(3600)
+        self._pass_time = self.page.clock.run_for
+
+    def take_time_to_read(self):
+        self._pass_time(_READING_MS)
