@@ -57,6 +57,10 @@ class Batch(Record):
     def __str__(self) -> str:
         return f"Batch {self.number}"
 
+    def was_asked_elsewhere(self, agent_url: str) -> bool:
+        """Whether the run that paused is known to have gone to another URL."""
+        return Run.objects.filter(pk=self.run_id).exclude(agent_url__in=["", agent_url]).exists()
+
 
 class Item(Record):
     """One thing to decide. Only `decision` ever changes, and only while the batch is open."""

@@ -79,8 +79,7 @@ class Recording:
         claims.mark_sent(self.claim, run)
         if run.batch:
             self._require_standing(Thread.objects.select_related("agent").get(pk=run.thread_id))
-            asked_at = Run.objects.values_list("agent_url", flat=True).get(pk=run.batch.run_id)
-            if asked_at not in ("", run.thread.agent.url):
+            if run.batch.was_asked_elsewhere(run.thread.agent.url):
                 findings.raise_new(run.thread, run.pk, None, [agent_url_changed(f"run-{run.number}")])
 
     def _require_standing(self, thread: Thread) -> None:

@@ -82,6 +82,7 @@ def paths(shared_console):
         "agent": f"/agents/{slug}/",
         "settings": f"/agents/{slug}/settings/",
         "audit": f"/audit/?thread={done.id}",
+        "audit-calls": f"/audit/?agent={slug}&calls=true",
         "password": "/password/",
         "login": "/login/",
         "missing": "/no-such-page/",

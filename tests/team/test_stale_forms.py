@@ -175,3 +175,15 @@ def test_changing_ones_password_keeps_what_an_admin_did_during_the_request(
     reply = client.post(path, {"old_password": PASSWORD, "new_password1": NEW_PASSWORD, "new_password2": NEW_PASSWORD})
     user = User.objects.get(**meanwhile)
     assert (user.check_password(NEW_PASSWORD), reply.status_code == 302) == (saved, saved)
+
+
+@pytest.mark.parametrize(
+    ("typed", "saved"),
+    [(" chart,  map\u00a0", ["chart", "map"]), ("[]", []), ('["a, b"]', ["a, b"]), ("", None)],
+    ids=["names", "none", "JSON", "any"],
+)
+def test_client_tools_are_saved_as_typed_and_survive_a_later_save(billing, typed, saved):
+    billing.change(client_tools=["earlier"])
+    billing.open().save(client_tools=typed)
+    billing.open().save(description="Refunds")
+    assert billing.now()["client_tools"] == saved

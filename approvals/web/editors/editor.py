@@ -32,11 +32,9 @@ class Step:
     on: bool
 
 
-def value_of(vote: Vote | Decision | None) -> Any:
-    """The edited arguments or the answer that it carries, or None."""
-    if vote is None:
-        return None
-    return vote.payload if vote.edited_arguments is None else vote.edited_arguments
+def edit_or_answer(item: Item, vote: Vote | Decision | None) -> Any:
+    """What the item's editor would hold for this vote, or None."""
+    return vote and (vote.payload if item.kind == items.Kind.QUESTION else vote.edited_arguments)
 
 
 def edit_of(item: Item, edited: Any) -> list[diff.Change]:
@@ -60,7 +58,7 @@ class Editor:
 
     @classmethod
     def of_vote(cls, item: Item, vote: Vote | None) -> "Editor":
-        saved = value_of(vote)
+        saved = edit_or_answer(item, vote)
         return cls(item, MISSING if saved is None else saved)
 
     @classmethod

@@ -1,6 +1,6 @@
 """An open batch, as one person sees it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,13 +11,13 @@ from approvals.core import state
 from approvals.core.calls import SOURCES, Chip, sources_disagree
 from approvals.core.items import Kind
 from approvals.core.values import canonical
-from approvals.core.votes import Action
+from approvals.core.votes import Action, Decision
 from approvals.models import Batch, Item, Thread, ToolCall, Vote
 from approvals.services import access, tally
 from approvals.services.access import Actor
 
 from ..display import diff, exact, values
-from ..editors.editor import Editor, edit_of, value_of
+from ..editors.editor import Editor, edit_of, edit_or_answer
 from .pieces import revision
 
 _MAY_HAVE_RUN = (Chip.EXECUTED, Chip.FAILED, Chip.UNCONFIRMED)
@@ -49,8 +49,8 @@ class Card:
         self.is_question = item.kind == Kind.QUESTION
         self.may_vote = review.may_review and not self.expired
         self.may_agree = self.may_vote and not review.barred
-        self.has_saved_value = value_of(self.mine) is not None
-        self.has_decided_value = value_of(self.decision) is not None
+        self.has_saved_value = edit_or_answer(item, self.mine) is not None
+        self.has_decided_value = _has_value(self.decision)
         self.to_do = self.may_vote and not (self.decision or self.mine)
 
     @property
@@ -65,12 +65,17 @@ class Card:
         return self.decision.action if self.decision else "undecided"
 
     @property
+    def same_call(self) -> list[int]:
+        """The numbers of the other items that are about this item's call."""
+        return [number for number in self.review.numbers_by_call[self.item.call_number] if number != self.number]
+
+    @property
     def has_edit(self) -> bool:
         return any(vote.edited_arguments is not None for vote in self.count.counted)
 
     @property
     def decided_edit(self) -> list[diff.Change]:
-        return edit_of(self.item, value_of(self.decision))
+        return edit_of(self.item, edit_or_answer(self.item, self.decision))
 
     @property
     def needs(self) -> str:
@@ -94,7 +99,7 @@ class Card:
         for vote in self._votes:
             counts, edited = vote in self.count.counted, vote.edited_arguments is not None
             agreed = bool(self.mine and self.mine.answer.substance == vote.answer.substance)
-            can_agree = self.may_agree and counts and not agreed and value_of(vote) is not None
+            can_agree = self.may_agree and counts and not (agreed or vote.answer.refuses) and _has_value(vote)
             edit = edit_of(self.item, vote.edited_arguments) if edited else []
             if not counts or self._adds_to_the_card(vote):
                 shown.append(ShownVote(vote, counts, vote is self.mine, edit, can_agree))
@@ -102,7 +107,7 @@ class Card:
 
     def _adds_to_the_card(self, vote: Vote) -> bool:
         """A plain vote needs no line of its own, which would move the buttons under someone's pointer."""
-        has_value = value_of(vote) is not None
+        has_value = _has_value(vote)
         if vote is self.mine:
             return vote.carried or bool(self.needs) or (has_value and not self.has_decided_value)
         is_named = bool(self.decision and vote.user.username in self.decision.by)
@@ -132,6 +137,10 @@ class Card:
         return Editor.of_vote(self.item, self.mine)
 
 
+def _has_value(vote: Vote | Decision | None) -> bool:
+    return vote is not None and (vote.edited_arguments is not None or vote.payload is not None)
+
+
 def other_sources(sources: dict[str, str]) -> list[tuple[str, values.Arguments]]:
     """Where the agent's accounts of the arguments disagree, each but the one that counts."""
     names = [name for name in SOURCES if name in sources] if sources_disagree(sources) else []
@@ -145,6 +154,11 @@ class Review:
         self.may_review = access.may_review(actor, thread.agent)
         self.barred = actor.rights.user_id in access.barred_from_approving(thread, batch)
         items = list(batch.items.all())
+        self.numbers_by_call: dict[int | None, list[int]] = defaultdict(list)
+        for item in items:
+            if item.call_number:
+                self.numbers_by_call[item.call_number].append(item.position + 1)
+        self.has_url_changed = batch.was_asked_elsewhere(thread.agent.url)
         counts, precedents = tally.count(thread, batch, items), _precedents(thread, items)
         self.cards = [Card(self, item, counts[item], precedents[item]) for item in items]
         self.undecided = sum(card.decision is None for card in self.cards)
