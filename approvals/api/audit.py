@@ -37,7 +37,7 @@ _PAGE_ENTRIES = 500
 _PAGE_BYTES = 1_000_000
 
 _FIELDS = ("id", "at", "actor", "actor_kind", "token", "action", "agent", "thread")
-_COLUMNS = (*_FIELDS, "vote", "tool", "arguments", "reason", "data", "by", "status")
+_COLUMNS = (*_FIELDS, "vote", "tool", "arguments", "reason", "data", "by", "status", "arguments_differ")
 # What a spreadsheet would run as a formula, or turn into a number or a date.
 _NOT_TEXT = re.compile(r"[\s'=+@\uff1d\uff0b\uff0d\uff20-]|[\d.(][\d\s.,:/%()eE+-]*\Z")
 
@@ -90,7 +90,8 @@ def _csv_row(entry: Json) -> list[str]:
     data = entry["data"]
     arguments = readable(data["arguments"]) if "arguments" in data else ""
     cells = [*(entry[name] for name in _FIELDS), data.get("action"), data.get("tool"), arguments, data.get("reason")]
-    return [*map(_cell, cells), readable(data), _cell(", ".join(data.get("by", ()))), _cell(data.get("status"))]
+    ending = [", ".join(data.get("by", ())), data.get("status"), "yes" if data.get("arguments_differ") else ""]
+    return [*map(_cell, cells), readable(data), *map(_cell, ending)]
 
 
 def _csv(rows: Iterable[Iterable[str]]) -> str:

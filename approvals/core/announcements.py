@@ -7,7 +7,7 @@ from .calls import Call, Place, Sign
 from .conversation import Message
 from .dialects.base import Helper, Pause
 from .evidence import Judge
-from .expansion import owner_of
+from .expansion import Unlabelled, owner_of
 from .values import Json, as_json_text, as_text, parsed, same
 
 
@@ -54,10 +54,16 @@ class Announcements:
         other_owner = owner_of(event) not in ("", draft.owner)
         if other_owner or (draft.name and as_text(event.get("toolCallName")) not in ("", draft.name)):
             draft.garbled_at = place
+        if isinstance(event, Unlabelled) and draft.owner and self._parent_is_mid_call():
+            self.lose_piece(place)
         if not (other_owner and draft.owner):  # two sub-agents may have chosen the same id
             draft.pieces.append(as_json_text(event.get("delta")))
             self._grown.add(call_id)
             self.merge_metadata(call_id, event)
+
+    def _parent_is_mid_call(self) -> bool:
+        own = (draft for draft in self._open.values() if not draft.owner)
+        return any(not (draft.pieces and draft.pieces[-1].rstrip().endswith("}")) for draft in own)
 
     def lose_piece(self, place: Place) -> None:
         """Arguments came that cannot be read or placed, so any open call may be missing them."""

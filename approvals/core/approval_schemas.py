@@ -31,7 +31,9 @@ def approval_form(schema: Json) -> ApprovalForm | None:
     schema = _without_draft(schema)
     branches = _branches(schema)
     for flag in FLAGS:
-        if _declaring(branches, flag) and all(_accepts(schema, {flag: verdict}) for verdict in (True, False)):
+        # The first release took a schema with the flag at its top for an approval, even if a no needs a reason.
+        noes = [{flag: False}, *[{flag: False, "reason": "A reason."}] * (flag in as_dict(schema, "properties"))]
+        if _declaring(branches, flag) and _accepts(schema, {flag: True}) and any(_accepts(schema, no) for no in noes):
             return ApprovalForm(flag, _reason_with(schema, branches, flag), _edit_schema(schema, branches, flag))
     if any(map(_names_a_boolean, branches)) and _accepts(schema, True) and _accepts(schema, False):
         return ApprovalForm("", [], None)
@@ -44,12 +46,12 @@ def subschema(root: Json, part: Any) -> Json:
 
 
 def _reason_with(schema: Json, branches: list[Json], flag: str) -> list[bool]:
-    declaring = _declaring(branches, "reason")
+    declaring = [subschema(schema, each) for each in _declaring(branches, "reason")]
+    answers = {verdict: {flag: verdict, "reason": "A reason."} for verdict in (True, False)}
     return [
         verdict
-        for verdict in (True, False)
-        if any(_accepts(subschema(schema, each), {flag: verdict}) for each in declaring)
-        and _accepts(schema, {flag: verdict, "reason": "A reason."})
+        for verdict, answer in answers.items()
+        if any(_accepts(each, answer) for each in declaring) and _accepts(schema, answer)
     ]
 
 

@@ -68,7 +68,8 @@ class Asking:
                 call.note(Sign.ASKED_AGAIN, place)
         if call.ran:
             call.note(Sign.ASKED_TOO_LATE, place)
-        call.uncover()  # its own item speaks for it from now on
+        if item.kind == Kind.APPROVAL:  # which speaks for the call from now on, where a question may not
+            call.uncover()
         call.note(Sign.ASKED, place)
         call.move(Chip.WAITING)
         item.call_number, item.call_id, item.tool = call.number, call.call_id, call.name

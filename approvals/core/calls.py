@@ -126,10 +126,15 @@ class Call(Tracked):
         return self.decision in REFUSALS
 
     @property
+    def action(self) -> str:
+        """What people said to it, if anything. A yes or no to its own item outranks one that names no call."""
+        said = [self.decision, *(entry["text"] for entry in self.signs(Sign.COVERED))]
+        return next((action for action in said if action not in ("", Action.RESPOND)), max(said))
+
+    @property
     def refusal(self) -> str:
-        """How people said no to it, if they did: by its own item, or else by one that names no call."""
-        said = [self.decision] if self.decision else [entry["text"] for entry in self.signs(Sign.COVERED)]
-        return next((action for action in said if action in REFUSALS), "")
+        """How people said no to it, if they did."""
+        return self.action if self.action in REFUSALS else ""
 
     @property
     def in_flight(self) -> bool:
@@ -188,7 +193,9 @@ class Call(Tracked):
             decision.reason,
             decision.edited_arguments,
         )
-        self.show_refusal()
+        if decision.says_yes or decision.says_no:
+            self.uncover()
+            self.show_refusal()
 
     def uncover(self) -> None:
         self.evidence = [entry for entry in self.evidence if entry["kind"] != Sign.COVERED]

@@ -7,7 +7,7 @@ from . import dialects
 from .calls import MAY_HAVE_RUN, Call, Chip, Place, Sign
 from .conversation import Conversation
 from .history import NOTE_PREFIX
-from .refusals import sounds_refused
+from .refusals import opens_as_refusal, sounds_refused
 from .runs import Run
 from .values import Json, as_dict, content_text, parsed, same
 from .verdicts import verdict_of
@@ -61,11 +61,11 @@ class Judge:
         if sign == Sign.PLACEHOLDER:
             if not call.answered and not report.text.startswith(NOTE_PREFIX):
                 self._note(call, sign, report)
-        elif call.refusal and not call.ran and report.place.source != "client":
+        elif call.refusal and not call.ran:
             self._after_refusal(call, report, sign)
         elif sign == Sign.REFUSAL:
             self._treated_as_refused(call, report)
-        elif not (call.approved or call.ran) and self._sounds_refused(call, report):
+        elif not (call.approved or call.ran) and (self._sounds_refused(call, report) or opens_as_refusal(report.text)):
             self._refusal_without_a_no(call, report)
         elif not call.ran and not call.has(Sign.RESULT):
             self._first_result(call, report, failed=report.is_error or sign == Sign.ERROR)
@@ -112,7 +112,7 @@ class Judge:
                 call.show_refusal()
 
     def _meaning(self, call: Call, report: Report) -> Sign | None:
-        if report.text.startswith(NOTE_PREFIX) or (call.decision and _is_echo(call, report.text)):
+        if report.text.startswith(NOTE_PREFIX) or (call.action and _is_echo(call, report.text)):
             return Sign.PLACEHOLDER
         return self.dialect.meaning(report.text)
 
@@ -197,9 +197,12 @@ def _echoes_the_client(call: Call, report: Report) -> bool:
 def _is_echo(call: Call, text: str) -> bool:
     """Whether a tool message is the answer that the console sent, handed back."""
     # A tool that asks a question may well return the answer, but a yes alone does not say that it went on to run.
-    sent = [each for each in call.sent_payloads if call.decision != Action.RESPOND or verdict_of(each)]
+    sent = [each for each in call.sent_payloads if call.action != Action.RESPOND or verdict_of(each)]
     if call.approved or call.refused:
         sent.append({"approved": call.approved})
+    # Calls that the first release stored have no `sent_payloads`. What was an echo then is one still.
+    if not call.sent_payloads and any(entry["text"] == text[:_EXCERPT] for entry in call.signs(Sign.PLACEHOLDER)):
+        return True
     echo = _comparable(parsed(text))
     return any(same(echo, _comparable(each)) for each in sent)
 

@@ -34,6 +34,10 @@ class FromChunk(dict[str, Any]):
     """A start or an end that the agent did not send, and that its chunks only imply."""
 
 
+class Unlabelled(dict[str, Any]):
+    """Content from a chunk that named neither what it continues nor a sub-agent."""
+
+
 @dataclass(frozen=True)
 class _Chunked:
     """A message or call that is arriving in chunks."""
@@ -93,7 +97,8 @@ class Expansion:
         candidates = self._continued_by(family, given, owner)
         if len(candidates) == 1:
             self._check_repeats(candidates[0], chunk)
-            return [{**content, id_field: candidates[0].id}]
+            continued = {**content, id_field: candidates[0].id}
+            return [continued if given or owner else Unlabelled(continued)]
         if not given:
             self._note("a chunk that several sub-agents may have sent" if candidates else "a first chunk with no id")
             given = "" if candidates else self._last_id(family, owner)

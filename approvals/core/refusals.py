@@ -10,7 +10,7 @@ from .values import Json, as_dict, as_text, parsed
 _WHO = r"(?:the |a )?(?:user|reviewer|approver|operator|human)"
 _REFUSED = r"(?:denied|rejected|declined|refused)"
 # "Cancelled" is also what tools say of orders, so it counts only for the call itself.
-_CALL = r"(?:it|(?:(?:the|this|that) )?(?:tool call|function call|call|tool|action|request|operation|execution))"
+_CALL = r"(?:it|(?:(?:the|this|that) )?(?:(?:tool |function )?(?:call|execution)|tool|action|request|operation))"
 # With none of these words, the sentence cannot go on to report an effect.
 _GOING_ON = "and|but|so|yet|(?:al)?though|however|anyway|still|after|then|not|never|no|nothing|was|were|is|are|has"
 _WORD = rf"(?!(?:{_GOING_ON})\b)[\w'`\"-]+"
@@ -28,7 +28,9 @@ _SENTENCE = re.compile(
 _DENIED = re.compile(rf"denied|(?:(?:execution|output|tool|call|user|approval|permission)[-_ .]?)+{_REFUSED}")
 _LABELS = ("type", "state", "status", "outcome")
 _EXPLANATIONS = ("error", "message", "reason")
-_ONLY_ABOUT_THE_REFUSAL = frozenset({*_LABELS, *_EXPLANATIONS, "denied", "rejected", "toolCallId", "toolName"})
+_ONLY_ABOUT_THE_REFUSAL = frozenset(
+    {*_LABELS, *_EXPLANATIONS, "denied", "rejected", "tool", "toolCallId", "toolName", "tool_call_id", "tool_name"}
+)
 _LONGEST = 2000
 _PATTERN_SECONDS = 0.25
 _ESCAPE_OR_PLAIN_BRACE = re.compile(r"(\\N\{|\\.)|\{(?!\d*,?\d*\})", re.DOTALL)
@@ -45,6 +47,12 @@ def sounds_refused(call: Call, text: str, refusal_pattern: str) -> bool:
         or _is_refusal_sentence(text)
         or _is_typed_denial(as_dict(value))
     )
+
+
+def opens_as_refusal(text: str) -> bool:
+    """Enough to doubt that a call ran, but not to be sure that it did not: the rest may report an effect."""
+    opening = text[:_LONGEST].strip().lstrip('"').lower().removeprefix("error:")
+    return _is_refusal_sentence(re.split(r"[.:;,!](?:\s|$)|\n", opening, maxsplit=1)[0])
 
 
 def _is_refusal_sentence(text: str) -> bool:

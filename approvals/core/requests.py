@@ -98,8 +98,9 @@ def dispatch(conversation: Conversation, answers: Sequence[Answer], dialect: Dia
     answers = _as_sent(conversation, answers)
     conversation.set_state(state.settled(conversation.state, answers))
     conversation.cover_open_calls((each.decision for each in answers if not each.item.call_number), run_number)
+    covered = [call for call in conversation.in_flight() if call.has(Sign.COVERED)]
     for answer in answers:
-        for call in conversation.called([answer.item.call_number]):
+        for call in conversation.called([answer.item.call_number]) or covered:
             if (payload := dialect.entry(answer).get("payload")) is not None:
                 call.sent_payloads = [*call.sent_payloads, payload]
     calls = conversation.called(answer.item.call_number for answer in answers)

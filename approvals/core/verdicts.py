@@ -1,8 +1,8 @@
 """Whether an answer to a question is a plain yes or a plain no."""
 
+import re
+from collections.abc import Iterator
 from typing import Any
-
-from .values import as_dict
 
 # The keys under which the protocol's approvals carry their yes or no.
 FLAGS = ("approved", "accepted")
@@ -13,17 +13,35 @@ _WORDS = {
     **dict.fromkeys(("no", "n", "false", "reject", "rejected", "deny", "denied", "decline", "declined"), False),
     **dict.fromkeys(("refuse", "refused", "cancel", "cancelled", "canceled", "abort", "stop", "not approved"), False),
 }
-# In a form, only these keys speak of the call as a whole. `{"dry_run": false}` is no refusal.
-_KEYS = frozenset(
-    {*FLAGS, "approve", "approval", "accept", "confirm", "confirmed", "allow", "allowed", "proceed", "ok"}
-    | {"decision", "verdict", "answer", "action", "choice", "response", "type", "status", "value"}
+_OPENING = re.compile(r"(yes|no)(?: thanks| thank you| please)?\s*(?:[,.!:;]|$)")
+# Keys in lower case and without separators. These speak of the call as a whole, wherever they stand in a form.
+_VERDICT_KEY = re.compile(
+    r"(?:is|user)?(?:approv(?:e|ed|al)|accept(?:ed)?|confirm(?:ed)?|allow(?:ed)?|proceed|decision|verdict)(?:by.*)?"
 )
+# These may name something else, as in `{"action": "stop", "instance": "i-1"}`, so they count only where they are alone.
+_VAGUE_KEYS = frozenset({"", "ok", "answer", "action", "choice", "response", "type", "status", "value"})
+_EXPLANATION_KEYS = frozenset({"reason", "comment", "message", "feedback", "note"})
 
 
 def verdict_of(payload: Any) -> bool | None:
     """True for a yes, False for a no, and None for anything else. In a form that says both, the no wins."""
-    said = [_plain(payload), *(_plain(value) for key, value in as_dict(payload).items() if key.lower() in _KEYS)]
-    return False if False in said else True if True in said else None
+    fields = [(key, value) for key, value in _fields("", payload) if key not in _EXPLANATION_KEYS]
+    said = {_plain(value) for key, value in fields if _VERDICT_KEY.fullmatch(key)} - {None}
+    if not said and all(key in _VAGUE_KEYS for key, _ in fields):
+        said = {_plain(value) for _, value in fields}
+    return False if False in said else True if said == {True} else None
+
+
+def _fields(key: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """Each plain value inside the value, with the key that it stands under."""
+    if isinstance(value, dict):
+        for name, child in value.items():
+            yield from _fields(re.sub("[-_ ]", "", name.lower()), child)
+    elif isinstance(value, list):
+        for child in value:
+            yield from _fields(key, child)
+    else:
+        yield key, value
 
 
 def is_bare_verdict(payload: Any) -> bool:
@@ -35,5 +53,6 @@ def is_bare_verdict(payload: Any) -> bool:
 
 def _plain(value: Any) -> bool | None:
     if isinstance(value, str):
-        return _WORDS.get(value.strip().rstrip(".!").casefold())
+        text = value.strip().casefold()
+        return _WORDS.get(opening[1] if (opening := _OPENING.match(text)) else text.rstrip(".!"))
     return value if isinstance(value, bool) else None

@@ -37,7 +37,12 @@ class Decision:
     @property
     def says_no(self) -> bool:
         """Whether it refuses, or answers a question with a plain no."""
-        return self.refuses or verdict_of(self.payload) is False
+        return self.refuses or (self.action == Action.RESPOND and verdict_of(self.payload) is False)
+
+    @property
+    def says_yes(self) -> bool:
+        """Whether it approves, or answers a question with a plain yes."""
+        return self.action == Action.APPROVE or (self.action == Action.RESPOND and verdict_of(self.payload) is True)
 
     @property
     def substance(self) -> str:

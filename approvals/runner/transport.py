@@ -19,6 +19,7 @@ _EXCERPT = 300
 _EXCERPT_SECONDS = 5
 _PIECE = 64 * 1024
 _GZIP_OR_DEFLATE = zlib.MAX_WBITS | 32
+_GZIP_START = b"\x1f\x8b"
 
 _Take = Callable[[bytes | None], Awaitable[None]]
 
@@ -46,6 +47,8 @@ async def _content(response: httpx.Response, limits: Limits) -> AsyncIterator[by
             if inflater.eof:  # gzip may have several members, and zeros after each
                 if not (chunk := chunk.lstrip(b"\0")):
                     break
+                if not _GZIP_START.startswith(chunk[:2]):  # as gzip itself does, ignore what trails the last member
+                    return
                 inflater = zlib.decompressobj(_GZIP_OR_DEFLATE)
             try:
                 piece = inflater.decompress(chunk, _PIECE)

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from approvals.core.items import Kind
 from approvals.core.values import as_dict, same
-from approvals.core.verdicts import verdict_of
 from approvals.core.votes import Action, Decision
 from approvals.models import Item
 
@@ -40,10 +39,16 @@ def checked(ballots: Sequence[Ballot], attr: str = "") -> list[Ballot]:
 
 
 def _as_verdict(item: Item, vote: Decision) -> Decision | None:
-    """For an approval that was answered with a payload: the yes or no that the payload is, if it is either."""
-    if item.kind != Kind.APPROVAL or Action.RESPOND not in item.actions or (yes := verdict_of(vote.payload)) is None:
+    """For an approval that was answered with a payload: the yes or no that the payload is, if it is either.
+
+    Only the flag that the agent reads counts, because the payload is sent as given.
+    """
+    if item.kind != Kind.APPROVAL or Action.RESPOND not in item.actions:
         return None
-    edited = as_dict(vote.payload).get("editedArgs") if yes and item.editable else None
+    flag = item.answer_format["flag"]
+    if not isinstance(yes := as_dict(vote.payload).get(flag) if flag else vote.payload, bool):
+        return None
+    edited = as_dict(vote.payload).get("editedArgs") if yes else None
     if vote.edited_arguments is not None and not same(vote.edited_arguments, edited):
         return None  # only the payload is sent, so this edit would never reach the agent
     return replace(vote, action=Action.APPROVE if yes else Action.REJECT, edited_arguments=edited)
@@ -59,6 +64,8 @@ def _tidied(item: Item, vote: Decision, attr: str) -> Decision:
     as_verdict = _as_verdict(item, vote)
     if vote.payload is not None and vote.action not in (Action.RESPOND, as_verdict and as_verdict.action):
         raise Refused("invalid_payload", "Only an answer to a question has a payload.", attr + "payload")
+    if item.kind == Kind.APPROVAL and not as_verdict and "editedArgs" in as_dict(vote.payload):
+        raise Refused("not_editable", "Only an approval can edit the arguments.", attr + "payload")
     vote = as_verdict or vote
     edited = vote.edited_arguments
     if edited is not None and same(edited, item.arguments):

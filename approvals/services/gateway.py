@@ -8,11 +8,12 @@ from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 
 from approvals.core.conversation import Conversation
+from approvals.core.items import Kind
 from approvals.core.relay import sifting
 from approvals.core.relay.request import ClientRequest, DecidesForItself
 from approvals.core.relay.sifting import Said
 from approvals.core.values import Json
-from approvals.models import Agent, Thread, ThreadInput, ThreadStatus, sealing
+from approvals.models import Agent, Item, Thread, ThreadInput, ThreadStatus, sealing
 from approvals.models.prepared import prepared
 
 from . import access, client_tools, store, threads
@@ -72,7 +73,9 @@ def _admit(actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str
     if messages := sifting.new_messages(request.messages, conversation, said):
         threads.require_idle(thread)
     results = []
-    if thread.status != ThreadStatus.RUNNING:  # while it runs, the conversation is the runner's
+    # While it runs, the conversation is the runner's. An approval that names no call may be about any open one.
+    untied = Item.objects.filter(batch=thread.current_batch_id, kind=Kind.APPROVAL, call_number=None)
+    if thread.status != ThreadStatus.RUNNING and not (thread.current_batch_id and untied.exists()):
         tools = client_tools.permitted(agent, (tool["name"] for tool in options.get("tools", [])))
         dialect = agent.dialect or agent.last_dialect
         results = list(sifting.new_results(request.messages, conversation, tools, dialect))

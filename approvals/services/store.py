@@ -110,6 +110,10 @@ def _search_text(call: calls.Call) -> str:
     return " ".join([call.name, *(values.as_json_text(part) for part in parts)]).casefold()
 
 
+def core_call(row: ToolCall) -> calls.Call:
+    return calls.Call(**_values(row, _CALL))
+
+
 def core_item(row: Item, batch_number: int = 0) -> items.Item:
     return items.Item(**_values(row, _ITEM), id=str(row.pk), batch_number=batch_number, decision=row.decided)
 

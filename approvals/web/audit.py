@@ -23,8 +23,8 @@ class _Paging(forms.Form):
 
 def _dress(form: forms.Form, *, by_call: bool) -> None:
     labels = {"actor": "Who", "actor_kind": "Acting as", "since": "Since (UTC)", "until": "Before (UTC)"}
-    for name, field in form.fields.items():
-        field.label, field.help_text = labels.get(name, name.capitalize()), ""
+    for field in form:
+        field.label, field.help_text = labels.get(field.name, field.name.capitalize()), ""
     form.fields["actor_kind"].widget.choices = [("", "Anyone"), *ActorKind.choices]
     form.fields["action"].widget.attrs["list"] = "actions"
     # The console itself writes every `call.ended`, so in the list of calls these filters would choose nothing.
@@ -45,7 +45,8 @@ def _gist(entry: AuditEntry) -> str:
 @view("GET")
 def trail(request: HttpRequest, actor: Actor) -> HttpResponse:
     filters = AuditFilter(request.GET, AuditEntry.objects.all())
-    by_call = filters.is_valid() and bool(filters.form.cleaned_data["calls"])
+    filters.is_valid()  # so that the tab stays when another filter is wrong
+    by_call = bool(filters.form.cleaned_data.get("calls"))
     _dress(filters.form, by_call=by_call)
     paging = _Paging(request.GET)
     entries = filters.qs if filters.is_valid() else AuditEntry.objects.none()

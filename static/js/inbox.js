@@ -1,6 +1,6 @@
 // The inbox: live rows that stay put under the pointer, its keys, and desktop notifications.
 
-import { onKeys } from "./keys.js";
+import { noteLeavingByShortcut, onKeys } from "./keys.js";
 import { ask, follow, morph, parse } from "./live.js";
 import { tell } from "./notice.js";
 
@@ -56,11 +56,16 @@ function move(step) {
   links[at < 0 ? 0 : at + step]?.focus();
 }
 
+function open(link) {
+  if (link) noteLeavingByShortcut();
+  link?.click();
+}
+
 onKeys({
   j: () => move(1),
   k: () => move(-1),
-  o: () => rows.querySelector(":focus")?.click(),
-  n: () => document.getElementById("start-reviewing")?.click(),
+  o: () => open(rows.querySelector(":focus")),
+  n: () => open(document.getElementById("start-reviewing")),
   "/": () => filters.elements.q.select(),
 });
 

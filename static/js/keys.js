@@ -8,6 +8,13 @@ if (toggle) {
   toggle.addEventListener("change", () => localStorage.setItem("shortcuts", toggle.checked ? "on" : "off"));
 }
 
+// Whether a shortcut opened this page.
+const BY_KEY = "by-key";
+export const cameByShortcut = Boolean(sessionStorage.getItem(BY_KEY));
+sessionStorage.removeItem(BY_KEY);
+
+export const noteLeavingByShortcut = () => sessionStorage.setItem(BY_KEY, "yes");
+
 export const isField = (element) => element.matches("input, textarea, select, [data-no-shortcuts] *");
 
 /** The key as a table of shortcuts names it, or null if it was pressed where shortcuts do not apply. */

@@ -104,6 +104,6 @@ def test_a_reply_in_several_gzip_members_is_read_whole(play, padding):
     frames = [
         b"data: %s\n\n" % json.dumps(event).encode() for event in [STARTED, *says("x" * 200_000), *asking_for("a")[1:]]
     ]
-    body = b"".join(gzip.compress(frame) + padding for frame in frames)
+    body = b"".join(gzip.compress(frame) + padding for frame in frames) + b"\r\n"
     thread, _ = play(Plain(200, body, {"Content-Type": "text/event-stream", "Content-Encoding": "gzip"}))
     assert thread.chips == [("a", "waiting")]

@@ -232,3 +232,11 @@ def test_a_snapshot_that_knows_nothing_of_earlier_turns_retracts_none_of_them(pl
     thread, agent = play([STARTED, *HELLO, FINISHED], [STARTED, snapshot() | {"messages": messages}, FINISHED])
     thread.say("more")
     assert [each["content"] for each in history(thread, agent)][:2] == ["Hello.", "more"]
+
+
+def test_an_unlabelled_chunk_that_may_be_the_parents_puts_both_calls_in_doubt(play):
+    chunks = [first_chunk("a", delta='{"n":1'), first_chunk("b", "B", delta='{"n":5')]
+    chunks += [event("STATE_SNAPSHOT", snapshot={}), chunk(delta="000"), chunk("B", delta="}")]
+    thread, _ = play([STARTED, *chunks, chunk(toolCallId="call-a", delta="}"), paused(approval("a"), approval("b"))])
+    thread.rested()
+    assert [each["call_number"] for each in thread.rows("findings") if each["code"] == "arguments_differ"] == [1, 2]

@@ -27,12 +27,15 @@ TEXT_OR_BOOLEAN = {"type": ["string", "boolean"]}
 YES = {"type": "object", "required": ["approved"], "additionalProperties": False}
 YES |= {"properties": {"approved": {"const": True}, "editedArgs": {"type": "object"}}}
 NO = YES | {"properties": {"approved": {"const": False}, "reason": TEXT}}
+BY_REFERENCE = {"$ref": "#/$defs/it", "$defs": {"it": APPROVAL}}
 REFUSALS = [
     "The user rejected the call.",
     '"User denied the tool call request"',
     '{"type": "execution-denied", "reason": "Not now"}',
     '{"state": "output-denied", "input": {"target": "a"}}',
     '{"error": "User declined tool execution"}',
+    '{"status": "denied", "tool": "deploy"}',
+    "Tool execution denied by user.",
 ]
 
 
@@ -70,6 +73,14 @@ def test_a_result_after_any_kind_of_no_is_doubted(play, pause, no):
         (False, "unconfirmed"),
         ({"confirmed": False}, "unconfirmed"),
         ({"decision": "deny", "note": "later"}, "unconfirmed"),
+        ({"isApproved": False}, "unconfirmed"),
+        ({"approved_by_user": False}, "unconfirmed"),
+        ({"decisions": [{"type": "reject"}]}, "unconfirmed"),
+        (["no"], "unconfirmed"),
+        ("No thanks", "unconfirmed"),
+        ("No, too risky", "unconfirmed"),
+        ({"action": "stop", "instance": "i-1"}, "executed"),
+        ({"confirm": True, "status": "cancelled"}, "executed"),
         ({"dry_run": False}, "executed"),
         ("no more than two", "executed"),
     ],
@@ -103,7 +114,34 @@ def test_a_call_can_still_be_approved_after_a_no_that_named_no_call(play, betwee
     assert (thread.chips[-1], thread.warnings) == (("a", "executed"), set())
 
 
+@pytest.mark.parametrize(("reply", "chip"), [("too much", "unconfirmed"), ("yes", "executed")])
+def test_only_a_yes_to_a_later_question_lifts_a_no_that_named_no_call(play, reply, chip):
+    thread, _ = play(
+        asks_in_general("a"), [STARTED, paused(question(TEXT, id="why", toolCallId="call-a"))], executing("a")
+    )
+    thread.submit("cancel")
+    thread.submit(answer(reply))
+    assert thread.chips == [("a", chip)]
+
+
+@pytest.mark.parametrize(("vote", "echo"), [("approve", '{"approved": true}'), ("reject", '{"approved": false}')])
+def test_an_echo_of_an_answer_that_named_no_call_is_no_result(play, vote, echo):
+    thread, _ = play([STARTED, *proposes("a"), paused({"id": "i", "reason": "tool_call"})], saying(echo))
+    thread.submit(vote)
+    assert (thread.chips, thread.warnings) == ([("a", "unconfirmed")], {"call_unanswered"})
+
+
 # A refusal is never an execution
+
+
+@pytest.mark.parametrize(
+    "text", ["User denied the request: too risky", "The user rejected the call. Do not retry.", "Error: user denied it"]
+)
+def test_a_result_that_opens_as_a_refusal_is_doubted_whether_or_not_there_was_a_no(play, text):
+    unasked, _ = play([STARTED, *proposes("a"), reports("a", text), FINISHED])
+    refused, _ = play(asking_for("a"), saying(text))
+    refused.submit("reject")
+    assert unasked.chips == refused.chips == [("a", "unconfirmed")]
 
 
 @pytest.mark.parametrize("refusal", REFUSALS)
@@ -259,7 +297,8 @@ def test_any_other_schema_is_a_question(play, schema):
     ("schema", "payload", "action", "chip"),
     [
         (TEXT_OR_BOOLEAN, True, "approve", "executed"),
-        (TEXT_OR_BOOLEAN, "no", "reject", "unconfirmed"),
+        (TEXT_OR_BOOLEAN, "no", "respond", "unconfirmed"),
+        (BY_REFERENCE, {"approved": True, "status": "no"}, "approve", "executed"),
         (TEXT_OR_BOOLEAN, "only in staging", "respond", "executed"),
         ({"oneOf": [YES, NO]}, {"approved": False, "reason": "Mine."}, "reject", "unconfirmed"),
     ],
@@ -279,6 +318,20 @@ def test_an_edit_inside_a_payload_is_the_calls_edit_and_agrees_with_the_same_edi
     thread.seen_by(bob).vote(0, "approve", edited_arguments=edit)
     thread.submit()
     assert thread.chips == [("z", "executed")]
+
+
+@pytest.mark.parametrize("payload", [{"approved": True, "editedArgs": {"target": "z"}}, {"editedArgs": {}}], ids=str)
+def test_an_edit_inside_a_payload_is_refused_where_the_call_cannot_be_edited(play, root, payload):
+    thread, _ = play(asking_for("a", responseSchema=BY_REFERENCE))
+    assert root.refusal(*thread.submission(answer(payload))) == (400, "not_editable")
+
+
+def test_an_approval_whose_no_needs_a_reason_is_still_an_approval(play):
+    schema = {"properties": {"approved": {"type": "boolean"}, "reason": TEXT}}
+    schema |= {"if": {"properties": {"approved": {"const": False}}}, "then": {"required": ["reason"]}}
+    thread, agent = play(asking_for("a", responseSchema=schema), executing())
+    thread.submit({"action": "reject", "reason": "No."})
+    assert agent.requests[1]["resume"][0]["payload"] == {"approved": False, "reason": "No."}
 
 
 # Several items for one call

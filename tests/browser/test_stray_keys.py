@@ -169,6 +169,7 @@ def test_a_key_pressed_while_leaving_decides_nothing_on_either_page(ask, ann, si
     view = ThreadPage(sign_in(ann, f"/?agent={ask.slug}"))
     view.press("n")
     view.page.wait_for_url(f"/threads/{first.id}/")
+    view.take_time_to_read()
     release = hold(view.page, "**/vote/")
     view.press("an" + "r")
     release()
@@ -235,3 +236,34 @@ def test_prose_typed_while_batches_are_submitted_expire_and_arrive_casts_no_vote
 
     assert len(agent.requests) == 5
     assert [row for row in root.all(f"audit/?thread={thread.id}") if row["actor"] == "ann"] == []
+
+
+def test_keys_that_run_on_after_next_decide_nothing_in_the_batch_that_it_opens(ask, ann, review):
+    first, second = ask("a"), ask("refund")
+    view = review(ann, first)
+    view.stop_clock()
+    view.page.evaluate(f"document.getElementById('next').href = '/threads/{second.id}/'")
+    view.press("n")
+    view.page.wait_for_url(f"/threads/{second.id}/")
+    view.press("as")
+    view.take_time_to_read()
+    expect(view.notice).to_contain_text("only just arrived")
+    assert view.acts == []
+
+
+@pytest.mark.parametrize(
+    ("text", "votes"), [("Ask finance first", 0), ("Already refunded", 0), ("should we wait", 0), ("ask Sam", 1)]
+)
+def test_text_typed_outside_a_box_sends_nothing_and_sweeps_nothing_up(ask, ann, review, text, votes):
+    thread = ask("a b")
+    thread.vote(1, "approve")
+    if text.startswith("should"):
+        thread.vote(0, "approve")
+    view = review(ann, thread)
+    view.stop_clock()
+    for character in text:
+        view.page.keyboard.press(f"Shift+{character}" if character.isupper() else character)
+    view.take_time_to_read()
+    expect(view.keys_off).to_contain_text("typing outside a text box")
+    expect(view.page.locator("[data-pending]")).to_have_count(0)
+    assert (len(view.acts), thread.status) == (votes, "waiting")

@@ -81,7 +81,7 @@ def test_a_failed_change_holds_back_the_earlier_approval_until_it_is_dropped(ask
     expect(view.unsaved).to_contain_text(f"Your {noun} is not saved")
     view.submit.click()
     expect(view.notice).to_contain_text("Nothing was sent")
-    view.button("Drop it").click()
+    view.button("Drop this vote").click()
     view.submit.click()
     expect(view.chips).to_have_text(["executed"])
     assert agent.requests[1]["resume"][0]["payload"] == {"approved": True}

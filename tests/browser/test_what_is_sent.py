@@ -19,6 +19,7 @@ def test_an_open_batch_says_that_the_agents_address_has_changed(ask, root, ann, 
     view = review(ann, thread)
     expect(view.page.locator("#review")).not_to_contain_text("address")
     root.ok("PATCH", f"agents/{ask.slug}/", {"url": "http://127.0.0.1:9/"})
+    view.button("Approve", 1).click()
     expect(view.page.locator("#review")).to_contain_text("The agent's address was changed after it asked.")
 
 

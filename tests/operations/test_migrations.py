@@ -2,7 +2,16 @@
 
 from tests.gateway.chat import Chat
 from tests.support.server import Console
-from tests.support.streams import asking_for, executing
+from tests.support.streams import (
+    FINISHED,
+    STARTED,
+    answering,
+    asking_for,
+    calling,
+    executing,
+    reports,
+    snapshot,
+)
 
 
 def test_gated_tools_and_urls_are_noted_and_credentials_of_past_turns_are_deleted(tmp_path, scripted):
@@ -22,3 +31,14 @@ def test_gated_tools_and_urls_are_noted_and_credentials_of_past_turns_are_delete
             "print(Batch.objects.get().run.agent_url)"
         )
         assert stored.splitlines() == ["[False, True]", f"{waiting.slug} deploy", agent.url]
+
+
+def test_an_echo_that_was_stored_without_the_payload_it_repeats_stays_an_echo(console, play):
+    echo = '{"approved":true,"reason":"Fine."}'
+    schema = {"properties": {"approved": {"type": "boolean"}, "reason": {"type": "string"}}}
+    again = [STARTED, snapshot(calling("a"), answering("a", echo)), FINISHED]
+    thread, _ = play(asking_for("a", responseSchema=schema), [STARTED, reports("a", echo), FINISHED], again)
+    thread.submit({"action": "approve", "reason": "Fine."})
+    console.shell(f"ToolCall.objects.filter(thread={thread.id!r}).update(sent_payloads=[])")
+    thread.say("well?")
+    assert thread.chips == [("a", "unconfirmed")]

@@ -13,7 +13,7 @@ from .server import PASSWORD
 from .waiting import eventually
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
-_PATIENCE_MS = 60_000
+_PATIENCE_MS = 30_000
 _READING_MS = 900  # a little more than the page takes a reviewer to need
 _sessions = {}
 

@@ -59,3 +59,16 @@ def test_a_call_is_not_recorded_while_it_waits_for_a_sibling(play, root):
     assert endings(root, thread) == []
     thread.submit("cancel")
     assert endings(root, thread) == [("a", "approve", ["root"], "executed"), ("b", "cancel", ["root"], "cancelled")]
+
+
+def test_a_call_that_was_decided_by_an_item_naming_no_call_gets_an_entry_that_says_so(play, root, ann):
+    thread, _ = play([STARTED, *proposes("a"), paused({"id": "i", "reason": "confirmation"})], executing("a"))
+    thread.seen_by(ann).submit("reject")
+    assert endings(root, thread) == [("a", "reject", ["ann"], "unconfirmed")]
+    assert thread.rows("audit")[-1]["data"]["named"] is False
+
+
+def test_the_entry_says_when_the_agent_went_on_with_other_arguments(play, root):
+    thread, _ = play(asking_for("a"), [STARTED, *proposes("a", arguments='{"target": "z"}'), *executing("a")[1:]])
+    thread.submit("approve")
+    assert thread.rows("audit")[-1]["data"]["arguments_differ"] is True

@@ -21,8 +21,7 @@ function obstacleTo(button, pressedAt) {
 }
 
 /** Submit, recover or close: only ever the version of the batch that the reviewer had time to see. */
-export function actAsSeen(button) {
-  const pressedAt = performance.now();
+export function actAsSeen(button, pressedAt = performance.now()) {
   const { batch, version } = thread.dataset;
   const url = button.getAttribute("formaction") ?? button.form.action;
   const sendVersion = async (seen) => !(await send(url, new URLSearchParams({ version: seen }))).refusal;
@@ -44,7 +43,7 @@ export function actAsSeen(button) {
 }
 
 /** Follow the link once everything is saved, and not if something has just failed, which the reviewer must read. */
-export async function leave(link) {
+export async function leave(link, onLeaving) {
   setLeaving(true);
   const wasAccepted = await lastActAccepted();
   if (!wasAccepted || unsavedVote()) {
@@ -55,6 +54,7 @@ export async function leave(link) {
   for (const [name, value] of new URLSearchParams(sessionStorage.getItem("inbox") ?? "")) {
     if (link.id === "to-inbox" || !["after", "view"].includes(name)) url.searchParams.set(name, value);
   }
+  onLeaving?.();
   location.assign(url);
 }
 

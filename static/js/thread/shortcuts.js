@@ -1,6 +1,6 @@
 // What each key does on a thread's page. A key decides only what the reviewer can see and has had time to see.
 
-import { isField, onKeys } from "../keys.js";
+import { cameByShortcut, isField, noteLeavingByShortcut, onKeys } from "../keys.js";
 import { tell } from "../notice.js";
 import { pauseKeys } from "../pause.js";
 import { actAsSeen, leave } from "./acts.js";
@@ -8,18 +8,19 @@ import { advance, bringIntoView, current, isInView, isPartlyInView, move, setWai
 import { focusField, reasonBox } from "./drafts.js";
 import { byId, thread } from "./elements.js";
 import { READING_MS } from "./requests.js";
-import { holdNextKeys, watchForText } from "./typing.js";
+import { holdNextKeys, keyTime, watchForText } from "./typing.js";
 import { remainingCards, vote, voteRemaining } from "./votes.js";
 
-let arrivedAt = -Infinity;
+// Someone who came by a shortcut may still be pressing keys that were meant for the last page.
+let arrivedAt = cameByShortcut ? performance.now() : -Infinity;
 let ignored = { at: -Infinity };
 
 // Whether a key may act. Each check tells the reviewer if it may not.
 
-const isRecent = (time) => performance.now() - time < READING_MS;
+const isRecent = (time) => keyTime() - time < READING_MS;
 
 function ignoreKey(message) {
-  ignored = { at: performance.now(), message };
+  ignored = { at: keyTime(), message };
   tell(message);
   return false;
 }
@@ -99,8 +100,8 @@ const shortcuts = {
   c: () => startTyping((card) => reasonBox(card)?.focus(), "there is no item here to give a reason for"),
   A: onRemainingCards("approve-remaining"),
   R: onRemainingCards("reject-remaining"),
-  s: () => byId("submit") && isInStep() && actAsSeen(byId("submit")),
-  n: () => isInStep() && leave(byId("next") ?? byId("to-inbox")),
+  s: () => byId("submit") && hadTimeToRead() && actAsSeen(byId("submit"), keyTime()),
+  n: () => isInStep() && leave(byId("next") ?? byId("to-inbox"), noteLeavingByShortcut),
   u: () => isInStep() && leave(byId("to-inbox")),
 };
 onKeys(shortcuts);

@@ -7,10 +7,15 @@ import { isPaused, pauseKeys } from "../pause.js";
 const WORD_GAP_MS = 500;
 // These open a field or leave the page, so a key straight after one is no shortcut.
 const FINAL_KEYS = ["e", "n", "u"];
+// These send the batch or approve cards that may be out of view, so they always wait to see whether a word follows.
+const WAITING_KEYS = ["s", "A"];
 
-// After Enter in a field, the keys that wait to see whether they begin a word. Otherwise null.
+// The keys that wait to see whether they begin a word, each with its time. Null while keys act at once.
 let held = null;
-let enteredAt, releasing;
+let enteredAt, releasing, releasedKeyAt;
+
+/** When the key that is now acting was pressed. */
+export const keyTime = () => releasedKeyAt ?? performance.now();
 
 /** Change the page, and pause the keys if that takes away the field that has the focus. */
 export function watchingFocusedField(change) {
@@ -18,7 +23,7 @@ export function watchingFocusedField(change) {
   const wasInField = isField(field);
   change();
   const isUsable = () => field === document.activeElement && !field.disabled && field.checkVisibility();
-  if (wasInField && !isUsable()) pauseKeys("the field that you were in has gone");
+  if (wasInField && !isUsable()) pauseKeys("the field that you were in has gone, and what you typed there was not sent");
 }
 
 /** Enter has left a field, but the reviewer may think that it began a new line. */
@@ -32,7 +37,11 @@ export function watchForText(shortcuts) {
     const keys = held ?? [];
     held = null;
     clearTimeout(releasing);
-    for (const key of keys) if (!isPaused() && !isField(document.activeElement)) shortcuts[key]();
+    for (const { key, at } of keys) {
+      releasedKeyAt = at;
+      if (!isPaused() && !isField(document.activeElement)) shortcuts[key]();
+    }
+    releasedKeyAt = null;
   }
 
   function isText(key) {
@@ -41,7 +50,7 @@ export function watchForText(shortcuts) {
     if (!held) return key.length === 1 && !isShortcut && !" ?".includes(key);
     if (key === "Enter") return held.length > 0 || performance.now() - enteredAt < WORD_GAP_MS;
     if (key === "c") return held.length > 0;
-    return key.length === 1 && (!isShortcut || FINAL_KEYS.includes(held.at(-1)));
+    return key.length === 1 && (!isShortcut || FINAL_KEYS.includes(held.at(-1)?.key));
   }
 
   function onKey(event) {
@@ -49,13 +58,13 @@ export function watchForText(shortcuts) {
     if (["Escape", "Tab"].includes(event.key)) return release();
     if (!key || event.repeat) return;
     if (isText(key)) {
-      pauseKeys("you seem to be typing outside a text box");
+      pauseKeys("you seem to be typing outside a text box. Check that the first letters cast no vote");
       release();
     } else if (key === "c") {
       // The reason follows at once, so its box cannot wait.
       return release();
-    } else if (held && key.length === 1) {
-      held.push(key);
+    } else if (held ? key.length === 1 : WAITING_KEYS.includes(key)) {
+      (held ??= []).push({ key, at: performance.now() });
       clearTimeout(releasing);
       releasing = setTimeout(release, WORD_GAP_MS);
     } else return;

@@ -1,5 +1,6 @@
 // Votes that failed to save. Each stays marked on its card until it is saved or dropped.
 
+import { tell } from "../notice.js";
 import { keepingCurrentInView, setWaiting } from "./current.js";
 import { keepUnsent, resetReason } from "./drafts.js";
 import { byId, cards, thread } from "./elements.js";
@@ -48,6 +49,7 @@ function showInBar() {
   // A card that has gone cannot carry its mark, but the reviewer must still learn that the vote did not count.
   for (const [card, failure] of [...failures].filter(([each]) => !each.isConnected)) {
     keepUnsent(`Your ${nounOf(failure)} of item ${card.dataset.number}, which could not be saved`);
+    tell(`This batch was sent without your ${nounOf(failure)} of item ${card.dataset.number}, which was not saved.`);
     failures.delete(card);
   }
   const link = byId("unsaved-votes");
