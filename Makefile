@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint interop bench chaos constraints
+.PHONY: install demo test test-slow lint interop bench chaos constraints
 
 install: .venv/installed
 
@@ -15,7 +15,10 @@ demo: install
 	$(BIN)/approval-console demo $(if $(PORT),--port $(PORT))
 
 test: install
-	$(BIN)/pytest --numprocesses 3 $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+
+test-slow: install
+	$(BIN)/pytest --numprocesses 3 --dist loadfile -m slow $(ARGS)
 
 interop: install
 	$(BIN)/pytest -m interop $(ARGS)

@@ -6,4 +6,5 @@ class ApprovalsConfig(AppConfig):
 
     def ready(self) -> None:
         from .live import hub  # noqa: F401 - these connect signal receivers
-        from .services import notifications, rights  # noqa: F401
+        from .services.notifications import outbox  # noqa: F401
+        from .services.review import recount_signals  # noqa: F401

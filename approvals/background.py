@@ -3,9 +3,8 @@
 import asyncio
 import contextvars
 import logging
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from typing import Any, TypeVar, TypeVarTuple
 
 from django.db import InterfaceError, OperationalError, connection
@@ -19,22 +18,16 @@ _workers = ThreadPoolExecutor(4, thread_name_prefix="database")
 _tasks: set[asyncio.Task[Any]] = set()
 
 
-@contextmanager
-def releasing_connection() -> Iterator[None]:
-    try:
-        yield
-    finally:
-        # This hands a pooled connection back. SQLite's stays open, since closing the last one checkpoints.
-        if connection.vendor != "sqlite":
-            connection.close()
-
-
 async def in_database(work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
     """Run blocking work on a worker thread. The caller holds no connection before or after."""
 
     def call() -> T:
-        with releasing_connection():
+        try:
             return work(*arguments)
+        finally:
+            # This hands a pooled connection back. SQLite's stays open, since closing the last one checkpoints.
+            if connection.vendor != "sqlite":
+                connection.close()
 
     return await asyncio.get_running_loop().run_in_executor(_workers, call)
 

@@ -15,22 +15,23 @@ async def play(request: dict, emit: Callable[[dict], Awaitable[None]]) -> None:
     said = [message["content"] for message in request["messages"] if message["role"] == "user"]
     verb, count, *rest = said[-1].split()
     seconds = float(rest[0]) if rest else 0
+    ids = {"threadId": request["threadId"], "runId": request["runId"]}
     if verb == "ask":  # ask COUNT SECONDS: that many approvals, in runs that take that long
         await asyncio.sleep(seconds)
         targets = [f"{len(said)}-{number}" for number in range(int(count))]
         for event in executing(*targets) if "resume" in request else asking_for(*targets):
-            await emit(event)
+            await emit(event | ids if event["type"].startswith("RUN_") else event)
         return
     opening, word, closing = says("word ", uuid.uuid4().hex)  # say COUNT SECONDS: that many events over that long
     began = asyncio.get_running_loop().time()
-    await emit(STARTED)
+    await emit(STARTED | ids)
     await emit(opening)
     for number in range(1, int(count) + 1):
         if seconds:
             await asyncio.sleep(began + seconds * number / int(count) - asyncio.get_running_loop().time())
         await emit(word)
     await emit(closing)
-    await emit(FINISHED)
+    await emit(FINISHED | ids)
 
 
 async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

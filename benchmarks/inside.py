@@ -5,10 +5,23 @@ from django.db import connection, models, transaction
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from approvals.models import AuditEntry, Batch, Finding, Item, Message, Run, Thread, ThreadInput, ToolCall, User, Vote
+from approvals.models import (
+    AuditEntry,
+    Batch,
+    Finding,
+    Item,
+    Message,
+    Run,
+    Thread,
+    ThreadInput,
+    ToolCall,
+    Turn,
+    User,
+    Vote,
+)
 
 _THREAD_PATHS = {Thread: "pk", Item: "batch__thread", Vote: "item__batch__thread"} | dict.fromkeys(
-    (ThreadInput, Run, Batch, Message, ToolCall, Finding, AuditEntry), "thread"
+    (ThreadInput, Turn, Run, Batch, Message, ToolCall, Finding, AuditEntry), "thread"
 )
 
 

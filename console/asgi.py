@@ -1,18 +1,15 @@
 import os
 from typing import Any
 
-import django
 from channels.routing import ProtocolTypeRouter, URLRouter
+from django.core.asgi import get_asgi_application
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
-django.setup(set_prefix=False)
+site = get_asgi_application()
 
 # These need the apps to be loaded.
 from approvals.live.consumers import routes  # noqa: E402
-from approvals.server.handler import Handler  # noqa: E402
 from approvals.server.health import readiness  # noqa: E402
-
-site = Handler()
 
 
 async def http(scope: Any, receive: Any, send: Any) -> None:

@@ -57,3 +57,8 @@ def play(root, scripted):
         return root.start(root.register(agent.url, **settings)), agent
 
     return start
+
+
+def pytest_itemcollected(item):
+    if item.path.parent.name in ("operations", "demo"):
+        item.add_marker(pytest.mark.slow)

@@ -1,4 +1,4 @@
-"""The Django admin door. It manages settings through the services, and only reads the record."""
+"""Django admin. It changes settings through the services, and shows everything else read-only."""
 
 from django.contrib import admin
 

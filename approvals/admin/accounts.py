@@ -7,19 +7,22 @@ from django import forms
 from django.contrib import admin
 from django.contrib.admin.widgets import AdminSplitDateTime, FilteredSelectMultiple
 from django.contrib.auth import admin as stock
-from django.contrib.auth.forms import AdminPasswordChangeForm, UserChangeForm
+from django.contrib.auth.forms import UserChangeForm
 from django.contrib.auth.models import Group
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.urls import path
 from rest_framework_api_key import admin as _registers_api_key  # noqa: F401
 from rest_framework_api_key.models import APIKey
 
 from approvals.models import Token, User
-from approvals.services import accounts
+from approvals.services.access import Actor
+from approvals.services.setup import accounts, tokens
 from approvals.web.base import actor_of
 from approvals.web.settings_form import SettingsForm
 
 from .base import Managed, ReadOnly
+from .password import set_password
 from .show_once import ShowsSecrets
 
 admin.site.unregister([Group, APIKey])
@@ -29,23 +32,11 @@ class UserForm(SettingsForm, UserChangeForm):  # type: ignore[type-arg]
     pass
 
 
-class PasswordForm(SettingsForm, AdminPasswordChangeForm):  # type: ignore[type-arg]
-    secret_fields = dict.fromkeys(("password1", "password2", "usable_password"), "password")
-
-    def __init__(self, user: User, *args: Any, **kwargs: Any) -> None:
-        self.instance = user
-        super().__init__(user, *args, **kwargs)
-
-    def save(self, commit: bool = True) -> Any:
-        return super().save(commit=False)  # `UserAdmin.log_change` has the actor, and saves it
-
-
 @admin.register(User)
 class UserAdmin(Managed, stock.UserAdmin[User]):
     """The role is the only source of rights, so Django's flags and permissions are not shown."""
 
     form = UserForm
-    change_password_form = PasswordForm
     fieldsets = (
         (None, {"fields": ("username", "password", "role", "is_active", "groups")}),
         ("Details", {"fields": ("first_name", "last_name", "email", "last_login", "date_joined")}),
@@ -55,23 +46,21 @@ class UserAdmin(Managed, stock.UserAdmin[User]):
     list_filter = ("role", "is_active", "groups")
     filter_horizontal = ("groups",)
 
+    def get_urls(self) -> list[Any]:
+        own = self.admin_site.admin_view(set_password)
+        return [
+            path("<int:pk>/password/", own, {"page": self}, name="auth_user_password_change"),
+            *admin.ModelAdmin.get_urls(self),
+        ]
+
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> tuple[str, ...]:
         return ("username", "last_login", "date_joined") if obj else ()
 
     def formfield_for_manytomany(self, *args: Any, **kwargs: Any) -> Any:
         return super().formfield_for_manytomany(*args, help_text="They decide which agents a reviewer sees.", **kwargs)
 
-    def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
-        accounts.save_user(actor=actor_of(request), user=obj, groups=form.cleaned_data["groups"])
-
-    def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> HttpResponse:
-        with self.locked(request, id):
-            return super().user_change_password(request, id, form_url)
-
-    def log_change(self, request: HttpRequest, obj: User, message: Any) -> Any:
-        if request.resolver_match and request.resolver_match.url_name == "auth_user_password_change":
-            accounts.save_password(actor=actor_of(request), user=obj)
-        return super().log_change(request, obj, message)
+    def save_through_service(self, actor: Actor, obj: User, form: Any) -> None:
+        accounts.save_user(actor=actor, user=obj, groups=form.cleaned_data["groups"])
 
     def delete_model(self, request: HttpRequest, obj: User) -> None:
         accounts.delete_user(actor=actor_of(request), user=obj)
@@ -96,8 +85,8 @@ class GroupAdmin(Managed):
     form = GroupForm
     search_fields = ordering = ("name",)
 
-    def save_model(self, request: HttpRequest, obj: Group, form: Any, change: bool) -> None:
-        accounts.save_group(actor=actor_of(request), group=obj, members=form.cleaned_data["members"])
+    def save_through_service(self, actor: Actor, obj: Group, form: Any) -> None:
+        accounts.save_group(actor=actor, group=obj, members=form.cleaned_data["members"])
 
     def delete_model(self, request: HttpRequest, obj: Group) -> None:
         accounts.delete_group(actor=actor_of(request), group=obj)
@@ -138,21 +127,21 @@ class TokenAdmin(ShowsSecrets):
 
     @admin.display(boolean=True)
     def usable(self, token: Token) -> bool:
-        return token.user.is_active and not (token.revoked or token.has_expired)
+        return token.is_usable
 
-    def save_model(self, request: HttpRequest, obj: Token, form: Any, change: bool) -> None:
-        token, request.META["secret"] = accounts.issue_token(actor=actor_of(request), **form.cleaned_data)
+    def save_through_service(self, actor: Actor, obj: Any, form: Any) -> None:
+        token, obj.new_secret = tokens.issue_token(actor=actor, **form.cleaned_data)
         obj.pk = token.pk
 
-    def response_add(self, request: HttpRequest, obj: Token, post_url_continue: str | None = None) -> HttpResponse:
-        return self.show_once(request, [(obj, request.META.pop("secret"))])
+    def response_add(self, request: HttpRequest, obj: Any, post_url_continue: str | None = None) -> HttpResponse:
+        return self.show_once(request, [(obj, obj.new_secret)])
 
     def is_in_use(self, row: Token, secret: str) -> bool:
-        return not (row.revoked or row.has_expired)
+        return row.is_usable
 
     @admin.action(description="Revoke the selected tokens, for good")
-    def revoke(self, request: HttpRequest, tokens: QuerySet[Token]) -> None:
-        revoked = [accounts.revoke_token(actor=actor_of(request), token=token) for token in tokens]
+    def revoke(self, request: HttpRequest, chosen: QuerySet[Token]) -> None:
+        revoked = [tokens.revoke_token(actor=actor_of(request), token=token) for token in chosen]
         self.message_user(request, f"Tokens revoked: {len(revoked)}.")
 
 

@@ -4,7 +4,8 @@ from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponse
 
 from approvals.models import Agent
-from approvals.services import agents
+from approvals.services.access import Actor
+from approvals.services.setup import agents
 from approvals.web.agents.forms import AgentForm
 from approvals.web.base import actor_of
 
@@ -36,8 +37,8 @@ class AgentAdmin(Managed):
             self.message_user(request, "Enter the secret headers again: they are never sent back.", messages.WARNING)
         return super().render_change_form(request, context, *args, **kwargs)
 
-    def save_model(self, request: HttpRequest, obj: Agent, form: Any, change: bool) -> None:
-        obj.pk = form.save_as(actor_of(request)).pk
+    def save_through_service(self, actor: Actor, obj: Agent, form: Any) -> None:
+        obj.pk = form.save_as(actor).pk
 
     def delete_model(self, request: HttpRequest, obj: Agent) -> None:
         agents.delete_agent(actor=actor_of(request), agent=obj)

@@ -12,10 +12,10 @@ from django.utils.html import format_html, format_html_join
 
 from approvals.core.values import readable, storable
 from approvals.models.fields import ExactJSONField
-from approvals.services import accounts
-from approvals.services.errors import Refused
-from approvals.web.base import actor_of, blame
-from approvals.web.settings_form import SettingsForm
+from approvals.services.access import Actor
+from approvals.services.errors import ApplicationError
+from approvals.services.setup import accounts
+from approvals.web.base import actor_of, add_form_errors
 
 _LONGEST_SHOWN = 100_000
 
@@ -45,7 +45,11 @@ class Page(admin.ModelAdmin[Any]):
 
 
 class Managed(Page):
-    """A page whose `save_model` and `delete_model` call a service. A refusal is shown, and changes nothing."""
+    """A page that saves and deletes through services. A service's error is shown, and changes nothing."""
+
+    def save_through_service(self, actor: Actor, obj: Any, form: Any) -> None:
+        """Store the valid form's record with its related rows, and leave its primary key on `obj`."""
+        raise NotImplementedError
 
     @contextmanager
     def locked(self, request: HttpRequest, object_id: str | None = None) -> Iterator[None]:
@@ -59,26 +63,36 @@ class Managed(Page):
                 self.get_queryset(request).select_for_update(no_key=True).filter(pk=row.pk).first()
             yield
 
-    def changeform_view(
-        self, request: HttpRequest, object_id: str | None = None, *args: Any, **kwargs: Any
-    ) -> HttpResponse:
-        try:
-            with self.locked(request, object_id):
-                return super().changeform_view(request, object_id, *args, **kwargs)
-        except Refused as refused:
-            request.META["refused"] = refused  # rolled back; the second pass shows the form with the reason
-            return super().changeform_view(request, object_id, *args, **kwargs)
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        with self.locked(request):
+            return super().add_view(request, *args, **kwargs)
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        with self.locked(request, object_id):
+            return super().change_view(request, object_id, *args, **kwargs)
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
-        form: Any = super().get_form(request, obj, change=change, **kwargs)
-        if refused := request.META.get("refused"):
-            form = type(form.__name__, (form,), {"clean": lambda self: blame(self, refused)})
-        if issubclass(form, SettingsForm):
-            form = type(form.__name__, (form,), {"actor": actor_of(request)})
-        return form
+        page, form_class = self, super().get_form(request, obj, change=change, **kwargs)
+
+        class Form(form_class):  # type: ignore[valid-type,misc]
+            actor = actor_of(request)
+
+            def is_valid(self) -> bool:
+                """Django admin shows only validation errors on a form, so the service is validation's last step."""
+                try:
+                    if super().is_valid():
+                        with transaction.atomic():
+                            page.save_through_service(self.actor, self.save(commit=False), self)
+                except ApplicationError as error:
+                    add_form_errors(self, error)
+                return not self.errors
+
+        return Form
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        """The service has saved it already."""
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
-        """The service has saved the related rows already."""
         if change:
             form.note_saved()
 
@@ -89,8 +103,8 @@ class Managed(Page):
     def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         try:
             return super().delete_view(request, *args, **kwargs)
-        except Refused as refused:
-            self.message_user(request, refused.detail, messages.ERROR)
+        except ApplicationError as error:
+            self.message_user(request, error.detail, messages.ERROR)
             return HttpResponseRedirect("../change/")
 
 

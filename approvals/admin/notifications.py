@@ -7,10 +7,11 @@ from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from approvals.models import Agent, Notification, Receiver, ReceiverKind, sealing
-from approvals.services import receivers
-from approvals.services.changes import Milestone
-from approvals.services.errors import Refused
+from approvals.models import Agent, Notification, Receiver, ReceiverKind, encryption
+from approvals.services.access import Actor
+from approvals.services.errors import ApplicationError
+from approvals.services.notifications import receivers
+from approvals.services.signals import Milestone
 from approvals.web.base import actor_of
 from approvals.web.settings_form import SettingsForm
 
@@ -67,24 +68,32 @@ class ReceiverAdmin(ShowsSecrets):
         settings = ("name", "kind", "url", "events", "only_agents", "enabled")
         return list(dict.fromkeys(settings + self.get_readonly_fields(request, obj)))
 
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        receivers.load_apprise_for(request.POST.get("url"))
+        return super().add_view(request, *args, **kwargs)
+
+    def change_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        receivers.load_apprise_for(request.POST.get("url"))
+        return super().change_view(request, *args, **kwargs)
+
     def history(self, receiver: Receiver) -> str:
         return rows_link(Notification, "receiver", receiver.pk)
 
-    def save_model(self, request: HttpRequest, obj: Receiver, form: Any, change: bool) -> None:
+    def save_through_service(self, actor: Actor, obj: Any, form: Any) -> None:
         settings = form.changes
         agents = settings.pop("only_agents", None)
-        saved, request.META["secret"] = receivers.save_receiver(
-            actor=actor_of(request), receiver=obj if change else None, agents=agents, **settings
+        saved, obj.new_secret = receivers.save_receiver(
+            actor=actor, receiver=None if form.is_new else obj, agents=agents, **settings
         )
         obj.pk = saved.pk
 
-    def response_add(self, request: HttpRequest, obj: Receiver, post_url_continue: str | None = None) -> HttpResponse:
-        if secret := request.META.pop("secret"):
+    def response_add(self, request: HttpRequest, obj: Any, post_url_continue: str | None = None) -> HttpResponse:
+        if secret := obj.new_secret:
             return self.show_once(request, [(obj, secret)])
         return super().response_add(request, obj, post_url_continue)
 
     def is_in_use(self, row: Receiver, secret: str) -> bool:
-        return bool(sealing.unseal(row.sealed_secret, "The signing secret") == secret)
+        return bool(encryption.decrypt(row.sealed_secret, "The signing secret") == secret)
 
     def delete_model(self, request: HttpRequest, obj: Receiver) -> None:
         receivers.delete_receiver(actor=actor_of(request), receiver=obj)
@@ -95,8 +104,8 @@ class ReceiverAdmin(ShowsSecrets):
             try:
                 receivers.send_test(actor=actor_of(request), receiver=receiver)
                 self.message_user(request, f"A test is on its way to {receiver}. Reload to see how it went.")
-            except Refused as refused:
-                self.message_user(request, f"{receiver}: {refused.detail}", messages.ERROR)
+            except ApplicationError as error:
+                self.message_user(request, f"{receiver}: {error.detail}", messages.ERROR)
 
     @admin.action(description="Retry what was not delivered")
     def retry(self, request: HttpRequest, chosen: QuerySet[Receiver]) -> None:

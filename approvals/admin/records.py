@@ -1,4 +1,4 @@
-"""What happened. None of it can be added, changed or deleted here."""
+"""Threads and what happened in them. None of it can be added, changed or deleted here."""
 
 from django.contrib import admin
 from django.urls import reverse

@@ -6,7 +6,7 @@ from typing import Any
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from approvals.models import sealing
+from approvals.models import encryption
 from approvals.services import access
 from approvals.services.errors import Conflict
 
@@ -22,8 +22,8 @@ class AdminView(ReadView):
 
     def once_with_secret(self, status: int, act: Callable[[], Any]) -> Response:
         """Like `once`, but the answer that is kept for a repeat is encrypted."""
-        sealed = self.once(status, lambda: sealing.seal(act())).data
+        sealed = self.once(status, lambda: encryption.encrypt(act())).data
         try:
-            return Response(sealing.unseal(sealed, "The answer"), status, headers={"Cache-Control": "no-store"})
-        except sealing.Unreadable:
+            return Response(encryption.decrypt(sealed, "The answer"), status, headers={"Cache-Control": "no-store"})
+        except encryption.Unreadable:
             raise Conflict("answer_unreadable", "The secret key has changed since the first answer.") from None

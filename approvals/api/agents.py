@@ -5,7 +5,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from approvals.models import Agent
-from approvals.services import access, agents
+from approvals.services import access
+from approvals.services.setup import agents
 
 from .base import IDEMPOTENCY_KEY, ReadView
 from .serializers import AgentSerializer, AgentSummarySerializer

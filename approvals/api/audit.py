@@ -11,7 +11,6 @@ from typing import Any
 from uuid import UUID
 
 from django.core.exceptions import ValidationError
-from django.db import connection
 from django.db.models import QuerySet
 from django.db.models.functions import Length
 from django.http import StreamingHttpResponse
@@ -27,7 +26,7 @@ from rest_framework.request import Request
 from approvals.background import in_database
 from approvals.core.values import Json, dumps, readable, storable
 from approvals.models import ActorKind, AuditEntry
-from approvals.services.errors import Refused
+from approvals.services.errors import ApplicationError
 
 from .base import ReadView
 from .filters import ByThread, Flag
@@ -151,11 +150,10 @@ class AuditView(ReadView):
         parameter = "type" if "type" in request.query_params else "format"
         name = request.query_params.get(parameter, "jsonl").lower()
         if name not in _FORMATS:
-            raise Refused("invalid_choice", f"Use {' or '.join(_FORMATS)}.", parameter)
+            raise ApplicationError("invalid_choice", f"Use {' or '.join(_FORMATS)}.", parameter)
         # Ending at the newest entry of this moment, so that a busy console cannot keep a slow reader for ever.
         newest = AuditEntry.objects.order_by("pk").values_list("pk", flat=True).last() or UUID(int=0)
         entries = self.filter_queryset(self.get_queryset()).filter(pk__lte=newest)
-        connection.close()  # or the request would keep it until the download ends
         headers = {"Content-Disposition": f'attachment; filename="audit.{name}"', "X-Accel-Buffering": "no"}
         form = _FORMATS[name]
         return StreamingHttpResponse(_stream(entries, form), content_type=form.content_type, headers=headers)

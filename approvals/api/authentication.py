@@ -8,14 +8,14 @@ from rest_framework.request import Request
 
 from approvals.core.values import Json
 from approvals.models import Token, User
-from approvals.services import accounts
+from approvals.services.setup import tokens
 
 
 class BearerAuthentication(authentication.BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[User, Token | None] | None:
         if "Authorization" not in request.headers:
             return None
-        if actor := accounts.authenticate(request.headers["Authorization"]):
+        if actor := tokens.authenticate(request.headers["Authorization"]):
             return actor.person, actor.token
         raise exceptions.AuthenticationFailed("Send `Authorization: Bearer TOKEN` with a token that is still valid.")
 

@@ -3,8 +3,7 @@
 import json
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, TypeVar, cast
-from uuid import UUID
+from typing import Any, cast
 
 from django.db.models import QuerySet
 from drf_spectacular.utils import OpenApiParameter
@@ -15,9 +14,6 @@ from rest_framework.response import Response
 from approvals.models import Token, User
 from approvals.services import idempotency, lists
 from approvals.services.access import Actor
-from approvals.services.errors import NotFound
-
-Row = TypeVar("Row")
 
 IDEMPOTENCY_KEY = OpenApiParameter(
     "Idempotency-Key",
@@ -45,14 +41,6 @@ class View(viewsets.GenericViewSet[Any]):
     def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
         return queryset if self.detail else super().filter_queryset(queryset)
 
-    def named(self, find: Callable[[UUID], list[Row]]) -> Row:
-        """The row whose id is in the address, by a prepared query. The caller checks the rights."""
-        try:
-            (row,) = find(UUID(self.kwargs["pk"]))
-        except ValueError:  # no id, or no row
-            raise NotFound from None
-        return row
-
     def body(self, shape: type[serializers.Serializer[Any]], instance: Any = None) -> Any:
         body = shape(instance, data=self.request.data, partial=instance is not None)
         body.is_valid(raise_exception=True)
@@ -70,6 +58,11 @@ class View(viewsets.GenericViewSet[Any]):
             act=lambda: json.loads(JSONRenderer().render(act())),
         )
         return Response(answer, status)
+
+    def is_repeat(self) -> bool:
+        """Whether `once` will find a stored answer, so that work which is done ahead of it can be left out."""
+        key = self.request.headers.get("Idempotency-Key")
+        return bool(key and idempotency.recall(actor=self.actor, route=self.request.path, key=key))
 
     def page(self, rows: QuerySet[Any], shape: type[serializers.Serializer[Any]]) -> Response:
         return self.get_paginated_response(shape(self.paginate_queryset(rows), many=True).data)

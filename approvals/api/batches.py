@@ -1,12 +1,10 @@
 """Batches, their items and the votes on them."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
-from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Prefetch, prefetch_related_objects
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -15,43 +13,25 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from approvals.core.values import Json
 from approvals.models import Batch, Item, User, Vote
-from approvals.models.prepared import prepared
-from approvals.services import access, batches, expiry, recoveries, store, tally, votes
+from approvals.services import access
 from approvals.services.errors import NotFound
+from approvals.services.review import expiry, recoveries, votes
+from approvals.services.review.submit import submit, validate_submit
 
 from .base import IDEMPOTENCY_KEY, ReadView, View
-from .bodies import SubmitBody, VersionBody, VoteBody, vote_from
 from .filters import BatchFilter
+from .request_serializers import SubmitBody, VersionBody, VoteBody, vote_from
 from .serializers import BatchSerializer, ItemSerializer, PlanSerializer
 
-
-@prepared
-def _batch(batch_id: UUID) -> QuerySet[Batch]:
-    return Batch.objects.select_related("thread__agent").filter(pk=batch_id)
+_VOTES = Vote.objects.select_related("user")
+_ITEMS_AND_VOTES = Prefetch("items__votes", _VOTES)
 
 
-@prepared
-def _item(item_id: UUID) -> QuerySet[Item]:
-    return Item.objects.select_related("batch__thread__agent").filter(pk=item_id)
-
-
-@prepared
-def _votes_in(batch_ids: list[UUID]) -> QuerySet[Vote]:
-    return Vote.objects.filter(item__batch__in=batch_ids).select_related("user")
-
-
-def _with_items(rows: Sequence[Batch]) -> Sequence[Batch]:
-    """Load what `BatchSerializer` shows. `prefetch_related` would build these two queries anew each time."""
-    ids, items, votes_on = [batch.pk for batch in rows], defaultdict(list), defaultdict(list)
-    for vote in _votes_in(ids):
-        votes_on[vote.item_id].append(vote)
-    for item in store.items_in(ids):
-        item.loaded_votes = votes_on[item.pk]
-        items[item.batch_id].append(item)
-    for batch in rows:
-        batch.loaded_items = items[batch.pk]
-    return rows
+def _shown(batch: Batch) -> Json:
+    prefetch_related_objects([batch], _ITEMS_AND_VOTES)
+    return BatchSerializer(batch).data
 
 
 class BatchView(ReadView):
@@ -60,25 +40,31 @@ class BatchView(ReadView):
     filterset_class = BatchFilter
 
     def paginate_queryset(self, queryset: Any) -> Any:
-        return _with_items(super().paginate_queryset(queryset) or [])
+        return super().paginate_queryset(queryset.prefetch_related(_ITEMS_AND_VOTES))
 
     def retrieve(self, request: Request, *_: Any, **__: Any) -> Response:
-        return Response(BatchSerializer.show(*_with_items([self.get_object()])))
+        return Response(_shown(self.get_object()))
 
     def get_object(self) -> Batch:
-        batch = self.named(_batch)
-        access.require_reader(self.actor, batch.thread)
+        batch: Batch = super().get_object()
         # The runner may be a moment late, and the version that is read must be one that can be submitted.
         if batch.next_expiry and batch.next_expiry <= timezone.now():
             expiry.expire(batch.thread_id, batch.pk)
-            (batch,) = _batch(batch.pk)
+            batch = super().get_object()
         return batch
 
     @extend_schema(request=SubmitBody, responses={202: BatchSerializer}, parameters=[IDEMPOTENCY_KEY])
     @action(detail=True, methods=["post"])
     def submit(self, request: Request, pk: str) -> Response:
         """Send the batch's one resume. `version` is required unless `decisions` covers every item."""
-        return self._act(batches.submit, SubmitBody)
+        batch, version, own_votes = self._reviewed(), None, None
+        if not self.is_repeat():  # validating can take seconds, so it must come before the transaction of `once`
+            body = self.body(SubmitBody)
+            version, decisions = body.get("version"), body.get("decisions", [])
+            own_votes = validate_submit(actor=self.actor, batch=batch, version=version, decisions=decisions)
+        return self.once(
+            202, lambda: _shown(submit(actor=self.actor, batch=batch, version=version, own_votes=own_votes))
+        )
 
     @extend_schema(responses=PlanSerializer)
     @action(detail=True)
@@ -94,42 +80,33 @@ class BatchView(ReadView):
     @action(detail=True, methods=["post"])
     def recover(self, request: Request, pk: str) -> Response:
         """Take the recovery that a stalled batch offers."""
-        return self._act(recoveries.recover, VersionBody)
+        return self._act(recoveries.recover)
 
     @extend_schema(request=VersionBody, responses={202: BatchSerializer}, parameters=[IDEMPOTENCY_KEY])
     @action(detail=True, methods=["post"])
     def close(self, request: Request, pk: str) -> Response:
         """Give a stalled batch up. This approves nothing."""
-        return self._act(recoveries.close, VersionBody)
+        return self._act(recoveries.close)
 
     def _reviewed(self) -> Batch:
         batch = self.get_object()
         access.require_reviewer(self.actor, batch.thread)
         return batch
 
-    def _act(self, service: Callable[..., Batch], shape: type[VersionBody]) -> Response:
+    def _act(self, service: Callable[..., Batch]) -> Response:
         batch = self._reviewed()
-
-        def act() -> Any:
-            return BatchSerializer.show(*_with_items([service(actor=self.actor, batch=batch, **self.body(shape))]))
-
-        return self.once(202, act)
+        return self.once(202, lambda: _shown(service(actor=self.actor, batch=batch, **self.body(VersionBody))))
 
 
 class ItemView(mixins.RetrieveModelMixin, View):
-    queryset = Item.objects.all()
+    queryset = Item.objects.select_related("batch__thread__agent")
     serializer_class = ItemSerializer
     thread_path = "batch__thread__"
 
-    def get_object(self) -> Item:
-        item = self.named(_item)
-        access.require_reader(self.actor, item.batch.thread)
-        return item
-
     def retrieve(self, request: Request, *_: Any, **__: Any) -> Response:
         item = self.get_object()
-        item.loaded_votes = tally.votes_on([item.pk])
-        return Response(ItemSerializer.show(item))
+        prefetch_related_objects([item], Prefetch("votes", _VOTES))
+        return Response(ItemSerializer(item).data)
 
     @extend_schema(request=VoteBody)
     @action(detail=True, methods=["put"])

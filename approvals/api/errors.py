@@ -1,4 +1,4 @@
-"""A service's refusal, in the form of drf-standardized-errors."""
+"""A service's error, in the form of drf-standardized-errors."""
 
 import logging
 from typing import Any
@@ -8,15 +8,15 @@ from drf_standardized_errors.handler import exception_handler as standard_handle
 from rest_framework.response import Response
 
 from approvals.core.values import Json
-from approvals.services.errors import DatabaseUnavailable, Refused
+from approvals.services.errors import ApplicationError, DatabaseUnavailable
 
 logger = logging.getLogger(__name__)
 
 
-def error_body(refused: Refused) -> Json:
-    errors = [{"code": each.code, "detail": each.detail, "attr": each.attr} for each in refused.errors]
+def error_body(error: ApplicationError) -> Json:
+    errors = [{"code": each.code, "detail": each.detail, "attr": each.attr} for each in error.errors]
     return {
-        "type": {400: "validation_error", 503: "server_error"}.get(refused.status, "client_error"),
+        "type": {400: "validation_error", 503: "server_error"}.get(error.status, "client_error"),
         "errors": errors,
     }
 
@@ -25,6 +25,6 @@ def handle_exception(error: Exception, context: Any) -> Response | None:
     if isinstance(error, OperationalError | InterfaceError):
         logger.error("The database failed during a request: %s", type(error).__name__)
         error = DatabaseUnavailable()
-    if isinstance(error, Refused):
+    if isinstance(error, ApplicationError):
         return Response(error_body(error), error.status)
     return standard_handler(error, context)

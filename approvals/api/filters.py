@@ -6,8 +6,8 @@ from django import forms
 from django.db.models import QuerySet
 from django_filters import rest_framework as filters
 
-from approvals.core.calls import Chip
-from approvals.core.findings import Code, Level
+from approvals.core.calls import CallStatus
+from approvals.core.outcome.findings import Code, Level
 from approvals.models import BatchStatus, RunStatus, ThreadStatus
 from approvals.models.fields import choices
 
@@ -45,7 +45,7 @@ class BatchFilter(ByThread):
 
 
 class ToolCallFilter(ByThread):
-    status = filters.ChoiceFilter(choices=choices(Chip))
+    status = filters.ChoiceFilter(choices=choices(CallStatus))
 
 
 class RunFilter(ByThread):

@@ -9,13 +9,14 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from approvals.core.values import as_dict
 from approvals.models import Agent, Notification, NotificationStatus, Receiver
-from approvals.services import receivers
-from approvals.services.changes import Milestone
+from approvals.services.notifications import receivers
+from approvals.services.signals import Milestone
 
 from .administration import AdminView
 from .base import IDEMPOTENCY_KEY
-from .bodies import Strict
+from .request_serializers import Strict
 from .serializers import Resource
 
 
@@ -88,12 +89,14 @@ class ReceiverView(AdminView):
     @extend_schema(responses={201: ReceiverWithSecretSerializer}, parameters=[IDEMPOTENCY_KEY])
     def create(self, request: Request) -> Response:
         """Add a webhook, or an Apprise URL that reaches people."""
+        receivers.load_apprise_for(as_dict(request.data).get("url"))
         return self.once_with_secret(
             201, lambda: _with_secret(*receivers.save_receiver(actor=self.actor, **self.body(ReceiverSerializer)))
         )
 
     def partial_update(self, request: Request, pk: str) -> Response:
         receiver = self.get_object()
+        receivers.load_apprise_for(as_dict(request.data).get("url"))
         receivers.save_receiver(actor=self.actor, receiver=receiver, **self.body(ReceiverSerializer, receiver))
         return self.retrieve(request)
 

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.http import HttpRequest
 from rest_framework import exceptions, parsers
 
-from approvals.core.typed import read_json
+from approvals.core.strict_json import read_json
 from approvals.services.errors import TooLarge
 
 

@@ -1,20 +1,20 @@
 """The resources, as REST and the websockets show them. A field that names another resource holds its id."""
 
-import functools
-from typing import Any, Self
+from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from approvals.core import dialects
-from approvals.core.recovery import Recovery
+from approvals.core.resume.stalls import Recovery
 from approvals.core.values import Json
 from approvals.core.votes import Action
 from approvals.models import Agent, Batch, Event, Finding, Item, Message, Run, Thread, ToolCall, Vote
 from approvals.models.fields import ExactJSONField
-from approvals.services import agents, recoveries
+from approvals.services.review import recoveries
+from approvals.services.setup import agents
 
-from .bodies import Strict
+from .request_serializers import Strict
 
 
 class Resource(serializers.ModelSerializer[Any]):
@@ -22,16 +22,6 @@ class Resource(serializers.ModelSerializer[Any]):
         **serializers.ModelSerializer.serializer_field_mapping,
         ExactJSONField: serializers.JSONField,
     }
-
-    @classmethod
-    def show(cls, row: Any) -> Json:
-        """The same as `cls(row).data`, whose fields cost more to make than to use."""
-        return cls._kept().to_representation(row)
-
-    @classmethod
-    @functools.cache
-    def _kept(cls) -> Self:
-        return cls()
 
     def build_standard_field(self, field_name: str, model_field: Any) -> Any:
         field_class, options = super().build_standard_field(field_name, model_field)
@@ -134,7 +124,7 @@ class ItemSerializer(Resource):
     tool = serializers.SerializerMethodField()
     arguments = serializers.JSONField(allow_null=True)
     actions = serializers.ListField(child=serializers.CharField())
-    votes = VoteSerializer(many=True, source="loaded_votes")
+    votes = VoteSerializer(many=True)
     decision = DecisionSerializer(allow_null=True)
 
     class Meta:
@@ -162,7 +152,7 @@ class PlanSerializer(OfferSerializer):
 class BatchSerializer(Resource):
     thread = _id("thread_id")
     run = _id("run_id")
-    items = ItemSerializer(many=True, source="loaded_items")
+    items = ItemSerializer(many=True)
     recovery = serializers.SerializerMethodField()
 
     class Meta:

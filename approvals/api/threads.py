@@ -9,12 +9,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from approvals.models import Finding, Run, Thread, ToolCall
-from approvals.services import findings, threads
+from approvals.services.threads import findings, turns
 
 from . import filters, serializers
 from .base import IDEMPOTENCY_KEY, ReadView
-from .bodies import MessageBody, ThreadBody
 from .paging import InSequence
+from .request_serializers import MessageBody, ThreadBody
 from .serializers import EventSerializer, FindingSerializer, MessageSerializer, ThreadSerializer
 
 
@@ -28,7 +28,7 @@ class ThreadView(ReadView):
     def create(self, request: Request) -> Response:
         """Start a thread with a message."""
         return self.once(
-            201, lambda: ThreadSerializer.show(threads.start_thread(actor=self.actor, **self.body(ThreadBody)))
+            201, lambda: ThreadSerializer(turns.start_thread(actor=self.actor, **self.body(ThreadBody))).data
         )
 
     @extend_schema(responses=MessageSerializer(many=True), filters=False)
@@ -41,8 +41,8 @@ class ThreadView(ReadView):
     @messages.mapping.post
     def send_message(self, request: Request, pk: str) -> Response:
         """Send another message to an idle thread."""
-        send = partial(threads.send_message, actor=self.actor, thread=self.get_object())
-        return self.once(202, lambda: ThreadSerializer.show(send(**self.body(MessageBody))))
+        send = partial(turns.send_message, actor=self.actor, thread=self.get_object())
+        return self.once(202, lambda: ThreadSerializer(send(**self.body(MessageBody))).data)
 
     @extend_schema(responses=EventSerializer(many=True), filters=False)
     @action(detail=True, pagination_class=InSequence)

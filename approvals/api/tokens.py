@@ -10,13 +10,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from approvals.models import Token, User
-from approvals.services import accounts
+from approvals.services.setup import tokens
 
 from .administration import AdminView
 from .base import IDEMPOTENCY_KEY
-from .bodies import Strict
 from .filters import Flag
 from .paging import OldestFirst
+from .request_serializers import Strict
 
 
 class TokenBody(Strict):
@@ -72,7 +72,7 @@ class TokenView(AdminView):
         """Issue a token."""
 
         def issue() -> Any:
-            token, secret = accounts.issue_token(actor=self.actor, **self.body(TokenBody))
+            token, secret = tokens.issue_token(actor=self.actor, **self.body(TokenBody))
             return {**TokenSerializer(token).data, "secret": secret}
 
         return self.once_with_secret(201, issue)
@@ -82,4 +82,4 @@ class TokenView(AdminView):
     def revoke(self, request: Request, prefix: str) -> Response:
         """Revoke a token for good."""
         token = self.get_object()
-        return self.once(200, lambda: TokenSerializer(accounts.revoke_token(actor=self.actor, token=token)).data)
+        return self.once(200, lambda: TokenSerializer(tokens.revoke_token(actor=self.actor, token=token)).data)

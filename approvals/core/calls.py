@@ -9,7 +9,7 @@ from .values import Json, canonical, parsed, same
 from .votes import REFUSALS, Action, Decision
 
 
-class Chip(StrEnum):
+class CallStatus(StrEnum):
     WAITING = "waiting"
     RUNNING = "running"
     EXECUTED = "executed"
@@ -21,22 +21,23 @@ class Chip(StrEnum):
     UNCONFIRMED = "unconfirmed"
 
 
-# A chip never slips back. `not_run` may start again, because a resend delivers the approval after all.
-_MOVES: dict[str, set[Chip]] = {
-    Chip.WAITING: set(Chip),
-    Chip.RUNNING: set(Chip),
-    Chip.NOT_RUN: {Chip.RUNNING, Chip.EXECUTED, Chip.FAILED},
-    Chip.UNCONFIRMED: {Chip.NOT_RUN, Chip.EXECUTED, Chip.FAILED},
-    Chip.EXECUTED: {Chip.FAILED},
-    Chip.FAILED: set(),
-    Chip.REJECTED: {Chip.UNCONFIRMED},
-    Chip.CANCELLED: {Chip.UNCONFIRMED},
-    Chip.EXPIRED: {Chip.UNCONFIRMED},
+# The statuses that each status may change to. A call that is over never goes back to `waiting`, and what ran stays so.
+# `not_run` may start again, because a resend delivers the approval after all.
+_MOVES: dict[str, set[CallStatus]] = {
+    CallStatus.WAITING: set(CallStatus),
+    CallStatus.RUNNING: set(CallStatus),
+    CallStatus.NOT_RUN: {CallStatus.RUNNING, CallStatus.EXECUTED, CallStatus.FAILED},
+    CallStatus.UNCONFIRMED: {CallStatus.NOT_RUN, CallStatus.EXECUTED, CallStatus.FAILED},
+    CallStatus.EXECUTED: {CallStatus.FAILED},
+    CallStatus.FAILED: set(),
+    CallStatus.REJECTED: {CallStatus.UNCONFIRMED},
+    CallStatus.CANCELLED: {CallStatus.UNCONFIRMED},
+    CallStatus.EXPIRED: {CallStatus.UNCONFIRMED},
 }
-_REFUSED_CHIP: dict[str, Chip] = {
-    Action.REJECT: Chip.REJECTED,
-    Action.CANCEL: Chip.CANCELLED,
-    Action.EXPIRE: Chip.EXPIRED,
+_STATUS_AFTER_REFUSAL: dict[str, CallStatus] = {
+    Action.REJECT: CallStatus.REJECTED,
+    Action.CANCEL: CallStatus.CANCELLED,
+    Action.EXPIRE: CallStatus.EXPIRED,
 }
 
 # The text of `RELEASED` evidence for a call whose approval may already have taken effect.
@@ -68,7 +69,7 @@ class Sign(StrEnum):
 
 
 @dataclass(frozen=True)
-class Place:
+class EventRef:
     """Where something was seen: the run's number, the event's sequence number, and what kind of event."""
 
     run: int
@@ -84,25 +85,17 @@ def sources_disagree(sources: dict[str, str]) -> bool:
     return len({canonical(parsed(text)) for text in set(sources.values())}) > 1
 
 
-@dataclass(eq=False)
-class Call(Tracked):
-    number: int
-    call_id: str
+@dataclass(eq=False, kw_only=True)
+class CallProposal(Tracked):
+    """What a call would do: its tool, and each account of its arguments."""
+
+    call_id: str  # the agent's id, which need not be unique
     name: str
-    run_number: int
-    status: str = Chip.RUNNING
     aliases: list[str] = field(default_factory=list)  # ids under which a hosted runtime ran it
-    argument_sources: dict[str, str] = field(default_factory=dict)  # frozen once it is asked about
+    argument_sources: dict[str, str] = field(default_factory=dict)  # by `SOURCES`; fixed once it is asked about
     announced: bool = True  # false while its arguments are still streaming
-    decision: str = ""
-    reason: str = ""
     edited_arguments: Json | None = None
-    sent_payloads: list[Any] = field(default_factory=list)  # what resumes have said about it, to know an echo by
-    result: Any = None
     call_fields: Json = field(default_factory=dict)  # opaque fields that the history must hand back
-    result_fields: Json = field(default_factory=dict)
-    earlier: int | None = None  # the occurrence that this one asks for again
-    evidence: list[Json] = field(default_factory=list)
 
     @property
     def arguments_text(self) -> str | None:
@@ -116,6 +109,68 @@ class Call(Tracked):
     def arguments(self) -> Any:
         """As approved, so with edits."""
         return self.proposed_arguments if self.edited_arguments is None else self.edited_arguments
+
+    def takes(self, arguments: Any) -> bool:
+        """Whether these are its arguments, before or after an edit."""
+        return same(arguments, self.proposed_arguments) or same(arguments, self.arguments)
+
+    def fits(self, text: str) -> bool:
+        """Whether a call with this text as its arguments could be this one."""
+        if not text.strip() or self.arguments_text is None or text in self.argument_sources.values():
+            return True
+        return self.takes(parsed(text))
+
+    def repeats(self, other: "CallProposal") -> bool:
+        return self.name == other.name and other.takes(self.proposed_arguments)
+
+    def add_source(self, name: str, text: str) -> None:
+        if text.strip():
+            self.argument_sources = {**self.argument_sources, name: text}
+
+
+@dataclass(eq=False, kw_only=True)
+class CallEvidence(Tracked):
+    """What was seen of a call."""
+
+    evidence: list[Json] = field(default_factory=list)  # each has a `Sign` as its kind, an `EventRef` and a text
+    result: Any = None
+    result_fields: Json = field(default_factory=dict)  # opaque fields of the result's message
+    sent_payloads: list[Any] = field(default_factory=list)  # what resumes have said about it, to know an echo by
+
+    @property
+    def answered(self) -> bool:
+        """Whether the agent has said how the call ended, be it by a refusal."""
+        return self.result is not None or self.has(Sign.REFUSAL)
+
+    def signs(self, *kinds: Sign) -> list[Json]:
+        return [entry for entry in self.evidence if entry["kind"] in kinds]
+
+    def has(self, *kinds: Sign) -> bool:
+        return any(entry["kind"] in kinds for entry in self.evidence)
+
+    def note(self, kind: Sign, ref: EventRef, text: str = "") -> None:
+        """Add evidence: once per run for events, and once in all for snapshots, which repeat themselves."""
+        for entry in self.signs(kind):
+            if entry["source"] == ref.source and (ref.source == "snapshot" or entry["run"] == ref.run):
+                return
+        entry = {"kind": kind, "source": ref.source, "run": ref.run, "sequence": ref.sequence, "text": text}
+        self.evidence = [*self.evidence, entry]
+
+    def uncover(self) -> None:
+        """Forget the answers to items that named no call."""
+        self.evidence = [entry for entry in self.evidence if entry["kind"] != Sign.COVERED]
+
+
+@dataclass(eq=False, kw_only=True)
+class Call(CallProposal, CallEvidence):
+    """One occurrence of a call, with its decision and its status."""
+
+    number: int  # unique in the thread
+    run_number: int
+    earlier: int | None = None  # the number of the occurrence that this one asks for again
+    status: str = CallStatus.RUNNING
+    decision: str = ""
+    reason: str = ""
 
     @property
     def approved(self) -> bool:
@@ -138,51 +193,16 @@ class Call(Tracked):
 
     @property
     def in_flight(self) -> bool:
-        return self.status in (Chip.WAITING, Chip.RUNNING)
+        return self.status in (CallStatus.WAITING, CallStatus.RUNNING)
 
     @property
     def ran(self) -> bool:
-        return self.status in (Chip.EXECUTED, Chip.FAILED)
+        return self.status in (CallStatus.EXECUTED, CallStatus.FAILED)
 
-    @property
-    def answered(self) -> bool:
-        """Whether the agent has said how the call ended, be it by a refusal."""
-        return self.result is not None or self.has(Sign.REFUSAL)
-
-    def takes(self, arguments: Any) -> bool:
-        """Whether these are its arguments, before or after an edit."""
-        return same(arguments, self.proposed_arguments) or same(arguments, self.arguments)
-
-    def fits(self, text: str) -> bool:
-        """Whether nothing in this account of its arguments says that it is another call."""
-        if not text.strip() or self.arguments_text is None or text in self.argument_sources.values():
-            return True
-        return self.takes(parsed(text))
-
-    def repeats(self, other: "Call") -> bool:
-        return self.name == other.name and other.takes(self.proposed_arguments)
-
-    def move(self, status: Chip) -> None:
+    def move(self, status: CallStatus) -> None:
+        """Change the status, unless `_MOVES` forbids it."""
         if status in _MOVES[self.status]:
             self.status = status
-
-    def signs(self, *kinds: Sign) -> list[Json]:
-        return [entry for entry in self.evidence if entry["kind"] in kinds]
-
-    def has(self, *kinds: Sign) -> bool:
-        return any(entry["kind"] in kinds for entry in self.evidence)
-
-    def note(self, kind: Sign, place: Place, text: str = "") -> None:
-        """Add evidence: once per run for events, and once in all for snapshots, which repeat themselves."""
-        for entry in self.signs(kind):
-            if entry["source"] == place.source and (place.source == "snapshot" or entry["run"] == place.run):
-                return
-        entry = {"kind": kind, "source": place.source, "run": place.run, "sequence": place.sequence, "text": text}
-        self.evidence = [*self.evidence, entry]
-
-    def add_source(self, name: str, text: str) -> None:
-        if text.strip():
-            self.argument_sources = {**self.argument_sources, name: text}
 
     def decide(self, decision: Decision) -> None:
         # Two items may guard one call. A no to either stands, and an answer to one takes nothing from an approval.
@@ -197,12 +217,10 @@ class Call(Tracked):
             self.uncover()
             self.show_refusal()
 
-    def uncover(self) -> None:
-        self.evidence = [entry for entry in self.evidence if entry["kind"] != Sign.COVERED]
-
     def show_refusal(self) -> None:
+        """Take the status that its refusal gives it, if it has one."""
         if self.refusal:
-            self.move(_REFUSED_CHIP[self.refusal])
+            self.move(_STATUS_AFTER_REFUSAL[self.refusal])
 
 
 def action_of(decision: Decision) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from .calls import Call, Chip, Place, Sign, action_of
+from .calls import Call, CallStatus, EventRef, Sign, action_of
 from .tracked import Tracked
 from .values import Json, content_text, storable
 from .votes import Decision
@@ -63,7 +63,7 @@ class Conversation:
     def in_flight(self) -> list[Call]:
         return [call for call in self.calls.values() if call.in_flight]
 
-    def called(self, numbers: Iterable[int | None]) -> list[Call]:
+    def by_numbers(self, numbers: Iterable[int | None]) -> list[Call]:
         """The calls with these numbers, once each."""
         return [self.calls[number] for number in dict.fromkeys(numbers) if number is not None]
 
@@ -74,7 +74,8 @@ class Conversation:
 
     def add_call(self, call_id: str, name: str, run_number: int) -> Call:
         self._last_call += 1
-        call = self.calls[self._last_call] = Call(self._last_call, call_id, storable(name), run_number)
+        call = Call(number=self._last_call, call_id=call_id, name=storable(name), run_number=run_number)
+        self.calls[call.number] = call
         self._by_id[call_id].append(call)
         return call
 
@@ -106,7 +107,7 @@ class Conversation:
         for position, message in enumerate(messages):
             message.position = position
 
-    def place(self, call: Call, run_number: int, parent: Message | None = None) -> None:
+    def add_to_history(self, call: Call, run_number: int, parent: Message | None = None) -> None:
         """Put a call in the history: in its parent, or beside the calls that were proposed with it."""
         if parent is None:
             last = self.messages[-1] if self.messages else None
@@ -127,7 +128,7 @@ class Conversation:
             if earlier.number in message.calls:
                 message.calls = [call.number if number == earlier.number else number for number in message.calls]
                 return call
-        self.place(call, run_number)
+        self.add_to_history(call, run_number)
         return call
 
     def cover_open_calls(self, decisions: Iterable[Decision], run_number: int) -> None:
@@ -136,13 +137,13 @@ class Conversation:
             for call in self.in_flight():
                 if not (call.decision or call.has(Sign.ASKED) or call.refusal):
                     call.uncover()
-                    call.note(Sign.COVERED, Place(run_number, source="console"), action_of(decision))
+                    call.note(Sign.COVERED, EventRef(run_number, source="console"), action_of(decision))
                     call.reason = decision.reason
 
     def give_up_waiting(self) -> None:
         """The conversation moves on without the results that a client still owed."""
         for call in self.in_flight():
-            call.move(Chip.UNCONFIRMED)
+            call.move(CallStatus.UNCONFIRMED)
 
     def set_state(self, state: Any) -> None:
         self.state, self.state_dirty = state, True

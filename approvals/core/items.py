@@ -1,4 +1,4 @@
-"""One thing to decide."""
+"""An item, which is one thing for people to decide, and the answer that a resume gives to it."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -30,45 +30,56 @@ def allowed_actions(kind: str, withheld: list[str], answer_format: Json) -> list
     return [action for action in (*_ACTIONS[kind], *also) if action not in withheld]
 
 
-@dataclass(eq=False)
-class Item:
-    interrupt_id: str
-    kind: str = Kind.QUESTION
+@dataclass(eq=False, kw_only=True)
+class ItemDisplay:
+    """What an item shows to the reviewer, besides its call."""
+
     message: str = ""
     metadata: Json = field(default_factory=dict)
-    facts: Any = None  # what the agent sent for the reviewer to read, besides a call
-    response_schema: Any = None
-    expires_at: datetime | None = None
+    facts: Any = None  # whatever else the agent sent to be read
+    state_change: Json | None = None  # by state key: `before`, `after` and the `argument` that it comes from
+
+
+@dataclass(eq=False, kw_only=True)
+class ItemCall:
+    """The call that an item is about, if any."""
+
     call_id: str = ""
     tool: str = ""
     argument_sources: dict[str, str] = field(default_factory=dict)
+    call_number: int | None = None
+
+    @property
+    def arguments(self) -> Any:
+        return parsed(choose_arguments(self.argument_sources))
+
+
+@dataclass(eq=False, kw_only=True)
+class ItemForm:
+    """Which answers an item takes, and how they are to be said to the agent."""
+
+    kind: str = Kind.QUESTION
+    response_schema: Any = None
     withheld_actions: list[str] = field(default_factory=list)  # those that the agent does not allow
     editable: bool = False
     edit_schema: Any = None
     answer_format: Json = field(default_factory=dict)  # the dialect's notes on how to answer
-    state_change: Json | None = None  # by state key: `before`, `after` and the `argument` that it comes from
-
-    call_number: int | None = None
-    listed: bool = True  # false if the final event left it out
     free_form: bool = False  # the agent's author chose the answer, so only a template can make it an approval
-
-    # Set once the item is stored.
-    id: str = ""
-    batch_number: int = 0
-    decision: Decision | None = None
-
-    @property
-    def key(self) -> tuple[str, int | None]:
-        """What one answer is for: an interrupt, or one part of an interrupt that packs several calls."""
-        return self.interrupt_id, self.answer_format.get("part")
 
     @property
     def actions(self) -> list[str]:
         return allowed_actions(self.kind, self.withheld_actions, self.answer_format)
 
-    @property
-    def arguments(self) -> Any:
-        return parsed(choose_arguments(self.argument_sources))
+
+@dataclass(eq=False)
+class Item(ItemDisplay, ItemCall, ItemForm):
+    interrupt_id: str
+    expires_at: datetime | None = None
+    listed: bool = True  # false if the run's final event left it out
+    # These are set once the item is stored.
+    id: str = ""
+    batch_number: int = 0
+    decision: Decision | None = None
 
 
 @dataclass(frozen=True)

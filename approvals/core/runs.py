@@ -13,29 +13,30 @@ class RunKind(StrEnum):
     RESUME = "resume"
     RESEND = "resend"
     RESEND_REMAINING = "resend_remaining"
-    RELEASE = "release"  # the first half of a reask, which rejects what the agent holds
+    RELEASE = "release"  # the first half of a reask, which rejects what the agent is waiting for
     FOLLOW_UP = "follow_up"  # the second half, which asks for the calls again
     CLOSE = "close"
 
 
-# The runs that say no to whatever the agent holds, whatever people decided.
+# The runs that say no to every item that the agent is waiting for, whatever people decided.
 RELEASES = frozenset({RunKind.RELEASE, RunKind.CLOSE})
+RESENDS = frozenset({RunKind.RESEND, RunKind.RESEND_REMAINING})
 
 
 class Stall(StrEnum):
     UNDELIVERED = "undelivered"  # the agent never started the run
-    INVALID = "invalid"  # it refused an answer, and still holds the interrupt
+    INVALID = "invalid"  # it refused an answer, and is still waiting
     FORGOTTEN = "forgotten"  # it restarted, or let the pause expire
     SPENT = "spent"  # it no longer knows answers that an earlier attempt may have acted on
     UNKNOWN = "unknown"  # the resume may or may not have taken effect
-    PARTIAL = "partial"  # it took some answers and holds the rest
+    PARTIAL = "partial"  # it took some answers and waits for the rest
     REISSUED = "reissued"  # it ran nothing and asked again for a refused call
-    HELD = "held"  # it holds the thread, and no recovery is known
+    HELD = "held"  # it will not go on without answers, and no recovery is known
     WOULD_RERUN = "would_rerun"  # any answer would run a call again
 
 
 @dataclass(frozen=True)
-class Rules:
+class AgentSettings:
     """The agent's settings that bear on reading a run."""
 
     dialect: str = ""
@@ -47,13 +48,15 @@ class Rules:
 
 @dataclass(frozen=True)
 class Run:
+    """What the core needs to know of a run in order to read its events."""
+
     number: int
     kind: str = RunKind.MESSAGE
-    rules: Rules = field(default_factory=Rules)
+    settings: AgentSettings = field(default_factory=AgentSettings)
     dialect: str = ""  # the one last seen on the thread
     client_tools: frozenset[str] = frozenset()
     answers: list[Answer] = field(default_factory=list)  # what it delivers
-    decided: list[Item] = field(default_factory=list)  # the items of the last turn that had any
+    last_turn_items: list[Item] = field(default_factory=list)  # of the last turn that had any
     stall: str = ""  # the one that it tries to recover from
 
     @property
@@ -62,7 +65,7 @@ class Run:
 
     @property
     def resends(self) -> bool:
-        return self.kind in (RunKind.RESEND, RunKind.RESEND_REMAINING)
+        return self.kind in RESENDS
 
     @property
     def releases(self) -> bool:

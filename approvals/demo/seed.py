@@ -3,8 +3,9 @@
 from django.urls import reverse
 
 from approvals.models import Role, Thread, ThreadStatus
-from approvals.services import accounts, agents, threads
 from approvals.services.access import THE_CONSOLE, Actor
+from approvals.services.setup import accounts, agents
+from approvals.services.threads import turns
 
 from .agent import HEADERS
 from .scripts import AGENTS
@@ -22,7 +23,7 @@ def seed(address: str) -> None:
             actor=THE_CONSOLE, slug=slug, url=url, name=sample.name, description=sample.description, headers=HEADERS
         )
         for message in sample.openers:
-            threads.start_thread(actor=requester, agent=agent, message=message)
+            turns.start_thread(actor=requester, agent=agent, message=message)
 
 
 def is_settling() -> bool:

@@ -8,17 +8,17 @@ from django.db.models import Min
 from django.urls import reverse
 
 from approvals.core.conversation import Conversation
-from approvals.core.relay.request import ClientRequest, review_id
-from approvals.core.relay.run import Relay
-from approvals.core.relay.sifting import Said
+from approvals.core.gateway.relay import Relay
+from approvals.core.gateway.request import ClientRequest, review_id
 from approvals.core.values import Json
 from approvals.live.hub import hub
-from approvals.models import Batch, BatchStatus, Event, Run, RunStatus, Thread, ThreadStatus
-from approvals.services import accounts, gateway, recoveries, store
-from approvals.services.gateway import Admission
+from approvals.models import BatchStatus, Event, Run, RunStatus, Thread, ThreadStatus
+from approvals.services.review import recoveries
+from approvals.services.setup import tokens
+from approvals.services.threads import gateway, store
+from approvals.services.threads.gateway import Admission
 
 from . import reading
-from .reading import Standing
 
 _RECHECK_SECONDS = 5
 _FAILURES = (RunStatus.FAILED, RunStatus.CUT, RunStatus.UNDELIVERED)
@@ -44,38 +44,43 @@ class Follower:
         else:
             self._rejoin(admission, request.held_at.get(str(thread.pk), 0))
 
-    def _rejoin(self, admission: Admission, heard: int) -> None:
+    def _rejoin(self, admission: Admission, received: int) -> None:
         thread = admission.thread
         runs = dict(thread.runs.filter(turn=thread.turn).values_list("pk", "number"))
         first = Event.objects.filter(run__in=runs).aggregate(first=Min("sequence"))["first"]
         self._sequence = min(first - 1, thread.sequence) if first else thread.sequence
         active = max(runs.values(), default=0) if thread.status == ThreadStatus.RUNNING else 0
         self.relay.join(
-            admission.conversation, admission.said, heard=heard, sequence=thread.sequence, run_number=active
+            admission.conversation,
+            gateway.client_ids(thread),
+            received=received,
+            sequence=thread.sequence,
+            run_number=active,
         )
 
     @property
     def held_for(self) -> float:
-        """The seconds until the hold is over, which are endless while there is none."""
+        """The seconds until the client's hold is over, or infinity if it is not being held."""
         return max(self._held_until - time.monotonic(), 0)
 
     def advance(self) -> bytes:
         """What the client has yet to get, a page at most. It may be repeated after a database error."""
         if self._held_at or time.monotonic() - self._checked_at > _RECHECK_SECONDS:
-            if accounts.authenticate(self._authorization) is None:
+            if tokens.authenticate(self._authorization) is None:
                 return self.break_off("signed_out", "The token is no longer valid.")
             self._checked_at = time.monotonic()
-        standing = reading.standing(self.thread_id)
-        page, with_calls = reading.read(standing, self._sequence, self._version, self.relay)
+        last_run = self._last_run()
+        thread = last_run.thread
+        page, with_calls = reading.next_page(thread, self._sequence, self._version, self.relay)
         self.relay.feed(page)
-        self._sequence, self._version = page.sequence, standing.version if with_calls else self._version
-        self.behind = page.sequence < standing.sequence
-        if self.behind or standing.status == ThreadStatus.RUNNING:
+        self._sequence, self._version = page.sequence, thread.version if with_calls else self._version
+        self.behind = page.sequence < thread.sequence
+        if self.behind or thread.status == ThreadStatus.RUNNING:
             self._held_at, self._held_until = None, math.inf
-        elif self._held_at != standing.pause or self.held_for == 0:
-            self._rest(standing)
+        elif self._held_at != _pause_of(thread) or self.held_for == 0:
+            self._finish_or_hold(last_run)
         if hub.closing and not self.ended:  # so that the client can catch up from another process
-            self._interrupt(*self._load(), standing)
+            self._interrupt(thread, store.load_conversation(thread))
         return self.relay.drain()
 
     def break_off(self, code: str, message: str) -> bytes:
@@ -86,49 +91,50 @@ class Follower:
     def _end(self) -> None:
         self.ended, self._held_until = True, math.inf
 
-    def _load(self) -> tuple[Conversation, Said]:
-        thread = Thread(pk=self.thread_id)
-        return store.load_conversation(thread), gateway.load_said(thread)
+    def _last_run(self) -> Run:
+        return Run.objects.filter(thread=self.thread_id).select_related("thread").latest("number")
 
-    def _rest(self, standing: Standing) -> None:
+    def _finish_or_hold(self, last_run: Run) -> None:
         """No run is under way, and the client has had every event."""
-        conversation, said = self._load()
-        last = reading.last_run.first(self.thread_id)
-        recoverable = standing.status != ThreadStatus.BLOCKED or any(
-            map(recoveries.offer, Batch.objects.filter(thread=self.thread_id, status=BatchStatus.STALLED))
-        )
-        if reading.standing(self.thread_id).pause != standing.pause:  # it moved on while this was read
+        thread = last_run.thread
+        conversation, client_ids = store.load_conversation(thread), gateway.client_ids(thread)
+        stalled = thread.batches.filter(status=BatchStatus.STALLED)
+        recoverable = thread.status != ThreadStatus.BLOCKED or any(map(recoveries.offer, stalled))
+        if _pause_of(self._last_run().thread) != _pause_of(thread):  # it moved on while this was read
             self.behind = True
             return
-        self.relay.last_run_was(last and last.number)
-        if standing.status == ThreadStatus.IDLE:
-            self._finish(conversation, said, last)
-        elif recoverable:
-            self._hold(conversation, said, standing)
-        else:
-            cause = f" ({last.error})" if last and last.error else ""
+        self.relay.last_run_was(last_run.number)
+        if thread.status != ThreadStatus.IDLE and recoverable:
+            self._hold(thread, conversation)
+            return
+        if thread.status != ThreadStatus.IDLE:
+            cause = f" ({last_run.error})" if last_run.error else ""
             message = f"The thread is blocked{cause}. A reviewer must close its batch at {self._url}"
-            self.relay.fail(conversation, said, "approval_console:blocked", message)
-            self._end()
-
-    def _finish(self, conversation: Conversation, said: Said, last: Run | None) -> None:
-        if last and last.status in _FAILURES:
-            self.relay.fail(conversation, said, f"approval_console:{last.status}", f"The run failed: {last.error}")
+            self.relay.fail(conversation, client_ids, "approval_console:blocked", message)
+        elif last_run.status in _FAILURES:
+            message = f"The run failed: {last_run.error}"
+            self.relay.fail(conversation, client_ids, f"approval_console:{last_run.status}", message)
         else:
-            self.relay.finish(conversation, said, given_up=last is not None and last.status in _GIVEN_UP)
+            self.relay.finish(conversation, client_ids, given_up=last_run.status in _GIVEN_UP)
         self._end()
 
-    def _hold(self, conversation: Conversation, said: Said, standing: Standing) -> None:
-        if self._held_at != standing.pause:
-            self._held_at, self._held_until = standing.pause, time.monotonic() + self._hold_seconds
-            self.relay.hold(conversation, said, self._review(standing))
+    def _hold(self, thread: Thread, conversation: Conversation) -> None:
+        if self._held_at != _pause_of(thread):
+            self._held_at, self._held_until = _pause_of(thread), time.monotonic() + self._hold_seconds
+            self.relay.hold(conversation, gateway.client_ids(thread), self._review(thread))
         if self.held_for == 0:
-            self._interrupt(conversation, said, standing)
+            self._interrupt(thread, conversation)
 
-    def _interrupt(self, conversation: Conversation, said: Said, standing: Standing) -> None:
-        self.relay.interrupt(conversation, said, review_id(str(self.thread_id), self._sequence), self._review(standing))
+    def _interrupt(self, thread: Thread, conversation: Conversation) -> None:
+        interrupt_id = review_id(str(thread.pk), self._sequence)
+        self.relay.interrupt(conversation, gateway.client_ids(thread), interrupt_id, self._review(thread))
         self._end()
 
-    def _review(self, standing: Standing) -> Json:
-        batch = standing.batch_id and str(standing.batch_id)
-        return {"thread": str(self.thread_id), "batch": batch, "status": standing.status, "url": self._url}
+    def _review(self, thread: Thread) -> Json:
+        batch = thread.current_batch_id and str(thread.current_batch_id)
+        return {"thread": str(thread.pk), "batch": batch, "status": thread.status, "url": self._url}
+
+
+def _pause_of(thread: Thread) -> tuple[object, ...]:
+    """What stays the same while reviewers vote, and differs from one pause to the next."""
+    return thread.sequence, thread.status, thread.current_batch_id, thread.turn

@@ -1,4 +1,4 @@
-"""`POST /agui/{slug}/`. A plain async view, so that a waiting client holds no worker and no connection."""
+"""`POST /agui/{slug}/`. A plain async view, so that a waiting client uses no database connection."""
 
 import asyncio
 import contextlib
@@ -10,21 +10,20 @@ from collections.abc import AsyncIterator
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.db import InterfaceError, OperationalError
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase, JsonResponse, StreamingHttpResponse
 from django.views.decorators.csrf import csrf_exempt
 
 from approvals.api.errors import error_body
 from approvals.api.parsing import read_body
 from approvals.background import in_database
-from approvals.core.relay import request as client_request
-from approvals.core.typed import read_json
+from approvals.core.gateway import request as client_request
+from approvals.core.strict_json import read_json
 from approvals.core.values import dumps
 from approvals.live.hub import hub
 from approvals.models import Agent
-from approvals.models.prepared import prepared
-from approvals.services import accounts, gateway
-from approvals.services.errors import Forbidden, NotFound, Refused
+from approvals.services.errors import ApplicationError, Forbidden, NotFound
+from approvals.services.setup import tokens
+from approvals.services.threads import gateway
 
 from . import headers, own_token
 from .following import Follower
@@ -36,15 +35,15 @@ _KEEP_ALIVE_SECONDS = 5
 _DATABASE_ATTEMPTS = 30
 
 
-class Unauthenticated(Refused):
+class Unauthenticated(ApplicationError):
     status = 401
 
 
-class NotAllowed(Refused):
+class NotAllowed(ApplicationError):
     status = 405
 
 
-_ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 405: {"Allow": "POST"}}
+_ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 405: {"Allow": "POST"}}
 
 
 @csrf_exempt  # it takes no cookie
@@ -52,34 +51,29 @@ _ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 405: {"Allow": "POST"}}
 async def run(request: HttpRequest, slug: str) -> HttpResponseBase:
     try:
         follower = await in_database(_admit, request, slug)
-    except Refused as refused:
-        return JsonResponse(error_body(refused), status=refused.status, headers=_ADVICE.get(refused.status))
+    except ApplicationError as error:
+        return JsonResponse(error_body(error), status=error.status, headers=_ERROR_HEADERS.get(error.status))
     request.close()  # the body holds the whole history, and the wait may be long
     unbuffered = {"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"}
     return StreamingHttpResponse(_stream(follower), content_type="text/event-stream", headers=unbuffered)
-
-
-@prepared
-def _agent(slug: str) -> QuerySet[Agent]:
-    return Agent.objects.filter(slug=slug)
 
 
 def _admit(request: HttpRequest, slug: str) -> Follower:
     if request.method != "POST":
         raise NotAllowed("method_not_allowed", "POST an AG-UI RunAgentInput to this address.")
     authorization = request.headers.get("Authorization", "")
-    if (actor := accounts.authenticate(authorization)) is None:
+    if (actor := tokens.authenticate(authorization)) is None:
         code = "authentication_failed" if authorization else "not_authenticated"
         raise Unauthenticated(code, "Send `Authorization: Bearer TOKEN` with a token that is still valid.")
-    if (agent := _agent.first(slug)) is None:
+    if (agent := Agent.objects.filter(slug=slug).first()) is None:
         raise NotFound("No agent has this slug.")
     try:
         asked = client_request.read(_body(request))
         passed_on = headers.forwarded(agent, request.headers)
         admission = gateway.admit(actor=actor, agent=agent, request=asked, headers=passed_on)
     except client_request.Malformed as error:
-        raise Refused("invalid", str(error), error.attr) from None
-    except client_request.DecidesForItself as error:
+        raise ApplicationError("invalid", str(error), error.attr) from None
+    except client_request.ClientCannotDecide as error:
         raise Forbidden("client_cannot_decide", str(error), error.attr) from None
     if asked.unknown_parts and admission.started:
         logger.warning(
@@ -93,9 +87,11 @@ def _body(request: HttpRequest) -> object:
     try:
         body = read_json(read_body(request), settings.LIMITS.json_depth)
     except ValueError as error:
-        raise Refused("parse_error", str(error)) from None
+        raise ApplicationError("parse_error", str(error)) from None
     if own_token.is_in(dumps(body), request.headers):  # as the agent would get it, whatever its encoding was
-        raise Refused("token_in_body", "The request's body holds the console's token, which the agent must never get.")
+        raise ApplicationError(
+            "token_in_body", "The request's body holds the console's token, which the agent must never get."
+        )
     return body
 
 

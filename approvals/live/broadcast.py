@@ -5,16 +5,11 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Protocol
-from uuid import UUID
-
-from django.db.models import QuerySet
 
 from approvals.api.serializers import ThreadSerializer
 from approvals.background import every, in_database, spawn
 from approvals.core.values import Json, dumps
 from approvals.models import Thread
-from approvals.models.prepared import prepared
-from approvals.services import access
 from approvals.services.access import Rights
 
 from .credentials import Credential, current_rights
@@ -35,27 +30,23 @@ class Socket(Protocol):
 
 
 @dataclass(frozen=True)
-class News:
-    requester_id: int
-    scope: frozenset[int]
+class ThreadUpdate:
+    thread: Thread
     text: str
 
 
-@prepared
-def _threads(thread_ids: list[UUID]) -> QuerySet[Thread]:
-    return Thread.objects.filter(pk__in=thread_ids).select_related("agent", "requester")
+def read_threads(thread_ids: Collection[str]) -> dict[str, Thread]:
+    """With all that `Rights.sees` needs, so that it can be asked on the event loop."""
+    threads = Thread.objects.filter(pk__in=thread_ids).select_related("agent", "requester")
+    return {str(thread.pk): thread for thread in threads.prefetch_related("agent__scope")}
 
 
-def read_news(thread_ids: Collection[str]) -> dict[str, News]:
-    threads = _threads([UUID(each) for each in thread_ids])
-    scopes = {agent: access.scope_of(agent) for agent in {thread.agent for thread in threads}}
+def _read_updates(thread_ids: Collection[str]) -> dict[str, ThreadUpdate]:
+    threads = read_threads(thread_ids)
+    shown = ThreadSerializer(threads.values(), many=True).data
     return {
-        str(thread.pk): News(
-            thread.requester_id,
-            scopes[thread.agent],
-            dumps({"type": "thread.updated", "thread": ThreadSerializer.show(thread)}),
-        )
-        for thread in threads
+        each["id"]: ThreadUpdate(threads[each["id"]], dumps({"type": "thread.updated", "thread": each}))
+        for each in shown
     }
 
 
@@ -96,25 +87,27 @@ class Broadcast:
         credentials = {socket.credential for sockets in audience.values() for socket in sockets}
         thread_ids = {*pending, *filter(None, audience)}
         try:
-            news, rights = await in_database(lambda: (read_news(thread_ids), current_rights(credentials)))
+            updates, rights = await in_database(lambda: (_read_updates(thread_ids), current_rights(credentials)))
         except Exception:
             self._pending |= {thread: cares or self._pending.get(thread, False) for thread, cares in pending.items()}
             raise
-        for_inbox = [news[thread] for thread, cares in pending.items() if cares and thread in news]
+        for_inbox = [updates[thread] for thread, cares in pending.items() if cares and thread in updates]
         for room, sockets in audience.items():
-            own = news.get(room) if room else None
-            updates = for_inbox if room is None else [own] if own and room in pending else []
+            own = updates.get(room) if room else None
+            due = for_inbox if room is None else [own] if own and room in pending else []
             for socket in sockets:
-                await self._tell(socket, rights.get(socket.credential), own, updates)
+                await self._tell(socket, rights.get(socket.credential), own, due)
 
-    async def _tell(self, socket: Socket, rights: Rights | None, own: News | None, updates: list[News]) -> None:
+    async def _tell(
+        self, socket: Socket, rights: Rights | None, own: ThreadUpdate | None, updates: list[ThreadUpdate]
+    ) -> None:
         if rights is None:
             await socket.close(SIGNED_OUT)
-        elif own and not rights.sees(own.requester_id, own.scope):
+        elif own and not rights.sees(own.thread):
             await socket.close(FORBIDDEN)
         else:
             for update in updates:
-                if rights.sees(update.requester_id, update.scope):
+                if rights.sees(update.thread):
                     await socket.send(update.text)
 
 

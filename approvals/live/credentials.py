@@ -1,4 +1,4 @@
-"""What a socket was opened with, and whether that still holds."""
+"""The token or login that a socket was opened with, and whether it is still valid."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -10,15 +10,14 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.contrib import auth
 from django.contrib.sessions.models import Session
-from django.db.models import Q
 from django.http import HttpRequest
 from django.http.cookie import parse_cookie
 from django.http.request import split_domain_port, validate_host
 from django.utils import timezone
 
 from approvals.models import Token, User
-from approvals.services import accounts
 from approvals.services.access import Rights
+from approvals.services.setup import tokens
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Credential:
 def identify(scope: Any) -> Credential | None:
     headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
     if "authorization" in headers:
-        actor = accounts.authenticate(headers["authorization"])
+        actor = tokens.authenticate(headers["authorization"])
         return Credential(actor.person.pk, actor.name, token=actor.token.prefix) if actor and actor.token else None
     if not _is_own_origin(headers.get("origin", ""), headers.get("host", "")):
         return None
@@ -58,17 +57,15 @@ def _is_own_origin(origin: str, host: str) -> bool:
 
 def current_rights(credentials: Collection[Credential]) -> dict[Credential, Rights]:
     """The rights behind each credential that is still good, in a fixed number of queries."""
-    now = timezone.now()
-    rights = Rights.of_active({each.user_id for each in credentials})
-    tokens = Token.objects.get_usable_keys().filter(prefix__in=[each.token for each in credentials if each.token])
-    live_tokens = set(tokens.filter(Q(expiry_date=None) | Q(expiry_date__gt=now)).values_list("prefix", flat=True))
-    browsers = [each for each in credentials if each.session]
-    sessions = Session.objects.filter(pk__in=[each.session for each in browsers], expire_date__gt=now)
-    live_sessions = set(sessions.values_list("pk", flat=True))
-    passwords = dict(User.objects.filter(pk__in={each.user_id for each in browsers}).values_list("pk", "password"))
+    users = User.objects.filter(is_active=True).in_bulk({each.user_id for each in credentials})
+    rights = Rights.of_users(users.values())
+    tokens = Token.objects.filter(prefix__in={each.token for each in credentials if each.token})
+    usable = {token.prefix for token in tokens.select_related("user") if token.is_usable}
+    sessions = Session.objects.filter(pk__in={each.session for each in credentials if each.session})
+    unexpired = set(sessions.filter(expire_date__gt=timezone.now()).values_list("pk", flat=True))
     return {
-        each: rights[each.user_id]
+        each: rights[user]
         for each in credentials
-        if each.user_id in rights
-        and (each.token in live_tokens or (each.session in live_sessions and passwords[each.user_id] == each.password))
+        if (user := users.get(each.user_id))
+        and (each.token in usable or (each.session in unexpired and user.password == each.password))
     }

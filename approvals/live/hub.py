@@ -1,4 +1,4 @@
-"""One subscription per process to news from every process. News is a hint: listeners read the database."""
+"""Passing messages between the console's processes. A message only prompts its listeners to read the database."""
 
 import asyncio
 import contextlib
@@ -16,7 +16,7 @@ from django.utils import timezone
 from approvals.background import every, in_database, spawn
 from approvals.core.values import Json
 from approvals.models import Thread
-from approvals.services.changes import thread_changed
+from approvals.services.signals import thread_changed
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class Hub:
         self._polled_at = timezone.now()
         self._layer: Any = None
         self._connected: bool | None = None
-        self.closing = False  # the process is about to exit, so followers should part with their clients
+        self.closing = False  # the process is about to exit, so followers should end their clients' runs
 
     @property
     def healthy(self) -> bool:
@@ -107,7 +107,7 @@ class Hub:
                 logger.exception("A listener to %s failed", message["type"])
 
     async def _stay_connected(self) -> None:
-        """Returns when the layer fails, to be called again. Polling carries the news meanwhile."""
+        """Returns when the layer fails, to be called again. Polling finds the changes meanwhile."""
         try:
             async with asyncio.timeout(_SILENCE_SECONDS) as silence, asyncio.TaskGroup() as tasks:
                 channel = await self._layer.new_channel()
@@ -135,9 +135,9 @@ class Hub:
 
     async def _receive(self, channel: str, silence: asyncio.Timeout) -> None:
         while True:
-            parcel = await self._layer.receive(channel)
-            if parcel["origin"] != self._origin:
-                for message in parcel["messages"]:
+            packet = await self._layer.receive(channel)
+            if packet["origin"] != self._origin:
+                for message in packet["messages"]:
                     self._dispatch(message)
                 continue
             if self._connected is False:
@@ -146,7 +146,7 @@ class Hub:
             silence.reschedule(asyncio.get_running_loop().time() + _SILENCE_SECONDS)
 
     async def _poll(self) -> None:
-        """Catch whatever no hint announced: a lost message, or a write by a command."""
+        """Find the changes that no message announced: a lost message, or a write by a command."""
         started = timezone.now()
         recent = Thread.objects.filter(updated_at__gte=self._polled_at - _POLL_OVERLAP).values_list("pk", "version")
         versions = {str(pk): version for pk, version in await in_database(list, recent)}
@@ -162,5 +162,5 @@ hub = Hub()
 
 @receiver(thread_changed)
 def _announce(thread_id: uuid.UUID, version: int, sequence: int, streaming: bool, **_: Any) -> None:
-    news = {"thread": str(thread_id), "version": version, "sequence": sequence, "streaming": streaming}
-    hub.publish({"type": THREAD_CHANGED, **news})
+    facts = {"thread": str(thread_id), "version": version, "sequence": sequence, "streaming": streaming}
+    hub.publish({"type": THREAD_CHANGED, **facts})

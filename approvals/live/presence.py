@@ -9,7 +9,7 @@ from typing import Protocol
 from approvals.background import every, in_database, spawn
 from approvals.core.values import Json, dumps
 
-from .broadcast import Socket, read_news
+from .broadcast import Socket, read_threads
 from .credentials import current_rights
 from .hub import hub
 
@@ -72,10 +72,10 @@ class Presence:
         if not due:
             return
         credentials, threads = {viewer.credential for viewer, _, _ in due}, {thread for _, thread, _ in due}
-        rights, news = await in_database(lambda: (current_rights(credentials), read_news(threads)))
+        rights, found = await in_database(lambda: (current_rights(credentials), read_threads(threads)))
         for viewer, thread, names in due:
-            allowed, about = rights.get(viewer.credential), news.get(thread)
-            if allowed and about and allowed.sees(about.requester_id, about.scope):
+            allowed, about = rights.get(viewer.credential), found.get(thread)
+            if allowed and about and allowed.sees(about):
                 viewer.told = names
                 await viewer.send(dumps({"type": "presence", "names": names}))
 

@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 
 from approvals.server import prepare_database
-from approvals.services.errors import Refused
+from approvals.services.errors import ApplicationError
 
 
 class ServiceCommand(BaseCommand):
@@ -18,6 +18,6 @@ class ServiceCommand(BaseCommand):
         prepare_database()
         try:
             return self.act(**options)
-        except Refused as refused:
-            lines = (f"{each.attr}: {each.detail}" if each.attr else each.detail for each in refused.errors)
+        except ApplicationError as error:
+            lines = (f"{each.attr}: {each.detail}" if each.attr else each.detail for each in error.errors)
             raise CommandError("\n".join(lines)) from None

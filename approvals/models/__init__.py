@@ -1,4 +1,4 @@
-"""The tables. Their constraints back the promises; every write to them goes through `approvals.services`."""
+"""The tables. Every write to them goes through `approvals.services`, and their constraints hold even if that errs."""
 
 from . import append_only
 from .accounts import CONSOLE, Role, Token, User
@@ -9,7 +9,7 @@ from .findings import Finding, Resolution
 from .idempotency import StoredAnswer
 from .notifications import Notification, NotificationStatus, Receiver, ReceiverAgent, ReceiverKind
 from .runs import ACTIVE, Event, Run, RunStatus
-from .threads import Message, Thread, ThreadInput, ThreadStatus, ToolCall
+from .threads import Message, Thread, ThreadInput, ThreadStatus, ToolCall, Turn
 
 __all__ = [
     "ACTIVE",
@@ -42,6 +42,7 @@ __all__ = [
     "ThreadStatus",
     "Token",
     "ToolCall",
+    "Turn",
     "User",
     "Vote",
     "append_only",

@@ -10,7 +10,7 @@ from rest_framework_api_key.models import AbstractAPIKey
 # The name under which the console's own acts are recorded.
 CONSOLE = "console"
 
-# Sent inside the transaction, with `user`. Django's `createsuperuser` is the one door that calls no service.
+# Sent inside the transaction, with `user`. Django's `createsuperuser` is the one entry point that calls no service.
 superuser_created = Signal()
 
 
@@ -57,3 +57,7 @@ class Token(AbstractAPIKey):
     class Meta(AbstractAPIKey.Meta):
         verbose_name = "token"
         verbose_name_plural = "tokens"
+
+    @property
+    def is_usable(self) -> bool:
+        return self.user.is_active and not (self.revoked or self.has_expired)

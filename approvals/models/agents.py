@@ -1,4 +1,5 @@
 import re
+from functools import cached_property
 from typing import Any
 
 import httpx
@@ -8,8 +9,9 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
-from approvals.core import dialects, templates, values
-from approvals.core.runs import Rules
+from approvals.core import dialects, values
+from approvals.core.dialects import answer_templates
+from approvals.core.runs import AgentSettings
 
 from .fields import ExactJSONField, Record, StorableTextField
 
@@ -63,7 +65,7 @@ def validate_pattern(pattern: str) -> None:
 
 
 def validate_templates(value: Any) -> None:
-    if problem := templates.problem(value):
+    if problem := answer_templates.problem(value):
         raise ValidationError(problem, "invalid")
 
 
@@ -145,9 +147,16 @@ class Agent(Record):
     def __str__(self) -> str:
         return self.name or self.slug
 
+    @cached_property
+    def group_ids(self) -> frozenset[int]:
+        """Its reviewer groups, read once for each instance. With none, every reviewer reviews it."""
+        return frozenset(link.group_id for link in self.scope.all())
+
     @property
-    def rules(self) -> Rules:
-        return Rules(self.dialect, self.refusal_pattern, self.answer_templates, self.deadline_seconds, settings.LIMITS)
+    def core_settings(self) -> AgentSettings:
+        return AgentSettings(
+            self.dialect, self.refusal_pattern, self.answer_templates, self.deadline_seconds, settings.LIMITS
+        )
 
 
 class ReviewerGroup(Record):

@@ -15,7 +15,7 @@ class ActorKind(models.TextChoices):
     CONSOLE = "console"
 
 
-class Trail(models.QuerySet["AuditEntry"]):
+class AppendOnlyQuerySet(models.QuerySet["AuditEntry"]):
     def update(self, **_: Any) -> NoReturn:
         raise IntegrityError(APPEND_ONLY)
 
@@ -35,7 +35,7 @@ class AuditEntry(Record):
     thread = models.ForeignKey(Thread, models.PROTECT, null=True, related_name="audit_entries")
     data = ExactJSONField(default=dict)
 
-    objects: ClassVar[models.Manager["AuditEntry"]] = Trail.as_manager()
+    objects: ClassVar[models.Manager["AuditEntry"]] = AppendOnlyQuerySet.as_manager()
 
     class Meta:
         verbose_name_plural = "audit entries"

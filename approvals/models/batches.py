@@ -42,8 +42,6 @@ class Batch(Record):
     submitted_by = models.CharField(max_length=150, blank=True)
     submitted_at = models.DateTimeField(null=True)
 
-    loaded_items: list["Item"]  # set for the API's serializer
-
     class Meta:
         verbose_name_plural = "batches"
         constraints = (
@@ -59,7 +57,12 @@ class Batch(Record):
 
     def was_asked_elsewhere(self, agent_url: str) -> bool:
         """Whether the run that paused is known to have gone to another URL."""
-        return Run.objects.filter(pk=self.run_id).exclude(agent_url__in=["", agent_url]).exists()
+        return self.run.agent_url not in ("", agent_url)
+
+    def save_new_version(self) -> None:
+        """Every change to a batch or its votes ends with this, so that a submit of an older version is refused."""
+        self.version += 1
+        self.save()
 
 
 class Item(Record):
@@ -87,8 +90,6 @@ class Item(Record):
     # One-to-one, so that no approval can carry over twice.
     carried_from = models.OneToOneField("self", models.CASCADE, null=True, related_name="carried_to")
     decision = ExactJSONField(null=True, help_text="What the votes add up to. Frozen by the submit.")
-
-    loaded_votes: list["Vote"]  # set for the API's serializer
 
     class Meta:
         ordering = ("position",)

@@ -1,7 +1,7 @@
 from django.db import models
 from django.utils import timezone
 
-from approvals.core.findings import Code, Level
+from approvals.core.outcome.findings import Code, Level
 
 from .batches import Batch
 from .fields import ExactJSONField, Record, StorableTextField, choices
@@ -13,6 +13,12 @@ class Resolution(models.TextChoices):
     EVIDENCE = "evidence"
     RECOVERY = "recovery"
     ACKNOWLEDGED = "acknowledged"
+
+
+class FindingQuerySet(models.QuerySet["Finding"]):
+    def open_warnings(self) -> "FindingQuerySet":
+        """The findings that make a thread need attention."""
+        return self.filter(level=Level.WARNING, resolved_at=None)
 
 
 class Finding(Record):
@@ -34,6 +40,8 @@ class Finding(Record):
     resolved_at = models.DateTimeField(null=True)
     resolved_by = models.CharField(max_length=150, blank=True)
     resolution = models.CharField(max_length=16, blank=True, choices=Resolution)
+
+    objects = FindingQuerySet.as_manager()
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=["thread", "key"], name="finding_raised_once"),)

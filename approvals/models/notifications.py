@@ -52,7 +52,7 @@ class NotificationStatus(models.TextChoices):
 
 
 class Notification(Record):
-    """One event for one receiver. While it is pending, it is the outbox. Its id is the webhook's id."""
+    """One event for one receiver. The pending ones are the outbox. Its id is the webhook's id."""
 
     # No constraint, so that a receiver deleted at the wrong moment cannot fail the act that it would be told about.
     receiver = models.ForeignKey(Receiver, models.CASCADE, related_name="notifications", db_constraint=False)

@@ -5,7 +5,6 @@ from django.utils import timezone
 
 from approvals.core.runs import RunKind, Stall
 
-from .accounts import User
 from .fields import ExactJSONField, Record, StorableTextField, choices
 from .threads import Thread
 
@@ -30,7 +29,7 @@ class RunManager(models.Manager["Run"]):
 
 
 class Run(Record):
-    """One POST to the agent. While it is queued, it is the outbox. Its id is the AG-UI run id."""
+    """One POST to the agent. The queued ones are the runners' queue. Its id is the AG-UI run id."""
 
     thread = models.ForeignKey(Thread, models.CASCADE, related_name="runs", db_index=False)
     number = models.PositiveIntegerField()
@@ -40,7 +39,6 @@ class Run(Record):
     batch = models.ForeignKey("Batch", models.CASCADE, null=True, related_name="deliveries")
     item_ids = ExactJSONField(default=list, help_text="The items that it answers, or asks for again.")
     stall = models.CharField(max_length=16, blank=True, choices=choices(Stall), help_text="What it recovers from.")
-    sender = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", help_text="Who wrote its message.")
     request = ExactJSONField(null=True)
     agent_url = models.CharField(max_length=2000, blank=True, help_text="Where it was sent.")
     error = StorableTextField(blank=True)

@@ -28,6 +28,8 @@ class Thread(Record):
     title = StorableTextField()
     dialect = models.CharField(max_length=40, blank=True)
     turn = models.PositiveIntegerField(default=0, help_text="How many times a requester has spoken.")
+    run_count = models.PositiveIntegerField(default=0)
+    batch_count = models.PositiveIntegerField(default=0)
     version = models.PositiveBigIntegerField(default=0, help_text="Rises with every committed change.")
     sequence = models.PositiveBigIntegerField(default=0, help_text="The number of its last recorded event.")
     created_at = models.DateTimeField(default=timezone.now)
@@ -52,17 +54,33 @@ class Thread(Record):
     def __str__(self) -> str:
         return self.title
 
+    def current_turn(self) -> "Turn":
+        return self.turns.get(number=self.turn)
+
+
+class Turn(Record):
+    """One message, and what goes with every run that follows from it: its resumes and its recoveries too."""
+
+    thread = models.ForeignKey(Thread, models.CASCADE, related_name="turns", db_index=False)
+    number = models.PositiveIntegerField()
+    sender = models.ForeignKey(User, models.PROTECT, related_name="+")
+    options = ExactJSONField(default=dict, help_text="A gateway client's tools, context and forwardedProps.")
+    sealed_headers = models.TextField(blank=True, help_text="A gateway client's headers, until the turn is over.")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["thread", "number"], name="turn_number_in_thread"),)
+
+    def __str__(self) -> str:
+        return f"Turn {self.number}"
+
 
 class ThreadInput(models.Model):
-    """What goes into each of a thread's requests besides the history. It can be large, so it has its own row."""
+    """The agent's state, and a gateway client's message ids. They can be large, so they are kept off the thread."""
 
     thread = models.OneToOneField(Thread, models.CASCADE, primary_key=True, related_name="input")
     state = ExactJSONField(default=dict, null=True)
-    options = ExactJSONField(
-        default=dict, help_text="This turn's tools, context and forwardedProps, if a client began it."
-    )
     said = ExactJSONField(default=dict, help_text="How a gateway client knows its own messages. Never sent on.")
-    sealed_headers = models.TextField(blank=True, help_text="The client's forwarded headers, until its turn is over.")
 
     def __str__(self) -> str:
         return f"Input of {self.pk}"
@@ -102,7 +120,7 @@ class ToolCall(Record):
     call_id = ExactJSONField()
     aliases = ExactJSONField(default=list)
     name = StorableTextField(blank=True)
-    status = models.CharField(max_length=16, choices=choices(calls.Chip))
+    status = models.CharField(max_length=16, choices=choices(calls.CallStatus))
     argument_sources = ExactJSONField(default=dict)
     announced = models.BooleanField(default=True)
     decision = models.CharField(max_length=16, blank=True)

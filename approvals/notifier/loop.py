@@ -11,16 +11,17 @@ from django.conf import settings
 from django.urls import reverse
 
 from approvals.background import every, in_database, spawn
-from approvals.models import Notification, ReceiverKind, sealing
-from approvals.services import notifications
+from approvals.models import Notification, ReceiverKind, encryption
+from approvals.services.notifications import outbox
+from approvals.services.signals import notification_queued
 
-from . import people, webhooks
+from . import apprise_sender, webhooks
 from .errors import Undelivered
 
 logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 1
-_SENDERS = {ReceiverKind.WEBHOOK.value: webhooks.send, ReceiverKind.APPRISE.value: people.send}
+_SENDERS = {ReceiverKind.WEBHOOK.value: webhooks.send, ReceiverKind.APPRISE.value: apprise_sender.send}
 
 
 def start(address: str = "") -> None:
@@ -35,7 +36,7 @@ class Notifier:
         self._loop, self._wake = asyncio.get_running_loop(), asyncio.Event()
 
     def start(self) -> None:
-        notifications.notification_queued.connect(self._on_queued)
+        notification_queued.connect(self._on_queued)
         spawn(every(_POLL_SECONDS, self._look, self._wake))
         spawn(every(3600, self._forget))
 
@@ -43,20 +44,20 @@ class Notifier:
         self._loop.call_soon_threadsafe(self._wake.set)
 
     async def _forget(self) -> None:
-        await in_database(notifications.forget_old)
+        await in_database(outbox.forget_old)
 
     async def _look(self) -> None:
-        for receiver_id in set(await in_database(notifications.receivers_with_work)) - self._busy:
+        for receiver_id in set(await in_database(outbox.receivers_with_work)) - self._busy:
             self._busy.add(receiver_id)
             spawn(self._drain(receiver_id))
 
     async def _drain(self, receiver_id: UUID) -> None:
         try:
-            while claimed := await in_database(notifications.claim_next, receiver_id):
+            while claimed := await in_database(outbox.claim_next, receiver_id):
                 outcome: Future[tuple[str, int]] = Future()
                 # A pool could be filled by slow receivers, and would be waited for at exit.
                 threading.Thread(target=self._attempt, args=(claimed, outcome), name="notifier", daemon=True).start()
-                await in_database(notifications.finish_attempt, claimed, *await asyncio.wrap_future(outcome))
+                await in_database(outbox.finish_attempt, claimed, *await asyncio.wrap_future(outcome))
         except Exception:
             logger.exception("Notifying receiver %s failed", receiver_id)
         finally:
@@ -66,11 +67,11 @@ class Notifier:
         error, wait = "", 0
         try:
             path = reverse("web:thread", kwargs={"pk": claimed.thread_id}) if claimed.thread_id else "/"
-            url = sealing.unseal(claimed.receiver.sealed_url, "Its URL and secret")
+            url = encryption.decrypt(claimed.receiver.sealed_url, "Its URL and secret")
             _SENDERS[claimed.receiver.kind](claimed, url, self._address + path)
         except Undelivered as failure:
             error, wait = str(failure), failure.retry_after
-        except sealing.Unreadable as failure:
+        except encryption.Unreadable as failure:
             error = str(failure)
         except Exception as failure:  # only its type is safe to keep: its message could quote the URL
             error = f"The attempt failed ({type(failure).__name__})."

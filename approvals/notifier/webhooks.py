@@ -10,7 +10,7 @@ from django.utils import timezone
 from standardwebhooks import Webhook
 
 from approvals.core.values import dumps
-from approvals.models import Notification, sealing
+from approvals.models import Notification, encryption
 
 from .errors import Undelivered
 
@@ -21,7 +21,7 @@ def send(notification: Notification, url: str, link: str) -> None:
     """Blocks. Raises `Undelivered`."""
     data = {**notification.data, "url": link}
     body = dumps({"type": notification.event, "timestamp": notification.created_at.isoformat(), "data": data})
-    signer, now = Webhook(sealing.unseal(notification.receiver.sealed_secret, "Its URL and secret")), timezone.now()
+    signer, now = Webhook(encryption.decrypt(notification.receiver.sealed_secret, "Its URL and secret")), timezone.now()
     headers = {
         "content-type": "application/json",
         "user-agent": "approval-console",

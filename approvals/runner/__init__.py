@@ -1,1 +1,1 @@
-"""The only code that talks to agents: it claims runs, streams them and has them recorded."""
+"""The only code that talks to agents: it claims runs, sends them, and has their replies recorded."""

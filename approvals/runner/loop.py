@@ -1,4 +1,4 @@
-"""The runner of one process. A commit wakes it; polling is only the fallback."""
+"""The runner of one process. It claims queued runs, ends those whose lease has lapsed, and expires items."""
 
 import asyncio
 import math
@@ -9,9 +9,10 @@ from typing import Any
 from django.conf import settings
 
 from approvals.background import every, in_database, spawn
-from approvals.services import claims, expiry
-from approvals.services.changes import run_queued
-from approvals.services.claims import Claim
+from approvals.services.review import expiry
+from approvals.services.runs import claims
+from approvals.services.runs.claims import Claim
+from approvals.services.signals import run_queued
 
 from . import delivery, transport
 

@@ -10,7 +10,7 @@ import certifi
 import httpx
 
 from approvals.core.limits import Limits
-from approvals.core.outcome import Ending, Transport
+from approvals.core.outcome.conclusion import Ending, Transport
 
 # With these statuses the agent never started the run. Any other may come from a proxy, after the agent did.
 NEVER_STARTED = frozenset({400, 401, 403, 404, 405, 413, 415, 422, 429})

@@ -6,10 +6,10 @@ import time
 from typing import Any
 
 from approvals.background import in_database, spawn
-from approvals.services import recording
-from approvals.services.recording import Recording
+from approvals.services.runs import recording
+from approvals.services.runs.recording import Recording
 
-from .effort import Effort
+from .cpu_budget import CpuBudget
 
 _USUAL_SECONDS, _USUAL_SECONDS_EACH = 0.1, 0.005
 _REST = 3  # times as long as the last group took, so that a crowd of streams leaves room for everything else
@@ -22,9 +22,9 @@ class Writer:
         self._task: asyncio.Task[None] | None = None
 
     async def flush(self, recording: Recording, unless: asyncio.Future[Any]) -> bool:
-        """Returns without storing if `unless` is done first.
+        """Store the run's progress with the next group, or not at all if `unless` is done first.
 
-        False if the group failed or was costly. Each of its runs then goes on alone, and answers for itself.
+        False if the group failed or was costly. Each of its runs then stores alone, so only the one at fault fails.
         """
         stored = self._waiting[recording] = asyncio.get_running_loop().create_future()
         if self._task is None or self._task.done():
@@ -35,10 +35,10 @@ class Writer:
     async def _write(self) -> None:
         while self._waiting:
             group, self._waiting = self._waiting, {}
-            began, effort, went_well = time.monotonic(), Effort(), False
+            began, budget, went_well = time.monotonic(), CpuBudget(), False
             with contextlib.suppress(Exception):
-                await in_database(effort.counted()(recording.flush), list(group))
-                went_well = effort.used < _USUAL_SECONDS + _USUAL_SECONDS_EACH * len(group)
+                await in_database(budget.counted()(recording.flush), list(group))
+                went_well = budget.used < _USUAL_SECONDS + _USUAL_SECONDS_EACH * len(group)
             for stored in group.values():
                 stored.set_result(went_well)
             await asyncio.sleep(min(_REST * (time.monotonic() - began), _LONGEST_REST_SECONDS))

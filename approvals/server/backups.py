@@ -15,10 +15,10 @@ from django.db import DatabaseError, connection
 from psycopg.conninfo import make_conninfo
 
 from approvals.models import Agent, Thread, User
-from approvals.services import restoring
+from approvals.services.maintenance import restoring
 
 from .database import prepare_database
-from .locks import Occupied, Seat, require_reachable
+from .locks import Occupied, ProcessLock, require_reachable
 
 _FORMATS = {"sqlite": b"SQLite format 3\0", "postgresql": b"PGDMP"}
 
@@ -45,9 +45,9 @@ def back_up(target: Path) -> None:
 
 def restore(source: Path | None, *, replace: bool) -> None:
     """Load a backup and stall what it left unsettled. With no source, other tools have loaded it."""
-    seat = Seat(alone=True)
+    process_lock = ProcessLock(alone=True)
     try:
-        seat.take()
+        process_lock.take()
     except Occupied:
         raise CommandError("The console is running on this database. Stop every process, then restore.") from None
     if source is None:
@@ -105,7 +105,7 @@ def _load_postgresql(source: Path) -> None:
 
 def _postgresql(program: str, *arguments: str) -> None:
     """Run one of PostgreSQL's tools on the console's database. The password stays out of the process list."""
-    given = connection.get_connection_params() | {"prepare_threshold": None}  # psycopg's own, unknown to libpq
+    given = connection.get_connection_params()
     address = {name: value for name, value in given.items() if isinstance(value, str | int)}
     password = {"PGPASSWORD": str(address.pop("password"))} if "password" in address else {}
     _run(program, "--no-password", f"--dbname={make_conninfo('', **address)}", *arguments, **password)

@@ -1,20 +1,15 @@
 """Bringing the database to the state that this release expects."""
 
 import hashlib
-import selectors
-from typing import Any
 
-import psycopg
 from django.core.management import call_command
 from django.core.management.base import CommandError
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
-from approvals.services import restoring
+from approvals.services.maintenance import restoring
 
 from . import locks
-
-_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 def prepare_database() -> None:
@@ -35,29 +30,6 @@ def _refuse_newer_schema(executor: MigrationExecutor) -> None:
     )
     if applied > known:
         raise CommandError(f"A newer release has migrated this database (to {applied}). Run that release.")
-
-
-def recover_connections_together() -> None:
-    """Connections are dropped all at once. The pool would find that out one at a time, and wait longer after each."""
-    if (pool := getattr(connection, "pool", None)) is None:
-        return
-
-    def check(pooled: psycopg.Connection[Any]) -> None:
-        try:
-            if _has_spoken(pooled):
-                pool.check_connection(pooled)
-        except psycopg.Error:
-            pool.drain()
-            raise
-
-    pool._check = check  # Django gives the pool its `check` itself, and takes none from the settings
-
-
-def _has_spoken(idle: psycopg.Connection[Any]) -> bool:
-    """Whatever ends a connection makes its socket readable, so a silent one needs no round trip to check it."""
-    with _Selector() as selector:
-        selector.register(idle.fileno(), selectors.EVENT_READ)
-        return bool(selector.select(0))
 
 
 def database_identity() -> str:

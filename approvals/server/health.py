@@ -15,7 +15,7 @@ from approvals.core.values import dumps
 from approvals.live.hub import hub
 from approvals.runner.loop import runner
 
-from .locks import Seat
+from .locks import ProcessLock
 
 logger = logging.getLogger(__name__)
 
@@ -32,13 +32,13 @@ class DatabaseWatch:
     def healthy(self) -> bool:
         return time.monotonic() < self._good_until
 
-    def start(self, seat: Seat) -> None:
-        self._seat, self._good_until = seat, time.monotonic() + _STALE_SECONDS
+    def start(self, process_lock: ProcessLock) -> None:
+        self._process_lock, self._good_until = process_lock, time.monotonic() + _STALE_SECONDS
         spawn(every(_CHECK_SECONDS, self._check))
 
     async def _check(self) -> None:
         try:
-            await asyncio.get_running_loop().run_in_executor(self._worker, self._seat.keep)
+            await asyncio.get_running_loop().run_in_executor(self._worker, self._process_lock.check)
         except (CommandError, DatabaseError, psycopg.Error) as error:
             if self._good_until:
                 logger.error("Not ready. %s", str(error))  # from connecting, so it quotes no row

@@ -50,7 +50,7 @@ class Occupied(CommandError):
     """Another process is using the database in a way that excludes this one."""
 
 
-class Seat:
+class ProcessLock:
     """A process's right to use the database, alone or beside others that also have Redis and the same key."""
 
     def __init__(self, *, alone: bool) -> None:
@@ -90,8 +90,8 @@ class Seat:
                 )
             time.sleep(0.05)
 
-    def keep(self) -> None:
-        """Raises unless the database answers. A seat that went with its connection is taken again."""
+    def check(self) -> None:
+        """Raises unless the database answers. A lock that was lost with its connection is taken again."""
         if self._session is None:
             with connection.cursor() as cursor:
                 cursor.execute("SELECT 1 FROM django_migrations LIMIT 1")
@@ -101,6 +101,8 @@ class Seat:
         except psycopg.Error:
             self._session.close()
             self.take()
+            # The pool's connections were probably dropped too. It would find out one at a time, waiting after each.
+            connection.pool.check()  # type: ignore[attr-defined]
 
 
 def _require_same_key(session: psycopg.Connection[Any]) -> None:

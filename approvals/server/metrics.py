@@ -15,9 +15,8 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from prometheus_client.registry import Collector
 
-from approvals.core.findings import Level
 from approvals.models import Agent, Finding, Thread, ThreadStatus
-from approvals.services import accounts
+from approvals.services.setup import tokens
 
 _BUSY = (ThreadStatus.RUNNING, ThreadStatus.WAITING, ThreadStatus.BLOCKED)
 
@@ -28,7 +27,7 @@ class _Backlog(Collector):
         threads = Thread.objects.order_by().values_list("agent")
         waiting = threads.filter(status=ThreadStatus.WAITING)
         opened = waiting.annotate(at=Min("current_batch__created_at"))
-        warnings = Finding.objects.filter(thread__needs_attention=True, level=Level.WARNING, resolved_at=None)
+        warnings = Finding.objects.open_warnings().filter(thread__needs_attention=True)
         gauges = {
             "waiting_items": ("Undecided items in open batches.", waiting.annotate(total=Sum("undecided"))),
             "oldest_wait_seconds": (
@@ -60,7 +59,7 @@ class _Backlog(Collector):
 def metrics(request: HttpRequest) -> HttpResponse:
     authorization = request.headers.get("Authorization", "")
     if not (settings.METRICS_TOKEN and constant_time_compare(authorization, f"Bearer {settings.METRICS_TOKEN}")):
-        actor = accounts.authenticate(authorization)
+        actor = tokens.authenticate(authorization)
         if not (actor and actor.rights.is_admin):
             advice = "Send CONSOLE_METRICS_TOKEN, or an admin's token, as `Authorization: Bearer TOKEN`.\n"
             return HttpResponse(advice, "text/plain", 403 if actor else 401, headers={"WWW-Authenticate": "Bearer"})

@@ -1,4 +1,4 @@
-"""Daphne, with the start and the stop that it has no lifespan for."""
+"""Running Daphne, and starting and stopping the background tasks around it, since it has no ASGI lifespan."""
 
 import asyncio
 import contextlib
@@ -18,33 +18,32 @@ from approvals.background import spawn
 from approvals.live.broadcast import broadcast
 from approvals.live.hub import hub
 from approvals.runner.loop import runner
-from approvals.services import claims
+from approvals.services.runs import claims
 
-from .database import database_identity, prepare_database, recover_connections_together
+from .database import database_identity, prepare_database
 from .health import database_watch
-from .locks import Seat
+from .locks import ProcessLock
 from .protocols import Server
 
 logger = logging.getLogger(__name__)
 
-_PARTING_SECONDS = 2
+_CLOSING_SECONDS = 2
 
 
 def serve(host: str, port: int, on_ready: Callable[[str], None]) -> None:
-    seat = Seat(alone=not settings.REDIS_URL)
-    seat.take()
+    process_lock = ProcessLock(alone=not settings.REDIS_URL)
+    process_lock.take()
     prepare_database()
-    if seat.alone:
+    if process_lock.alone:
         claims.lapse_all()
     identity = database_identity()
     connection.close()
-    recover_connections_together()
     _allow_many_connections()
 
-    async def live() -> None:
+    async def serve_until_signal() -> None:
         try:
             signals = _stop_signals()
-            database_watch.start(seat)
+            database_watch.start(process_lock)
             hub.start(identity)
             broadcast.start()
             runner.start()
@@ -55,7 +54,7 @@ def serve(host: str, port: int, on_ready: Callable[[str], None]) -> None:
             logger.info("Stopping. Runs have %g seconds to finish; signal again to cut them.", settings.GRACE_SECONDS)
             await runner.stop(settings.GRACE_SECONDS, hurry=spawn(signals.acquire()))
             hub.close()
-            await server.part(_PARTING_SECONDS)
+            await server.close_connections(_CLOSING_SECONDS)
         except Exception:
             logger.exception("The console cannot go on")
             raise
@@ -64,9 +63,9 @@ def serve(host: str, port: int, on_ready: Callable[[str], None]) -> None:
 
     def begin() -> None:
         server.install_protocols()
-        asyncio.get_event_loop().call_soon(lambda: lives.append(spawn(live())))
+        asyncio.get_event_loop().call_soon(lambda: started.append(spawn(serve_until_signal())))
 
-    lives: list[asyncio.Task[None]] = []
+    started: list[asyncio.Task[None]] = []
     interface = host.replace(":", r"\:")
     server = Server(
         get_default_application(),
@@ -83,9 +82,9 @@ def serve(host: str, port: int, on_ready: Callable[[str], None]) -> None:
     gc.set_threshold(20_000)  # a request's objects are mostly gone by then
     gc.freeze()  # so that no collection walks through every loaded module
     server.run()
-    if not lives:
+    if not started:
         raise CommandError(f"Could not listen on {host}, port {port}. Is something else using it?")
-    lives[0].result()
+    started[0].result()
 
 
 def _stop_signals() -> asyncio.Semaphore:

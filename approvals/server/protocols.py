@@ -1,4 +1,8 @@
-"""Daphne, with bounds on what it buffers in each direction."""
+"""Daphne, with bounds on what it buffers in each direction.
+
+Daphne has no setting for these, so this module uses its internals and Twisted's. No other module uses a library's
+private interface. `pyproject.toml` caps both versions: run `tests/operations/test_clients.py` before raising them.
+"""
 
 import asyncio
 from typing import Any
@@ -23,25 +27,25 @@ _SOCKET_INBOX_MESSAGES = 200
 _RESTARTING = 1012
 
 
-class Valve:
-    """A Twisted producer. It is shut while the client reads more slowly than the console writes."""
+class Backpressure:
+    """A Twisted producer. It is paused while the client reads more slowly than the console writes."""
 
     def __init__(self, transport: Any) -> None:
         self._transport = transport
-        self._patience: asyncio.TimerHandle | None = None
+        self._timeout: asyncio.TimerHandle | None = None
         self.open = asyncio.Event()
         self.open.set()
-        self.backlog = 0  # bytes written since it shut
+        self.backlog = 0  # bytes written since it was paused
 
     def pauseProducing(self) -> None:
         if self.open.is_set():
             self.open.clear()
             loop = asyncio.get_event_loop()
-            self._patience = loop.call_later(settings.SLOW_READER_SECONDS, self._transport.abortConnection)
+            self._timeout = loop.call_later(settings.SLOW_READER_SECONDS, self._transport.abortConnection)
 
     def resumeProducing(self) -> None:
-        if self._patience:
-            self._patience.cancel()
+        if self._timeout:
+            self._timeout.cancel()
         self.backlog = 0
         self.open.set()
 
@@ -49,7 +53,7 @@ class Valve:
 
 
 class Request(WebRequest):
-    valve: Valve | None = None
+    backpressure: Backpressure | None = None
     _size = 0
     _lingering: asyncio.TimerHandle | None = None
 
@@ -91,9 +95,9 @@ class Request(WebRequest):
     def handle_reply(self, message: Json) -> None:
         # A response with a length is in memory already, and waiting would only keep its database connection.
         streams = message.get("more_body") and not self.responseHeaders.hasHeader(b"content-length")
-        if streams and not self.valve and not self.finished and self.channel:
-            self.valve = Valve(self.transport)
-            self.registerProducer(self.valve, True)
+        if streams and not self.backpressure and not self.finished and self.channel:
+            self.backpressure = Backpressure(self.transport)
+            self.registerProducer(self.backpressure, True)
         super().handle_reply(message)
 
     def handle_exception(self, exception: BaseException) -> None:
@@ -105,26 +109,26 @@ class Request(WebRequest):
             super().handle_exception(exception)
 
     def finish(self) -> None:
-        if self.valve:
-            self.valve.stopProducing()
+        if self.backpressure:
+            self.backpressure.stopProducing()
             self.unregisterProducer()
         super().finish()
 
 
 class Socket(WebSocketProtocol):
     def onOpen(self) -> None:
-        self._valve = Valve(self.transport)
+        self._backpressure = Backpressure(self.transport)
         self.transport.unregisterProducer()  # the HTTP channel that it was upgraded from
-        self.transport.registerProducer(self._valve, True)
+        self.transport.registerProducer(self._backpressure, True)
         super().onOpen()
 
     def serverSend(self, content: Any, binary: bool = False) -> None:
         """Never waits, since one task writes to every socket. A dropped client reconnects and reads afresh."""
         if self.state != self.STATE_OPEN:
             return
-        if not self._valve.open.is_set():
-            self._valve.backlog += len(content)
-        if self._valve.backlog > _SOCKET_BACKLOG_BYTES:
+        if not self._backpressure.open.is_set():
+            self._backpressure.backlog += len(content)
+        if self._backpressure.backlog > _SOCKET_BACKLOG_BYTES:
             self.dropConnection(abort=True)
         else:
             self.sendMessage(content if binary else content.encode(), binary)
@@ -151,14 +155,14 @@ class Server(Daphne):
 
     async def handle_reply(self, protocol: Any, message: Json) -> None:
         await super().handle_reply(protocol, message)
-        if isinstance(protocol, Request) and protocol.valve:
-            await protocol.valve.open.wait()
+        if isinstance(protocol, Request) and protocol.backpressure:
+            await protocol.backpressure.open.wait()
 
     def _applications(self) -> list[asyncio.Task[None]]:
         tasks = (details.get("application_instance") for details in self.connections.values())
         return [task for task in tasks if task and not task.done()]
 
-    async def part(self, seconds: float) -> None:
+    async def close_connections(self, seconds: float) -> None:
         """Tell sockets to come back later, and give requests a moment to end."""
         for protocol in list(self.connections):
             if isinstance(protocol, Socket) and protocol.state == protocol.STATE_OPEN:

@@ -1,1 +1,5 @@
-"""Every write, as a named transaction. Each service checks the rights of its actor itself."""
+"""Every write, as a named transaction. The pages, REST, the gateway, Django admin and the runner all call these.
+
+A function with keyword-only arguments and an `actor` is called by entry points, and checks that actor's rights itself.
+The others are steps of those, and expect their caller to hold the thread's lock.
+"""

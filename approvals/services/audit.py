@@ -1,14 +1,15 @@
-"""The audit trail. An entry is written in the same transaction as the act."""
+"""The audit trail. An entry is written in the same transaction as the action that it records."""
 
 from typing import Any
 
 from approvals.core.values import Json
-from approvals.models import AuditEntry, Thread, statements
+from approvals.models import AuditEntry, Thread
 
 from .access import Actor
 
 
 def entry(actor: Actor, action: str, thread: Thread | None = None, /, **data: Any) -> AuditEntry:
+    """An entry that is not stored yet."""
     return AuditEntry(
         actor=actor.name,
         actor_kind=actor.kind,
@@ -21,7 +22,7 @@ def entry(actor: Actor, action: str, thread: Thread | None = None, /, **data: An
 
 
 def record(actor: Actor, action: str, thread: Thread | None = None, /, **data: Any) -> None:
-    statements.insert([entry(actor, action, thread, **data)])
+    entry(actor, action, thread, **data).save()
 
 
 def differences(before: Json, after: Json) -> Json:

@@ -1,49 +1,55 @@
-"""Why a service refused. A refusal changes nothing, and each door shows it in its own way."""
+"""The errors that services raise. Each entry point shows them in its own way, and they leave nothing changed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 
 
-class Refused(Exception):
+class ApplicationError(Exception):
+    """`attr` names the field at fault, as a dotted path such as `payload.year`."""
+
     status = 400
 
-    def __init__(self, code: str, detail: str, attr: str | None = None, others: Sequence["Refused"] = ()) -> None:
+    def __init__(self, code: str, detail: str, attr: str | None = None) -> None:
         super().__init__(detail)
-        self.code, self.detail, self.attr, self.others = code, detail, attr, others
+        self.code, self.detail, self.attr = code, detail, attr
+        self.others: Sequence[ApplicationError] = ()
 
     @property
-    def errors(self) -> list["Refused"]:
-        """One for each field that is wrong. `attr` is a dotted path, such as `payload.year`."""
+    def errors(self) -> list["ApplicationError"]:
+        """This error, and one more for each other field that is wrong."""
         return [self, *self.others]
 
 
-class Forbidden(Refused):
+class Forbidden(ApplicationError):
     status = 403
 
 
-class NotFound(Refused):
+class NotFound(ApplicationError):
     status = 404
 
     def __init__(self, detail: str = "Not found.") -> None:
         super().__init__("not_found", detail)
 
 
-class Conflict(Refused):
+class Conflict(ApplicationError):
     status = 409
 
 
-class TooLarge(Refused):
+class TooLarge(ApplicationError):
     status = 413
 
     def __init__(self, limit: int) -> None:
         super().__init__("request_too_large", f"The request is larger than {limit:,} bytes.")
 
 
-class KeyReused(Refused):
+class KeyReused(ApplicationError):
     status = 422
 
 
-class DatabaseUnavailable(Refused):
-    """The one refusal that may have changed something: a connection can drop just after its commit."""
+class DatabaseUnavailable(ApplicationError):
+    """The one error after which something may have changed, because a connection can drop just after its commit."""
 
     status = 503
 
@@ -52,3 +58,25 @@ class DatabaseUnavailable(Refused):
             "The database failed, so this may or may not have been applied. Repeat it with the same Idempotency-Key."
         )
         super().__init__("database_unavailable", detail)
+
+
+def raise_all(errors: Sequence[ApplicationError]) -> None:
+    if errors:
+        errors[0].others = errors[1:]
+        raise errors[0]
+
+
+@contextmanager
+def as_application_error(attr: str = NON_FIELD_ERRORS) -> Iterator[None]:
+    """Turn Django's `ValidationError` into an `ApplicationError`. `attr` is for an error that names no field."""
+    try:
+        yield
+    except ValidationError as invalid:
+        by_field = invalid.error_dict if hasattr(invalid, "error_dict") else {attr: invalid.error_list}
+        raise_all(
+            [
+                ApplicationError(error.code or "invalid", error.messages[0], None if name == NON_FIELD_ERRORS else name)
+                for name, errors in by_field.items()
+                for error in errors
+            ]
+        )

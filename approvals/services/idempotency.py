@@ -15,8 +15,11 @@ from .errors import KeyReused
 
 @transaction.atomic
 def once(*, actor: Actor, route: str, key: str, body: Any, act: Callable[[], Any]) -> Any:
-    """Call `act` and store its answer in one transaction. A concurrent twin waits on the row, then reads it."""
-    # Keyed, since a body may hold an agent's secret headers.
+    """Call `act` and store its answer in one transaction. The same request, sent meanwhile, waits and gets that answer.
+
+    `act` runs under the database's write lock, so do slow work before this.
+    """
+    # The digest is keyed, because a body may hold an agent's secret headers.
     body_digest = salted_hmac("approvals.idempotency", canonical(body), algorithm="sha256").hexdigest()
     stored, first = StoredAnswer.objects.get_or_create(
         user=actor.person, key=digest([route, key]), defaults={"body_digest": body_digest}
@@ -30,7 +33,7 @@ def once(*, actor: Actor, route: str, key: str, body: Any, act: Callable[[], Any
 
 
 def keep(*, actor: Actor, route: str, key: str, answer: Any) -> None:
-    """For a form, which stores nothing when it comes back with errors. Hold a lock that makes a twin wait."""
+    """Store an answer directly, for a form. The caller holds a lock that makes a second post of the form wait."""
     StoredAnswer.objects.update_or_create(user=actor.person, key=digest([route, key]), defaults={"answer": answer})
 
 

@@ -1,4 +1,4 @@
-"""Applying rights to a long table so that a page of it stays cheap."""
+"""Filtering a long table by an actor's rights, in the way that keeps one page of it cheap."""
 
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ _COMMON = 20
 
 
 def _is_visible(actor: Actor, prefix: str) -> Case:
-    """No planner looks for an index inside CASE, or rewrites it as a join with every thread."""
+    """Inside CASE, the database can only test the condition row by row. It will not join every thread for it."""
     return Case(When(actor.rights.visible(prefix), then=True), default=False)
 
 

@@ -11,9 +11,9 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
 from approvals.core.values import readable
-from approvals.services import notifications
+from approvals.services.notifications import outbox
 from approvals.web.base import actor_of
-from approvals.web.display import exact, text, values, words
+from approvals.web.display import labels, lossless_json, text, values
 
 register = template.Library()
 register.filter("result", values.result)
@@ -22,11 +22,11 @@ register.filter("glimpse", values.glimpse)
 register.filter("as_json", readable)
 register.filter("plain", lambda value: text.plain(str(value)))
 register.filter("visible", lambda value: text.visible(str(value)))
-register.filter("tree", lambda value: values.tree(exact.of(value)))
-register.filter("indented", lambda value: values.block(exact.written(exact.of(value))))
-register.filter("heading", lambda name: words.HEADINGS.get(name, name))
-register.filter("whether_it_ran", lambda status: words.WHETHER_IT_RAN[status])
-register.filter("label", lambda status: words.BADGES[status][0])
+register.filter("tree", lambda value: values.tree(lossless_json.of(value)))
+register.filter("indented", lambda value: values.block(lossless_json.written(lossless_json.of(value))))
+register.filter("heading", lambda name: labels.HEADINGS.get(name, name))
+register.filter("whether_it_ran", lambda status: labels.WHETHER_IT_RAN[status])
+register.filter("label", lambda status: labels.BADGES[status][0])
 
 
 @register.filter
@@ -54,14 +54,14 @@ def icon(name: str) -> SafeString:
 
 @register.simple_tag
 def badge(status: str) -> SafeString:
-    label, symbol, tone = words.BADGES[status]
+    label, symbol, tone = labels.BADGES[status]
     return format_html('<span class="badge tone-{}">{}{}</span>', tone, icon(symbol), label)
 
 
 @register.simple_tag
 def mark(status: str) -> SafeString:
     """A badge where there is room only for its icon."""
-    label, symbol, tone = words.BADGES[status]
+    label, symbol, tone = labels.BADGES[status]
     return format_html(
         '<span class="mark tone-{0}" role="img" aria-label="{1}" title="{1}">{2}</span>', tone, label, icon(symbol)
     )
@@ -70,7 +70,7 @@ def mark(status: str) -> SafeString:
 @register.simple_tag
 def when(moment: datetime, style: str = "ago") -> SafeString:
     """A time that the page keeps current. The style is `ago`, `age`, `left` (a countdown) or `exact`."""
-    length, exactly = words.span(timezone.now() - moment), f"{moment:%Y-%m-%d %H:%M:%S %Z}"
+    length, exactly = labels.span(timezone.now() - moment), f"{moment:%Y-%m-%d %H:%M:%S %Z}"
     left = f"{length} left" if moment > timezone.now() else "expired"
     shown = {"ago": f"{length} ago", "age": length, "left": left, "exact": exactly}[style]
     return format_html(
@@ -85,4 +85,4 @@ def is_admin(request: HttpRequest) -> bool:
 
 @register.simple_tag
 def failing_receivers() -> int:
-    return notifications.failing_count()
+    return outbox.failing_count()

@@ -10,7 +10,7 @@ from approvals.services import lists
 from approvals.services.access import Actor
 
 from .base import render, view
-from .display import words
+from .display import labels
 
 _PAGE_SIZE = 50
 _GIST = ("action", "recovery", "code", "tool", "voter", "user", "name")
@@ -37,8 +37,8 @@ def _dress(form: forms.Form, *, by_call: bool) -> None:
 def _gist(entry: AuditEntry) -> str:
     data = entry.data
     if entry.action == "call.ended":
-        decided = " by ".join(filter(None, [words.BADGES[data["action"]][0], ", ".join(data["by"])]))
-        return " · ".join([words.BADGES[data["status"]][0], decided, f"{data['tool']} {readable(data['arguments'])}"])
+        decided = " by ".join(filter(None, [labels.BADGES[data["action"]][0], ", ".join(data["by"])]))
+        return " · ".join([labels.BADGES[data["status"]][0], decided, f"{data['tool']} {readable(data['arguments'])}"])
     return " · ".join(filter(None, (as_text(data.get(key)) for key in _GIST)))
 
 

@@ -16,7 +16,7 @@ from django.views.decorators.http import require_http_methods
 from approvals.core.values import storable
 from approvals.models import User
 from approvals.services.access import Actor
-from approvals.services.errors import Forbidden, NotFound, Refused
+from approvals.services.errors import ApplicationError, Forbidden, NotFound
 
 View = Callable[..., HttpResponseBase]
 
@@ -37,8 +37,8 @@ def view(*methods: str) -> Callable[[View], View]:
                 response = function(request, actor_of(request), **arguments)
             except NotFound:
                 raise Http404 from None
-            except Forbidden as refused:
-                raise PermissionDenied(refused.detail) from None
+            except Forbidden as error:
+                raise PermissionDenied(error.detail) from None
             add_never_cache_headers(response)  # Back must not show votes as they once were
             return response
 
@@ -57,9 +57,9 @@ def is_scripted(request: HttpRequest) -> bool:
     return request.headers.get("X-Requested-With") == "fetch"
 
 
-def blame(form: forms.BaseForm, refused: Refused) -> None:
-    for error in refused.errors:
-        form.add_error(error.attr if error.attr in form.fields else None, error.detail)
+def add_form_errors(form: forms.BaseForm, error: ApplicationError) -> None:
+    for each in error.errors:
+        form.add_error(each.attr if each.attr in form.fields else None, each.detail)
 
 
 def number_in(request: HttpRequest, name: str) -> int | None:

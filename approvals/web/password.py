@@ -8,10 +8,10 @@ from django.contrib.auth.views import PasswordChangeView
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
-from approvals.services import accounts
-from approvals.services.errors import Refused
+from approvals.services.errors import ApplicationError
+from approvals.services.setup import accounts
 
-from .base import actor_of, blame
+from .base import actor_of, add_form_errors
 
 
 class ChangePassword(PasswordChangeView):
@@ -22,8 +22,8 @@ class ChangePassword(PasswordChangeView):
         actor = actor_of(self.request)
         try:
             accounts.change_own_password(actor=actor, password=form.cleaned_data["new_password1"])
-        except Refused as refused:
-            blame(form, refused)
+        except ApplicationError as error:
+            add_form_errors(form, error)
             return self.form_invalid(form)
         update_session_auth_hash(self.request, actor.person)
         messages.success(self.request, "Your password is changed.")

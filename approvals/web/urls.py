@@ -5,7 +5,7 @@ from . import audit
 from .agents import views as agents
 from .inbox import views as inbox
 from .password import ChangePassword
-from .threads import acts, events
+from .threads import actions, events
 from .threads import views as threads
 
 app_name = "web"
@@ -18,18 +18,18 @@ urlpatterns = [
     path("start/", threads.start, name="start"),
     path("threads/<uuid:pk>/", threads.thread, name="thread"),
     path("threads/<uuid:pk>/updates/", threads.updates, name="updates"),
-    path("threads/<uuid:pk>/messages/", acts.send_message, name="send-message"),
-    path("threads/<uuid:pk>/acknowledge/", acts.acknowledge, name="acknowledge"),
+    path("threads/<uuid:pk>/messages/", actions.send_message, name="send-message"),
+    path("threads/<uuid:pk>/acknowledge/", actions.acknowledge, name="acknowledge"),
     path("threads/<uuid:pk>/events/", events.cited, name="events"),
     path("threads/<uuid:pk>/runs/<int:number>/", events.run, name="run"),
     path("threads/<uuid:pk>/runs/<int:number>/download/", events.download, name="download"),
-    path("items/<uuid:pk>/vote/", acts.vote, name="vote"),
-    path("items/<uuid:pk>/clear-vote/", acts.clear_vote, name="clear-vote"),
-    path("items/<uuid:pk>/draft/", acts.draft, name="draft"),
-    path("batches/<uuid:pk>/vote/", acts.vote_remaining, name="vote-remaining"),
-    path("batches/<uuid:pk>/submit/", acts.submit, name="submit"),
-    path("batches/<uuid:pk>/recover/", acts.recover, name="recover"),
-    path("batches/<uuid:pk>/close/", acts.close, name="close"),
+    path("items/<uuid:pk>/vote/", actions.vote, name="vote"),
+    path("items/<uuid:pk>/clear-vote/", actions.clear_vote, name="clear-vote"),
+    path("items/<uuid:pk>/draft/", actions.draft, name="draft"),
+    path("batches/<uuid:pk>/vote/", actions.vote_remaining, name="vote-remaining"),
+    path("batches/<uuid:pk>/submit/", actions.submit, name="submit"),
+    path("batches/<uuid:pk>/recover/", actions.recover, name="recover"),
+    path("batches/<uuid:pk>/close/", actions.close, name="close"),
     path("connect/", agents.edit, name="connect-agent"),
     path("agents/", agents.index, name="agents"),
     path("agents/<slug:slug>/", agents.detail, name="agent"),

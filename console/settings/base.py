@@ -58,7 +58,6 @@ else:
         "tcp_keepalives_count": 3,
         "tcp_user_timeout": 15_000,
         "idle_in_transaction_session_timeout": 30_000,
-        "plan_cache_mode": "force_generic_plan",  # `models.statements` prepares only lookups by key
     }
     _database["OPTIONS"] = {
         "connect_timeout": 5,
@@ -67,7 +66,6 @@ else:
         "keepalives_count": 3,
         "tcp_user_timeout": 15_000,
         "options": " ".join(f"-c {name}={value}" for name, value in _session.items()),
-        "prepare_threshold": 0,  # the ORM's own queries are never prepared
         **_database.get("OPTIONS", {}),
         "pool": {"min_size": 2, "max_size": _number("CONSOLE_DATABASE_POOL", int, 20, 2), "timeout": 15},
     }

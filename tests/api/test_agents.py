@@ -18,7 +18,7 @@ def test_secret_headers_reach_the_agent_and_nothing_else(console, root, scripted
     thread = root.start(slug)
     assert (thread.findings, agent.headers[0]["authorization"]) == ({"not_deliverable"}, f"Bearer {secret}")
     shown = [root.get(f"agents/{slug}/"), thread.rows("findings"), thread.rows("runs")]
-    stored = console.run("dumpdata", "approvals.agent", "approvals.auditentry").stdout
+    stored = console.shell("print(ascii([*Agent.objects.values(), *AuditEntry.objects.values()]))")
     assert slug in stored
     assert secret not in json.dumps(shown) + stored + console.log.read_text()
 

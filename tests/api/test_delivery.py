@@ -86,6 +86,7 @@ def test_a_failure_to_connect_is_named_and_retried(root, scripted):
     assert (thread.status, len(agent.requests)) == ("waiting", 1)
 
 
+@pytest.mark.slow
 def test_an_agent_that_stays_unreachable_stalls_the_batch_and_loses_no_vote(tmp_path, scripted):
     with Console(tmp_path, CONSOLE_CONNECT_PATIENCE_SECONDS=1) as console:
         agent = scripted(asking_for("a"))

@@ -7,15 +7,14 @@ import pytest
 
 from tests.support.streams import asking_for, executing
 from tests.support.waiting import eventually
-from tests.team.support import wait_past
 
 
-def expire(root, thread, item):
-    wait_past(item["expires_at"])
+def expire(console, thread):
+    console.expire(thread, 0)
 
 
-def ask_for_a_second_person(root, thread, item):
-    root.ok("PATCH", f"agents/{thread.now()['agent']}/", {"required_approvals": 2})
+def ask_for_a_second_person(console, thread):
+    console.admin.ok("PATCH", f"agents/{thread.now()['agent']}/", {"required_approvals": 2})
 
 
 def is_connecting(console, port):
@@ -23,17 +22,17 @@ def is_connecting(console, port):
     return any(each.status == psutil.CONN_SYN_SENT and each.raddr.port == port for each in connections)
 
 
-@pytest.mark.parametrize(("change", "deadline"), [(expire, 5), (ask_for_a_second_person, None)])
-def test_an_approval_that_lapses_while_connecting_is_not_sent(play, console, root, change, deadline):
-    thread, agent = play(asking_for("a"), deadline_seconds=deadline)
-    submission, (item,) = thread.submission("approve"), thread.batch["items"]
+@pytest.mark.parametrize("change", [expire, ask_for_a_second_person])
+def test_an_approval_that_lapses_while_connecting_is_not_sent(play, console, root, change):
+    thread, agent = play(asking_for("a"))
+    submission = thread.submission("approve")
     agent.stop()
     address = ("127.0.0.1", agent.server_port)
     # With the backlog full, the console's connection has to wait.
     with socket.create_server(address, backlog=0) as slow, socket.create_connection(address):
         root.ok(*submission)
         eventually(lambda: is_connecting(console, agent.server_port), "the console to connect")
-        change(root, thread, item)
+        change(console, thread)
         slow.accept()[0].close()
         slow.settimeout(30)
         with slow.accept()[0] as connection, connection.makefile("rb") as received:

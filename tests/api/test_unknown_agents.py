@@ -361,3 +361,14 @@ def test_two_approvals_of_one_call_must_be_for_the_same_arguments(play, root):
     thread, _ = play(asks_twice(EDITABLE))
     submission = thread.submission("approve", {"action": "approve", "edited_arguments": {"target": "z"}})
     assert root.refusal(*submission) == (409, "conflicting_decision")
+
+
+def test_an_echo_that_was_stored_without_the_payload_it_repeats_stays_an_echo(console, play):
+    echo = '{"approved":true,"reason":"Fine."}'
+    schema = {"properties": {"approved": {"type": "boolean"}, "reason": {"type": "string"}}}
+    again = [STARTED, snapshot(calling("a"), answering("a", echo)), FINISHED]
+    thread, _ = play(asking_for("a", responseSchema=schema), [STARTED, reports("a", echo), FINISHED], again)
+    thread.submit({"action": "approve", "reason": "Fine."})
+    console.shell(f"ToolCall.objects.filter(thread={thread.id!r}).update(sent_payloads=[])")
+    thread.say("well?")
+    assert thread.chips == [("a", "unconfirmed")]

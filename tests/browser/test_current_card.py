@@ -5,8 +5,9 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import expire
 from tests.support.streams import STARTED, approval, paused, proposes
+
+pytestmark = pytest.mark.slow
 
 
 def votes_of(client, thread):
@@ -38,7 +39,7 @@ def test_a_card_that_grows_does_not_push_the_current_one_out_of_view(ask, ann, b
 def test_an_item_that_expires_meanwhile_uses_up_its_key(console, ask, ann, review):
     thread = ask("a b c d")
     view = review(ann, thread)
-    expire(console, thread, 1)
+    console.expire(thread, 1)
     expect(view.summary).to_contain_text("1 expired")
     view.press("aara")
     expect(view.verdicts).to_have_text(["approved", "expired", "rejected", "approved"])

@@ -10,6 +10,8 @@ from playwright.sync_api import expect
 from tests.support.agent import Plain, ScriptedAgent
 from tests.support.streams import EDITABLE, STARTED, approval, paused, proposes, question, reports, run_error, says
 
+pytestmark = pytest.mark.slow
+
 AXE = (Path(__file__).parent / "vendor/axe-core/axe.min.js").read_text()
 MARKUP = "\"'></textarea></title><img class=injected src=/injected><script>injected=1</script>{{7*7}}"
 ODD = f"{MARKUP} \0\ud800\u202e"

@@ -3,9 +3,13 @@
 import re
 import threading
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.streams import FINISHED, STARTED, says
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.slow
 
 
 def test_agent_text_streams_in_and_a_message_can_follow(play, ann, review):
@@ -61,8 +65,7 @@ def test_a_lost_connection_is_shown_retried_and_caught_up(ask, ann, bob, sign_in
     sockets[0].close()
     expect(page.locator("#connection")).to_contain_text("The connection is lost")
     thread.seen_by(bob).vote(0, "approve")
-    while len(sockets) < 2:
-        page.wait_for_timeout(50)
+    eventually(lambda: page.title() and len(sockets) > 1, "the page to connect again")
     network["up"] = True
     sockets[1].close()
     expect(page.locator("#connection")).to_be_hidden()

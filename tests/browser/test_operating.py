@@ -4,12 +4,15 @@ import json
 import re
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.agent import Plain
 from tests.support.browser import ThreadPage
 from tests.support.server import Console
 from tests.support.streams import ACCEPTED, FINISHED, STARTED, asking_for, executing, gating, reports, run_error, says
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_stalled_batch_shows_what_its_recovery_sends_and_takes_one_click(play, ann, sign_in):

@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 
 from tests.team.support import unique
 
+pytestmark = pytest.mark.slow
+
 URL = "http://127.0.0.1:9/"
 
 

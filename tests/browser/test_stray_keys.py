@@ -6,9 +6,11 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import ThreadPage, approvals, expire, hold
+from tests.support.browser import ThreadPage, approvals, hold
 from tests.support.streams import EDITABLE, FINISHED, STARTED, asking_for, obedient, paused, question
 from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.slow
 
 SENTENCE = "as a rule, this looks too high. Ask Rana, Xu or Sam? Answer soon\n"
 COLOUR = {"properties": {"colour": {"title": "Colour", "enum": ["red", "blue"]}}, "required": ["colour"]}
@@ -45,7 +47,7 @@ def test_a_sentence_cut_off_by_an_expiry_reaches_no_other_card_even_through_tab(
     thread = ask("a b")
     view = review(ann, thread)
     view.press("cthis ")
-    expire(console, thread, 0)
+    console.expire(thread, 0)
     expect(view.keys_off).to_contain_text("the field that you were in has gone")
     for _ in range(10):
         view.press("as \n")
@@ -213,7 +215,7 @@ def test_prose_typed_while_batches_are_submitted_expire_and_arrive_casts_no_vote
 
     endings = {
         "submitted": lambda: thread.client.ok(*thread.submission("reject", "reject")),
-        "expired": lambda: expire(console, thread, 0, 1),
+        "expired": lambda: console.expire(thread, 0, 1),
     }
     for ending in chance.sample([*endings] * 2, k=4):
         card = view.card(chance.randint(1, 2))

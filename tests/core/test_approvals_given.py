@@ -8,13 +8,18 @@ from collections import Counter
 
 import pytest
 
-from approvals.core.outcome import Ending, Transport
+from approvals.core.outcome.conclusion import Ending, Transport
 from approvals.core.votes import Decision
 from approvals.models import Run
-from approvals.services import accounts, agents, batches, claims, recoveries, threads, votes
 from approvals.services.access import THE_CONSOLE, Actor
-from approvals.services.errors import Refused
-from approvals.services.recording import Recording, Undeliverable
+from approvals.services.errors import ApplicationError
+from approvals.services.review import recoveries, votes
+from approvals.services.review.submit import submit
+from approvals.services.runs import claims
+from approvals.services.runs.recording import Recording
+from approvals.services.runs.sending import Undeliverable, mark_sent
+from approvals.services.setup import accounts, agents
+from approvals.services.threads import turns
 from tests.support.streams import APPROVAL, EDITABLE, FINISHED, STARTED, paused, proposes, run_error
 
 ACCEPTED = {"type": "object", "properties": {"accepted": {"type": "boolean"}}}
@@ -72,11 +77,12 @@ def deliver_everything(agent):
     while claimed := claims.claim_queued(1):
         recording = Recording(claimed[0])
         try:
-            recording.clearance()
-            events, ending = agent.reply(recording.request)
+            mark_sent(recording.claim, recording.run, recording.fold.run.answers)
+            events, ending = agent.reply(recording.run.request)
         except Undeliverable as error:
             events, ending = [], Ending(Transport.UNDELIVERED, str(error))
-        recording.feed([json.dumps(event) for event in events])
+        for event in events:
+            recording.feed(json.dumps(event))
         recording.finish(ending)
 
 
@@ -86,7 +92,7 @@ def walk(seed):
     people = [Actor(accounts.ensure_user(actor=THE_CONSOLE, name=name, role="reviewer")) for name in ("ann", "bob")]
     settings = {"recovery": chance.choice(["manual", "automatic"]), "required_approvals": required}
     agent = agents.save_agent(actor=THE_CONSOLE, slug=f"agent-{seed}", url="http://127.0.0.1:9/", **settings)
-    thread = threads.start_thread(actor=people[0], agent=agent, message="go")
+    thread = turns.start_thread(actor=people[0], agent=agent, message="go")
     said, given = {}, {}  # the test's own books: each person's last word on an item, and the approvals that makes
 
     def vote(person, item):
@@ -104,9 +110,9 @@ def walk(seed):
     for _ in range(25):
         thread.refresh_from_db()
         batch, person = thread.current_batch, chance.choice(people)
-        with contextlib.suppress(Refused):
+        with contextlib.suppress(ApplicationError):
             if batch is None:
-                threads.send_message(actor=person, thread=thread, message="go")
+                turns.send_message(actor=person, thread=thread, message="go")
             elif batch.status == "stalled":
                 chance.choice([recoveries.recover] * 4 + [recoveries.close])(actor=person, batch=batch)
             else:
@@ -116,12 +122,13 @@ def walk(seed):
                     words = [said[key] for each in people if (key := (item.pk, each.name)) in said]
                     given[item.pk] = len(words) >= required and len(set(words)) == 1 and words[0]
                 batch.refresh_from_db()
-                batches.submit(actor=person, batch=batch, version=batch.version)
+                submit(actor=person, batch=batch, version=batch.version)
         deliver_everything(fickle)
         assert Counter(fickle.taken) <= Counter(filter(None, given.values())), f"seed {seed}"
     return fickle.taken
 
 
+@pytest.mark.slow
 @pytest.mark.django_db
 def test_no_sequence_of_votes_submits_and_recoveries_sends_an_approval_that_nobody_gave():
     taken = [target for seed in range(12) for target in walk(seed)]

@@ -7,13 +7,13 @@ from ag_ui.core import RunAgentInput
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from approvals.core import history, requests
 from approvals.core.conversation import Conversation
 from approvals.core.dialects import STANDARD
-from approvals.core.fold import Fold
 from approvals.core.items import Answer
-from approvals.core.outcome import Ending, conclude
+from approvals.core.outcome.conclusion import Ending, conclude
+from approvals.core.resume import history, requests
 from approvals.core.runs import Run, RunKind
+from approvals.core.stream.fold import Fold
 from approvals.core.votes import Decision
 from tests.support.streams import FINISHED, STARTED, answering, asking_for, calling, reports, snapshot
 
@@ -56,8 +56,8 @@ def finished_batch():
     ]
     for answer in answers:
         conversation.calls[answer.item.call_number].decide(answer.decision)
-    requests.dispatch(conversation, answers, STANDARD, 2)
-    return conversation, Run(2, RunKind.RESUME, answers=answers, decided=items)
+    requests.note_queued(conversation, answers, STANDARD, 2)
+    return conversation, Run(2, RunKind.RESUME, answers=answers, last_turn_items=items)
 
 
 @seeded

@@ -3,9 +3,9 @@ import re
 import pytest
 
 from approvals.core.calls import Call
-from approvals.core.refusals import sounds_refused
+from approvals.core.outcome.refusal_wordings import sounds_refused
 
-CALL = Call(1, "call", "deploy", 1, reason="Not on a Friday.")
+CALL = Call(number=1, call_id="call", name="deploy", run_number=1, reason="Not on a Friday.")
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from approvals.core.limits import LimitExceeded, Limits
-from approvals.core.sse import Decoder
+from approvals.core.stream.sse import Decoder
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=300)
 ENDINGS = st.sampled_from([b"\n", b"\r", b"\r\n"])

@@ -1,6 +1,6 @@
 import pytest
 
-from approvals.core.typed import read_json
+from approvals.core.strict_json import read_json
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])

@@ -161,6 +161,7 @@ def test_a_token_that_is_revoked_during_the_hold_hears_no_more(chat_with, consol
     assert "deployed a" not in "".join(stream.lines)
 
 
+@pytest.mark.slow
 def test_a_console_that_stops_lets_a_held_client_catch_up_after_the_restart(tmp_path, scripted):
     with Console(tmp_path) as console:
         chat = Chat(console, scripted(asking_for("a"), executing("a")).url)
@@ -176,6 +177,7 @@ def test_a_console_that_stops_lets_a_held_client_catch_up_after_the_restart(tmp_
 
 
 @pytest.mark.skipif(not os.environ.get("TEST_DATABASE_URL"), reason="needs PostgreSQL")
+@pytest.mark.slow
 def test_held_clients_keep_no_database_connection(tmp_path, scripted):
     with Console(tmp_path, CONSOLE_DATABASE_POOL=6) as console:
         agent = scripted(always=lambda request: executing("a") if "resume" in request else asking_for("a"))

@@ -26,7 +26,7 @@ def sent(agent):
 
 
 def stored_headers(console, chat):
-    return console.shell(f"print(ThreadInput.objects.get(thread={chat.thread.id!r}).sealed_headers)")
+    return console.shell(f"print(Turn.objects.get(thread={chat.thread.id!r}).sealed_headers)")
 
 
 def test_they_go_with_the_turns_resume_and_recovery_and_are_then_deleted(chat_with, console):

@@ -271,6 +271,7 @@ def test_only_listed_headers_are_forwarded_and_never_the_consoles_credentials(ch
     assert chat.refusal() == (400, "invalid")
 
 
+@pytest.mark.slow
 def test_browsers_may_call_the_gateway_only_from_listed_origins(tmp_path, console):
     def preflight(url, origin):
         asking = {"Origin": origin, "Access-Control-Request-Method": "POST"}

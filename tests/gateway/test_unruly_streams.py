@@ -8,17 +8,17 @@ from random import Random
 
 import pytest
 
-from approvals.core import history, requests
 from approvals.core.conversation import Conversation
 from approvals.core.dialects import STANDARD
-from approvals.core.fold import Fold
+from approvals.core.gateway import request
+from approvals.core.gateway.new_input import ClientMessageIds
+from approvals.core.gateway.relay import Frame, Page, Relay
 from approvals.core.items import Answer
 from approvals.core.limits import Limits
-from approvals.core.outcome import Ending, conclude
-from approvals.core.relay import request
-from approvals.core.relay.run import Frame, Page, Relay
-from approvals.core.relay.sifting import Said
+from approvals.core.outcome.conclusion import Ending, conclude
+from approvals.core.resume import history, requests
 from approvals.core.runs import Run, RunKind
+from approvals.core.stream.fold import Fold
 from approvals.core.votes import Decision
 
 from . import protocol
@@ -30,7 +30,7 @@ SEEDS = int(os.environ.get("TEST_SEEDS", "300"))
 
 class Scene:
     def __init__(self, seed):
-        self.random, self.conversation, self.said = Random(seed), Conversation(), Said({})
+        self.random, self.conversation, self.said = Random(seed), Conversation(), ClientMessageIds({})
         first = self.conversation.append("m", "user", 1)
         first.body, first.origin = {"content": "go"}, "user"
         self.said.remember(first, GO)
@@ -66,7 +66,9 @@ class Scene:
                 fold.sync()
                 self.flush()
             if chance < 0.005:
-                self.connect().join(self.stored(), self.said, heard=0, sequence=len(self.frames), run_number=run.number)
+                self.connect().join(
+                    self.stored(), self.said, received=0, sequence=len(self.frames), run_number=run.number
+                )
         outcome = conclude(fold, Ending(), datetime.now(UTC))
         self.flush()
         return outcome
@@ -83,9 +85,9 @@ def test_whatever_the_agent_sends_the_client_gets_one_valid_run_and_the_consoles
             scene.relay.hold(scene.stored(), scene.said, {"url": "/"})
         answers = [Answer(item, Decision(random.choice(["approve", "reject"]))) for item in outcome.items]
         for answer in answers:
-            for call in scene.conversation.called([answer.item.call_number]):
+            for call in scene.conversation.by_numbers([answer.item.call_number]):
                 call.decide(answer.decision)
-        requests.dispatch(scene.conversation, answers, STANDARD, 2)
+        requests.note_queued(scene.conversation, answers, STANDARD, 2)
         scene.play(Run(2, RunKind.RESUME, answers=answers), unruly_run(random, pausing=False))
         scene.relay.finish(scene.stored(), scene.said, given_up=False)
 

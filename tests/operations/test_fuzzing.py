@@ -11,16 +11,20 @@ import random
 
 import pytest
 
-from approvals.core.calls import Chip
+from approvals.core.calls import CallStatus
 from approvals.core.limits import Limits
-from approvals.core.outcome import Ending
-from approvals.core.sse import Decoder
+from approvals.core.outcome.conclusion import Ending
+from approvals.core.stream.sse import Decoder
 from approvals.core.values import walk
 from approvals.core.votes import Decision
-from approvals.services import accounts, agents, batches, claims, recoveries, threads
 from approvals.services.access import THE_CONSOLE, Actor
-from approvals.services.errors import Refused
-from approvals.services.recording import Recording
+from approvals.services.errors import ApplicationError
+from approvals.services.review import recoveries
+from approvals.services.review.submit import submit, validate_submit
+from approvals.services.runs import claims
+from approvals.services.runs.recording import Recording, flush
+from approvals.services.setup import accounts, agents
+from approvals.services.threads import turns
 from tests.support import streams
 from tests.support.streams import EDITABLE, FINISHED, STARTED, approval, paused, proposes, reports, snapshot
 
@@ -98,23 +102,26 @@ def record(claim, chance):
     recording, decoder, stream = Recording(claim), Decoder(Limits()), mangled(chance)
     while stream:
         size = chance.choice([1, 50, 2000])
-        recording.feed(list(decoder.feed(stream[:size])))
+        for frame in decoder.feed(stream[:size]):
+            recording.feed(frame)
         stream = stream[size:]
         if chance.random() < 0.2:
-            recording.flush()
-    recording.feed(list(decoder.finish()))
+            flush([recording])
+    for frame in decoder.finish():
+        recording.feed(frame)
     recording.finish(Ending())
 
 
 def move_on(actor, thread, chance):
     if (batch := thread.current_batch) is None:
-        threads.send_message(actor=actor, thread=thread, message="again")
+        turns.send_message(actor=actor, thread=thread, message="again")
     elif batch.status == "stalled":
         chance.choice([recoveries.recover, recoveries.close])(actor=actor, batch=batch)
     else:
         actions = [(str(item.pk), chance.choice(item.actions or ["cancel"])) for item in batch.items.all()]
         votes = [(item, Decision(action, payload={} if action == "respond" else None)) for item, action in actions]
-        batches.submit(actor=actor, batch=batch, decisions=votes)
+        own_votes = validate_submit(actor=actor, batch=batch, version=None, decisions=votes)
+        submit(actor=actor, batch=batch, version=None, own_votes=own_votes)
 
 
 @pytest.mark.django_db
@@ -125,15 +132,17 @@ def test_no_stream_breaks_the_fold_or_makes_a_chip_slip_back(part):
     for seed in range(part, SEEDS, 4):
         print("seed", seed)
         chance, ran = random.Random(seed), set()
-        thread = threads.start_thread(actor=actor, agent=agent, message="go")
+        thread = turns.start_thread(actor=actor, agent=agent, message="go")
         for step in range(4):
             if step:
-                with contextlib.suppress(Refused):
+                with contextlib.suppress(ApplicationError):
                     move_on(actor, thread, chance)
             while claimed := claims.claim_queued(1):
                 record(claimed[0], chance)
             thread.refresh_from_db()
             chips = dict(thread.calls.values_list("number", "status"))
             assert thread.status != "running"
-            assert Chip.RUNNING not in chips.values()
-            assert ran <= (ran := {number for number, chip in chips.items() if chip in (Chip.EXECUTED, Chip.FAILED)})
+            assert CallStatus.RUNNING not in chips.values()
+            assert ran <= (
+                ran := {number for number, chip in chips.items() if chip in (CallStatus.EXECUTED, CallStatus.FAILED)}
+            )

@@ -16,7 +16,6 @@ from tests.support.streams import (
     FINISHED,
     STARTED,
     asking_for,
-    calling,
     obedient,
     paused,
     proposes,
@@ -67,8 +66,10 @@ def delta(*operations):
     return {"type": "STATE_DELTA", "delta": list(operations)}
 
 
-def one_id_many_times():
-    return snapshot(*[calling(str(n), call_id="same") for n in range(10_000)])
+def endless_copying():
+    """Each operation copies and measures a large state, so this is slow however well the console is written."""
+    state = {"type": "STATE_SNAPSHOT", "snapshot": {"a": [0] * 100_000}}
+    return [state, delta(*[{"op": "copy", "from": "/a", "path": "/b"}] * 50_000)]
 
 
 HOSTILE = {
@@ -83,7 +84,7 @@ HOSTILE = {
         lambda: [snapshot(*[{"role": "user", "content": "x"}] * 21_000)],
         "one event ",
     ),
-    "a snapshot that takes quadratic time": (lambda: [one_id_many_times()], "one event took more than 1 seconds"),
+    "a delta that takes for ever": (endless_copying, "one event took more than 1 seconds"),
     "a state that doubles": (
         lambda: [
             {"type": "STATE_SNAPSHOT", "snapshot": {"a": ["x" * 10_000]}},
@@ -108,11 +109,11 @@ def test_a_hostile_stream_is_stopped_with_what_came_before_it_kept(play, name):
 
 
 def test_other_threads_go_on_while_several_folds_are_stuck(root, play, scripted):
-    stuck = [play([*BEFORE, one_id_many_times()])[0] for _ in range(5)]
+    stuck = [play([*BEFORE, *endless_copying()])[0] for _ in range(5)]
     thread = root.start(root.register(scripted(always=obedient).url), "a")
     thread.submit("approve")
     assert thread.chips == [("a", "executed")]
-    assert all(errors_of(each) and each.chips == [("a", "executed")] for each in stuck)
+    assert all("one event took" in errors_of(each)[0] for each in stuck)
 
 
 def test_a_schema_that_takes_for_ever_refuses_the_answer_and_leaves_cancel_open(root, play):

@@ -2,18 +2,21 @@
 
 import json
 
-from approvals.models import Batch, Item, Message, Run, Thread, ThreadInput, ToolCall
+from approvals.models import Batch, Item, Message, Run, Thread, ThreadInput, ToolCall, Turn
 
 
 def stock_thread(agent, requester, *, title="Ship it", turns=1, items=1, waiting=True, tool="deploy"):
     """Each turn is a message and a batch. The last has `items` items, and is left open if it is `waiting`."""
     status = "waiting" if waiting else "idle"
-    thread = Thread(agent=agent, requester=requester, title=title, turn=turns, status=status)
+    thread = Thread(
+        agent=agent, requester=requester, title=title, turn=turns, run_count=turns, batch_count=turns, status=status
+    )
     thread.external_id, thread.undecided = str(thread.pk), items * waiting
     thread.save()
-    rows = {model: [] for model in (Run, Message, Batch, ToolCall, Item)}
+    rows = {model: [] for model in (Turn, Run, Message, Batch, ToolCall, Item)}
     for turn in range(1, turns + 1):
         is_open, own = waiting and turn == turns, {"thread": thread, "number": turn}
+        rows[Turn].append(Turn(**own, sender=requester))
         rows[Run].append(run := Run(**own, turn=turn, kind="message", status="paused"))
         said = {"role": "user", "origin": "user", "author": requester.username, "body": {"content": f"turn {turn}"}}
         rows[Message].append(Message(**own, **said, position=turn, run_number=turn, message_id="m", version=1))

@@ -112,3 +112,10 @@ def test_only_admins_are_told_of_failing_notifications(client, reviewer):
     reviewer.role = "admin"
     reviewer.save()
     assert "Notifications to 1 receiver are failing" in client.get("/").text
+
+
+def test_next_skips_a_batch_that_the_reviewer_asked_for_in_someone_elses_thread(client, stock, reviewer):
+    asked_for, other = stock(), stock()
+    Agent.objects.update(allow_self_approval=False)
+    asked_for.turns.update(sender=reviewer)
+    assert client.get("/next/").url == f"/threads/{other.pk}/"

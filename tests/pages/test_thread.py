@@ -4,8 +4,8 @@ import pytest
 
 from approvals.core.votes import Decision
 from approvals.models import Agent, Batch, Item, User, Vote
-from approvals.services import votes
 from approvals.services.access import Actor
+from approvals.services.review import votes
 from approvals.web.threads.timeline import RUNS_PER_PAGE
 
 SCRIPTED = {"headers": {"X-Requested-With": "fetch"}}

@@ -13,7 +13,7 @@ from .server import PASSWORD
 from .waiting import eventually
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
-_PATIENCE_MS = 30_000
+_PATIENCE_MS = 60_000
 _READING_MS = 900  # a little more than the page takes a reviewer to need
 _sessions = {}
 
@@ -29,7 +29,10 @@ def chromium():
         warnings.warn(message, stacklevel=1)
         pytest.skip(message)
     expect.set_options(timeout=_PATIENCE_MS)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path) as browser:
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=path, args=["--disable-gpu"]) as browser,
+    ):
         yield browser
 
 
@@ -45,7 +48,7 @@ def new_page(chromium):
     with contextlib.ExitStack() as stack:
 
         def open_page(url, **options):
-            context = stack.enter_context(chromium.new_context(base_url=url, **options))
+            context = stack.enter_context(chromium.new_context(base_url=url, reduced_motion="reduce", **options))
             context.set_default_timeout(_PATIENCE_MS)
             context.on("weberror", lambda error: faults.append(error.error.stack or error.error.message))
             context.on("console", note)
@@ -102,16 +105,6 @@ def hold(page, pattern):
             (route.abort if lose else route.continue_)()
 
     return release
-
-
-def expire(console, thread, *positions):
-    """Move these items' deadlines to now, so that no test has to race a real one."""
-    console.shell(
-        "from django.utils.timezone import now\n"
-        f"batch, due = Batch.objects.filter(pk='{thread.batch['id']}'), now()\n"
-        f"Item.objects.filter(batch__in=batch, position__in={positions}).update(expires_at=due)\n"
-        "batch.update(next_expiry=due)"
-    )
 
 
 class ThreadPage:

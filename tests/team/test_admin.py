@@ -9,8 +9,8 @@ from standardwebhooks import Webhook
 
 from approvals.admin.base import ReadOnly
 from approvals.models import Agent, User
-from approvals.services import threads
 from approvals.services.access import Actor
+from approvals.services.threads import turns
 from tests.support.agent import Plain
 from tests.support.client import Client
 from tests.support.server import PASSWORD
@@ -197,7 +197,7 @@ def test_a_list_takes_as_many_queries_for_many_rows_as_for_few(db, client):
 
     def queries_after_adding(count):
         for _ in range(count):
-            threads.start_thread(actor=Actor(chief), agent=agent, message="go")
+            turns.start_thread(actor=Actor(chief), agent=agent, message="go")
         with CaptureQueriesContext(connection) as queries:
             for model, page in admin.site._registry.items():
                 if isinstance(page, ReadOnly):

@@ -8,8 +8,9 @@ from django.core.management import call_command
 from django.db import IntegrityError, connection, transaction
 
 from approvals.models import AuditEntry, Token
-from approvals.services import accounts, audit
+from approvals.services import audit
 from approvals.services.access import THE_CONSOLE
+from approvals.services.setup import accounts, tokens
 from tests.support.agent import Plain
 from tests.support.streams import STARTED, approval, asking_for, executing, paused, proposes
 from tests.team.support import AWKWARD, in_seconds, unique
@@ -177,7 +178,7 @@ def test_an_act_is_undone_if_its_entry_cannot_be_written(db, monkeypatch):
     user = accounts.ensure_user(actor=THE_CONSOLE, name="ann", role="reviewer")
     monkeypatch.setattr(audit, "entry", lambda *_, **__: AuditEntry(actor=None))
     with pytest.raises(IntegrityError):
-        accounts.issue_token(actor=THE_CONSOLE, user=user, name="unrecorded")
+        tokens.issue_token(actor=THE_CONSOLE, user=user, name="unrecorded")
     with pytest.raises(IntegrityError):
         accounts.ensure_user(actor=THE_CONSOLE, name="ann", role="admin")
     user.refresh_from_db()

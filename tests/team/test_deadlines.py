@@ -6,19 +6,18 @@ from tests.support.agent import Plain
 from tests.support.server import Console
 from tests.support.streams import STARTED, approval, asking_for, executing, paused, proposes
 from tests.support.waiting import eventually
-from tests.team.support import in_seconds, wait_past
-
-ENOUGH_TO_VOTE = 4  # seconds
+from tests.team.support import in_seconds
 
 
 def statuses(request):
     return [(entry["status"], entry.get("payload")) for entry in request["resume"]]
 
 
-def test_the_agents_deadline_cancels_a_batch_whatever_its_votes(root, ann, agent):
-    server = agent(deadline_seconds=ENOUGH_TO_VOTE)
+def test_the_agents_deadline_cancels_a_batch_whatever_its_votes(console, root, ann, agent):
+    server = agent(deadline_seconds=3600)
     thread = root.start(server.slug, "a b")
     thread.seen_by(ann).vote(0, "approve")
+    console.expire(thread, 0, 1)
     eventually(lambda: thread.now()["status"] == "idle")
     assert statuses(server.requests[1]) == [("cancelled", None)] * 2
     assert thread.chips == [("a", "expired"), ("b", "expired")]
@@ -44,16 +43,16 @@ def test_the_earlier_of_the_two_deadlines_holds(play):
         assert timedelta(minutes=59) < deadline - datetime.fromisoformat(batch["created_at"]) < timedelta(minutes=61)
 
 
-def test_an_expired_item_can_only_be_cancelled_and_its_sibling_still_waits_for_people(play, root):
+def test_an_expired_item_can_only_be_cancelled_and_its_sibling_still_waits_for_people(console, play, root):
     def asking(request):
-        interrupts = approval("a", expiresAt=in_seconds(ENOUGH_TO_VOTE)), approval("b")
+        interrupts = approval("a", expiresAt=in_seconds(3600)), approval("b")
         return [STARTED, *proposes("a"), *proposes("b"), paused(*interrupts)]
 
     thread, server = play(asking, executing("b"))
     item = thread.vote(0, "approve")
     thread.vote(1, "approve")
     as_seen = thread.submission()
-    wait_past(item["expires_at"])
+    console.expire(thread, 0)
     assert root.refusal(*as_seen) == (409, "stale_batch")
     eventually(lambda: root.all(f"audit/?thread={thread.id}&action=item.expired"))
     assert thread.batch["items"][0]["decision"]["action"] == "expire"
@@ -70,23 +69,24 @@ def test_an_interrupt_that_arrives_expired_is_cancelled(play):
     assert statuses(server.requests[1]) == [("cancelled", None)]
 
 
-def test_a_resend_does_not_deliver_an_approval_that_has_expired(play, root):
-    thread, server = play(asking_for("a"), Plain(401), deadline_seconds=ENOUGH_TO_VOTE)
+def test_a_resend_does_not_deliver_an_approval_that_has_expired(console, play, root):
+    thread, server = play(asking_for("a"), Plain(401))
     thread.submit("approve")
     batch = thread.batch
-    wait_past(batch["items"][0]["expires_at"])
+    console.expire(thread, 0)
     assert root.refusal("POST", f"batches/{batch['id']}/recover/", {}) == (409, "no_recovery")
     assert len(server.requests) == 2
 
 
+@pytest.mark.slow
 def test_a_deadline_that_passed_while_the_console_was_down_cancels_once(tmp_path, scripted):
     server = scripted(asking_for("a"), executing())
     with Console(tmp_path) as console:
-        thread = console.admin.start(console.admin.register(server.url, deadline_seconds=ENOUGH_TO_VOTE))
-        item = thread.vote(0, "approve")
+        thread = console.admin.start(console.admin.register(server.url))
+        thread.vote(0, "approve")
         submission = thread.submission()
         console.kill()
-        wait_past(item["expires_at"])
+        console.expire(thread, 0)
         console.start()
         assert console.admin.request(*submission).status_code == 409
         eventually(lambda: thread.now()["status"] == "idle")

@@ -12,8 +12,8 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from approvals.models import Notification, User
 from approvals.notifier import webhooks
 from approvals.notifier.errors import Undelivered
-from approvals.services import notifications, receivers
 from approvals.services.access import THE_CONSOLE
+from approvals.services.notifications import outbox, receivers
 from tests.support.agent import Plain
 from tests.support.server import Console
 from tests.support.streams import STARTED, approval, asking_for, paused, proposes
@@ -201,6 +201,7 @@ def test_changes_to_a_receiver_are_audited_and_it_never_widens_by_accident(root,
     assert entries[1]["data"]["changes"] == {"events": ["batch.opened"]}
 
 
+@pytest.mark.slow
 def test_a_notification_outlives_a_crash(tmp_path, scripted):
     with Console(tmp_path) as console, Inbox(Plain(503, headers={"Retry-After": "3600"})) as inbox:
         root, body = console.admin, {"name": "hook", "url": f"http://{inbox.address}/s3cr3t"}
@@ -233,7 +234,7 @@ def test_no_secret_is_stored_in_the_clear_even_for_a_repeated_request(db, client
 def queued(db):
     """A notification in this process's database, where no notifier runs."""
     target, _ = receivers.save_receiver(actor=THE_CONSOLE, name="hook", url="http://127.0.0.1/")
-    return notifications.queue([target.pk], "batch.opened", None, {})[0]
+    return outbox.queue([target.pk], "batch.opened", None, {})[0]
 
 
 def make_due():
@@ -241,39 +242,37 @@ def make_due():
 
 
 def test_only_one_process_holds_a_notification_and_a_lapsed_lease_is_taken_over(queued):
-    crashed = notifications.claim_next(queued.receiver_id)
-    assert (notifications.claim_next(queued.receiver_id), notifications.receivers_with_work()) == (None, [])
+    crashed = outbox.claim_next(queued.receiver_id)
+    assert (outbox.claim_next(queued.receiver_id), outbox.receivers_with_work()) == (None, [])
     make_due()
-    notifications.finish_attempt(notifications.claim_next(queued.receiver_id), "")
-    notifications.finish_attempt(crashed, "Too late.")
+    outbox.finish_attempt(outbox.claim_next(queued.receiver_id), "")
+    outbox.finish_attempt(crashed, "Too late.")
     queued.refresh_from_db()
-    assert (queued.status, queued.attempts, notifications.failing_count()) == ("delivered", 2, 0)
+    assert (queued.status, queued.attempts, outbox.failing_count()) == ("delivered", 2, 0)
 
 
 def test_retries_back_off_for_about_a_day_and_then_give_up(queued):
     waits = []
-    while claimed := notifications.claim_next(queued.receiver_id):
-        notifications.finish_attempt(claimed, "It answered HTTP 500.")
+    while claimed := outbox.claim_next(queued.receiver_id):
+        outbox.finish_attempt(claimed, "It answered HTTP 500.")
         queued.refresh_from_db()
         waits.append(queued.due_at - timezone.now())
         make_due()
     assert waits[:-1] == sorted(waits[:-1])
     assert timedelta(hours=23) < sum(waits, timedelta()) < timedelta(hours=25)
-    assert (queued.status, queued.attempts, notifications.failing_count()) == ("failed", 11, 1)
+    assert (queued.status, queued.attempts, outbox.failing_count()) == ("failed", 11, 1)
     assert receivers.retry(actor=THE_CONSOLE, receiver=queued.receiver) == 1
-    assert notifications.claim_next(queued.receiver_id) == queued
+    assert outbox.claim_next(queued.receiver_id) == queued
 
 
 def test_a_webhook_that_never_answers_runs_out_of_time(queued, monkeypatch):
     monkeypatch.setattr(webhooks, "_SECONDS", 0.2)
     with Inbox(silence) as inbox, ThreadPoolExecutor() as pool, pytest.raises(Undelivered, match="did not answer"):
-        pool.submit(
-            webhooks.send, notifications.claim_next(queued.receiver_id), f"http://{inbox.address}/", ""
-        ).result()
+        pool.submit(webhooks.send, outbox.claim_next(queued.receiver_id), f"http://{inbox.address}/", "").result()
 
 
 def test_old_notifications_are_forgotten(queued):
-    notifications.forget_old()
+    outbox.forget_old()
     assert Notification.objects.update(created_at=timezone.now() - timedelta(days=31)) == 1
-    notifications.forget_old()
+    outbox.forget_old()
     assert not Notification.objects.exists()

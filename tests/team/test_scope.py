@@ -135,15 +135,16 @@ def test_a_resend_does_not_deliver_an_approval_whose_voter_has_lost_the_right(ro
 
 
 @pytest.mark.parametrize("lapse", ["disabled", "expiry"])
-def test_a_queued_resume_is_not_sent_once_its_approval_has_lapsed(root, case, scripted, lapse):
-    case = case(asking_for("a"), **({"deadline_seconds": 6} if lapse == "expiry" else {}))
-    thread, (item,) = case.thread, case.thread.batch["items"]
+def test_a_queued_resume_is_not_sent_once_its_approval_has_lapsed(console, case, scripted, lapse):
+    case = case(asking_for("a"))
+    thread = case.thread
+    thread.rested()
     case.server.stop()
     with Socket() as deaf:  # keeps the agent's port, and refuses connections
         deaf.setsockopt(SOL_SOCKET, SO_REUSEADDR, 1)
         deaf.bind(case.server.server_address)
         case.voter.ok(*thread.submission("approve"))
-        wait_past(item["expires_at"]) if lapse == "expiry" else LOSSES[lapse](case)
+        console.expire(thread, 0) if lapse == "expiry" else LOSSES[lapse](case)
     back = scripted(executing("a"), port=case.server.server_port)
     assert (thread.status, thread.chips, back.requests) == ("blocked", [("a", "not_run")], [])
     assert thread.batch["recovery"] is None
@@ -158,17 +159,14 @@ def test_a_resend_still_delivers_a_rejection_whose_voter_has_lost_the_right(case
 
 
 @pytest.mark.parametrize("lapse", [None, "role", "expiry"])
-def test_a_reask_carries_over_only_an_approval_that_still_stands(case, lapse):
-    def asking(request):
-        return asking_for("a", "b", **({"expiresAt": in_seconds(5)} if lapse == "expiry" else {}))
-
+def test_a_reask_carries_over_only_an_approval_that_still_stands(console, case, lapse):
     reissued = [STARTED, paused(approval("b"))]
     repeated = [STARTED, *proposes("a", call_id="call-again"), paused(approval("again"))]
-    case = case(asking, reissued, executing(), repeated, executing("again"), dialect="agent-framework")
+    case = case(asking_for("a", "b"), reissued, executing(), repeated, executing("again"), dialect="agent-framework")
     case.thread.seen_by(case.voter).submit("approve", "reject")
     assert case.thread.batch["recovery"]["action"] == "reask"
     if lapse == "expiry":
-        wait_past(case.thread.batch["items"][0]["expires_at"])
+        console.expire(case.thread, 0)
     elif lapse:
         LOSSES[lapse](case)
     assert case.thread.recover()["status"] == ("waiting" if lapse else "idle")

@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 from standardwebhooks import Webhook
 
-from approvals.models import StoredAnswer, Token, User, sealing
+from approvals.models import StoredAnswer, Token, User, encryption
 from tests.support.client import Client
 from tests.team.forms import Form, at_once, secret_in
 from tests.team.support import Inbox, pk_in, unique
@@ -71,8 +71,8 @@ def test_a_secret_cannot_be_read_from_the_database_nor_shown_after_five_minutes(
     send = partial(client.post, ADD_TOKEN, {"user": chief.pk, "name": "job", "form_id": "one"})
     secret, kept = secret_in(send()), StoredAnswer.objects.get().answer
     assert secret not in kept
-    with pytest.raises(sealing.Unreadable):
-        sealing.unseal(kept, "The answer")
+    with pytest.raises(encryption.Unreadable):
+        encryption.decrypt(kept, "The answer")
     later = time.time() + 302
     monkeypatch.setattr(time, "time", lambda: later)
     assert "not shown again" in send().text

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from ..calls import Sign
-from ..history import tool_call
 from ..items import Answer, Item, Kind
+from ..resume.history import tool_call
 from ..runs import Stall
 from ..values import Json, as_dict, as_text, parsed, readable
 from .base import Dialect, Pause, about_call, wording

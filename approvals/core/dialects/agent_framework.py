@@ -1,15 +1,17 @@
 """Microsoft Agent Framework. Its releases are told apart by the shape of the interrupt, never by its id."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import Any, ClassVar
 
 from ..calls import Sign
 from ..items import TAKES_RESPOND, Answer, Item, Kind
+from ..limits import Limits
 from ..runs import Stall
-from ..values import Json, as_dict, as_dicts, as_text, dumps
+from ..values import Json, as_dict, as_dicts, as_text, content_text, dumps, parsed, readable
 from ..votes import Action
 from .base import Aftermath, Dialect, Hold, Pause, about_call, wording
+from .client_guards import commands, props_at
 
 _REQUEST = "function_approval_request"
 _STEP_STATUSES = ("enabled", "disabled")
@@ -35,7 +37,7 @@ def _confirms_changes(interrupt: Json) -> bool:
 
 
 def _flag(interrupt: Json) -> str | None:
-    """The schema lists the tool's own arguments beside the flag, so a name alone proves nothing."""
+    """The schema lists the tool's own arguments beside the flag, so a name alone does not say which is the flag."""
     schema = as_dict(interrupt, "responseSchema")
     declared = [name for name in ("approved", "accepted") if name in as_dict(schema, "properties")]
     return "accepted" if schema.get("required") == ["accepted"] else next(iter(declared), None)
@@ -155,6 +157,26 @@ class Family(Dialect):
             return Stall.FORGOTTEN
         return super().refusal(code, message)
 
+    def echoed(self, answer: Any) -> Any:
+        # It hands an answer back under its own name for the flag, and with the steps that it confirms.
+        if "accepted" not in as_dict(answer):
+            return answer
+        return {"approved" if key == "accepted" else key: value for key, value in answer.items() if key != "steps"}
+
+    def resuming_props(self, props: Any) -> Iterable[str]:
+        # A workflow goes on from a checkpoint that it is given, and so may run a call again.
+        return [*props_at(props, "resume"), *commands(props), *props_at(props, "checkpointid")]
+
+    def client_result(self, content: Any) -> Any:
+        # It reads any tool message with an `accepted` key as an approval, and runs its own tool of that name.
+        text = content_text(content)
+        answer = parsed(text)
+        # What is too deep for the console to read, the agent may still read.
+        unread = (
+            answer is text and text.lstrip().startswith("{") and text.count("{") + text.count("[") > Limits.json_depth
+        )
+        return readable({"result": answer}) if unread or "accepted" in as_dict(answer) else content
+
 
 class AgentFramework(Family):
     name = "agent-framework"
@@ -253,6 +275,7 @@ class AgentFrameworkPreview(Family):
     limits = (
         "1.0.0b260304 acts on the first answer of a batch only, and no recovery is safe.",
         "After a restart, 1.0.0rc5 ignores the answers without saying so, and approved calls stay unconfirmed.",
+        "An ungated call beside a gated one gets no result, and stays unconfirmed.",
         "An approved hosted tool never reaches its runtime, and is reported as failed.",
         "Edits are not offered, and a cancel is sent as a rejection.",
     )
@@ -266,6 +289,7 @@ class AgentFrameworkPreview(Family):
     }
     flag = "accepted"
     cancels = False
+    drops_siblings = True
 
     def recognises(self, pause: Pause) -> bool:
         return _asks(pause) and not pause.finished.get("outcome")

@@ -1,19 +1,19 @@
 """The interface of a dialect. Its defaults are the protocol's own way to ask and to answer."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, ClassVar
 
-from .. import templates
-from ..approval_schemas import approval_form
 from ..calls import Call, Sign
 from ..items import TAKES_RESPOND, Answer, Item, Kind, read_time
 from ..runs import Stall
+from ..schemas.approval_form import approval_form
 from ..values import Json, as_dict, as_json_text, as_text
 from ..verdicts import FLAGS
 from ..votes import Action
+from . import answer_templates
 
 
 class Unanswerable(Exception):
@@ -45,24 +45,24 @@ class Pause:
 
 @dataclass(frozen=True)
 class Aftermath:
-    """How a run that finished without an error left the answers that the agent has been given."""
+    """What a dialect can look at to tell whether a run that finished without an error has left its batch stuck."""
 
     answers: Sequence[Answer]  # those of this run
     unanswered: Sequence[Answer]  # those of them that it reported nothing about
     reissued: Sequence[Item]  # decided items whose interrupts it raised again
     fresh: Sequence[Item]  # new things that it asked
     call: Callable[[Item], Call | None]
-    decided: Sequence[Item]
+    decided: Sequence[Item]  # every item of the last turn that had any
     history_lost: bool  # its snapshot held nothing of the conversation so far
 
 
 @dataclass(frozen=True)
 class Hold:
-    """A dialect's verdict that the batch must stall, and the items that the agent still holds."""
+    """A dialect's finding that the batch must stall, with the items that the agent is still waiting for."""
 
     stall: Stall
     items: Sequence[Item] = ()
-    progress: bool = False  # the agent let go of what it was just refused, and now holds only something later
+    progress: bool = False  # the agent took the rejections just sent, and now waits only for later items
 
 
 def wording(*exact: str, prefixes: Sequence[str] = (), patterns: Sequence[str] = ()) -> re.Pattern[str]:
@@ -84,6 +84,7 @@ class Dialect:
     lifetime: ClassVar[timedelta | None] = None  # how long the host keeps a pause, where it does not say
     cancels: ClassVar[bool] = True  # false if a cancel has to be said as a rejection
     rejecting_frees: ClassVar[bool] = False  # whether rejecting all that is left is known to free the thread
+    drops_siblings: ClassVar[bool] = False  # true if a resume is known to forget the ungated calls beside a gated one
 
     # Asking
 
@@ -122,10 +123,14 @@ class Dialect:
 
     # Answering
 
+    def answer_key(self, item: Item) -> Hashable:
+        """Items with the same key get one answer between them."""
+        return item.interrupt_id
+
     def payload(self, answer: Answer) -> Any:
         item, decision = answer.item, answer.decision
         if "templates" in item.answer_format:
-            return templates.fill(item.answer_format["templates"], answer)
+            return answer_templates.fill(item.answer_format["templates"], answer)
         if item.kind == Kind.QUESTION:
             return decision.payload
         approved = decision.action == Action.APPROVE
@@ -164,6 +169,10 @@ class Dialect:
         """What a tool message means, if the framework wrote it."""
         return next((sign for sign, pattern in self.wordings.items() if pattern.fullmatch(text)), None)
 
+    def echoed(self, answer: Any) -> Any:
+        """An answer that the framework has handed back as a tool message, in the spelling of the standard."""
+        return answer
+
     def marks_error(self, encrypted_value: str) -> bool:
         """Whether the opaque value on a tool message says that it is no success."""
         return False
@@ -175,6 +184,16 @@ class Dialect:
     def hold(self, aftermath: Aftermath) -> Hold | None:
         """Whether a run that looks finished has in fact left the batch stuck."""
         return None
+
+    # Keeping a gateway client from answering
+
+    def resuming_props(self, props: Any) -> Iterable[str]:
+        """The dotted names of the `forwardedProps` by which a request would answer a pause, or get round one."""
+        return ()
+
+    def client_result(self, content: Any) -> Any:
+        """The result of a client's tool, in a form that the framework cannot take for an approval."""
+        return content
 
 
 def _read_approval_schema(item: Item) -> None:

@@ -1,16 +1,17 @@
 """LangGraph, with `HumanInTheLoopMiddleware` or a bare `interrupt()`."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, ClassVar
 
-from ..approval_schemas import subschema
-from ..calls import Chip, Sign
+from ..calls import CallStatus, Sign
 from ..items import Answer, Item, Kind
 from ..runs import Stall
+from ..schemas.approval_form import subschema
 from ..values import Json, as_dict, as_dicts, as_text, canonical, parsed
 from ..votes import Action
 from .base import Aftermath, Dialect, Hold, Pause, Unanswerable, about_call, wording
+from .client_guards import commands, props_at
 
 _SIGNAL = "on_interrupt"
 _EVERYTHING = ["approve", "edit", "reject"]
@@ -95,6 +96,9 @@ class LangGraph(Dialect):
             item.withheld_actions.append(Action.REJECT)
         return item
 
+    def answer_key(self, item: Item) -> Hashable:
+        return item.interrupt_id, item.answer_format.get("part")  # one interrupt can hold several calls
+
     def payload(self, answer: Answer) -> Any:
         item, decision = answer.item, answer.decision
         if (allowed := item.answer_format.get("allowed")) is None:
@@ -137,6 +141,14 @@ class LangGraph(Dialect):
                 return Hold(Stall.WOULD_RERUN)
             call = aftermath.call(item)
             # In the run that answers it, the same id may just be the tool's next `interrupt()`.
-            if call and (call.ran or (call.status == Chip.UNCONFIRMED and not call.refused and not aftermath.answers)):
+            if call and (
+                call.ran or (call.status == CallStatus.UNCONFIRMED and not call.refused and not aftermath.answers)
+            ):
                 return Hold(Stall.WOULD_RERUN)
         return None
+
+    def resuming_props(self, props: Any) -> Iterable[str]:
+        # A command can resume, or jump past the node that asks. With a node's name, it goes on as if that had finished.
+        nodes = [name for name, node in props_at(props, "nodename").items() if node != "__end__"]
+        checkpoints = [*props_at(props, "checkpoint"), *props_at(props, "config", "configurable", "checkpointid")]
+        return [*commands(props), *checkpoints, *nodes]

@@ -1,6 +1,8 @@
-"""The protocol as written. It may be facing any framework, so it knows the fixed wordings of them all."""
+"""The protocol as written. It may be facing any framework, so it uses the wordings and client guards of them all."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from typing import Any
 
 from ..calls import Sign
 from ..items import Item, Kind
@@ -33,3 +35,12 @@ class Standard(Dialect):
     def refusal(self, code: str, message: str, *, at_once: bool = False) -> Stall | None:
         knowing = (framework for framework in self._frameworks if code in framework.refusal_codes)
         return next((framework.refusal(code, message) for framework in knowing), None)
+
+    def echoed(self, answer: Any) -> Any:
+        return reduce(lambda value, framework: framework.echoed(value), self._frameworks, answer)
+
+    def resuming_props(self, props: Any) -> Iterable[str]:
+        return (name for framework in self._frameworks for name in framework.resuming_props(props))
+
+    def client_result(self, content: Any) -> Any:
+        return reduce(lambda value, framework: framework.client_result(value), self._frameworks, content)

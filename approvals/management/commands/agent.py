@@ -5,8 +5,8 @@ from django.core.management.base import CommandError, CommandParser
 from approvals.core.dialects import DIALECTS
 from approvals.management.base import ServiceCommand
 from approvals.models import Agent, RecoveryMode
-from approvals.services import agents
 from approvals.services.access import THE_CONSOLE
+from approvals.services.setup import agents
 
 
 class Command(ServiceCommand):

@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from approvals.management.base import ServiceCommand
-from approvals.services import pruning
+from approvals.services.maintenance import pruning
 
 
 class Command(ServiceCommand):

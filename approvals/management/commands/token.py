@@ -7,8 +7,8 @@ from django.utils import timezone
 
 from approvals.management.base import ServiceCommand
 from approvals.models import Role, User
-from approvals.services import accounts
 from approvals.services.access import THE_CONSOLE
+from approvals.services.setup import accounts, tokens
 
 
 class Command(ServiceCommand):
@@ -26,7 +26,7 @@ class Command(ServiceCommand):
         before = User.objects.filter(username=User.normalize_username(name)).first()
         user = accounts.ensure_user(actor=THE_CONSOLE, name=name, role=role, groups=group)
         expires_at = timezone.now() + timedelta(days=expires_in_days) if expires_in_days else None
-        secret = accounts.issue_token(actor=THE_CONSOLE, user=user, name=label, expires_at=expires_at)[1]
+        secret = tokens.issue_token(actor=THE_CONSOLE, user=user, name=label, expires_at=expires_at)[1]
         if before and before.role != role:
             self.stderr.write(f"The role of {user.username} has changed from {before.role} to {role}.")
         return secret

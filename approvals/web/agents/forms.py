@@ -5,12 +5,12 @@ from typing import Any
 from django import forms
 from django.contrib.auth.models import Group
 
-from approvals.core.typed import read_json
+from approvals.core.strict_json import read_json
 from approvals.core.values import readable
 from approvals.models import Agent
 from approvals.models.agents import validate_headers
-from approvals.services import agents
 from approvals.services.access import Actor
+from approvals.services.setup import agents
 
 from ..settings_form import SettingsForm
 
@@ -118,7 +118,7 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
         return bool(self.errors and self.data.get("headers"))
 
     def save_as(self, actor: Actor) -> Agent:
-        """Raises `Refused`."""
+        """Raises `ApplicationError`."""
         data = self.changes
         return agents.save_agent(
             actor=actor,

@@ -9,9 +9,9 @@ from approvals.core import dialects
 from approvals.models import Agent
 from approvals.services import access
 from approvals.services.access import Actor
-from approvals.services.errors import Refused
+from approvals.services.errors import ApplicationError
 
-from ..base import blame, render, view
+from ..base import add_form_errors, render, view
 from .forms import AgentForm
 
 _SECTIONS = {
@@ -24,7 +24,7 @@ _OTHER_SECTION = "Framework and gateway"
 @view("GET")
 def index(request: HttpRequest, actor: Actor) -> HttpResponse:
     agents = Agent.objects.order_by("slug").prefetch_related("scope")
-    rows = [(agent, access.may_review(actor, agent), dialects.DIALECTS.get(agent.last_dialect)) for agent in agents]
+    rows = [(agent, actor.rights.reviews(agent), dialects.DIALECTS.get(agent.last_dialect)) for agent in agents]
     return render(request, "web/agents/index.html", {"rows": rows})
 
 
@@ -33,7 +33,7 @@ def detail(request: HttpRequest, actor: Actor, slug: str) -> HttpResponse:
     agent = get_object_or_404(Agent, slug=slug)
     context = {
         "agent": agent,
-        "may_review": access.may_review(actor, agent),
+        "may_review": actor.rights.reviews(agent),
         "seen": dialects.DIALECTS.get(agent.last_dialect),
         "dialect": dialects.DIALECTS.get(agent.dialect or agent.last_dialect),
         "gateway": request.build_absolute_uri(f"/agui/{agent.slug}/"),
@@ -52,8 +52,8 @@ def edit(request: HttpRequest, actor: Actor, slug: str = "") -> HttpResponse:
         if form.is_valid():
             try:
                 saved = form.save_as(actor)
-            except Refused as refused:
-                blame(form, refused)
+            except ApplicationError as error:
+                add_form_errors(form, error)
             else:
                 form.note_saved()
                 messages.success(request, "The agent's settings are saved." if agent else "The agent is connected.")

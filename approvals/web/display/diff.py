@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
-from . import exact
-from .exact import Number, Object
+from . import lossless_json
+from .lossless_json import Number, Object
 
 ABSENT: Any = object()
 _CONTEXT = 3
@@ -50,7 +50,7 @@ def _same(before: Any, after: Any) -> bool:
 
 
 def _lines(value: Any, prose: bool) -> list[str]:
-    return [] if value is ABSENT else (value if prose else exact.written(value)).split("\n")
+    return [] if value is ABSENT else (value if prose else lossless_json.written(value)).split("\n")
 
 
 def _compared(old: list[str], new: list[str]) -> Iterator[Line]:

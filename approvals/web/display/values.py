@@ -9,8 +9,8 @@ from django.utils.safestring import SafeString, mark_safe
 
 from approvals.core.values import as_dicts, as_text, readable
 
-from . import exact
-from .exact import Number, Object
+from . import lossless_json
+from .lossless_json import Number, Object
 from .text import fold, folded, has_hidden, visible
 
 # Beyond these, a tree is harder to read than the indented JSON, and slow to draw.
@@ -30,10 +30,10 @@ class Arguments:
 def arguments(text: str) -> Arguments:
     """A call's arguments, from their raw text, with whatever could mislead a reader pointed out."""
     try:
-        value = exact.read(text)
+        value = lossless_json.read(text)
     except ValueError:
         return Arguments(text, block(text), ["These arguments cannot be read as JSON. They are shown as received."])
-    parts = [part for part, _ in exact.walk(value)]
+    parts = [part for part, _ in lossless_json.walk(value)]
     objects = [part for part in parts if isinstance(part, Object)]
     texts = [part for part in parts if isinstance(part, str)] + [key for each in objects for key, _ in each.pairs]
     warnings = []
@@ -52,9 +52,9 @@ def block(text: str) -> SafeString:
 
 def tree(value: Any) -> SafeString:
     """For a value in its exact form."""
-    depths = [depth for _, depth in islice(exact.walk(value), _MOST_NODES + 1)]
+    depths = [depth for _, depth in islice(lossless_json.walk(value), _MOST_NODES + 1)]
     if len(depths) > _MOST_NODES or max(depths) > _MOST_DEPTH:
-        return block(exact.written(value))
+        return block(lossless_json.written(value))
     return format_html('<div class="value">{}</div>', _node(value))
 
 
@@ -70,7 +70,7 @@ def _node(value: Any) -> SafeString:
         if "\n" in value:
             return block(value)
         return folded(format_html('<span class="string"><bdi>{}</bdi></span>', visible(value)), value)
-    literal = exact.written(value)
+    literal = lossless_json.written(value)
     return format_html('<span class="{}">{}</span>', "number" if isinstance(value, Number) else "word", literal)
 
 
@@ -79,20 +79,20 @@ def result(content: Any) -> SafeString:
     if isinstance(content, str):
         try:
             if content.lstrip().startswith(("{", "[")):
-                return tree(exact.read(content))
+                return tree(lossless_json.read(content))
         except ValueError:
             pass
         return block(content) if content else mark_safe('<p class="muted">An empty result.</p>')
     parts = as_dicts(content)
     if parts and parts == content and all(as_text(part.get("type")) for part in parts):
         return format_html_join("", '<div class="part">{}</div>', ([_part(part)] for part in parts))
-    return tree(exact.of(content))
+    return tree(lossless_json.of(content))
 
 
 def _part(part: dict[str, Any]) -> SafeString:
     if part.keys() == {"type", "text"} and isinstance(part["text"], str):
         return result(part["text"])
-    rest = tree(exact.of({key: value for key, value in part.items() if key != "type"}))
+    rest = tree(lossless_json.of({key: value for key, value in part.items() if key != "type"}))
     return format_html('<p class="caption">{} part, described and not loaded</p>{}', visible(str(part["type"])), rest)
 
 

@@ -11,9 +11,9 @@ from approvals.core import items
 from approvals.core.values import as_dict, as_dicts, as_text, readable, same
 from approvals.core.votes import Decision
 from approvals.models import Item, Vote
-from approvals.services.errors import Refused
+from approvals.services.errors import ApplicationError
 
-from ..display import diff, exact
+from ..display import diff, lossless_json
 from ..display.text import has_hidden
 from . import fields, shapes
 from .fields import Field
@@ -39,10 +39,10 @@ def edit_or_answer(item: Item, vote: Vote | Decision | None) -> Any:
 
 def edit_of(item: Item, edited: Any) -> list[diff.Change]:
     try:
-        original = exact.read(item.arguments_text or "")
+        original = lossless_json.read(item.arguments_text or "")
     except ValueError:
         original = item.arguments_text or diff.ABSENT
-    return list(diff.changes(original, exact.of(edited)))
+    return list(diff.changes(original, lossless_json.of(edited)))
 
 
 class Editor:
@@ -100,13 +100,13 @@ class Editor:
                 each.errors = ["This is required."]
         return value
 
-    def blame(self, refused: Refused) -> bool:
-        """Put a service's complaints about the value at their fields. False if they are about something else."""
-        for error in refused.errors:
-            part, _, path = (error.attr or "").partition(".")
+    def add_form_errors(self, error: ApplicationError) -> bool:
+        """Put a service's errors about the value at their fields. False if they are about something else."""
+        for each in error.errors:
+            part, _, path = (each.attr or "").partition(".")
             if part in ("payload", "edited_arguments"):
                 field, rest = self.root.find(path)
-                field.errors.append(f"{rest}: {error.detail}" if rest else error.detail)
+                field.errors.append(f"{rest}: {each.detail}" if rest else each.detail)
         return self.has_errors
 
     def rearrange(self, change: str) -> Field | None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from django.http import QueryDict
 
-from approvals.core.typed import read_json
+from approvals.core.strict_json import read_json
 from approvals.core.values import readable, same
 
 from ..display.text import escaped

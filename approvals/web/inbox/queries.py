@@ -9,10 +9,10 @@ from uuid import UUID
 from django import forms
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
-from approvals.core.findings import Level
 from approvals.models import BatchStatus, Finding, Item, Thread, ThreadStatus, ToolCall, Vote
-from approvals.services import access, lists
+from approvals.services import lists
 from approvals.services.access import Actor
+from approvals.services.review.deciders import who_must_decide
 
 PAGE_SIZE = 50
 MOST_COUNTED = 999
@@ -88,15 +88,16 @@ class Inbox:
     def next_to_review(self) -> Thread | None:
         """The batch after `after` in the queue, going round to its start, in which the actor has something to do."""
         mine = Vote.objects.filter(item=OuterRef("pk"), user=self.actor.person)
-        open_to_me = Item.objects.filter(~Exists(mine), batch=OuterRef("current_batch"), decision=None)
-        threads = self._matching(waiting(self.actor)).filter(Q(undecided=0) | Q(Exists(open_to_me)))
-        threads = threads.exclude(agent__allow_self_approval=False, requester=self.actor.person)
-        threads = threads.select_related("agent").prefetch_related("agent__scope").order_by("current_batch_id")
+        to_do = Q(~Exists(mine), decision=None) | Q(batch__thread__undecided=0)
+        items = Item.objects.filter(to_do, batch__in=self._matching(waiting(self.actor)).values("current_batch"))
+        items = items.select_related("batch__thread__agent").prefetch_related("batch__thread__agent__scope")
         after = self.after or UUID(int=0)
-        for part in (threads.filter(current_batch__gt=after), threads.filter(current_batch__lt=after)):
-            for thread in part[:PAGE_SIZE]:
-                if access.may_review(self.actor, thread.agent):
-                    return thread
+        for part in (items.filter(batch__gt=after), items.filter(batch__lt=after)):
+            start, part = 0, part.order_by("batch_id", "position")
+            while page := list(part[start : (start := start + PAGE_SIZE)]):
+                for item, deciders in who_must_decide(page).items():
+                    if deciders.may_approve(self.actor.rights):
+                        return item.batch.thread
         return None
 
     def tools(self, rows: list[Row]) -> list[str]:
@@ -128,7 +129,7 @@ class Inbox:
         tools, warnings = defaultdict(list), defaultdict(list)
         for thread_id, name, times in (*asked.annotate(Count("pk")), *called.annotate(Count("pk"))):
             tools[thread_id].append((name, times))
-        unresolved = Finding.objects.filter(thread__in=threads, level=Level.WARNING, resolved_at=None)
+        unresolved = Finding.objects.open_warnings().filter(thread__in=threads)
         for thread_id, code in unresolved.values_list("thread", "code").distinct():
             warnings[thread_id].append(code)
         return [

@@ -31,7 +31,7 @@ def inbox(request: HttpRequest, actor: Actor) -> HttpResponse:
         "agents": list(Agent.objects.order_by("slug").only("slug", "name")),
         "tools": chosen.tools(rows),
         "is_new": not rows and not access.visible_threads(actor).exists(),
-        "newest": new_id(),  # ids rise with time, so any later batch is news
+        "newest": new_id(),  # ids rise with time, so any later batch has a larger one
     }
     if is_scripted(request):
         return JsonResponse({"html": render_to_string("web/inbox/live.html", context, request)})

@@ -7,20 +7,20 @@ from typing import Any
 
 from django.db.models import Q
 
-from approvals.core import state
-from approvals.core.calls import SOURCES, Chip, sources_disagree
+from approvals.core.calls import SOURCES, CallStatus, sources_disagree
 from approvals.core.items import Kind
+from approvals.core.stream import state
 from approvals.core.values import canonical
 from approvals.core.votes import Action, Decision
 from approvals.models import Batch, Item, Thread, ToolCall, Vote
-from approvals.services import access, tally
 from approvals.services.access import Actor
+from approvals.services.review import tally
 
-from ..display import diff, exact, values
+from ..display import diff, lossless_json, values
 from ..editors.editor import Editor, edit_of, edit_or_answer
-from .pieces import revision
+from .revisions import revision
 
-_MAY_HAVE_RUN = (Chip.EXECUTED, Chip.FAILED, Chip.UNCONFIRMED)
+_MAY_HAVE_RUN = (CallStatus.EXECUTED, CallStatus.FAILED, CallStatus.UNCONFIRMED)
 _SUMMED_UP = {
     Action.APPROVE: "approve",
     Action.RESPOND: "answer",
@@ -47,8 +47,8 @@ class Card:
         self.mine = next((vote for vote in self._votes if vote.user_id == review.actor.rights.user_id), None)
         self.expired = bool(self.decision and self.decision.action == Action.EXPIRE)
         self.is_question = item.kind == Kind.QUESTION
-        self.may_vote = review.may_review and not self.expired
-        self.may_agree = self.may_vote and not review.barred
+        self.may_vote = count.deciders.may_refuse(review.actor.rights) and not self.expired
+        self.may_agree = count.deciders.may_approve(review.actor.rights) and not self.expired
         self.has_saved_value = edit_or_answer(item, self.mine) is not None
         self.has_decided_value = _has_value(self.decision)
         self.to_do = self.may_vote and not (self.decision or self.mine)
@@ -57,7 +57,7 @@ class Card:
     def revision(self) -> str:
         review, earlier = self.review, [(call.number, call.status) for call in self.precedents]
         votes = [(vote.pk, vote in self.count.counted) for vote in self._votes]
-        rights = (review.may_review, review.barred, review.required, review.actor.rights.is_admin)
+        rights = (self.may_vote, self.may_agree, self.count.deciders.required, review.actor.rights.is_admin)
         return revision(self.item.pk, self.decision, votes, earlier, rights)
 
     @property
@@ -86,9 +86,9 @@ class Card:
         if len({vote.answer.substance for vote in counted}) > 1:
             same = "give the same answer" if self.is_question else "approve the same arguments"
             return f"The votes differ. Everyone who votes must {same}."
-        if self.review.required == 1:
+        if self.count.deciders.required == 1:
             return ""
-        missing = self.review.required - len(counted)
+        missing = self.count.deciders.required - len(counted)
         if not counted:
             return f"Needs {missing} {noun}s, from different people."
         return f"Needs {missing} more {noun}{'s' * (missing > 1)}{' of the same edit' * self.has_edit}."
@@ -128,7 +128,7 @@ class Card:
         if answer and answer.edited_arguments is not None:
             change = state.proposed(change, answer.edited_arguments)
         sides = [{key: entry[side] for key, entry in change.items() if side in entry} for side in ("before", "after")]
-        return list(diff.changes(*map(exact.of, sides)))
+        return list(diff.changes(*map(lossless_json.of, sides)))
 
     @cached_property
     def editor(self) -> Editor | None:
@@ -148,19 +148,19 @@ def other_sources(sources: dict[str, str]) -> list[tuple[str, values.Arguments]]
 
 
 class Review:
-    def __init__(self, actor: Actor, thread: Thread, batch: Batch) -> None:
+    def __init__(self, actor: Actor, batch: Batch) -> None:
         """Read the batch before this reads its votes, so that its version is never newer than what is shown."""
-        self.actor, self.batch, self.required = actor, batch, thread.agent.required_approvals
-        self.may_review = access.may_review(actor, thread.agent)
-        self.barred = actor.rights.user_id in access.barred_from_approving(thread, batch)
+        self.actor, self.batch, thread = actor, batch, batch.thread
+        self.may_review = actor.rights.reviews(thread.agent)
         items = list(batch.items.all())
         self.numbers_by_call: dict[int | None, list[int]] = defaultdict(list)
         for item in items:
             if item.call_number:
                 self.numbers_by_call[item.call_number].append(item.position + 1)
         self.has_url_changed = batch.was_asked_elsewhere(thread.agent.url)
-        counts, precedents = tally.count(thread, batch, items), _precedents(thread, items)
+        counts, precedents = tally.count(items), _precedents(thread, items)
         self.cards = [Card(self, item, counts[item], precedents[item]) for item in items]
+        self.barred = any(actor.rights.user_id in card.count.deciders.barred for card in self.cards)
         self.undecided = sum(card.decision is None for card in self.cards)
 
     @property
@@ -173,7 +173,7 @@ class Review:
 
     @property
     def to_approve(self) -> list[Card]:
-        """A colleague's edit needs a look, so it is never swept up."""
+        """A colleague's edit needs a look, so an item that has one is left out."""
         return [card for card in self._remaining(Action.APPROVE) if card.may_agree and not card.has_edit]
 
     @property
@@ -188,16 +188,16 @@ def _precedents(thread: Thread, items: list[Item]) -> dict[Item, list[ToolCall]]
     """For each item: the same call's last rejection and last run, and the occurrence that it asks for again."""
     own = [item.call_number for item in items if item.call_number]
     earlier = dict(thread.calls.filter(number__in=own).values_list("number", "earlier"))
-    telling = Q(name__in={item.tool for item in items}, status__in=[Chip.REJECTED, *_MAY_HAVE_RUN])
+    telling = Q(name__in={item.tool for item in items}, status__in=[CallStatus.REJECTED, *_MAY_HAVE_RUN])
     calls = thread.calls.filter(telling | Q(number__in=set(filter(None, earlier.values())))).order_by("number")
     by_number: dict[int | None, ToolCall] = {}
     latest: dict[tuple[Any, ...], ToolCall] = {}
     columns = ("thread", "number", "run_number", "name", "status", "reason", "argument_sources", "edited_arguments")
     for call in calls.only(*columns, "created_at"):
         by_number[call.number] = call
-        if call.status == Chip.REJECTED or call.status in _MAY_HAVE_RUN:
+        if call.status == CallStatus.REJECTED or call.status in _MAY_HAVE_RUN:
             for arguments in (call.proposed_arguments, call.arguments):
-                latest[call.name, canonical(arguments), call.status == Chip.REJECTED] = call
+                latest[call.name, canonical(arguments), call.status == CallStatus.REJECTED] = call
     found = {}
     for item in items:
         alike = [latest.get((item.tool, canonical(item.arguments), rejected)) for rejected in (True, False) if latest]

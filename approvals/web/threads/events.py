@@ -4,7 +4,6 @@ import re
 from collections.abc import AsyncIterator
 from uuid import UUID
 
-from django.db import connection
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 
@@ -67,7 +66,6 @@ def run(request: HttpRequest, actor: Actor, pk: UUID, number: int) -> HttpRespon
 def download(request: HttpRequest, actor: Actor, pk: UUID, number: int) -> StreamingHttpResponse:
     """JSON Lines. An event is a string, as it was received, because it may not be JSON."""
     run_id = get_object_or_404(Run, thread=visible_thread(actor, pk), number=number).pk
-    connection.close()  # or the request would keep it until the download ends
 
     async def lines() -> AsyncIterator[str]:
         sequence = 0

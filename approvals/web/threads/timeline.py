@@ -9,16 +9,15 @@ from typing import Any
 
 from django.db.models import Count, Exists, OuterRef, Q
 
-from approvals.core.calls import Chip, Sign
-from approvals.core.findings import Level
+from approvals.core.calls import CallStatus, Sign
 from approvals.core.items import Kind
 from approvals.core.values import as_dicts
 from approvals.models import CONSOLE, Batch, BatchStatus, Finding, Item, Message, Run, Thread, ToolCall
 
-from ..display import diff, values, words
+from ..display import diff, labels, values
 from ..editors.editor import edit_of
 from .cards import other_sources
-from .pieces import revision
+from .revisions import revision
 
 RUNS_PER_PAGE = 30
 _CALLS_PER_PAGE = 600  # a page takes no more runs once it has this many
@@ -62,7 +61,7 @@ class Occurrence:
             )
             shown = {**entry, "says": says or entry["kind"]}
             if entry["kind"] == Sign.COVERED:
-                shown |= {"says": f"{says} {words.BADGES[entry['text']][0]}", "text": ""}
+                shown |= {"says": f"{says} {labels.BADGES[entry['text']][0]}", "text": ""}
             sides["before" if entry["run"] < delivered else "after"].append(shown)
         return sides
 
@@ -110,7 +109,7 @@ class ShownMessage:
 
 
 @dataclass
-class Chapter:
+class ShownRun:
     """One run, with what it said, called, raised and paused for."""
 
     run: Run
@@ -134,8 +133,8 @@ class Timeline:
         self.runs = _page_of_runs(thread, until)
         span = (self.runs[0].number, self.runs[-1].number) if self.runs else (1, 0)
         self.earlier, self.later = span[0] - 1, span[1] + len(self.runs)
-        self._chapters = {run.number: Chapter(run) for run in self.runs}
-        by_id = {run.pk: self._chapters[run.number] for run in self.runs}
+        self._shown_runs = {run.number: ShownRun(run) for run in self.runs}
+        by_id = {run.pk: self._shown_runs[run.number] for run in self.runs}
 
         calls = thread.calls.filter(run_number__range=span)
         # A call may be asked about in a later run than the one that proposed it.
@@ -145,34 +144,34 @@ class Timeline:
         people = [batch.submitted_by for batch in batches if batch.submitted_by not in ("", CONSOLE)]
         self.last_batch, self.submitted_by = batches[-1].pk if batches else None, people[-1] if people else CONSOLE
 
-        items, unchipped = list(Item.objects.filter(batch__in=list(past))), defaultdict(list)
+        items, without_chip = list(Item.objects.filter(batch__in=list(past))), defaultdict(list)
         for item in items:
             item.batch = past[item.batch_id]
             if item.kind == Kind.QUESTION or not item.call_number:
-                unchipped[item.batch].append(item)
+                without_chip[item.batch].append(item)
         for batch in past.values():
             if batch.run_id in by_id:
-                by_id[batch.run_id].batches.append((batch, unchipped[batch]))
+                by_id[batch.run_id].batches.append((batch, without_chip[batch]))
 
         on_cards = Item.objects.filter(tool_call=OuterRef("pk"), batch__status=BatchStatus.OPEN)
         calls = calls.filter(~Exists(on_cards)).defer("search_text").order_by("number")
         self.chips = self._chips(thread, list(calls), items)
-        self._place(list(thread.messages.filter(run_number__range=span).order_by("position")))
-        quiet = thread.findings.filter(run__in=self.runs).exclude(level=Level.WARNING, resolved_at=None)
+        self._arrange(list(thread.messages.filter(run_number__range=span).order_by("position")))
+        quiet = thread.findings.filter(run__in=self.runs).exclude(pk__in=thread.findings.open_warnings())
         for finding in quiet.order_by("pk"):
             finding.run = by_id[finding.run_id].run
             by_id[finding.run_id].findings.append(finding)
 
     @property
-    def chapters(self) -> list[Chapter]:
-        return list(self._chapters.values())
+    def shown_runs(self) -> list[ShownRun]:
+        return list(self._shown_runs.values())
 
     @property
     def outcome(self) -> str:
         """How the calls of this turn's decided batches stand."""
         turn = self.runs[-1].turn if self.runs else 0
         chips = Counter(chip.call.status for chip in self.chips.values() if chip.item and chip.item.batch.turn == turn)
-        return ", ".join(f"{chips[status]} {status.replace('_', ' ')}" for status in Chip if chips[status])
+        return ", ".join(f"{chips[status]} {status.replace('_', ' ')}" for status in CallStatus if chips[status])
 
     def _chips(self, thread: Thread, calls: list[ToolCall], items: list[Item]) -> dict[int, ShownCall]:
         occurrences = {call.number: Occurrence(call) for call in calls}
@@ -186,22 +185,22 @@ class Timeline:
         chains: dict[Occurrence, list[Occurrence]] = {}
         for occurrence in occurrences.values():
             origins = (by_item.get(str(item.carried_from_id)) for item in occurrence.items)
-            origin = next((each for each in origins if each in chains and each.call.status == Chip.NOT_RUN), None)
+            origin = next((each for each in origins if each in chains and each.call.status == CallStatus.NOT_RUN), None)
             chains[occurrence] = chains[origin] if origin else []
             chains[occurrence].append(occurrence)
         return {each.call.number: ShownCall(chain) for each, chain in chains.items() if chain[0] is each}
 
-    def _place(self, messages: list[Message]) -> None:
+    def _arrange(self, messages: list[Message]) -> None:
         """Each chip follows the message that proposed it. A repeat may have taken its place there, or left it none."""
         unplaced: dict[int, dict[int, ShownCall]] = defaultdict(dict)
         for number, chip in self.chips.items():
             unplaced[chip.first.run_number][number] = chip
         for message in messages:
-            entries, chips = self._chapters[message.run_number].entries, unplaced[message.run_number]
+            entries, chips = self._shown_runs[message.run_number].entries, unplaced[message.run_number]
             if message.text.strip() or ShownMessage(message).attachments:
                 entries.append(ShownMessage(message))
-            if held := [number for number in message.calls if number in chips]:
-                siblings = [number for number in chips if number <= max(held)]
+            if own := [number for number in message.calls if number in chips]:
+                siblings = [number for number in chips if number <= max(own)]
                 entries += [chips.pop(number) for number in siblings]
         for run_number, chips in unplaced.items():
-            self._chapters[run_number].entries += chips.values()
+            self._shown_runs[run_number].entries += chips.values()

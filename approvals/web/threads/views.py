@@ -8,13 +8,15 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.loader import render_to_string
 
-from approvals.core.findings import Code, Level
+from approvals.core.outcome.findings import Code
 from approvals.models import Agent, BatchStatus, Thread, ThreadStatus
-from approvals.services import access, recoveries, threads
+from approvals.services import access
 from approvals.services.access import Actor
-from approvals.services.errors import Refused
+from approvals.services.errors import ApplicationError
+from approvals.services.review import recoveries
+from approvals.services.threads import turns
 
-from ..base import blame, number_in, render, view
+from ..base import add_form_errors, number_in, render, view
 from ..inbox import queries
 from .cards import Review
 from .timeline import Timeline
@@ -24,14 +26,14 @@ _MOST_WARNINGS = 50
 
 def visible_thread(actor: Actor, pk: UUID) -> Thread:
     rows = access.visible_threads(actor).select_related("agent", "requester", "current_batch")
-    return get_object_or_404(rows.prefetch_related("agent__scope"), pk=pk)
+    return get_object_or_404(rows, pk=pk)
 
 
 def _context(request: HttpRequest, actor: Actor, pk: UUID) -> dict[str, Any]:
     thread, until = visible_thread(actor, pk), number_in(request, "until")
     if until and not thread.runs.filter(number__gt=until).exists():
         until = None
-    unresolved = thread.findings.filter(level=Level.WARNING, resolved_at=None).select_related("run")
+    unresolved = thread.findings.open_warnings().select_related("run")
     warnings = list(unresolved.order_by("pk")[: _MOST_WARNINGS + 1])
     waiting = queries.count(queries.waiting(actor))
     context: dict[str, Any] = {
@@ -41,7 +43,7 @@ def _context(request: HttpRequest, actor: Actor, pk: UUID) -> dict[str, Any]:
         "warnings": warnings[:_MOST_WARNINGS],
         "more_warnings": len(warnings) > _MOST_WARNINGS,
         "broke_off": any(each.code == Code.RUN_FAILED and each.run.turn == thread.turn for each in warnings),
-        "may_review": access.may_review(actor, thread.agent),
+        "may_review": actor.rights.reviews(thread.agent),
         "waiting": waiting,
         "others_waiting": waiting != ("1" if thread.status == ThreadStatus.WAITING else ""),
         "known": frozenset(request.POST.get("known", "").split()),
@@ -49,7 +51,7 @@ def _context(request: HttpRequest, actor: Actor, pk: UUID) -> dict[str, Any]:
     if batch := thread.current_batch:
         batch.thread = thread
         if batch.status == BatchStatus.OPEN:
-            context["review"] = Review(actor, thread, batch)
+            context["review"] = Review(actor, batch)
         elif batch.status == BatchStatus.STALLED:
             offer = recoveries.offer(batch)
             context |= {"stalled": batch, "offer": offer, "plan": offer and recoveries.plan(batch)}
@@ -69,7 +71,7 @@ def thread(request: HttpRequest, actor: Actor, pk: UUID) -> HttpResponse:
 
 @view("POST")
 def updates(request: HttpRequest, actor: Actor, pk: UUID) -> HttpResponse:
-    """It changes nothing. It is a POST because the list of pieces that the page holds can be too long for a URL."""
+    """It changes nothing. It is a POST because the list of revisions that the page has can be too long for a URL."""
     return current(request, actor, pk)
 
 
@@ -85,8 +87,8 @@ def start(request: HttpRequest, actor: Actor) -> HttpResponse:
     if form.is_valid():
         agent, message = form.cleaned_data["agent"], form.cleaned_data["message"].replace("\r\n", "\n")
         try:
-            return redirect("web:thread", pk=threads.start_thread(actor=actor, agent=agent, message=message).pk)
-        except Refused as refused:
-            blame(form, refused)
+            return redirect("web:thread", pk=turns.start_thread(actor=actor, agent=agent, message=message).pk)
+        except ApplicationError as error:
+            add_form_errors(form, error)
     context = {"form": form, "has_agents": Agent.objects.exists()}
     return render(request, "web/thread/start.html", context, 400 if form.errors else 200)

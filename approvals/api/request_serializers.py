@@ -1,0 +1,60 @@
+"""The bodies that requests may have."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rest_framework import serializers
+
+from approvals.core.values import Json, storable
+from approvals.core.votes import Action, Decision
+from approvals.models import Agent
+
+
+class Strict(serializers.Serializer[Any]):
+    """Refuses unknown fields: a misspelt `edited_arguments` must not approve the original ones."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, Mapping) and (unknown := [name for name in data if name not in self.fields]):
+            known = ", ".join(name for name, field in self.fields.items() if not field.read_only)
+            detail = [f"Unknown field. The fields are: {known}."]
+            raise serializers.ValidationError({storable(name): detail for name in unknown[:20]}, "unknown_field")
+        return super().to_internal_value(data)
+
+
+class MessageBody(Strict):
+    message = serializers.CharField(trim_whitespace=False)
+
+
+class ThreadBody(MessageBody):
+    agent = serializers.SlugField()
+
+    def validate_agent(self, slug: str) -> Agent:
+        if agent := Agent.objects.filter(slug=slug).first():
+            return agent
+        raise serializers.ValidationError(f"No agent has the slug {slug!r}.", "does_not_exist")
+
+
+class VoteBody(Strict):
+    action = serializers.ChoiceField([action.value for action in Action if action != Action.EXPIRE])
+    reason = serializers.CharField(required=False, allow_blank=True, allow_null=True)
+    edited_arguments = serializers.JSONField(required=False, allow_null=True, help_text="A full replacement.")
+    payload = serializers.JSONField(required=False, allow_null=True, help_text="The answer to a question.")
+
+
+def vote_from(data: Json) -> Decision:
+    return Decision(data["action"], data.get("reason") or "", data.get("edited_arguments"), data.get("payload"))
+
+
+class ItemVoteBody(VoteBody):
+    item = serializers.CharField()
+
+
+class VersionBody(Strict):
+    version = serializers.IntegerField(required=False, allow_null=True, help_text="The batch's, as you last read it.")
+
+
+class SubmitBody(VersionBody):
+    decisions = ItemVoteBody(many=True, required=False)
+
+    def validate_decisions(self, decisions: list[Json]) -> list[tuple[str, Decision]]:
+        return [(each["item"], vote_from(each)) for each in decisions]

@@ -1,0 +1,123 @@
+"""Reading a client's `RunAgentInput`. Only the fields named here go any further."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from ..dialects import STANDARD
+from ..stream.content import clean_content, clean_part, is_unknown_part
+from ..values import Json, as_dict, as_dicts, as_text, optional, storable
+
+REVIEW = "approval_console:review"
+_REVIEW_ID = re.compile(rf"{REVIEW}:([0-9a-f-]+):([0-9]{{1,18}})")
+_LONGEST_THREAD_ID = 255
+_SPELLINGS = {"threadId": "thread_id", "runId": "run_id", "forwardedProps": "forwarded_props"}
+
+
+class Malformed(ValueError):
+    def __init__(self, attr: str | None, detail: str) -> None:
+        super().__init__(detail)
+        self.attr = attr
+
+
+class ClientCannotDecide(Exception):
+    """The request answers something that only reviewers may answer."""
+
+    def __init__(self, attr: str) -> None:
+        super().__init__(f"A client cannot answer the agent's interrupts, as {attr} would. Reviewers decide them.")
+        self.attr = attr
+
+
+@dataclass(frozen=True)
+class ClientRequest:
+    thread_id: str
+    run_id: str
+    messages: list[Json]
+    state: Any  # None if it sent none
+    options: Json  # `tools`, `context` and `forwardedProps`
+    held_at: dict[str, int]  # by thread: the last event before each of the console's interrupts that it answers
+    unknown_parts: int  # how many content parts were left out, being of kinds that AG-UI 1.0 does not have
+
+
+def review_id(thread: str, sequence: int) -> str:
+    """The id of the console's own interrupt. It says how far the client got."""
+    return f"{REVIEW}:{thread}:{sequence}"
+
+
+def read(body: Any) -> ClientRequest:
+    """Raises `Malformed` or `ClientCannotDecide`."""
+    if not isinstance(body, dict):
+        raise Malformed(None, "Send an AG-UI RunAgentInput, which is a JSON object.")
+    held_at = _held_at(body.get("resume"))
+    for name in ("forwardedProps", "forwarded_props"):
+        for attr in STANDARD.resuming_props(body.get(name)):  # of every framework, since the agent's may not be known
+            raise ClientCannotDecide(attr)
+    # Some Python clients write snake_case, which most agents accept.
+    body = {name: body.get(twin) for name, twin in _SPELLINGS.items()} | {
+        k: v for k, v in body.items() if v is not None
+    }
+    for name in ("threadId", "runId"):
+        if not (isinstance(body[name], str) and body[name]):
+            raise Malformed(name, f"Give {name} as text.")
+    if len(body["threadId"]) > _LONGEST_THREAD_ID or storable(body["threadId"]) != body["threadId"]:
+        raise Malformed("threadId", f"Give at most {_LONGEST_THREAD_ID} characters, and no NUL or lone surrogate.")
+    if not isinstance(body.get("protocolVersion", ""), str):
+        raise Malformed("protocolVersion", 'Give protocolVersion as text, such as "1.0".')
+    if "messages" not in body:
+        raise Malformed("messages", "Give the list of messages.")
+    options = {
+        "tools": _objects(body, "tools", "name"),
+        "context": _objects(body, "context"),
+        "forwardedProps": {} if body["forwardedProps"] is None else body["forwardedProps"],
+    }
+    messages = [_message(each, at) for at, each in enumerate(_objects(body, "messages", "role"))]
+    unknown_parts = sum(is_unknown_part(part) for each in body["messages"] for part in as_dicts(each.get("content")))
+    return ClientRequest(body["threadId"], body["runId"], messages, body.get("state"), options, held_at, unknown_parts)
+
+
+def _held_at(resume: Any) -> dict[str, int]:
+    held_at = {}
+    for entry in resume if isinstance(resume, list) else [] if resume is None else [resume]:
+        named = as_dict(entry).get("interruptId", as_dict(entry).get("interrupt_id"))
+        if not (own := _REVIEW_ID.fullmatch(as_text(named))):
+            raise ClientCannotDecide("resume")
+        held_at[own[1]] = int(own[2])
+    return held_at
+
+
+def _objects(body: Json, name: str, required: str = "") -> list[Json]:
+    given = body.get(name, [])
+    if not isinstance(given, list) or len(as_dicts(given)) < len(given):
+        raise Malformed(name, f"Give {name} as a list of objects.")
+    for at, each in enumerate(given):
+        if required and not isinstance(each.get(required), str):
+            raise Malformed(f"{name}.{at}.{required}", f"Give {required} as text.")
+    return given
+
+
+def _message(given: Json, at: int) -> Json:
+    """The message without calls, and without the extra fields in which some frameworks look for approvals."""
+    role, content = given["role"], given.get("content")
+    message = {"id": as_text(given.get("id")), "role": role}
+    if role == "tool":
+        call_id = as_text(given.get("toolCallId") or given.get("tool_call_id"))
+        return {
+            **message,
+            "toolCallId": call_id,
+            "content": clean_content(content),
+            **optional(given, error=str, metadata=dict),
+        }
+    if role != "user":
+        return {**message, "content": as_text(content), **optional(given, name=str)}
+    if not isinstance(content, str | list):
+        raise Malformed(f"messages.{at}.content", "Give a user message's content as text, or as a list of parts.")
+    if isinstance(content, list):
+        parts = {position: clean_part(each) for position, each in enumerate(content) if not is_unknown_part(each)}
+        for position, part in parts.items():
+            if part is None:
+                raise Malformed(
+                    f"messages.{at}.content.{position}",
+                    "A part is text with its text, or an image, audio, video or document with its source.",
+                )
+        content = list(parts.values())
+    return {**message, "content": content or "", **optional(given, name=str, metadata=dict)}

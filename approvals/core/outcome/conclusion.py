@@ -1,0 +1,258 @@
+"""Deciding what a run came to, once its stream is over: its result, a new batch or a stall, and its findings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from ..calls import Call, CallStatus, EventRef, Sign
+from ..dialects.base import Aftermath, Dialect
+from ..items import Item
+from ..limits import LimitExceeded
+from ..resume import stalls
+from ..runs import RunKind, Stall
+from ..stream.fold import Fold
+from ..values import as_dict, as_json_text, as_text
+from . import findings, interrupts
+from .findings import Finding
+
+
+class Transport(StrEnum):
+    CLOSED = "closed"  # the stream ended, by itself or not; its events say how far the run got
+    STOPPED = "stopped"  # the console stopped reading, so a final event may not have been the last
+    UNDELIVERED = "undelivered"  # the agent never started the run
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How the HTTP exchange ended."""
+
+    transport: Transport = Transport.CLOSED
+    cause: str = "the stream ended with no final event"
+
+
+class Result(StrEnum):
+    FINISHED = "finished"
+    PAUSED = "paused"
+    CANCELLED = "cancelled"
+    FAILED = "failed"
+    CUT = "cut"
+    UNDELIVERED = "undelivered"
+
+
+@dataclass
+class Outcome:
+    result: Result
+    dialect: Dialect
+    error: str = ""
+    items: list[Item] = field(default_factory=list)  # a new batch
+    stall: Stall | None = None  # of the new batch if there is one, otherwise of the last
+    pending: Sequence[Item] = ()  # the items that the agent may still be waiting for
+    findings: list[Finding] = field(default_factory=list)
+
+
+def conclude(fold: Fold, ending: Ending, now: datetime) -> Outcome:
+    """Decide how the run ended, and give every call a status that holds until the next run."""
+    fold.close()
+    if ending.transport == Transport.UNDELIVERED:
+        outcome = _undelivered(fold, ending.cause)
+    elif fold.end.error is not None:
+        outcome = _failed(fold, as_text(fold.end.error.get("code")), as_json_text(fold.end.error.get("message"))[:1000])
+    elif ending.transport == Transport.STOPPED or not fold.end.finished:
+        outcome = _cut(fold, ending.cause)
+    else:
+        try:
+            outcome = _finished(fold, now)
+        except LimitExceeded as error:
+            outcome = _failed(fold, "", str(error))
+    _settle_open_calls(fold, outcome)
+    _add_findings(fold, outcome)
+    return outcome
+
+
+def _subject(fold: Fold) -> str:
+    return f"run-{fold.run.number}"
+
+
+def _call(fold: Fold, item: Item) -> Call | None:
+    return None if item.call_number is None else fold.conversation.calls[item.call_number]
+
+
+def _without_result(fold: Fold, items: Sequence[Item]) -> list[Item]:
+    return [item for item in items if not ((call := _call(fold, item)) and call.ran)]
+
+
+def _stall(fold: Fold, outcome: Outcome, shown: Stall, pending: Sequence[Item] | None = None) -> bool:
+    """Stall the batch as the table in `stalls` says, and add the warning. False if it does not stall."""
+    if (stall := stalls.stall_after(fold.run.kind, shown)) is None:
+        return False
+    sent = [answer.item for answer in fold.run.answers]
+    outcome.stall, outcome.pending = stall, _without_result(fold, sent) if pending is None else pending
+    told = shown if shown == Stall.UNDELIVERED else stall
+    outcome.findings += findings.about_stall(told, outcome.error, outcome.dialect, _subject(fold), fold.end.sequence)
+    return True
+
+
+def _nothing_ran(fold: Fold) -> None:
+    for call in fold.conversation.in_flight():
+        if call.decision and call.status == CallStatus.RUNNING:
+            call.move(CallStatus.NOT_RUN)
+
+
+def _confirm_release(fold: Fold) -> None:
+    """The agent had run nothing and was waiting. Now that it has taken the rejections, the calls will never run."""
+    if fold.run.releases and fold.run.stall == Stall.REISSUED:
+        for call in fold.conversation.calls.values():
+            if call.approved and call.has(Sign.RELEASED):
+                call.move(CallStatus.NOT_RUN)
+
+
+def _undelivered(fold: Fold, cause: str) -> Outcome:
+    outcome, run = Outcome(Result.UNDELIVERED, fold.recorder.dialect, cause), fold.run
+    if run.kind == RunKind.CLOSE and run.stall in stalls.KNOWN_TO_WAIT:
+        outcome.error = f"it could not be told that the batch is closed, because {cause}"
+        _stall(fold, outcome, Stall.HELD, [])  # with no item pending, the next close sends nothing
+    elif _stall(fold, outcome, Stall.UNDELIVERED, [answer.item for answer in run.answers]):
+        _nothing_ran(fold)
+    else:
+        outcome.findings.append(findings.message_undelivered(cause, _subject(fold)))
+    return outcome
+
+
+def _failed(fold: Fold, code: str, message: str) -> Outcome:
+    """The run ended with an error. The dialect says whether that proves that the agent ran nothing."""
+    cause = (message or "the agent gave no reason") + (f" ({code[:100]})" if code else "")
+    outcome, run = Outcome(Result.FAILED, fold.recorder.dialect, cause), fold.run
+    at_once = fold.reader.readable_events <= 1 + fold.end.started
+    shown = None if fold.recorder.saw_a_result else outcome.dialect.refusal(code, message, at_once=at_once)
+    if shown is None or not (run.resumes or shown == Stall.HELD):
+        outcome.findings.append(findings.run_failed(cause, _subject(fold), fold.end.sequence))
+        return outcome
+    _nothing_ran(fold)
+    pending = _last_batch_without_result(fold) if shown == Stall.HELD else None
+    if shown == Stall.FORGOTTEN:
+        _confirm_release(fold)
+        delivered = (call for call in fold.recorder.answered if call.decision and not call.refused)
+        if any(call.status == CallStatus.UNCONFIRMED for call in delivered):
+            shown, pending = Stall.SPENT, []
+    _stall(fold, outcome, shown, pending)
+    return outcome
+
+
+def _last_batch_without_result(fold: Fold) -> list[Item]:
+    """A hosted call that ran is among them, because no result came under the id that the agent asked about."""
+    items = fold.run.last_turn_items
+    last = max((item.batch_number for item in items), default=0)
+    return [
+        item
+        for item in items
+        if item.batch_number == last and not ((call := _call(fold, item)) and call.ran and not call.aliases)
+    ]
+
+
+def _cut(fold: Fold, cause: str) -> Outcome:
+    outcome = Outcome(Result.CUT, fold.recorder.dialect, cause)
+    fold.end.sequence = fold.ref.sequence
+    if not _stall(fold, outcome, Stall.UNKNOWN):
+        outcome.findings.append(findings.run_failed(cause, _subject(fold), fold.end.sequence))
+    return outcome
+
+
+def _outcome_type(outcome: Any) -> str | None:
+    """None if it cannot be read. Before 1.0, an outcome was a bare word."""
+    if outcome is None:
+        return "success"
+    if outcome in ("success", "interrupt", "cancelled"):
+        return str(outcome)
+    return kind if isinstance(kind := as_dict(outcome).get("type"), str) else None
+
+
+def _finished(fold: Fold, now: datetime) -> Outcome:
+    ended_as = _outcome_type(fold.pause.finished.get("outcome"))
+    if ended_as == "cancelled" and not fold.pause.interrupts:  # stopped on purpose, so it waits for nothing
+        return Outcome(Result.CANCELLED, fold.recorder.dialect)
+    asked = interrupts.read(fold)
+    outcome = Outcome(Result.FINISHED, asked.dialect if asked.items else fold.recorder.dialect)
+    if ended_as == "interrupt" and not asked.items:
+        return _failed(fold, "", "the agent paused without saying what for")
+    if ended_as is None and not asked.items:
+        return _failed(fold, "", "the agent ended it with an outcome that cannot be read")
+    # The protocol has a client finish such a run, so that later versions can add outcomes.
+    if ended_as not in ("success", "cancelled") and not asked.items:
+        outcome.findings.append(findings.outcome_unknown(_subject(fold), fold.end.sequence))
+    stuck = outcome.dialect.hold(_aftermath(fold, asked))
+    if stuck and stuck.progress and fold.run.releases:  # the same release goes on, so people need no warning
+        outcome.stall, outcome.pending = stuck.stall, stuck.items
+        return outcome
+    if stuck and stuck.stall != Stall.WOULD_RERUN:
+        if stuck.stall == Stall.FORGOTTEN:
+            outcome.error = "it went on as if the thread were new"
+            _nothing_ran(fold)
+        elif stuck.stall == Stall.REISSUED and fold.run.releases:
+            outcome.error = "it asked again after every call was rejected"
+        if _stall(fold, outcome, stuck.stall, stuck.items) or fold.run.resumes:
+            return outcome
+    _confirm_release(fold)
+    if asked.items:
+        asked.open(now)
+        outcome.result, outcome.items = Result.PAUSED, asked.items
+        if missing := sum(not item.listed for item in asked.items):
+            outcome.findings.append(
+                findings.interrupts_missing(missing, asked.dialect, _subject(fold), fold.end.sequence)
+            )
+        if fold.run.resumes and any(item.call_number is None for item in asked.repeats):
+            outcome.findings.append(findings.question_reissued(_subject(fold), fold.end.sequence))
+    if stuck:
+        _stall(fold, outcome, stuck.stall, [])
+    return outcome
+
+
+def _aftermath(fold: Fold, asked: interrupts.Interrupts) -> Aftermath:
+    answers = fold.run.answers
+    return Aftermath(
+        answers=answers,
+        unanswered=[each for each in answers if not ((call := _call(fold, each.item)) and call.answered)],
+        reissued=list(asked.repeats.values()),
+        fresh=[item for item in asked.items if item not in asked.repeats],
+        call=lambda item: _call(fold, item),
+        decided=fold.run.last_turn_items,
+        history_lost=fold.history_lost,
+    )
+
+
+def _settle_open_calls(fold: Fold, outcome: Outcome) -> None:
+    """No call stays `running` after its run. It is `waiting` if something holds it up, and otherwise `unconfirmed`."""
+    run, calls = fold.run, fold.conversation.calls
+    asked = {item.call_number for item in outcome.items}
+    paused_runs = {calls[number].run_number for number in asked if number is not None}
+    all_wait = None in asked or (outcome.stall is not None and outcome.stall not in stalls.MAY_NOT_WAIT)
+    # A run that failed or stalled has a warning of its own, which covers the calls that it left open.
+    ended_well = outcome.result in (Result.FINISHED, Result.PAUSED, Result.CANCELLED) and not outcome.stall
+    for call in fold.conversation.in_flight():
+        for_client, replayed = call.name in run.client_tools, call.number in fold.replays.left_open
+        current = call.run_number == run.number
+        if call.number in asked:
+            waits = True
+        elif call.decision:
+            waits = call.run_number in paused_runs
+        elif replayed:
+            waits = False
+        else:
+            awaits_client = for_client and (run.resumes or (current and fold.end.finished))
+            waits = awaits_client or all_wait or call.run_number in paused_runs or (current and bool(asked))
+        call.move(CallStatus.WAITING if waits else CallStatus.UNCONFIRMED)
+        dropped = outcome.dialect.drops_siblings and run.resumes and not current and not call.has(Sign.COVERED)
+        if ended_well and not (waits or call.decision or replayed or for_client or dropped):
+            call.note(Sign.UNANSWERED, EventRef(run.number, fold.end.sequence))
+
+
+def _add_findings(fold: Fold, outcome: Outcome) -> None:
+    calls, subject = fold.conversation.calls.values(), _subject(fold)
+    fault = outcome.dialect.known_faults.get(outcome.stall or "", "")
+    for call in calls:
+        outcome.findings += findings.about_call(call, outcome.dialect, fold.end.sequence, fault)
+    if omitted := [call for call in calls if any(e["run"] == fold.run.number for e in call.signs(Sign.OMITTED))]:
+        outcome.findings.append(findings.snapshot_incomplete(omitted, subject))
+    if fold.reader.violations and fold.reader.readable_events:
+        outcome.findings.append(findings.protocol_violations(fold.reader.violations, subject))

@@ -1,0 +1,212 @@
+"""Matching what an agent reports to its call, and deciding what that proves: a result, a refusal, or nothing."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from .. import dialects
+from ..calls import MAY_HAVE_RUN, Call, CallStatus, EventRef, Sign
+from ..conversation import Conversation
+from ..dialects.base import Dialect
+from ..resume.history import NOTE_PREFIX
+from ..runs import Run
+from ..values import Json, content_text, parsed, same
+from ..verdicts import verdict_of
+from ..votes import Action
+from .refusal_wordings import opens_as_refusal, sounds_refused
+
+_EXCERPT = 500
+
+
+@dataclass(frozen=True)
+class Report:
+    """A tool message, from an event or a snapshot."""
+
+    call_id: str
+    content: Any
+    ref: EventRef
+    fields: Json = field(default_factory=dict)  # its id, `error` and opaque fields
+    marked: bool = False  # flagged as an error in a framework's own way
+
+    @property
+    def text(self) -> str:
+        return content_text(self.content)
+
+    @property
+    def is_error(self) -> bool:
+        return self.marked or "error" in self.fields
+
+
+@dataclass
+class Restatement:
+    """How a run described a call that had already been asked about. If it asks again, this is what it asks for."""
+
+    call_id: str
+    name: str
+    sources: dict[str, str] = field(default_factory=dict)
+
+
+class EvidenceRecorder:
+    """Applies one run's reports to the calls of its thread."""
+
+    def __init__(self, conversation: Conversation, run: Run) -> None:
+        self.conversation, self.run = conversation, run
+        self.dialect = dialects.named(run.settings.dialect or run.dialect)
+        self.answered = conversation.by_numbers(answer.item.call_number for answer in run.answers)
+        self._refused = [call for call in dict.fromkeys(self.answered + conversation.in_flight()) if call.refusal]
+        self._approved = [call for call in conversation.calls.values() if call.approved]
+        self.saw_a_result = False
+        self.restated: dict[int, Restatement] = {}  # by call number
+        self._streamed_as: dict[int, str] = {}
+
+    def record(self, call: Call, report: Report) -> None:
+        """Add a report to the call's evidence, and change the call's status if the report proves anything."""
+        sign = self._meaning(call, report)
+        if sign == Sign.PLACEHOLDER:
+            if not call.answered and not report.text.startswith(NOTE_PREFIX):
+                self._note(call, sign, report)
+        elif call.refusal and not call.ran:
+            self._after_refusal(call, report, sign)
+        elif sign == Sign.REFUSAL:
+            self._treated_as_refused(call, report)
+        elif not (call.approved or call.ran) and (self._sounds_refused(call, report) or opens_as_refusal(report.text)):
+            self._refusal_without_a_no(call, report)
+        elif not call.ran and not call.has(Sign.RESULT):
+            self._first_result(call, report, failed=report.is_error or sign == Sign.ERROR)
+        else:
+            self._further_result(call, report)
+
+    def restate(self, call: Call, call_id: str, name: str, text: str, ref: EventRef) -> None:
+        """Compare a call that was asked about with how the stream or a snapshot now has it."""
+        restatement = self.restated.setdefault(call.number, Restatement(call_id, call.name))
+        streamed = ref.source != "snapshot"
+        if streamed:
+            restatement.call_id = call_id
+        if name not in ("", call.name):
+            restatement.name = name
+            call.note(Sign.CHANGED, ref, f"{name} {text}")
+        if not text.strip():
+            return
+        restatement.sources["stream" if streamed else "snapshot"] = text
+        # After an edit, a snapshot may keep the old arguments. A stream that announces them is about to run them.
+        unchanged = same(parsed(text), call.arguments) if streamed else call.fits(text)
+        if not (unchanged or call.refused or call.arguments is None):
+            call.note(Sign.CHANGED, ref, text)
+
+    def adopt(self, call_id: str, name: str, arguments: Any) -> Call | None:
+        """The approved call, if any, that a hosted runtime is now running under this new id."""
+        known = self.conversation.latest(call_id)
+        if known and (known.call_id == call_id or known in self.answered):  # only an old alias is free for reuse
+            return None
+        for call in self.unreported(name):
+            if not call.aliases and same(call.arguments, arguments):
+                self.conversation.add_alias(call, call_id)
+                return call
+        return None
+
+    def unreported(self, name: str) -> list[Call]:
+        """The calls of this tool that the run delivers approvals for, and that have no result yet."""
+        return [call for call in self.answered if call.approved and call.name == name and call.result is None]
+
+    def close(self) -> None:
+        """Doubt the refused calls that have a result. Until the run ends, an event may still mark it as an error."""
+        for call in self.conversation.calls.values():
+            if call.refusal and (call.result is not None or call.has(Sign.RESULT_UNDER_NEW_ID)):
+                call.move(CallStatus.UNCONFIRMED)
+            elif call.has(Sign.REFUSAL):  # a call that has no item of its own is known to be refused only now
+                call.show_refusal()
+
+    def _meaning(self, call: Call, report: Report) -> Sign | None:
+        if report.text.startswith(NOTE_PREFIX) or (call.action and _is_echo(call, report.text, self.dialect)):
+            return Sign.PLACEHOLDER
+        return self.dialect.meaning(report.text)
+
+    def _sounds_refused(self, call: Call, report: Report) -> bool:
+        return sounds_refused(call, report.text, self.run.settings.refusal_pattern)
+
+    def _refusal_without_a_no(self, call: Call, report: Report) -> None:
+        """No reviewer refused the call, so these may be the tool's own words. They are kept as its result."""
+        call.result, call.result_fields = report.content, report.fields
+        self._note(call, Sign.REFUSAL, report)
+        call.move(CallStatus.UNCONFIRMED)
+        if call.has(Sign.COVERED) and report.ref.source != "client":  # the agent may have misread someone's yes
+            call.note(Sign.UNANSWERED, report.ref)
+
+    def _after_refusal(self, call: Call, report: Report, sign: Sign | None) -> None:
+        excerpt = report.text[:_EXCERPT]
+        excused = any(entry["text"] == excerpt for entry in call.signs(Sign.REFUSAL))
+        if sign or excused or report.is_error or self._sounds_refused(call, report):
+            if call.result == report.content and call.status != CallStatus.UNCONFIRMED:
+                call.result = None
+                call.evidence = [entry for entry in call.evidence if entry["kind"] != Sign.RESULT]
+            self._note(call, Sign.REFUSAL, report)
+            if call.result is None:
+                call.result_fields = report.fields
+        elif call.result is None:
+            self._keep(call, report, Sign.RESULT)
+
+    def _treated_as_refused(self, call: Call, report: Report) -> None:
+        """The framework's own wording says that the call was refused, though no reviewer refused it."""
+        # To a late "no", an agent may say "rejected" of a call that it has already run.
+        if call.result is None and not any(entry["text"] == MAY_HAVE_RUN for entry in call.signs(Sign.RELEASED)):
+            self._note(call, Sign.REFUSAL, report)
+            call.result_fields = report.fields
+            if self.dialect is not dialects.STANDARD:  # from an unknown framework, the tool itself may say so
+                call.move(CallStatus.NOT_RUN)
+
+    def _first_result(self, call: Call, report: Report, *, failed: bool) -> None:
+        self._keep(call, report, Sign.ERROR if failed else Sign.RESULT)
+        call.move(CallStatus.FAILED if failed else CallStatus.EXECUTED)
+        if failed or call.decision or call.run_number != self.run.number:
+            return
+        for refused in self._refused:
+            same_call = (call.call_id, call.name) == (refused.call_id, refused.name) and not refused.answered
+            if not refused.ran and (same_call or call.repeats(refused)):
+                self._note(refused, Sign.RESULT_UNDER_NEW_ID, report)
+        for earlier in self._approved:
+            if earlier.ran and call.call_id in (earlier.call_id, *earlier.aliases) and call.repeats(earlier):
+                self._note(call, Sign.RESULT_AGAIN, report)
+
+    def _further_result(self, call: Call, report: Report) -> None:
+        if report.is_error:
+            self._note(call, Sign.ERROR, report)
+            call.move(CallStatus.FAILED)
+        if report.ref.source == "snapshot":
+            if report.content == call.result:
+                self._note(call, Sign.ERROR if call.status == CallStatus.FAILED else Sign.RESULT, report)
+            call.result_fields = {**call.result_fields, **report.fields}
+        elif self._streamed_as.get(call.number) == report.call_id or self._first_seen_in_this_runs_snapshot(call):
+            call.result_fields = {**call.result_fields, **report.fields}
+        elif not (self.run.resends or _echoes_the_client(call, report)):
+            self._note(call, Sign.RESULT_AGAIN, report)
+
+    def _first_seen_in_this_runs_snapshot(self, call: Call) -> bool:
+        seen = call.signs(Sign.RESULT, Sign.ERROR)
+        return call.number not in self._streamed_as and bool(seen) and seen[0]["run"] == self.run.number
+
+    def _keep(self, call: Call, report: Report, sign: Sign) -> None:
+        self.saw_a_result = True
+        if report.ref.source == "event":
+            self._streamed_as[call.number] = report.call_id
+        call.result, call.result_fields = report.content, report.fields
+        self._note(call, sign, report)
+
+    def _note(self, call: Call, sign: Sign, report: Report) -> None:
+        call.note(sign, report.ref, (report.text or report.fields.get("error", ""))[:_EXCERPT])
+
+
+def _echoes_the_client(call: Call, report: Report) -> bool:
+    from_client = any(entry["source"] == "client" for entry in call.signs(Sign.RESULT, Sign.ERROR))
+    return from_client and report.content == call.result
+
+
+def _is_echo(call: Call, text: str, dialect: Dialect) -> bool:
+    """Whether a tool message is the answer that the console sent, handed back."""
+    # A tool that asks a question may well return the answer, but a yes alone does not say that it went on to run.
+    sent = [each for each in call.sent_payloads if call.action != Action.RESPOND or verdict_of(each)]
+    if call.approved or call.refused:
+        sent.append({"approved": call.approved})
+    # Calls that the first release stored have no `sent_payloads`. What was an echo then is one still.
+    if not call.sent_payloads and any(entry["text"] == text[:_EXCERPT] for entry in call.signs(Sign.PLACEHOLDER)):
+        return True
+    echo = dialect.echoed(parsed(text))
+    return any(same(echo, dialect.echoed(each)) for each in sent)

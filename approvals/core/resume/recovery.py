@@ -1,0 +1,117 @@
+"""Building a recovery's answers and message, and keeping the calls' statuses true while it goes on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..calls import MAY_HAVE_RUN, Call, CallStatus, EventRef, Sign, sources_disagree
+from ..conversation import Conversation
+from ..items import Answer, Item
+from ..runs import Stall
+from ..stream import state
+from ..values import readable, same
+from ..votes import Action, Decision
+from .history import NOTE_PREFIX
+
+
+def as_decided(items: Sequence[Item]) -> list[Answer]:
+    return [Answer(item, item.decision) for item in items if item.decision]
+
+
+def refusing(items: Sequence[Item]) -> list[Answer]:
+    """Answers that say no to everything. For a question, that goes out as a cancel."""
+    return [Answer(item, Decision(Action.REJECT)) for item in items]
+
+
+def note_released(conversation: Conversation, run_number: int, items: Sequence[Item], stall: str) -> None:
+    """Note that the console itself takes back these approvals, so the agent's "rejected" is no surprise."""
+    for call in _calls(conversation, items):
+        if call.approved and call.result is None:
+            in_doubt = call.status == CallStatus.UNCONFIRMED and stall in (Stall.UNKNOWN, Stall.HELD)
+            call.note(Sign.RELEASED, EventRef(run_number, source="console"), MAY_HAVE_RUN if in_doubt else "")
+
+
+def abandon(conversation: Conversation, items: Sequence[Item]) -> None:
+    """Nothing more will be sent for these items, so end every call that is still waiting or running."""
+    asked = _calls(conversation, items)
+    untied = (item.decision or Decision(Action.CANCEL) for item in items if not item.call_number)
+    conversation.cover_open_calls(untied, max((message.run_number for message in conversation.messages), default=0))
+    for call in conversation.in_flight():
+        if call in asked and not call.decision:
+            call.decide(Decision(Action.CANCEL))
+        else:
+            call.move(CallStatus.NOT_RUN if call.approved else CallStatus.UNCONFIRMED)
+    not_run = [item for item in items for call in _calls(conversation, [item]) if call.status == CallStatus.NOT_RUN]
+    if any(item.state_change for item in not_run):
+        conversation.set_state(state.settled(conversation.state, refusing(not_run)))
+
+
+def left_undone(
+    conversation: Conversation, items: Sequence[Item], pending: Sequence[Item], *, forgotten: bool = False
+) -> list[Item]:
+    """Among the pending items and their siblings, one item for each call that people wanted and that has no result."""
+    wanted = [Action.APPROVE, Action.RESPOND, *([Action.EXPIRE] if forgotten else [])]
+    siblings = conversation.with_siblings(_calls(conversation, pending))
+    undone = {call.number for call in siblings if call.decision in wanted and call.result is None}
+    questions = [
+        item for item in pending if item.call_number is None and item.decision and item.decision.action in wanted
+    ]
+    by_call = {item.call_number: item for item in items if item.call_number in undone}
+    return [*by_call.values(), *(questions if forgotten else [])]
+
+
+def follow_up(conversation: Conversation, items: Sequence[Item]) -> str:
+    """The message that asks for calls again. It never quotes a rejected one."""
+    if not items:
+        return NOTE_PREFIX + "What you last asked for was refused, and did not run. Carry on without it."
+    if not (calls := _calls(conversation, items)):
+        return NOTE_PREFIX + "Your last question was lost before it could be answered. Please ask it again."
+    lines = [f"- {call.name} {readable(call.arguments)}" for call in calls]
+    request = (
+        "These tool calls did not run. Make exactly these calls again, with exactly these arguments, and no others:"
+    )
+    return "\n".join([NOTE_PREFIX + request, *lines])
+
+
+def carries_to(approved: Item, item: Item) -> bool:
+    """Whether an approval given for one item is, beyond doubt, an approval of the other."""
+    decision = approved.decision
+    return (
+        decision is not None
+        and decision.action == Action.APPROVE
+        and Action.APPROVE in item.actions
+        and item.tool == approved.tool
+        and item.arguments is not None
+        and not sources_disagree(item.argument_sources)
+        and same(item.arguments, Answer(approved, decision).arguments)
+    )
+
+
+def not_repeated(conversation: Conversation, asked_for: Sequence[Item], run_number: int) -> list[Call]:
+    """The calls of these items that the run did not propose again."""
+    proposed = [call for call in conversation.calls.values() if call.run_number == run_number]
+    missing = []
+    for call in _calls(conversation, asked_for):
+        if repeat := next(
+            (each for each in proposed if each.name == call.name and same(each.arguments, call.arguments)), None
+        ):
+            proposed.remove(repeat)
+        else:
+            missing.append(call)
+    return missing
+
+
+def reopened(conversation: Conversation, items: Sequence[Item]) -> list[Item]:
+    """The same items, undecided. Their calls become new occurrences, since a chip never goes back."""
+    occurrences: dict[int | None, int] = {}
+    for call in conversation.in_flight():  # the agent did not take the earlier answers
+        call.uncover()
+    for earlier in _calls(conversation, items):
+        call = conversation.again(earlier, earlier.call_id, earlier.run_number)
+        call.argument_sources, call.evidence = earlier.argument_sources, earlier.signs(Sign.ANNOUNCED, Sign.ASKED)
+        call.move(CallStatus.WAITING)
+        occurrences[earlier.number] = call.number
+    return [replace(item, id="", decision=None, call_number=occurrences.get(item.call_number)) for item in items]
+
+
+def _calls(conversation: Conversation, items: Sequence[Item]) -> list[Call]:
+    return conversation.by_numbers(item.call_number for item in items)

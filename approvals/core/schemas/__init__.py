@@ -1,0 +1,1 @@
+"""The JSON Schemas that agents send with their interrupts."""

@@ -1,0 +1,1 @@
+"""Pruning old data, and making a restored backup safe."""

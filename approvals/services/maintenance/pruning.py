@@ -1,0 +1,53 @@
+"""Deleting old events, requests and stored answers, which no page's or thread's current state depends on."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+from django.contrib.sessions.models import Session
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from approvals.models import Event, Run, StoredAnswer, ThreadStatus, Turn
+from approvals.services import audit
+from approvals.services.access import THE_CONSOLE
+from approvals.services.errors import ApplicationError
+
+_ROWS_AT_ONCE = 2000  # so that votes and runs get their turn on SQLite
+_LONGEST_DAYS = 36_500
+_ANSWERS_KEPT = timedelta(days=1)  # a retry that found no stored answer would be carried out again
+
+
+def prune(*, days: int, dry_run: bool = False) -> dict[str, int]:
+    """Returns how many of each kind went. A thread that is not idle, or needs attention, keeps everything."""
+    if not 0 <= days <= _LONGEST_DAYS:
+        raise ApplicationError("invalid", f"Give a number from 0 to {_LONGEST_DAYS}.", "days")
+    now = timezone.now()
+    before = now - timedelta(days=days)
+    runs = Run.objects.filter(finished_at__lt=before, thread__status=ThreadStatus.IDLE, thread__needs_attention=False)
+    kinds: dict[str, tuple[QuerySet[Any], Callable[[QuerySet[Any]], object]]] = {
+        "events": (Event.objects.filter(run__in=runs), QuerySet.delete),
+        "run requests": (runs.filter(request__isnull=False), lambda rows: rows.update(request=None)),
+        "idempotency answers": (
+            StoredAnswer.objects.filter(created_at__lt=min(before, now - _ANSWERS_KEPT)),
+            QuerySet.delete,
+        ),
+        "expired sessions": (Session.objects.filter(expire_date__lt=now), QuerySet.delete),
+    }
+    if dry_run:
+        return {name: rows.count() for name, (rows, _) in kinds.items()}
+    counts = {name: _in_pieces(rows, remove) for name, (rows, remove) in kinds.items()}
+    # A run's request holds a copy of its turn's options. The last turn's are still needed, for a client's results.
+    past = Turn.objects.filter(created_at__lt=before, number__lt=F("thread__turn")).exclude(options={})
+    _in_pieces(past, lambda rows: rows.update(options={}))
+    if any(counts.values()):
+        audit.record(THE_CONSOLE, "data.pruned", days=days, **{name.replace(" ", "_"): n for name, n in counts.items()})
+    return counts
+
+
+def _in_pieces(rows: QuerySet[Any], remove: Callable[[QuerySet[Any]], object]) -> int:
+    count, remaining = 0, rows
+    while ids := list(remaining.order_by("pk").values_list("pk", flat=True)[:_ROWS_AT_ONCE]):
+        remove(rows.model.objects.filter(pk__in=ids))
+        count, remaining = count + len(ids), rows.filter(pk__gt=ids[-1])
+    return count

@@ -1,0 +1,1 @@
+"""Deciding a batch: votes, their tally, the submit, deadlines and recoveries."""

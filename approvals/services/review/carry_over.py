@@ -1,0 +1,58 @@
+"""After a reask, applying each earlier approval to the same call when the agent proposes it again."""
+
+from collections.abc import Sequence
+
+from approvals.core.calls import CallStatus
+from approvals.core.conversation import Conversation
+from approvals.core.resume import recovery
+from approvals.core.runs import RunKind
+from approvals.core.votes import Action
+from approvals.models import Batch, Item, Vote
+from approvals.services import audit
+from approvals.services.access import THE_CONSOLE
+from approvals.services.threads import store
+
+from . import submit, tally
+
+
+def carry_over(batch: Batch, conversation: Conversation) -> None:
+    """Apply each unused approval once, to a call that the follow-up run proposed. Submit if that decides the batch."""
+    thread = batch.thread
+    follow_up = thread.runs.filter(turn=thread.turn, kind=RunKind.FOLLOW_UP).order_by("number").last()
+    if follow_up is None:
+        return
+    approvals = tally.deliverable_items(thread, follow_up.item_ids)
+    used = set(Item.objects.filter(carried_from__in=approvals).values_list("carried_from", flat=True))
+    # If the agent has reported on the earlier call after all, its approval is used too.
+    unused = {
+        origin: store.core_item(origin)
+        for origin in approvals
+        if origin.pk not in used and conversation.calls[origin.call_number or 0].status == CallStatus.NOT_RUN
+    }
+    items = list(batch.items.all())
+    for item in items:
+        call = conversation.calls.get(item.call_number or 0)
+        if call is None or call.run_number != follow_up.number or call.status != CallStatus.WAITING:
+            continue
+        asked = store.core_item(item)
+        if origin := next((each for each, approved in unused.items() if recovery.carries_to(approved, asked)), None):
+            del unused[origin]
+            _copy_votes(origin, item, approvals[origin].counted)
+    if tally.recount(items):
+        batch.save_new_version()
+    # Items that share an interrupt id are left for people to look at.
+    distinct = len({item.interrupt_id for item in items}) == len(items)
+    if distinct and all(item.carried_from_id and item.decided and not item.decided.refuses for item in items):
+        submit.queue_resume(THE_CONSOLE, batch, items)
+
+
+def _copy_votes(origin: Item, item: Item, votes: Sequence[Vote]) -> None:
+    item.carried_from = origin
+    item.save(update_fields=["carried_from"])
+    Vote.objects.bulk_create(
+        Vote(item=item, user=vote.user, action=Action.APPROVE, reason=vote.reason, carried=True, at=vote.at)
+        for vote in votes
+    )
+    data = {"item": str(item.pk), "carried_from": str(origin.pk), "tool": item.tool, "arguments": item.arguments}
+    by = [vote.user.username for vote in votes]
+    audit.record(THE_CONSOLE, "item.approval_carried", item.batch.thread, **data, by=by)

@@ -1,0 +1,51 @@
+"""Expiring items at their deadlines. Expiry cancels, and never approves."""
+
+from uuid import UUID
+
+from django.utils import timezone
+
+from approvals.core.outcome.findings import loop_stopped
+from approvals.core.votes import EXPIRED
+from approvals.models import CONSOLE, Batch, BatchStatus
+from approvals.services import audit
+from approvals.services.access import THE_CONSOLE
+from approvals.services.threads import findings
+from approvals.services.threads.locking import lock_thread
+
+from . import submit, tally, votes
+
+# An agent that answers every cancel by asking again would otherwise be called for ever, with nobody involved.
+_CANCELS_PER_TURN = 5
+
+
+def due() -> list[tuple[UUID, UUID]]:
+    """The thread and batch ids of batches with an item whose time has come."""
+    return list(Batch.objects.filter(next_expiry__lte=timezone.now()).values_list("thread", "pk")[:100])
+
+
+def expire(thread_id: UUID, batch_id: UUID) -> None:
+    """Mark the items that are due as expired, and submit the batch if all of them are."""
+    with lock_thread(thread_id) as thread:
+        now = timezone.now()
+        batch = thread.batches.filter(pk=batch_id, status=BatchStatus.OPEN, next_expiry__lte=now).first()
+        if batch is None or batch.next_expiry is None:
+            return
+        items = list(batch.items.all())
+        tally.recount(items)
+        for item in items:
+            if item.expires_at and batch.next_expiry <= item.expires_at <= now:
+                audit.record(THE_CONSOLE, "item.expired", thread, **votes.describe(item, EXPIRED))
+        batch.next_expiry = min(
+            (item.expires_at for item in items if item.expires_at and item.expires_at > now), default=None
+        )
+        batch.save_new_version()
+        if not all(item.has_expired(now) for item in items):
+            return
+        # The console also submits batches whose approvals were carried over.
+        cancelled = thread.batches.filter(turn=batch.turn, submitted_by=CONSOLE).exclude(
+            items__carried_from__isnull=False
+        )
+        if cancelled.count() < _CANCELS_PER_TURN:
+            submit.queue_resume(THE_CONSOLE, batch, items)
+        else:
+            findings.raise_new(thread, batch.run_id, batch, [loop_stopped(_CANCELS_PER_TURN, f"batch-{batch.number}")])

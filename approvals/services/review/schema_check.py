@@ -1,0 +1,42 @@
+"""Checking values against an agent's schemas. A check that may not be quick gets a process that can be stopped."""
+
+import contextlib
+import json
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from approvals.core.schemas import validation
+from approvals.core.schemas.bounded import TooSlow
+
+SECONDS = 5
+_MEMORY = 1024**3
+
+
+def check(cases: Sequence[tuple[Any, Any]]) -> list[list[validation.Problem]]:
+    """The problems of each pair of a schema and a value."""
+    with contextlib.suppress(TooSlow):
+        return [validation.problems(*case, quickly=True) for case in cases]
+    try:
+        done = subprocess.run(
+            [sys.executable, "-m", __name__],
+            cwd=Path(__file__).parents[3],
+            input=json.dumps(cases).encode(),
+            capture_output=True,
+            timeout=SECONDS,
+            check=True,
+        )
+    except subprocess.SubprocessError:
+        return [[validation.unusable(f"that takes more than {SECONDS} seconds, or too much memory")] for _ in cases]
+    return [[(path, message) for path, message in problems] for problems in json.loads(done.stdout)]
+
+
+if __name__ == "__main__":
+    if sys.platform == "linux":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_AS, (_MEMORY, _MEMORY))
+        resource.setrlimit(resource.RLIMIT_CPU, (SECONDS * 2, SECONDS * 2))  # in case the parent is killed
+    json.dump([validation.problems(*case) for case in json.load(sys.stdin)], sys.stdout)

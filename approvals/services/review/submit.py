@@ -1,0 +1,103 @@
+"""Submitting a batch: its decisions become final, and its one resume is queued."""
+
+from collections.abc import Mapping, Sequence
+
+from django.utils import timezone
+
+from approvals.core import dialects
+from approvals.core.dialects.base import Unanswerable
+from approvals.core.items import Answer
+from approvals.core.outcome.findings import about_stall
+from approvals.core.resume import recovery
+from approvals.core.resume.requests import ConflictingAnswers
+from approvals.core.runs import RunKind, Stall
+from approvals.core.votes import Action, Decision
+from approvals.models import Batch, BatchStatus, Item
+from approvals.services import access, audit
+from approvals.services.access import Actor
+from approvals.services.errors import ApplicationError, Conflict
+from approvals.services.runs import queue
+from approvals.services.threads import findings, store
+from approvals.services.threads.locking import lock_thread
+
+from . import batches, tally, vote_validation, votes
+from .vote_validation import ValidVotes
+
+
+def validate_submit(
+    *, actor: Actor, batch: Batch, version: int | None, decisions: Sequence[tuple[str, Decision]]
+) -> ValidVotes:
+    """Check the votes, by item id, that are to be cast with a submit. This can take seconds, so hold no lock."""
+    access.require_reviewer(actor, batch.thread)
+    votes.require_open(batch)
+    unvoted, given = {str(item.pk): item for item in batch.items.all()}, {}
+    for position, (item_id, vote) in enumerate(decisions):
+        if item_id not in unvoted:
+            detail = "Name each of this batch's items at most once."
+            raise ApplicationError("invalid_item", detail, f"decisions.{position}.item")
+        given[unvoted.pop(item_id)] = vote
+    valid = vote_validation.validate(given, "decisions.{}.")
+    if version is None and unvoted:
+        detail = "Give the batch's version, unless the decisions cover every item."
+        raise ApplicationError("required", detail, "version")
+    return valid
+
+
+def submit(*, actor: Actor, batch: Batch, version: int | None, own_votes: ValidVotes | None = None) -> Batch:
+    """Cast the actor's own votes, count all votes once more, and queue the resume, in one transaction."""
+    with lock_thread(batch.thread_id) as thread:
+        access.require_reviewer(actor, thread)
+        batch = votes.require_open(thread.batches.get(pk=batch.pk))
+        batches.require_version(batch, version)
+        items = list(batch.items.all())
+        cast = {item: own_votes[item] for item in items if own_votes and item in own_votes}
+        votes.write_votes(actor, cast)
+        changed = tally.recount(items)
+        if undecided := sum(item.decision is None for item in items):
+            raise Conflict("undecided_items", f"{undecided} of {len(items)} items are not decided yet.")
+        _require_as_seen(changed, cast)
+        queue_resume(actor, batch, items)
+    return batch
+
+
+def _require_as_seen(changed: Sequence[Item], cast: Mapping[Item, Decision]) -> None:
+    """Refuse the submit if a decision is not the one that the submitter saw or sent."""
+    if any(item not in cast for item in changed):
+        raise Conflict("stale_batch", "An item has expired, or a vote no longer counts. Look at the batch again.")
+    for item, sent in cast.items():
+        if (decision := item.decided) and sent.substance != decision.substance:
+            expired = decision.action == Action.EXPIRE
+            if not (expired and sent.refuses):
+                how = "has expired" if expired else f"has a vote to {decision.action} by {', '.join(decision.by)}"
+                detail = f"Item {item.position + 1} {how}, so it would not go out as you sent it."
+                raise Conflict("conflicting_decision", detail)
+
+
+def queue_resume(actor: Actor, batch: Batch, items: Sequence[Item]) -> None:
+    """Mark a batch whose items are all decided as submitted, and queue the run that carries its decisions."""
+    thread, decided = batch.thread, [(item, decision) for item in items if (decision := item.decided)]
+    answers = [Answer(store.core_item(item), decision) for item, decision in decided]
+    conversation = store.load_conversation(thread)
+    for answer in answers:
+        for call in conversation.by_numbers([answer.item.call_number]):
+            call.decide(answer.decision)
+    batch.submitted_by, batch.submitted_at, batch.next_expiry = actor.name, timezone.now(), None
+    batches.set_status(batch, BatchStatus.SUBMITTED)
+    if thread.needs_attention:
+        findings.resolve_by_recovery(batch)  # `loop_stopped` asks for exactly this submit
+    described = [{**votes.describe(item, decision), "by": decision.by} for item, decision in decided]
+    audit.record(actor, "batch.submitted", thread, batch=str(batch.pk), decisions=described)
+    run = queue.next_run(thread, RunKind.RESUME, batch=batch)
+    try:
+        request = queue.resume_request(run.pk, batch, conversation, answers)
+    except ConflictingAnswers as error:
+        raise Conflict("conflicting_decision", str(error)) from None
+    except Unanswerable as error:
+        recovery.abandon(conversation, [answer.item for answer in answers])
+        store.save_conversation(thread, conversation)
+        batches.stall(batch, Stall.HELD, [])
+        cause, dialect = f"nothing was sent, because {error}", dialects.named(batch.dialect)
+        found = about_stall(Stall.HELD, cause, dialect, f"batch-{batch.number}", 0)
+        findings.raise_new(thread, batch.run_id, batch, list(found))
+    else:
+        queue.add_resume(run, batch, conversation, answers, request)

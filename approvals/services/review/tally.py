@@ -1,0 +1,85 @@
+"""Counting approvals: which votes still count, and the decision that they add up to."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from uuid import UUID
+
+from django.utils import timezone
+
+from approvals.core.values import dumps
+from approvals.core.votes import EXPIRED, REFUSALS, Decision, add_up
+from approvals.models import Item, Thread, Vote
+from approvals.services.access import Rights
+
+from .deciders import Deciders, who_must_decide
+
+# Why an item is missing from `deliverable_items`, as the end of a sentence.
+NOT_DELIVERABLE = "an approval has expired, or its voter has lost the right to give it"
+
+
+@dataclass(frozen=True)
+class Tally:
+    deciders: Deciders
+    decision: Decision | None
+    counted: list[Vote]
+    discounted: list[Vote]
+
+
+def count(items: Sequence[Item]) -> dict[Item, Tally]:
+    """Add up each item's votes by the rights, the settings and the clock of this moment. It stores nothing."""
+    now, votes = timezone.now(), defaultdict(list)
+    for vote in Vote.objects.filter(item__in=items).select_related("user"):
+        votes[vote.item_id].append(vote)
+    rights = Rights.of_users({vote.user for each in votes.values() for vote in each})
+    origins = Item.objects.filter(pk__in=[item.carried_from_id for item in items if item.carried_from_id])
+    expired_origins = set(origins.filter(expires_at__lte=now).values_list("pk", flat=True))
+
+    def counts(vote: Vote, item: Item, deciders: Deciders) -> bool:
+        if vote.action in REFUSALS:
+            return deciders.may_refuse(rights[vote.user])
+        return deciders.may_approve(rights[vote.user]) and not (
+            vote.carried and item.carried_from_id in expired_origins
+        )
+
+    tallies = {}
+    for item, deciders in who_must_decide(items).items():
+        counted = [vote for vote in votes[item.pk] if counts(vote, item, deciders)]
+        decision = EXPIRED if item.has_expired(now) else add_up([vote.answer for vote in counted], deciders.required)
+        tallies[item] = Tally(deciders, decision, counted, [vote for vote in votes[item.pk] if vote not in counted])
+    return tallies
+
+
+def recount(items: Sequence[Item]) -> list[Item]:
+    """Count the votes on an open batch's items and store the decisions. Returns the items whose decision changed."""
+    changed: dict[str, list[Item]] = defaultdict(list)  # by decision, because most of a batch gets the same one
+    flipped: dict[bool, list[UUID]] = {True: [], False: []}
+    for item, tally in count(items).items():
+        flipped[True] += [vote.pk for vote in tally.counted if not vote.counts]
+        flipped[False] += [vote.pk for vote in tally.discounted if vote.counts]
+        decision = tally.decision and asdict(tally.decision)
+        if dumps(decision) != dumps(item.decision):
+            item.decision = decision
+            changed[dumps(decision)].append(item)
+    for group in changed.values():
+        Item.objects.filter(pk__in=[item.pk for item in group]).update(decision=group[0].decision)
+    for counts, ids in flipped.items():
+        Vote.objects.filter(pk__in=ids).update(counts=counts)
+    return [item for group in changed.values() for item in group]
+
+
+def deliverable_items(thread: Thread, item_ids: Sequence[str]) -> dict[Item, Tally]:
+    """Of these submitted items, those that may still be sent: refusals, and approvals whose votes still add up."""
+    items = list(Item.objects.filter(pk__in=item_ids).select_related("batch").defer("batch__held").order_by("pk"))
+    for item in items:
+        item.batch.thread = thread
+    return {
+        item: tally
+        for item, tally in count(items).items()
+        if (submitted := item.decided)
+        and (submitted.refuses or (tally.decision and tally.decision.substance == submitted.substance))
+    }
+
+
+def are_deliverable(thread: Thread, item_ids: Sequence[str]) -> bool:
+    return len(deliverable_items(thread, item_ids)) == len(item_ids)

@@ -1,0 +1,106 @@
+"""Casting, changing and withdrawing votes."""
+
+from collections.abc import Mapping
+
+from django.utils import timezone
+
+from approvals.core.values import Json
+from approvals.core.votes import Action, Decision
+from approvals.models import AuditEntry, Batch, BatchStatus, Item, User, Vote
+from approvals.services import access, audit
+from approvals.services.access import Actor
+from approvals.services.errors import Conflict, Forbidden, NotFound
+from approvals.services.threads.locking import lock_thread
+
+from . import tally, vote_validation
+from .deciders import who_must_decide
+
+
+def cast_vote(*, actor: Actor, item: Item, vote: Decision) -> None:
+    cast_votes(actor=actor, batch=item.batch, votes={item: vote})
+
+
+def cast_votes(*, actor: Actor, batch: Batch, votes: Mapping[Item, Decision]) -> None:
+    """Vote on several items of one batch: all of them, or none."""
+    access.require_reviewer(actor, batch.thread)
+    require_open(batch)
+    votes = vote_validation.validate(votes)
+    with lock_thread(batch.thread_id) as thread:
+        batch = require_open(thread.batches.get(pk=batch.pk))
+        items = list(batch.items.filter(pk__in=[item.pk for item in votes]))
+        if any(item.has_expired(timezone.now()) and votes[item].action != Action.CANCEL for item in items):
+            raise Conflict("expired", "This item has expired, so it can only be cancelled.")
+        write_votes(actor, {item: votes[item] for item in items})
+        tally.recount(items)
+        batch.save_new_version()
+
+
+def withdraw_vote(*, actor: Actor, item: Item) -> None:
+    _remove(actor, item, actor.person, "item.vote_withdrawn")
+
+
+def clear_vote(*, actor: Actor, item: Item, voter: User) -> None:
+    """Remove someone else's vote, so that an absent colleague cannot block a batch."""
+    access.require_admin(actor)
+    _remove(actor, item, voter, "item.vote_cleared")
+
+
+def _remove(actor: Actor, item: Item, voter: User, action: str) -> None:
+    with lock_thread(item.batch.thread_id) as thread:
+        access.require_reviewer(actor, thread)
+        batch = require_open(thread.batches.get(pk=item.batch_id))
+        item = batch.items.get(pk=item.pk)
+        if item.has_expired(timezone.now()):
+            raise Conflict("expired", "This item has expired, so its votes no longer matter.")
+        if vote := item.votes.filter(user=voter).first():
+            audit.record(actor, action, thread, voter=voter.username, **describe(item, vote.answer))
+            vote.delete()
+            tally.recount([item])
+            batch.save_new_version()
+        elif voter != actor.user:
+            raise NotFound(f"{voter.username} has no vote on this item.")
+
+
+def require_open(batch: Batch) -> Batch:
+    if batch.status != BatchStatus.OPEN:
+        by = f"was already submitted by {batch.submitted_by}" if batch.submitted_by else "can no longer be decided"
+        raise Conflict("already_submitted", f"This batch {by}.")
+    return batch
+
+
+def write_votes(actor: Actor, votes: Mapping[Item, Decision]) -> None:
+    """Store validated votes, on items that were read under the lock. Each replaces the actor's earlier vote."""
+    for item, deciders in who_must_decide(votes).items():
+        if not votes[item].refuses and actor.person.pk in deciders.barred:
+            raise Forbidden("self_approval", "You asked for this, so someone else must approve it.")
+    # A changed vote gets a new id, because a reviewer agrees with a colleague's edit by naming that vote.
+    Vote.objects.filter(item__in=votes, user=actor.person).delete()
+    Vote.objects.bulk_create(
+        Vote(
+            item=item,
+            user=actor.person,
+            action=vote.action,
+            reason=vote.reason,
+            edited_arguments=vote.edited_arguments,
+            payload=vote.payload,
+        )
+        for item, vote in votes.items()
+    )
+    AuditEntry.objects.bulk_create(
+        audit.entry(actor, "item.voted", item.batch.thread, **describe(item, vote)) for item, vote in votes.items()
+    )
+
+
+def describe(item: Item, decision: Decision) -> Json:
+    """A vote or decision for the audit trail, with the arguments exactly as they were decided on."""
+    edited = decision.edited_arguments is not None
+    return {
+        "batch": str(item.batch_id),
+        "item": str(item.pk),
+        "action": decision.action,
+        "reason": decision.reason,
+        "tool": item.tool,
+        "arguments": decision.edited_arguments if edited else item.arguments,
+        "edited": edited,
+        "payload": decision.payload,
+    }

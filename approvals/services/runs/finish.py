@@ -1,0 +1,81 @@
+"""Storing what follows from a run's outcome: for the batch that it answered, the batch that it opens, and findings."""
+
+from approvals.core.calls import CallStatus
+from approvals.core.items import Item
+from approvals.core.outcome.conclusion import Outcome, Result
+from approvals.core.outcome.findings import Finding, not_repeated
+from approvals.core.resume import recovery
+from approvals.core.runs import RunKind
+from approvals.core.stream.fold import Fold
+from approvals.models import Batch, BatchStatus, Run, Thread
+from approvals.services import audit
+from approvals.services.access import THE_CONSOLE
+from approvals.services.review import batches, recoveries
+from approvals.services.review.carry_over import carry_over
+from approvals.services.threads import findings, store
+
+from . import claims
+
+
+def apply_outcome(thread: Thread, run: Run, fold: Fold, outcome: Outcome) -> None:
+    """Call this in the transaction that ends the run, after its conversation is stored."""
+    answered = thread.batches.get(pk=run.batch_id) if run.batch_id else None
+    if answered:
+        data = {"batch": str(answered.pk), "run": str(run.pk), "result": outcome.result, "error": outcome.error}
+        audit.record(THE_CONSOLE, "resume.ended", thread, **data)
+    _note_error_and_dialect(thread, outcome)
+    if answered and answered.status == BatchStatus.SUBMITTED and (outcome.items or not outcome.stall):
+        batches.set_status(answered, BatchStatus.SETTLED)
+        if run.stall and outcome.result in (Result.FINISHED, Result.PAUSED):
+            findings.resolve_by_recovery(answered)
+    opened = batches.open_batch(thread, run, outcome.dialect.name, outcome.items) if outcome.items else None
+    stalled = _stall(thread, run, outcome, opened or answered)
+    again = _left_undone_by_release(run, fold, outcome)
+    found = outcome.findings + _not_repeated(run, fold, outcome, again)
+    findings.raise_new(thread, run.pk, stalled, found)
+    if thread.needs_attention:  # it had warnings before this run
+        findings.resolve_by_evidence(thread, run, found)
+    if stalled:
+        recoveries.go_on_unasked(stalled, run)
+    elif opened and run.kind != RunKind.MESSAGE:  # a turn's first run has no approvals behind it
+        carry_over(opened, fold.conversation)
+    elif answered and again and outcome.result == Result.FINISHED:
+        recoveries.queue_follow_up(answered, store.load_conversation(thread), again, carry=True)
+
+
+def _note_error_and_dialect(thread: Thread, outcome: Outcome) -> None:
+    if outcome.error:
+        claims.note_error_on_agent(thread, outcome.error)
+    if outcome.items:
+        thread.dialect = outcome.dialect.name
+        if thread.agent.last_dialect != thread.dialect:
+            claims.note_on_agent(thread, last_dialect=thread.dialect)
+
+
+def _stall(thread: Thread, run: Run, outcome: Outcome, batch: Batch | None) -> Batch | None:
+    if outcome.stall is None:
+        return None
+    # A message's run can show that the agent still waits for a batch that was closed, or one the console never saw.
+    batch = batch or thread.batches.order_by("number").last()
+    batch = batch or batches.open_batch(thread, run, outcome.dialect.name, [])
+    batches.stall(batch, outcome.stall, outcome.pending)
+    return batch
+
+
+def _left_undone_by_release(run: Run, fold: Fold, outcome: Outcome) -> list[Item]:
+    """After the first half of a reask, the approved items that its second half must ask for again."""
+    if run.kind != RunKind.RELEASE or outcome.stall:
+        return []
+    rejected = [answer.item for answer in fold.run.answers]
+    undone = recovery.left_undone(fold.conversation, fold.run.last_turn_items, rejected)
+    return [item for item in undone if fold.conversation.calls[item.call_number or 0].status == CallStatus.NOT_RUN]
+
+
+def _not_repeated(run: Run, fold: Fold, outcome: Outcome, undone: list[Item]) -> list[Finding]:
+    """A warning for each approved call that a reask has failed to bring back."""
+    if run.kind == RunKind.FOLLOW_UP:
+        undone = store.with_ids(fold.run.last_turn_items, run.item_ids)
+    elif outcome.result == Result.FINISHED:  # the follow-up is still to come
+        return []
+    missing = recovery.not_repeated(fold.conversation, undone, run.number)
+    return [not_repeated(call, fold.end.sequence) for call in missing]

@@ -1,0 +1,117 @@
+"""Storing a run as it streams: its events, and the calls and messages that they changed."""
+
+from collections.abc import Callable, Collection, Mapping
+from itertools import chain
+
+from django.db import connection
+from django.utils import timezone
+
+from approvals.core import runs
+from approvals.core.limits import LimitExceeded
+from approvals.core.outcome.conclusion import Ending, Outcome, Transport, conclude
+from approvals.core.resume import recovery
+from approvals.core.stream.fold import Fold
+from approvals.core.values import as_dicts, as_text, storable
+from approvals.models import Event, Run, RunStatus, Thread
+from approvals.services.threads import client_tools, store
+from approvals.services.threads.locking import lock_for_progress, lock_thread
+
+from . import claims
+from .claims import Claim
+from .finish import apply_outcome
+
+_EVENTS_AT_ONCE = 199  # some builds of SQLite take only 999 values in a statement
+
+
+class Recording:
+    """One claimed run, with what it has received. `flush` and `finish` can be repeated after a database error."""
+
+    def __init__(self, claim: Claim, check_deadline: Callable[[], None] = lambda: None) -> None:
+        whole = Run.objects.defer(None).defer("batch__run__request")
+        self.claim = claim
+        self.run = whole.select_related("thread__agent", "thread__input", "batch__run").get(pk=claim.run_id)
+        self.fold = Fold(store.load_conversation(self.run.thread), _core_run(self.run), check_deadline)
+        self.sequence = self.run.thread.sequence
+        self.unstored: list[tuple[int, str]] = []  # frames, each with its sequence number
+        self.over_limit: Ending | None = None
+        self.text_is_due = True  # whether a flush also writes streamed text into its message
+        self._outcome: Outcome | None = None
+
+    def feed(self, frame: str) -> None:
+        """Fold one frame into the conversation. After a limit, what came before is kept and the rest is dropped."""
+        if not self.over_limit:
+            self.sequence += 1
+            self.unstored.append((self.sequence, frame))
+            try:
+                self.fold.feed(frame, self.sequence)
+            except LimitExceeded as error:
+                self.stop(str(error))
+
+    def stop(self, limit: str) -> None:
+        self.over_limit = self.over_limit or Ending(Transport.STOPPED, limit)
+
+    def conclude(self, ending: Ending) -> Outcome:
+        self._outcome = self._outcome or conclude(self.fold, self.over_limit or ending, timezone.now())
+        return self._outcome
+
+    def finish(self, ending: Ending) -> None:
+        """Commit the whole outcome at once. Only then does the thread stop `running`."""
+        outcome = self.conclude(ending)
+        with lock_thread(self.claim.thread_id) as thread:
+            self.run.status, self.run.error = RunStatus(outcome.result), outcome.error
+            claims.update_claimed([self.claim], status=self.run.status, error=outcome.error, finished_at=timezone.now())
+            _store({thread: self})
+            apply_outcome(thread, self.run, self.fold, outcome)
+
+
+def _core_run(run: Run) -> runs.Run:
+    thread, items, answers = run.thread, store.last_turn_items(run.thread), []
+    if run.batch:
+        sent = store.with_ids(items, run.item_ids)
+        answers = recovery.refusing(sent) if run.kind in runs.RELEASES else recovery.as_decided(sent)
+    declared = (as_text(each.get("name")) for each in as_dicts(run.request.get("tools")))
+    tools, dialect = client_tools.permitted(thread.agent, declared), (run.batch or thread).dialect
+    return runs.Run(run.number, run.kind, thread.agent.core_settings, dialect, tools, answers, items, run.stall)
+
+
+def flush(recordings: Collection[Recording]) -> None:
+    """Store the progress of these runs in one transaction: of all, or if any claim is lost, of none."""
+    by_thread = {recording.claim.thread_id: recording for recording in recordings}
+    for recording in recordings:
+        if recording.text_is_due:
+            recording.fold.sync()
+    with lock_for_progress(by_thread) as threads:
+        claims.update_claimed([recording.claim for recording in recordings])
+        _store({thread: by_thread[thread.pk] for thread in threads})
+    for recording in recordings:
+        recording.unstored.clear()
+        recording.fold.conversation.mark_stored()
+
+
+def abort(claim: Claim, cause: str) -> Run:
+    """End a run from what is stored of it, when nobody is reading its stream any more."""
+    recording = Recording(claim)
+    recording.finish(Ending(Transport.STOPPED if recording.run.sent_at else Transport.UNDELIVERED, cause))
+    return recording.run
+
+
+def _store(recordings: Mapping[Thread, Recording]) -> None:
+    _insert_events(recordings)
+    for thread, recording in recordings.items():
+        thread.sequence, thread.input = recording.sequence, recording.run.thread.input
+    store.save_conversations({thread: recording.fold.conversation for thread, recording in recordings.items()})
+
+
+def _insert_events(recordings: Mapping[Thread, Recording]) -> None:
+    """In plain SQL, because a model instance for each event would cost ten times as much."""
+    rows, now = [], Event._meta.get_field("at").get_db_prep_value(timezone.now(), connection)
+    for thread, recording in recordings.items():
+        ids = (thread.pk.hex, recording.run.pk.hex)  # as SQLite stores them, and as PostgreSQL can read them
+        # A commit can succeed and still report an error, so some may be stored already.
+        new = (each for each in recording.unstored if each[0] > thread.sequence)
+        rows += [(*ids, sequence, storable(frame), now) for sequence, frame in new]
+    insert = f"INSERT INTO {Event._meta.db_table} (thread_id, run_id, sequence, data, at) VALUES "
+    with connection.cursor() as cursor:
+        for start in range(0, len(rows), _EVENTS_AT_ONCE):
+            some = rows[start : start + _EVENTS_AT_ONCE]
+            cursor.execute(insert + ", ".join(["(%s, %s, %s, %s, %s)"] * len(some)), list(chain.from_iterable(some)))

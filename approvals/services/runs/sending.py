@@ -1,0 +1,76 @@
+"""The last steps before a run's request leaves: its headers, a last count of the votes, and marking it as sent."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.conf import settings
+from django.utils import timezone
+
+from approvals.core.items import Answer
+from approvals.core.outcome.findings import agent_url_changed
+from approvals.models import Run, RunStatus, Thread, encryption
+from approvals.services import audit
+from approvals.services.access import THE_CONSOLE
+from approvals.services.review import tally
+from approvals.services.threads import findings
+from approvals.services.threads.locking import lock_for_progress, lock_thread
+
+from . import claims
+from .claims import Claim
+
+_LONGEST_WAIT_SECONDS = 15
+
+
+class Undeliverable(Exception):
+    """The request must not, or cannot, be sent. The message says why."""
+
+
+def prepare(run: Run, answers: Sequence[Answer]) -> dict[str, str]:
+    """Returns the headers to send: the turn's forwarded ones, and over those the agent's own."""
+    if run.attempts > 1:  # so that a resume stops waiting for an unreachable agent once it may no longer be sent
+        _require_deliverable(run.thread, answers)
+    agent = run.thread.agent
+    try:
+        own = encryption.decrypt(agent.sealed_headers, "the agent's headers") or {}
+        sealed = run.thread.current_turn().sealed_headers if agent.forward_headers else ""
+        stored = encryption.decrypt(sealed, "the client's headers") or {}
+    except encryption.Unreadable as error:
+        raise Undeliverable(str(error)) from None
+    forwarded = {name: stored[name] for name in map(str.lower, agent.forward_headers) if name in stored}
+    return forwarded | {name.lower(): value for name, value in own.items()}
+
+
+def mark_sent(claim: Claim, run: Run, answers: Sequence[Answer]) -> None:
+    """Count the votes for the last time and mark the run as sent, after which nothing sends it again.
+
+    The runner calls this when it has connected, and sends the request's body only once this has committed.
+    """
+    url = run.thread.agent.url
+    with lock_for_progress([claim.thread_id]) as (thread,):
+        sent = {"status": RunStatus.SENT, "sent_at": timezone.now(), "agent_url": url, "error": ""}
+        if not claims.claimed_runs([claim]).filter(sent_at=None).update(**sent, due_at=claims.lease_end()):
+            claims.update_claimed([claim])  # it is lost, unless this repeats a commit that only seemed to fail
+        elif run.batch:
+            audit.record(THE_CONSOLE, "resume.sent", thread, batch=str(run.batch_id), run=str(run.pk), kind=run.kind)
+        _require_deliverable(thread, answers)
+        if run.batch and run.batch.was_asked_elsewhere(url):
+            findings.raise_new(thread, run.pk, None, [agent_url_changed(f"run-{run.number}")])
+
+
+def _require_deliverable(thread: Thread, answers: Sequence[Answer]) -> None:
+    approved = [answer.item.id for answer in answers if not answer.decision.refuses]
+    if approved and not tally.are_deliverable(thread, approved):
+        raise Undeliverable(tally.NOT_DELIVERABLE)
+
+
+def try_again_later(claim: Claim, run: Run, cause: str) -> bool:
+    """Put back a run whose attempt sent nothing. False if it is time to give up, or the run is marked as sent."""
+    now = timezone.now()
+    give_up_at = run.created_at + timedelta(seconds=settings.CONNECT_PATIENCE_SECONDS)
+    if now >= give_up_at:
+        return False
+    due_at = min(now + timedelta(seconds=min(0.25 * 2 ** min(run.attempts, 10), _LONGEST_WAIT_SECONDS)), give_up_at)
+    with lock_thread(claim.thread_id) as thread:
+        put_back = claims.claimed_runs([claim]).filter(sent_at=None).update(claim=None, due_at=due_at, error=cause)
+        claims.note_error_on_agent(thread, cause)
+    return bool(put_back)

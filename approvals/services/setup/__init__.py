@@ -1,0 +1,1 @@
+"""What admins manage: agents, users, groups and tokens."""

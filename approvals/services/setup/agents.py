@@ -1,0 +1,85 @@
+"""Registering and changing agents."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db import IntegrityError, transaction
+
+from approvals.core.values import Json
+from approvals.models import Agent, Receiver, encryption
+from approvals.models.agents import validate_headers
+from approvals.services import access, audit
+from approvals.services.access import Actor
+from approvals.services.errors import ApplicationError, Conflict, as_application_error
+
+from . import accounts
+
+SETTINGS = (
+    "slug",
+    "name",
+    "description",
+    "url",
+    "dialect",
+    "recovery",
+    "required_approvals",
+    "allow_self_approval",
+    "hold_seconds",
+    "deadline_seconds",
+    "refusal_pattern",
+    "answer_templates",
+    "forward_headers",
+    "client_tools",
+)
+
+
+@transaction.atomic
+def save_agent(
+    *,
+    actor: Actor,
+    agent: Agent | None = None,
+    headers: dict[str, str] | None = None,
+    reviewer_groups: Sequence[str] | None = None,
+    **settings: Any,
+) -> Agent:
+    """Register an agent, or change the given one. What is left out stays as it is; unknown groups are created."""
+    access.require_admin(actor)
+    if unknown := settings.keys() - set(SETTINGS):
+        raise ApplicationError("unknown_field", f"An agent has no setting {min(unknown)!r}.", min(unknown))
+    agent = Agent.objects.select_for_update(no_key=True).get(pk=agent.pk) if agent else Agent()
+    before = {} if agent._state.adding else _described(agent)
+    for name, value in settings.items():
+        setattr(agent, name, value)
+    agent.answer_templates = agent.answer_templates or None
+    if headers is not None:
+        with as_application_error("headers"):
+            validate_headers(headers)
+        agent.sealed_headers = encryption.encrypt({name: value.strip() for name, value in headers.items()})
+    with as_application_error():
+        agent.full_clean()
+    try:
+        agent.save()
+    except IntegrityError:
+        raise ApplicationError("unique", "An agent with this slug already exists.", "slug") from None
+    if reviewer_groups is not None:
+        agent.reviewer_groups.set(accounts.groups_named(reviewer_groups, "reviewer_groups", actor))
+    changes = audit.differences(before, _described(agent))
+    if headers is not None:
+        changes["headers"] = sorted(headers)  # never their values
+    audit.record(actor, "agent.changed" if before else "agent.registered", agent=agent.slug, changes=changes)
+    return agent
+
+
+@transaction.atomic
+def delete_agent(*, actor: Actor, agent: Agent) -> None:
+    access.require_admin(actor)
+    if agent.threads.exists():
+        raise Conflict("agent_in_use", "This agent has threads, whose record must be kept.")
+    if Receiver.objects.filter(agents=agent).exists():
+        raise Conflict("agent_in_use", "A receiver is limited to this agent. Take it off the receiver first.")
+    audit.record(actor, "agent.deleted", agent=agent.slug)
+    agent.delete()
+
+
+def _described(agent: Agent) -> Json:
+    groups = sorted(agent.reviewer_groups.values_list("name", flat=True))
+    return {**{name: getattr(agent, name) for name in SETTINGS}, "reviewer_groups": groups}

@@ -1,0 +1,1 @@
+"""A thread's lock, its turns, its stored conversation and its findings."""

@@ -1,0 +1,111 @@
+"""Taking a gateway client's request. It begins a turn if it brings something new, and otherwise changes nothing."""
+
+import uuid
+from dataclasses import dataclass
+
+from django.db import IntegrityError, transaction
+
+from approvals.core import dialects
+from approvals.core.conversation import Conversation
+from approvals.core.gateway import new_input
+from approvals.core.gateway.new_input import ClientMessageIds
+from approvals.core.gateway.request import ClientCannotDecide, ClientRequest
+from approvals.core.items import Kind
+from approvals.core.values import Json
+from approvals.models import Agent, Item, Thread, ThreadStatus, Turn, encryption
+from approvals.services import access
+from approvals.services.access import Actor
+
+from . import client_tools, store, turns
+from .locking import locked_threads, saving_changes
+
+
+@dataclass(frozen=True)
+class Admission:
+    """The thread and its conversation as the request left them."""
+
+    thread: Thread
+    conversation: Conversation
+    started: bool  # whether this request began a turn
+
+
+def admit(*, actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str, str]) -> Admission:
+    """`headers` are those to forward to the agent. May raise `ClientCannotDecide`."""
+    request = client_tools.screened(agent, request)
+    try:
+        return _admit(actor, agent, request, headers)
+    except IntegrityError:  # another request began the same thread at the same moment
+        return _admit(actor, agent, request, headers)
+
+
+def client_ids(thread: Thread) -> ClientMessageIds:
+    return ClientMessageIds(thread.input.said)
+
+
+@transaction.atomic
+def _admit(actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str, str]) -> Admission:
+    thread = locked_threads().filter(agent=agent, external_id=request.thread_id).first()
+    if thread:
+        access.require_requester(actor, thread)
+    if request.held_at.keys() - {thread and str(thread.pk)}:
+        raise ClientCannotDecide("resume")
+    if thread is None:
+        messages = new_input.opening_history(request.messages)
+        title = next((each["content"] for each in messages if each["role"] == "user"), "")
+        thread = turns.create_thread(actor, agent, title=title, external_id=request.thread_id)
+        return _begin_turn(actor, thread, Conversation(), request, messages, headers)
+
+    conversation, turn = store.load_conversation(thread), thread.current_turn()
+    if messages := new_input.new_messages(request.messages, conversation, client_ids(thread)):
+        turns.require_idle(thread)
+    has_results = _takes_results(thread) and _record_results(turn, conversation, request)
+    if messages or (has_results and thread.status == ThreadStatus.IDLE):
+        return _begin_turn(actor, thread, conversation, request, messages, headers)
+    if has_results:  # they go out with the resume
+        with saving_changes(thread):
+            store.save_conversation(thread, conversation)
+    # The client may have renewed its credential during the wait. Only a turn that a client began has options.
+    if headers and turn.options and thread.status != ThreadStatus.IDLE:
+        turn.sealed_headers = encryption.encrypt(headers)
+        turn.save(update_fields=["sealed_headers"])
+    return Admission(thread, conversation, started=False)
+
+
+def _takes_results(thread: Thread) -> bool:
+    """Not while a runner is writing the conversation, nor while an approval may be about any of the open calls."""
+    untied = Item.objects.filter(batch=thread.current_batch_id, kind=Kind.APPROVAL, call_number=None)
+    return thread.status != ThreadStatus.RUNNING and not (thread.current_batch_id and untied.exists())
+
+
+def _record_results(turn: Turn, conversation: Conversation, request: ClientRequest) -> bool:
+    """Record the request's new results of the tools that the client declared in this turn. False if it has none."""
+    agent = turn.thread.agent
+    tools = client_tools.permitted(agent, (tool["name"] for tool in turn.options.get("tools", [])))
+    dialect = dialects.named(agent.dialect or agent.last_dialect)
+    results = list(new_input.new_results(request.messages, conversation, tools, dialect))
+    for call, result in results:
+        new_input.record_result(conversation, call, result)
+    return bool(results)
+
+
+def _begin_turn(
+    actor: Actor,
+    thread: Thread,
+    conversation: Conversation,
+    request: ClientRequest,
+    messages: list[Json],
+    headers: dict[str, str],
+) -> Admission:
+    if request.state is not None:
+        conversation.set_state(request.state)
+    # An agent takes a known id for an edit, or for a message that it has already dealt with.
+    ids = client_ids(thread)
+    taken = {message.message_id for message in conversation.messages} | {own for own, _ in ids.by_number.values()}
+    unique = [{**each, "id": str(uuid.uuid4())} if each["id"] in taken else each for each in messages]
+    with saving_changes(thread):
+        known = len(conversation.messages)
+        turns.begin_turn(actor, thread, conversation, unique, request.options, headers)
+        for message, sent in zip(conversation.messages[known:], messages, strict=True):
+            ids.remember(message, sent)
+        thread.input.save(update_fields=["said"])
+    return Admission(thread, conversation, started=True)

@@ -1,0 +1,83 @@
+"""Starting a thread, and sending a message in one. Each message begins a turn."""
+
+import textwrap
+import uuid
+from collections.abc import Sequence
+
+from django.db import transaction
+
+from approvals.core.conversation import Conversation, Origin
+from approvals.core.resume import history
+from approvals.core.runs import RunKind
+from approvals.core.values import Json, as_text, content_text
+from approvals.models import Agent, Thread, ThreadInput, ThreadStatus, encryption
+from approvals.services import access, audit
+from approvals.services.access import Actor
+from approvals.services.errors import ApplicationError, Conflict
+from approvals.services.runs import queue
+
+from . import store
+from .locking import lock_thread
+
+_BUSY: dict[str, str] = {
+    ThreadStatus.RUNNING: "The agent is still working. Send the message when it has finished.",
+    ThreadStatus.WAITING: "The agent is waiting for decisions. Submit its batch first.",
+    ThreadStatus.BLOCKED: "This thread has a stalled batch. Recover or close it first.",
+}
+
+
+@transaction.atomic
+def start_thread(*, actor: Actor, agent: Agent, message: str) -> Thread:
+    return send_message(actor=actor, thread=create_thread(actor, agent, title=message), message=message)
+
+
+def send_message(*, actor: Actor, thread: Thread, message: str) -> Thread:
+    if not message.strip():
+        raise ApplicationError("blank", "Write a message.", "message")
+    with lock_thread(thread.pk) as thread:
+        access.require_reader(actor, thread)
+        require_idle(thread)
+        begin_turn(actor, thread, store.load_conversation(thread), [{"role": "user", "content": message}], {}, {})
+    return thread
+
+
+def create_thread(actor: Actor, agent: Agent, *, title: object, external_id: str = "") -> Thread:
+    """An empty thread. Its first turn must follow in the same transaction."""
+    words = " ".join(content_text(title)[:400].split())
+    thread = Thread.objects.create(
+        agent=agent,
+        external_id=external_id or str(uuid.uuid4()),
+        requester=actor.person,
+        title=next(iter(textwrap.wrap(words, 120, max_lines=1, placeholder="…")), "Untitled"),
+    )
+    ThreadInput.objects.create(thread=thread)
+    return thread
+
+
+def require_idle(thread: Thread) -> None:
+    if thread.status in _BUSY:
+        raise Conflict("thread_busy", _BUSY[thread.status])
+
+
+def begin_turn(
+    actor: Actor,
+    thread: Thread,
+    conversation: Conversation,
+    messages: Sequence[Json],
+    options: Json,
+    headers: dict[str, str],
+) -> None:
+    """Add the actor's AG-UI messages to a locked, idle thread, and queue the run that carries them.
+
+    A gateway client's `options` and forwarded `headers` go with every run of this turn, and of no other.
+    """
+    thread.turn += 1
+    sealed = encryption.encrypt(headers)
+    turn = thread.turns.create(number=thread.turn, sender=actor.person, options=options, sealed_headers=sealed)
+    run = queue.next_run(thread, RunKind.MESSAGE)
+    conversation.give_up_waiting()
+    for each in messages:
+        message = conversation.append(as_text(each.get("id")) or str(uuid.uuid4()), each["role"], run.number)
+        message.body, message.origin, message.author = history.body_of(each), Origin.USER, actor.name
+    queue.add_message(run, conversation, turn)
+    audit.record(actor, "thread.started" if run.number == 1 else "message.sent", thread, run=str(run.pk))

@@ -1,0 +1,92 @@
+"""What each release stored opens whole, and its work goes on. Releases are installed from the git history."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.gateway.chat import Chat, results
+from tests.support.agent import Plain
+from tests.support.server import COMMAND, Console
+from tests.support.streams import FINISHED, STARTED, answering, asking_for, executing, proposes, says
+
+RELEASES = ["aa372ef"]
+LISTS = ("agents", "threads", "batches", "runs", "tool-calls", "findings", "audit")
+REWORDED = {"known_limits"}
+CHART = [{"name": "chart", "description": ""}]
+
+
+@pytest.fixture(scope="module", params=RELEASES)
+def old_command(request, tmp_path_factory):
+    folder, uv = tmp_path_factory.mktemp("release"), Path(sys.executable).with_name("uv")
+    archive = subprocess.run(["git", "archive", request.param], cwd=Path(__file__).parents[2], capture_output=True)
+    assert archive.returncode == 0, f"This needs the repository's whole history: {archive.stderr}"
+    subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
+    subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, "env"], cwd=folder, check=True)
+    install = [uv, "pip", "install", "--quiet", "--python", "env", "--constraint", "constraints.txt", "."]
+    subprocess.run(install, cwd=folder, check=True)
+    return str(folder / "env/bin/approval-console")
+
+
+def everything(admin):
+    found = {name: admin.all(f"{name}/") for name in LISTS}
+    for run in found["runs"]:
+        found[run["id"]] = [admin.get(f"runs/{run['id']}/"), *admin.all(f"runs/{run['id']}/events/")]
+    return found | {thread["id"]: admin.all(f"threads/{thread['id']}/messages/") for thread in found["threads"]}
+
+
+def assert_kept(new, old):
+    """Fields may have been added."""
+    for name, rows in old.items():
+        assert len(new[name]) == len(rows), name
+        for now, before in zip(new[name], rows, strict=True):
+            kept = before.keys() - REWORDED
+            assert {key: now[key] for key in kept} == {key: before[key] for key in kept}
+
+
+def test_data_and_backups_open_whole_and_every_kind_of_thread_goes_on(tmp_path, scripted, old_command):
+    console = Console(tmp_path)
+    console.command = old_command
+    with console:
+        root, ann, bob = console.admin, console.client("ann"), console.client("bob")
+        talk = [STARTED, *says("naïve 日本 \0"), FINISHED]
+        strict = root.start(
+            root.register(scripted(talk, asking_for("a"), executing("a")).url, allow_self_approval=False)
+        )
+        strict.rested()
+        strict.seen_by(ann).say("again")
+        stalled = root.start(root.register(scripted(asking_for("a"), Plain(401), executing("a"), talk).url))
+        stalled.submit("approve")
+        agents = (
+            scripted(asking_for("a"), executing("a")),
+            scripted([STARTED, *proposes("c", name="chart"), FINISHED], talk),
+        )
+        waiting, over = (Chat(console, each.url, forward_headers=["X-User"], hold_seconds=0) for each in agents)
+        for chat in (waiting, over):
+            chat.headers["X-User"] = "secret"
+            chat.run("go", tools=CHART, forwardedProps={"plan": "gold"})
+        before = everything(root)
+        console.run("backup", str(tmp_path / "old.backup"))
+
+        console.upgrade_to(COMMAND)
+        assert_kept(everything(root), before)
+        assert console.shell("print(Turn.objects.exclude(sealed_headers='').get().thread_id)") == waiting.thread.id
+        assert ann.refusal(*strict.submission("approve")) == (403, "self_approval")
+        strict.seen_by(bob).submit("approve")
+        stalled.recover()
+        waiting.thread.submit("approve")
+        assert strict.chips == stalled.chips == waiting.thread.chips == [("a", "executed")]
+        assert (agents[0].headers[1]["x-user"], agents[0].requests[1]["forwardedProps"]) == ("secret", {"plan": "gold"})
+        waiting.run()
+        assert len(results(waiting.messages)) == 1
+        over.run(messages=[*over.messages, answering("c", "drawn")], tools=CHART)
+        assert over.thread.chips == [("c", "executed")]
+        assert stalled.say("thanks")["status"] == "idle"
+
+        console.kill()
+        console.run("restore", str(tmp_path / "old.backup"), "--replace")
+        console.start()
+        assert console.shell("print(*set(GatedTool.objects.values_list('name', flat=True)))") == "deploy"
+        assert [run["id"] for run in root.all("runs/")] == [run["id"] for run in before["runs"]]
+        assert (strict.status, strict.chips) == ("blocked", [("a", "unconfirmed")])
