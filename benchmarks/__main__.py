@@ -7,12 +7,13 @@ import platform
 import resource
 from pathlib import Path
 
-from . import lists, sizes, sockets, streams
-from .bench import listening
+from . import lists, sizes, sockets, statements, streams
+from .bench import ON_POSTGRESQL, listening
 
 BENCHMARKS = {
     each.__name__: each
     for each in (
+        statements.statements,
         *(streams.round_trip, streams.burst, streams.steady, sockets.fan_out, lists.stored_threads),
         *(sizes.long_run, sizes.large_batch, sizes.long_thread, sockets.memory),
     )
@@ -20,7 +21,7 @@ BENCHMARKS = {
 
 
 async def main(names: list[str]) -> None:
-    database = "PostgreSQL" if os.environ.get("TEST_DATABASE_URL") else "SQLite"
+    database = "PostgreSQL" if ON_POSTGRESQL else "SQLite"
     print(f"{database}, Python {platform.python_version()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}\n")
     print("| Work | Measured | Baseline | Ratio | Target | | |\n|---|--:|--:|--:|--:|---|---|", flush=True)
     with listening("agent") as port:

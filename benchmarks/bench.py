@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import os
 import socket
 import statistics
 import subprocess
@@ -21,6 +22,7 @@ from tests.support.server import Console
 from tests.support.waiting import eventually
 
 AGENT = "bench"
+ON_POSTGRESQL = bool(os.environ.get("TEST_DATABASE_URL"))
 
 
 @dataclass(frozen=True)

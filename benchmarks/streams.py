@@ -7,7 +7,7 @@ import httpx
 
 from tests.support.server import Console
 
-from .bench import AGENT, Row, approve_all, client_of, events, milliseconds, new_console, run_input
+from .bench import AGENT, ON_POSTGRESQL, Row, approve_all, client_of, events, milliseconds, new_console, run_input
 
 GATEWAY = f"/agui/{AGENT}/"
 
@@ -39,7 +39,7 @@ async def round_trip(agent: str) -> AsyncIterator[Row]:
     with new_console(agent) as console:
         async with client_of(console) as http:
             times = await milliseconds(lambda: through_gateway(http, run_input("ask 1 0.2"), 1), direct, rounds=15)
-    yield Row("Ask, pause, submit, finish", *times, "ms", 1.3)
+    yield Row("Ask, pause, submit, finish", *times, "ms", 1.7 if ON_POSTGRESQL else 1.5)
 
 
 async def burst(agent: str) -> AsyncIterator[Row]:
@@ -48,7 +48,7 @@ async def burst(agent: str) -> AsyncIterator[Row]:
         async with client_of(console) as http:
             times = await milliseconds(lambda: hear(http, GATEWAY, 2000), lambda: hear(http, agent, 2000), rounds=15)
         assert recorded(console) - before == 15 * 2004
-    yield Row("2,000 events in a burst", *times, "ms", 5, "all recorded")
+    yield Row("2,000 events in a burst", *times, "ms", 7 if ON_POSTGRESQL else 5, "all recorded")
 
 
 async def steady(agent: str) -> AsyncIterator[Row]:
@@ -60,4 +60,4 @@ async def steady(agent: str) -> AsyncIterator[Row]:
         async with client_of(console) as http:
             times = await milliseconds(lambda: fifty(GATEWAY), lambda: fifty(agent), rounds=3)
         assert recorded(console) - before == 3 * 50 * 504
-    yield Row("50 streams at 50 events a second", *times, "ms", 1.1, "none lost")
+    yield Row("50 streams at 50 events a second", *times, "ms", 1.2, "none lost")

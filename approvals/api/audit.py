@@ -18,7 +18,6 @@ from django_filters import rest_framework as filters
 from django_filters.fields import IsoDateTimeField
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
-from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
@@ -72,8 +71,6 @@ class AuditFilter(ByThread):
 
 
 class EntrySerializer(Resource):
-    thread = serializers.UUIDField(source="thread_id", read_only=True, allow_null=True)
-
     class Meta:
         model = AuditEntry
         ref_name = "AuditEntry"

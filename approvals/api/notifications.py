@@ -59,9 +59,6 @@ class ReceiverWithSecretSerializer(ReceiverSerializer):
 
 
 class NotificationSerializer(Resource):
-    receiver = serializers.UUIDField(source="receiver_id", read_only=True)
-    thread = serializers.UUIDField(source="thread_id", read_only=True, allow_null=True)
-
     class Meta:
         model = Notification
         fields = (

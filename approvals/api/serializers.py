@@ -23,14 +23,14 @@ class Resource(serializers.ModelSerializer[Any]):
         ExactJSONField: serializers.JSONField,
     }
 
+    def build_relational_field(self, field_name: str, relation_info: Any) -> Any:
+        options = {"source": f"{field_name}_id", "read_only": True, "allow_null": relation_info.model_field.null}
+        return serializers.UUIDField, options
+
     def build_standard_field(self, field_name: str, model_field: Any) -> Any:
         field_class, options = super().build_standard_field(field_name, model_field)
         options.pop("model_field", None)
         return field_class, options
-
-
-def _id(source: str, *, null: bool = False) -> serializers.UUIDField:
-    return serializers.UUIDField(source=source, read_only=True, allow_null=null)
 
 
 class AgentSummarySerializer(Resource):
@@ -81,7 +81,6 @@ class AgentSerializer(Strict, AgentSummarySerializer):
 class ThreadSerializer(Resource):
     agent = serializers.CharField(source="agent.slug", read_only=True)
     requester = serializers.CharField(source="requester.username", read_only=True)
-    current_batch = _id("current_batch_id", null=True)
 
     class Meta:
         model = Thread
@@ -117,9 +116,6 @@ class DecisionSerializer(serializers.Serializer[Any]):
 
 
 class ItemSerializer(Resource):
-    batch = _id("batch_id")
-    tool_call = _id("tool_call_id", null=True)
-    carried_from = _id("carried_from_id", null=True)
     message = serializers.CharField(allow_blank=True)
     tool = serializers.SerializerMethodField()
     arguments = serializers.JSONField(allow_null=True)
@@ -150,8 +146,6 @@ class PlanSerializer(OfferSerializer):
 
 
 class BatchSerializer(Resource):
-    thread = _id("thread_id")
-    run = _id("run_id")
     items = ItemSerializer(many=True)
     recovery = serializers.SerializerMethodField()
 
@@ -168,7 +162,6 @@ class BatchSerializer(Resource):
 
 
 class ToolCallSerializer(Resource):
-    thread = _id("thread_id")
     call_id = serializers.CharField(allow_blank=True)
     arguments = serializers.JSONField(allow_null=True)
     proposed_arguments = serializers.JSONField(allow_null=True)
@@ -182,9 +175,6 @@ class ToolCallSerializer(Resource):
 
 
 class FindingSerializer(Resource):
-    thread = _id("thread_id")
-    run = _id("run_id")
-    batch = _id("batch_id", null=True)
     events = serializers.ListField(source="sequences", child=serializers.IntegerField(), help_text="Sequence numbers.")
 
     class Meta:
@@ -196,9 +186,6 @@ class FindingSerializer(Resource):
 
 
 class RunSerializer(Resource):
-    thread = _id("thread_id")
-    batch = _id("batch_id", null=True)
-
     class Meta:
         model = Run
         fields: tuple[str, ...] = (
@@ -213,8 +200,6 @@ class RunDetailSerializer(RunSerializer):
 
 
 class EventSerializer(Resource):
-    run = _id("run_id")
-
     class Meta:
         model = Event
         fields = ("sequence", "run", "at", "data")

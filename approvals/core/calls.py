@@ -77,29 +77,19 @@ class EventRef:
     source: str = "event"
 
 
-def choose_arguments(sources: dict[str, str]) -> str | None:
-    return next((sources[name] for name in SOURCES if name in sources), None)
-
-
 def sources_disagree(sources: dict[str, str]) -> bool:
     return len({canonical(parsed(text)) for text in set(sources.values())}) > 1
 
 
-@dataclass(eq=False, kw_only=True)
-class CallProposal(Tracked):
-    """What a call would do: its tool, and each account of its arguments."""
+class HasArguments:
+    """A call or an item, in the core or as a row. The agent may have given its arguments in several `SOURCES`."""
 
-    call_id: str  # the agent's id, which need not be unique
-    name: str
-    aliases: list[str] = field(default_factory=list)  # ids under which a hosted runtime ran it
-    argument_sources: dict[str, str] = field(default_factory=dict)  # by `SOURCES`; fixed once it is asked about
-    announced: bool = True  # false while its arguments are still streaming
-    edited_arguments: Json | None = None
-    call_fields: Json = field(default_factory=dict)  # opaque fields that the history must hand back
+    argument_sources: Any
+    edited_arguments: Any = None
 
     @property
     def arguments_text(self) -> str | None:
-        return choose_arguments(self.argument_sources)
+        return next((self.argument_sources[name] for name in SOURCES if name in self.argument_sources), None)
 
     @property
     def proposed_arguments(self) -> Any:
@@ -109,6 +99,19 @@ class CallProposal(Tracked):
     def arguments(self) -> Any:
         """As approved, so with edits."""
         return self.proposed_arguments if self.edited_arguments is None else self.edited_arguments
+
+
+@dataclass(eq=False, kw_only=True)
+class CallProposal(HasArguments, Tracked):
+    """What a call would do: its tool, and each account of its arguments."""
+
+    call_id: str  # the agent's id, which need not be unique
+    name: str
+    aliases: list[str] = field(default_factory=list)  # ids under which a hosted runtime ran it
+    argument_sources: dict[str, str] = field(default_factory=dict)  # by `SOURCES`; fixed once it is asked about
+    announced: bool = True  # false while its arguments are still streaming
+    edited_arguments: Json | None = None
+    call_fields: Json = field(default_factory=dict)  # opaque fields that the history must hand back
 
     def takes(self, arguments: Any) -> bool:
         """Whether these are its arguments, before or after an edit."""

@@ -118,7 +118,7 @@ class Conversation:
                 parent = self.append("", "assistant", run_number)
         parent.calls = [*parent.calls, call.number]
 
-    def again(self, earlier: Call, call_id: str, run_number: int) -> Call:
+    def add_occurrence(self, earlier: Call, call_id: str, run_number: int) -> Call:
         """A new occurrence of a call. It takes the earlier one's place where the agent sees the two as one."""
         call = self.add_call(call_id, earlier.name, run_number)
         call.earlier, call.call_fields = earlier.number, earlier.call_fields

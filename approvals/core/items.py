@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any
 
-from .calls import choose_arguments
-from .values import Json, parsed
+from .calls import HasArguments
+from .values import Json
 from .votes import Action, Decision
 
 
@@ -41,17 +41,13 @@ class ItemDisplay:
 
 
 @dataclass(eq=False, kw_only=True)
-class ItemCall:
+class ItemCall(HasArguments):
     """The call that an item is about, if any."""
 
     call_id: str = ""
     tool: str = ""
     argument_sources: dict[str, str] = field(default_factory=dict)
     call_number: int | None = None
-
-    @property
-    def arguments(self) -> Any:
-        return parsed(choose_arguments(self.argument_sources))
 
 
 @dataclass(eq=False, kw_only=True)

@@ -1,4 +1,4 @@
-"""Change tracking, so that a flush stores only what the new events changed."""
+"""Change tracking, so that only the calls and messages that have changed are stored again."""
 
 from typing import Any
 

@@ -38,7 +38,7 @@ class Sandbox:
     log: list[tuple[datetime, str]] = field(default_factory=list)
 
     def run(self, tool: str, arguments: Json) -> str:
-        """Really execute a tool. The log is the truth to hold the console's chips against."""
+        """Really execute a tool. The log shows what ran, to compare with what the console says."""
         outcome: str = getattr(self, f"_{tool}")(**arguments)
         self.log.append((datetime.now(UTC), outcome))
         return outcome

@@ -7,7 +7,7 @@ from approvals.services.errors import ApplicationError
 
 
 class ServiceCommand(BaseCommand):
-    """A command that works on a new data folder too, and reports a refusal without a traceback."""
+    """A command that works on a new data folder too, and reports a service's error without a traceback."""
 
     requires_system_checks = ()
 

@@ -1,4 +1,4 @@
-"""The tables. Every write to them goes through `approvals.services`, and their constraints hold even if that errs."""
+"""The tables. Every write to them goes through `approvals.services`."""
 
 from . import append_only
 from .accounts import CONSOLE, Role, Token, User
@@ -10,40 +10,3 @@ from .idempotency import StoredAnswer
 from .notifications import Notification, NotificationStatus, Receiver, ReceiverAgent, ReceiverKind
 from .runs import ACTIVE, Event, Run, RunStatus
 from .threads import Message, Thread, ThreadInput, ThreadStatus, ToolCall, Turn
-
-__all__ = [
-    "ACTIVE",
-    "CONSOLE",
-    "UNSETTLED",
-    "ActorKind",
-    "Agent",
-    "AuditEntry",
-    "Batch",
-    "BatchStatus",
-    "Event",
-    "Finding",
-    "GatedTool",
-    "Item",
-    "Message",
-    "Notification",
-    "NotificationStatus",
-    "Receiver",
-    "ReceiverAgent",
-    "ReceiverKind",
-    "RecoveryMode",
-    "Resolution",
-    "ReviewerGroup",
-    "Role",
-    "Run",
-    "RunStatus",
-    "StoredAnswer",
-    "Thread",
-    "ThreadInput",
-    "ThreadStatus",
-    "Token",
-    "ToolCall",
-    "Turn",
-    "User",
-    "Vote",
-    "append_only",
-]

@@ -1,12 +1,11 @@
 """What a run paused for, and the votes on it. `Item` shares its field names with the core's class."""
 
 from datetime import datetime
-from typing import Any
 
 from django.db import models
 from django.utils import timezone
 
-from approvals.core import calls, items, values
+from approvals.core import calls, items
 from approvals.core.runs import Stall
 from approvals.core.votes import Action, Decision
 
@@ -65,7 +64,7 @@ class Batch(Record):
         self.save()
 
 
-class Item(Record):
+class Item(calls.HasArguments, Record):
     """One thing to decide. Only `decision` ever changes, and only while the batch is open."""
 
     batch = models.ForeignKey(Batch, models.CASCADE, related_name="items", db_index=False)
@@ -101,14 +100,6 @@ class Item(Record):
     @property
     def actions(self) -> list[str]:
         return items.allowed_actions(self.kind, self.withheld_actions, self.answer_format)
-
-    @property
-    def arguments_text(self) -> str | None:
-        return calls.choose_arguments(self.argument_sources)
-
-    @property
-    def arguments(self) -> Any:
-        return values.parsed(self.arguments_text)
 
     @property
     def decided(self) -> Decision | None:

@@ -1,7 +1,5 @@
 """A thread and its conversation. `Message` and `ToolCall` share their field names with the core's classes."""
 
-from typing import Any
-
 from django.db import models
 from django.utils import timezone
 
@@ -111,7 +109,7 @@ class Message(Record):
         return values.content_text(self.body.get("content"))
 
 
-class ToolCall(Record):
+class ToolCall(calls.HasArguments, Record):
     """One occurrence of a call, shown as a chip."""
 
     thread = models.ForeignKey(Thread, models.CASCADE, related_name="calls", db_index=False)
@@ -143,15 +141,3 @@ class ToolCall(Record):
 
     def __str__(self) -> str:
         return f"{self.name} (call {self.number})"
-
-    @property
-    def arguments_text(self) -> str | None:
-        return calls.choose_arguments(self.argument_sources)
-
-    @property
-    def proposed_arguments(self) -> Any:
-        return values.parsed(self.arguments_text)
-
-    @property
-    def arguments(self) -> Any:
-        return self.proposed_arguments if self.edited_arguments is None else self.edited_arguments

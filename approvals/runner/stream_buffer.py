@@ -14,7 +14,6 @@ from .cpu_budget import Abandoned
 
 _BACKLOG_BYTES = MEGABYTE
 _STEP_SECONDS = 0.05
-_JOINED_BYTES = 4096
 _LARGE_FRAME = 64 * 1024
 _RECORDS_PER_STEP = 20_000  # they are stored in one transaction, which on SQLite holds up every other
 
@@ -65,7 +64,7 @@ class StreamBuffer:
             elif self._limit:
                 recording.stop(self._limit)
             else:
-                self._decode(self._next_chunk())
+                self._decode(self._chunks.popleft())
             if time.monotonic() > until:
                 break
         if self._records() - records > _RECORDS_PER_STEP:
@@ -74,14 +73,6 @@ class StreamBuffer:
     def _records(self) -> int:
         conversation = self._recording.fold.conversation
         return len(conversation.messages) + len(conversation.calls)
-
-    def _next_chunk(self) -> bytes | None:
-        """Agents send a chunk for each event. Several are quicker to decode as one."""
-        chunk = self._chunks.popleft()
-        while chunk and len(chunk) < _JOINED_BYTES and self._chunks and (following := self._chunks[0]):
-            chunk += following
-            self._chunks.popleft()
-        return chunk
 
     def _decode(self, chunk: bytes | None) -> None:
         self._decoded += len(chunk or b"")

@@ -89,6 +89,12 @@ def test_a_reviewers_reason_never_overwrites_an_argument_of_that_name(trial, rou
     assert thread.ran() == ["a:damaged"]
 
 
+def test_an_ungated_sibling_that_a_preview_drops_is_unconfirmed_and_needs_no_attention(trial):
+    thread = trial("maf-1.0.0rc5/", "a ?k")
+    thread.submit("approve")
+    assert (thread.chips, thread.needs_attention) == ([("a", "executed"), ("k", "unconfirmed")], False)
+
+
 def test_a_cancel_does_not_drop_an_ungated_sibling(trial):
     thread = trial("maf-1.8.1/", "a ?k")
     thread.submit("cancel")

@@ -77,9 +77,10 @@ class Console(Served):
         with psycopg.connect(os.environ["TEST_DATABASE_URL"], autocommit=True) as connection:
             connection.execute(statement)
 
-    def start(self):
+    def start(self, *launcher):
+        """`launcher` is another command line that does what `approval-console` does."""
         with httpx.Client(base_url=self.url, trust_env=False) as http:
-            command = [self.command, "serve", "--port", str(self.port)]
+            command = [*(launcher or [self.command]), "serve", "--port", str(self.port)]
             self.launch(command, lambda: http.get("/healthz").is_success, env=self.env)
 
     def upgrade_to(self, command):

@@ -45,7 +45,7 @@ class Interrupts:
             conversation.add_to_history(call, number)
         elif known.has(Sign.ASKED) or not (known.in_flight or known.ran):
             now = self.fold.recorder.restated.get(known.number) or Restatement(known.call_id, known.name)
-            call = conversation.again(known, now.call_id, number)
+            call = conversation.add_occurrence(known, now.call_id, number)
             call.name = storable(item.tool or now.name)
             described = now.sources or item.argument_sources or call.name != known.name
             call.argument_sources = dict(now.sources) if described else known.argument_sources

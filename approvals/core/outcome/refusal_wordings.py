@@ -71,7 +71,7 @@ def _is_typed_denial(value: Json) -> bool:
 
 
 def _finds(pattern: str, text: str) -> bool:
-    """The agent chooses the text. `re` could backtrack on it for ever, and holds up the whole process meanwhile."""
+    """This uses `regex` for its timeout. The agent chooses the text, and `re` could backtrack on it for ever."""
     # Patterns are written for `re`, in which `{id}` is only text. To `regex` it would ask for a fuzzy match.
     pattern = _ESCAPE_OR_PLAIN_BRACE.sub(lambda found: found[1] or r"\{", pattern)
     try:

@@ -101,12 +101,12 @@ def not_repeated(conversation: Conversation, asked_for: Sequence[Item], run_numb
 
 
 def reopened(conversation: Conversation, items: Sequence[Item]) -> list[Item]:
-    """The same items, undecided. Their calls become new occurrences, since a chip never goes back."""
+    """The same items, undecided. Their calls become new occurrences, because a status never goes back."""
     occurrences: dict[int | None, int] = {}
     for call in conversation.in_flight():  # the agent did not take the earlier answers
         call.uncover()
     for earlier in _calls(conversation, items):
-        call = conversation.again(earlier, earlier.call_id, earlier.run_number)
+        call = conversation.add_occurrence(earlier, earlier.call_id, earlier.run_number)
         call.argument_sources, call.evidence = earlier.argument_sources, earlier.signs(Sign.ANNOUNCED, Sign.ASKED)
         call.move(CallStatus.WAITING)
         occurrences[earlier.number] = call.number

@@ -1,4 +1,4 @@
-"""Tool calls as they stream in, and which occurrence each one is. Ids are not unique."""
+"""Putting tool calls together from their events. Agents reuse ids, so each may be a new call or a known one."""
 
 from dataclasses import dataclass, field
 
@@ -14,6 +14,8 @@ from .expansion import Unlabelled, owner_of
 
 @dataclass
 class _Draft:
+    """A call whose events are still arriving."""
+
     call_id: str
     name: str
     ref: EventRef

@@ -9,9 +9,10 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from approvals.models import Event, Run, StoredAnswer, ThreadStatus, Turn
-from approvals.services import audit
-from approvals.services.access import THE_CONSOLE
-from approvals.services.errors import ApplicationError
+
+from .. import audit
+from ..access import THE_CONSOLE
+from ..errors import ApplicationError
 
 _ROWS_AT_ONCE = 2000  # so that votes and runs get their turn on SQLite
 _LONGEST_DAYS = 36_500

@@ -9,11 +9,12 @@ from approvals.core.calls import CallStatus
 from approvals.core.outcome.findings import Code, Finding
 from approvals.core.runs import RunKind, Stall
 from approvals.models import ACTIVE, RunStatus, Thread, ThreadStatus
-from approvals.services import audit
-from approvals.services.access import THE_CONSOLE
-from approvals.services.review import batches
-from approvals.services.threads import findings, store
-from approvals.services.threads.locking import lock_thread
+
+from .. import audit
+from ..access import THE_CONSOLE
+from ..review import batches
+from ..threads import findings, store
+from ..threads.locking import lock_thread
 
 # This table is created with the restored data and dropped once everything is stalled, so no crash can skip that step.
 _MARKER = "approvals_restore_pending"

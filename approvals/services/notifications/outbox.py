@@ -11,7 +11,8 @@ from django.utils import timezone
 
 from approvals.core.values import Json
 from approvals.models import Item, Notification, NotificationStatus, Receiver, Thread
-from approvals.services.signals import milestone, notification_queued
+
+from ..signals import milestone, notification_queued
 
 TEST = "receiver.test"
 _LEASE = timedelta(seconds=60)  # longer than any attempt

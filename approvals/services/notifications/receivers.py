@@ -14,11 +14,11 @@ from django.utils import timezone
 from approvals.core.values import Json
 from approvals.models import Agent, Notification, NotificationStatus, Receiver, ReceiverKind, encryption
 from approvals.models.agents import validate_url
-from approvals.services import access, audit
-from approvals.services.access import Actor
-from approvals.services.errors import ApplicationError, Conflict, as_application_error
-from approvals.services.signals import Milestone
 
+from .. import access, audit
+from ..access import Actor
+from ..errors import ApplicationError, Conflict, as_application_error
+from ..signals import Milestone
 from . import outbox
 
 

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from approvals.core.items import Item
 from approvals.core.runs import Stall
 from approvals.models import Batch, BatchStatus, Run, Thread
-from approvals.services.errors import Conflict
-from approvals.services.signals import Milestone, milestone
-from approvals.services.threads import client_tools, store
+
+from ..errors import Conflict
+from ..signals import Milestone, milestone
+from ..threads import client_tools, store
 
 
 def open_batch(thread: Thread, run: Run, dialect: str, items: Sequence[Item]) -> Batch:

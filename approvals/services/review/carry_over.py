@@ -8,10 +8,10 @@ from approvals.core.resume import recovery
 from approvals.core.runs import RunKind
 from approvals.core.votes import Action
 from approvals.models import Batch, Item, Vote
-from approvals.services import audit
-from approvals.services.access import THE_CONSOLE
-from approvals.services.threads import store
 
+from .. import audit
+from ..access import THE_CONSOLE
+from ..threads import store
 from . import submit, tally
 
 

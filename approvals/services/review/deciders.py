@@ -4,7 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from approvals.models import Agent, Item, Turn
-from approvals.services.access import Rights
+
+from ..access import Rights
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from django.utils import timezone
 from approvals.core.outcome.findings import loop_stopped
 from approvals.core.votes import EXPIRED
 from approvals.models import CONSOLE, Batch, BatchStatus
-from approvals.services import audit
-from approvals.services.access import THE_CONSOLE
-from approvals.services.threads import findings
-from approvals.services.threads.locking import lock_thread
 
+from .. import audit
+from ..access import THE_CONSOLE
+from ..threads import findings
+from ..threads.locking import lock_thread
 from . import submit, tally, votes
 
 # An agent that answers every cancel by asking again would otherwise be called for ever, with nobody involved.

@@ -9,8 +9,8 @@ from django.db.models.signals import m2m_changed, post_delete, post_save
 from django.dispatch import receiver
 
 from approvals.models import Agent, Batch, BatchStatus, User
-from approvals.services.threads.locking import lock_thread
 
+from ..threads.locking import lock_thread
 from . import tally
 
 

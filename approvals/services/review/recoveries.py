@@ -13,13 +13,13 @@ from approvals.core.runs import RELEASES, RESENDS, RunKind, Stall
 from approvals.core.values import Json
 from approvals.models import CONSOLE, Batch, BatchStatus, RecoveryMode, Run, Thread
 from approvals.models.fields import new_id
-from approvals.services import access, audit
-from approvals.services.access import THE_CONSOLE, Actor
-from approvals.services.errors import Conflict
-from approvals.services.runs import queue
-from approvals.services.threads import findings, store
-from approvals.services.threads.locking import lock_thread
 
+from .. import access, audit
+from ..access import THE_CONSOLE, Actor
+from ..errors import Conflict
+from ..runs import queue
+from ..threads import findings, store
+from ..threads.locking import lock_thread
 from . import batches, tally
 
 

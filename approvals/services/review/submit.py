@@ -13,13 +13,13 @@ from approvals.core.resume.requests import ConflictingAnswers
 from approvals.core.runs import RunKind, Stall
 from approvals.core.votes import Action, Decision
 from approvals.models import Batch, BatchStatus, Item
-from approvals.services import access, audit
-from approvals.services.access import Actor
-from approvals.services.errors import ApplicationError, Conflict
-from approvals.services.runs import queue
-from approvals.services.threads import findings, store
-from approvals.services.threads.locking import lock_thread
 
+from .. import access, audit
+from ..access import Actor
+from ..errors import ApplicationError, Conflict
+from ..runs import queue
+from ..threads import findings, store
+from ..threads.locking import lock_thread
 from . import batches, tally, vote_validation, votes
 from .vote_validation import ValidVotes
 

@@ -10,8 +10,8 @@ from django.utils import timezone
 from approvals.core.values import dumps
 from approvals.core.votes import EXPIRED, REFUSALS, Decision, add_up
 from approvals.models import Item, Thread, Vote
-from approvals.services.access import Rights
 
+from ..access import Rights
 from .deciders import Deciders, who_must_decide
 
 # Why an item is missing from `deliverable_items`, as the end of a sentence.

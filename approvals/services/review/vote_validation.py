@@ -8,8 +8,8 @@ from approvals.core.items import Kind
 from approvals.core.values import as_dict, same
 from approvals.core.votes import Action, Decision
 from approvals.models import Item
-from approvals.services.errors import ApplicationError, raise_all
 
+from ..errors import ApplicationError, raise_all
 from . import schema_check
 
 LONGEST_REASON = 4000

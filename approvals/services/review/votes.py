@@ -7,11 +7,11 @@ from django.utils import timezone
 from approvals.core.values import Json
 from approvals.core.votes import Action, Decision
 from approvals.models import AuditEntry, Batch, BatchStatus, Item, User, Vote
-from approvals.services import access, audit
-from approvals.services.access import Actor
-from approvals.services.errors import Conflict, Forbidden, NotFound
-from approvals.services.threads.locking import lock_thread
 
+from .. import access, audit
+from ..access import Actor
+from ..errors import Conflict, Forbidden, NotFound
+from ..threads.locking import lock_thread
 from . import tally, vote_validation
 from .deciders import who_must_decide
 

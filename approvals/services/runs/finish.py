@@ -8,12 +8,12 @@ from approvals.core.resume import recovery
 from approvals.core.runs import RunKind
 from approvals.core.stream.fold import Fold
 from approvals.models import Batch, BatchStatus, Run, Thread
-from approvals.services import audit
-from approvals.services.access import THE_CONSOLE
-from approvals.services.review import batches, recoveries
-from approvals.services.review.carry_over import carry_over
-from approvals.services.threads import findings, store
 
+from .. import audit
+from ..access import THE_CONSOLE
+from ..review import batches, recoveries
+from ..review.carry_over import carry_over
+from ..threads import findings, store
 from . import claims
 
 

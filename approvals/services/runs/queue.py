@@ -13,8 +13,9 @@ from approvals.core.resume import requests
 from approvals.core.runs import RunKind
 from approvals.core.values import Json
 from approvals.models import Batch, Run, Thread, Turn
-from approvals.services.signals import run_queued
-from approvals.services.threads import store
+
+from ..signals import run_queued
+from ..threads import store
 
 
 def next_run(thread: Thread, kind: RunKind, **fields: Any) -> Run:

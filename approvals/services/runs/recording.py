@@ -13,9 +13,9 @@ from approvals.core.resume import recovery
 from approvals.core.stream.fold import Fold
 from approvals.core.values import as_dicts, as_text, storable
 from approvals.models import Event, Run, RunStatus, Thread
-from approvals.services.threads import client_tools, store
-from approvals.services.threads.locking import lock_for_progress, lock_thread
 
+from ..threads import client_tools, store
+from ..threads.locking import lock_for_progress, lock_thread
 from . import claims
 from .claims import Claim
 from .finish import apply_outcome

@@ -9,12 +9,12 @@ from django.utils import timezone
 from approvals.core.items import Answer
 from approvals.core.outcome.findings import agent_url_changed
 from approvals.models import Run, RunStatus, Thread, encryption
-from approvals.services import audit
-from approvals.services.access import THE_CONSOLE
-from approvals.services.review import tally
-from approvals.services.threads import findings
-from approvals.services.threads.locking import lock_for_progress, lock_thread
 
+from .. import audit
+from ..access import THE_CONSOLE
+from ..review import tally
+from ..threads import findings
+from ..threads.locking import lock_for_progress, lock_thread
 from . import claims
 from .claims import Claim
 

@@ -12,9 +12,10 @@ from django.dispatch import receiver
 from approvals.core.values import Json
 from approvals.models import AuditEntry, ReviewerGroup, Role, User
 from approvals.models.accounts import superuser_created
-from approvals.services import access, audit
-from approvals.services.access import THE_CONSOLE, Actor
-from approvals.services.errors import ApplicationError, Conflict, as_application_error
+
+from .. import access, audit
+from ..access import THE_CONSOLE, Actor
+from ..errors import ApplicationError, Conflict, as_application_error
 
 
 def lock_admins() -> list[User]:

@@ -8,10 +8,10 @@ from django.db import IntegrityError, transaction
 from approvals.core.values import Json
 from approvals.models import Agent, Receiver, encryption
 from approvals.models.agents import validate_headers
-from approvals.services import access, audit
-from approvals.services.access import Actor
-from approvals.services.errors import ApplicationError, Conflict, as_application_error
 
+from .. import access, audit
+from ..access import Actor
+from ..errors import ApplicationError, Conflict, as_application_error
 from . import accounts
 
 SETTINGS = (

@@ -6,9 +6,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from approvals.models import Token, User
-from approvals.services import access, audit
-from approvals.services.access import Actor
-from approvals.services.errors import ApplicationError, as_application_error
+
+from .. import access, audit
+from ..access import Actor
+from ..errors import ApplicationError, as_application_error
 
 
 @transaction.atomic

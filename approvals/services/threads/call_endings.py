@@ -5,9 +5,9 @@ from django.db.models import F, Q
 from approvals.core.calls import Call, CallStatus, Sign, action_of
 from approvals.core.values import Json, dumps
 from approvals.models import AuditEntry, Item, Thread, ToolCall
-from approvals.services import audit
-from approvals.services.access import THE_CONSOLE
 
+from .. import audit
+from ..access import THE_CONSOLE
 from . import store
 
 # A call is decided by its own item, or by one that names no call, which its evidence then says.

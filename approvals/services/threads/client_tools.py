@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from approvals.core.gateway.request import ClientRequest
 from approvals.models import Agent, GatedTool
-from approvals.services.errors import Forbidden
+
+from ..errors import Forbidden
 
 
 def note_gated(agent: Agent, names: Iterable[str]) -> None:

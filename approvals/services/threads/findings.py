@@ -11,9 +11,9 @@ from approvals.core.outcome import findings
 from approvals.core.outcome.findings import Code
 from approvals.core.votes import Action
 from approvals.models import CONSOLE, Batch, Finding, Resolution, Run, Thread, ToolCall
-from approvals.services import access, audit
-from approvals.services.access import Actor
 
+from .. import access, audit
+from ..access import Actor
 from .locking import lock_thread
 
 

@@ -13,9 +13,9 @@ from approvals.core.gateway.request import ClientCannotDecide, ClientRequest
 from approvals.core.items import Kind
 from approvals.core.values import Json
 from approvals.models import Agent, Item, Thread, ThreadStatus, Turn, encryption
-from approvals.services import access
-from approvals.services.access import Actor
 
+from .. import access
+from ..access import Actor
 from . import client_tools, store, turns
 from .locking import locked_threads, saving_changes
 

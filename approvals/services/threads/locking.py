@@ -10,8 +10,8 @@ from django.db.models import Count, Exists, QuerySet, Subquery
 from django.utils import timezone
 
 from approvals.models import ACTIVE, UNSETTLED, BatchStatus, Item, Thread, ThreadStatus
-from approvals.services.signals import Milestone, milestone, thread_changed
 
+from ..signals import Milestone, milestone, thread_changed
 from . import call_endings
 
 _STATUS_FOR_BATCH: dict[str, ThreadStatus] = {

@@ -11,11 +11,11 @@ from approvals.core.resume import history
 from approvals.core.runs import RunKind
 from approvals.core.values import Json, as_text, content_text
 from approvals.models import Agent, Thread, ThreadInput, ThreadStatus, encryption
-from approvals.services import access, audit
-from approvals.services.access import Actor
-from approvals.services.errors import ApplicationError, Conflict
-from approvals.services.runs import queue
 
+from .. import access, audit
+from ..access import Actor
+from ..errors import ApplicationError, Conflict
+from ..runs import queue
 from . import store
 from .locking import lock_thread
 

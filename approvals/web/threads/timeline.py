@@ -67,7 +67,7 @@ class Occurrence:
 
 
 class ShownCall:
-    """A chip. A call that a reask repeated is one chip with two attempts, so that it reads as what came of it."""
+    """A chip. A call that a reask repeated is one chip with two attempts, and shows the last one's status."""
 
     def __init__(self, attempts: list[Occurrence]) -> None:
         self.attempts, self.first, self.call = attempts, attempts[0].call, attempts[-1].call
@@ -191,7 +191,7 @@ class Timeline:
         return {each.call.number: ShownCall(chain) for each, chain in chains.items() if chain[0] is each}
 
     def _arrange(self, messages: list[Message]) -> None:
-        """Each chip follows the message that proposed it. A repeat may have taken its place there, or left it none."""
+        """Put each chip after the message that proposed it, or at the end of its run if no message lists it."""
         unplaced: dict[int, dict[int, ShownCall]] = defaultdict(dict)
         for number, chip in self.chips.items():
             unplaced[chip.first.run_number][number] = chip

@@ -2,7 +2,7 @@ from django.db import migrations
 
 
 class Migration(migrations.Migration):
-    dependencies = [("approvals", "0005_turns_data")]
+    dependencies = [("approvals", "0003_fill_new_columns")]
 
     operations = [
         migrations.RemoveField("run", "sender"),
