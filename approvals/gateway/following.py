@@ -69,8 +69,7 @@ class Follower:
             if tokens.authenticate(self._authorization) is None:
                 return self.break_off("signed_out", "The token is no longer valid.")
             self._checked_at = time.monotonic()
-        last_run = self._last_run()
-        thread = last_run.thread
+        thread = Thread.objects.only("version", "sequence", "status", "current_batch", "turn").get(pk=self.thread_id)
         page, with_calls = reading.next_page(thread, self._sequence, self._version, self.relay)
         self.relay.feed(page)
         self._sequence, self._version = page.sequence, thread.version if with_calls else self._version
@@ -78,7 +77,7 @@ class Follower:
         if self.behind or thread.status == ThreadStatus.RUNNING:
             self._held_at, self._held_until = None, math.inf
         elif self._held_at != _pause_of(thread) or self.held_for == 0:
-            self._finish_or_hold(last_run)
+            self._finish_or_hold(thread)
         if hub.closing and not self.ended:  # so that the client can catch up from another process
             self._interrupt(thread, store.load_conversation(thread))
         return self.relay.drain()
@@ -91,16 +90,13 @@ class Follower:
     def _end(self) -> None:
         self.ended, self._held_until = True, math.inf
 
-    def _last_run(self) -> Run:
-        return Run.objects.filter(thread=self.thread_id).select_related("thread").latest("number")
-
-    def _finish_or_hold(self, last_run: Run) -> None:
+    def _finish_or_hold(self, thread: Thread) -> None:
         """No run is under way, and the client has had every event."""
-        thread = last_run.thread
         conversation, client_ids = store.load_conversation(thread), gateway.client_ids(thread)
         stalled = thread.batches.filter(status=BatchStatus.STALLED)
         recoverable = thread.status != ThreadStatus.BLOCKED or any(map(recoveries.offer, stalled))
-        if _pause_of(self._last_run().thread) != _pause_of(thread):  # it moved on while this was read
+        last_run = Run.objects.filter(thread=thread).select_related("thread").latest("number")
+        if _pause_of(last_run.thread) != _pause_of(thread):  # it moved on while this was read
             self.behind = True
             return
         self.relay.last_run_was(last_run.number)

@@ -27,9 +27,10 @@ class Recording:
     """One claimed run, with what it has received. `flush` and `finish` can be repeated after a database error."""
 
     def __init__(self, claim: Claim, check_deadline: Callable[[], None] = lambda: None) -> None:
-        whole = Run.objects.defer(None).defer("batch__run__request")
         self.claim = claim
-        self.run = whole.select_related("thread__agent", "thread__input", "batch__run").get(pk=claim.run_id)
+        self.run = (
+            Run.objects.defer(None).select_related("thread__agent", "thread__input", "batch").get(pk=claim.run_id)
+        )
         self.fold = Fold(store.load_conversation(self.run.thread), _core_run(self.run), check_deadline)
         self.sequence = self.run.thread.sequence
         self.unstored: list[tuple[int, str]] = []  # frames, each with its sequence number
@@ -66,7 +67,7 @@ class Recording:
 
 def _core_run(run: Run) -> runs.Run:
     thread, items, answers = run.thread, store.last_turn_items(run.thread), []
-    if run.batch:
+    if run.batch_id:
         sent = store.with_ids(items, run.item_ids)
         answers = recovery.refusing(sent) if run.kind in runs.RELEASES else recovery.as_decided(sent)
     declared = (as_text(each.get("name")) for each in as_dicts(run.request.get("tools")))

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from approvals.core.items import Answer
 from approvals.core.outcome.findings import agent_url_changed
-from approvals.models import Run, RunStatus, Thread, encryption
+from approvals.models import Batch, Run, RunStatus, Thread, encryption
 
 from .. import audit
 from ..access import THE_CONSOLE
@@ -46,15 +46,19 @@ def mark_sent(claim: Claim, run: Run, answers: Sequence[Answer]) -> None:
     The runner calls this when it has connected, and sends the request's body only once this has committed.
     """
     url = run.thread.agent.url
-    with lock_for_progress([claim.thread_id]) as (thread,):
+    with lock_for_progress([claim.thread_id]):
         sent = {"status": RunStatus.SENT, "sent_at": timezone.now(), "agent_url": url, "error": ""}
         if not claims.claimed_runs([claim]).filter(sent_at=None).update(**sent, due_at=claims.lease_end()):
             claims.update_claimed([claim])  # it is lost, unless this repeats a commit that only seemed to fail
-        elif run.batch:
-            audit.record(THE_CONSOLE, "resume.sent", thread, batch=str(run.batch_id), run=str(run.pk), kind=run.kind)
-        _require_deliverable(thread, answers)
-        if run.batch and run.batch.was_asked_elsewhere(url):
-            findings.raise_new(thread, run.pk, None, [agent_url_changed(f"run-{run.number}")])
+        elif run.batch_id:
+            audit.record(
+                THE_CONSOLE, "resume.sent", run.thread, batch=str(run.batch_id), run=str(run.pk), kind=run.kind
+            )
+        if run.batch_id:
+            batch = Batch.objects.select_related("thread__agent", "run").defer("run__request").get(pk=run.batch_id)
+            _require_deliverable(batch.thread, answers)
+            if batch.was_asked_elsewhere(url):
+                findings.raise_new(batch.thread, run.pk, None, [agent_url_changed(f"run-{run.number}")])
 
 
 def _require_deliverable(thread: Thread, answers: Sequence[Answer]) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Count, Exists, QuerySet, Subquery
+from django.db.models import Case, Count, Exists, F, QuerySet, Subquery, When
 from django.utils import timezone
 
 from approvals.models import ACTIVE, UNSETTLED, BatchStatus, Item, Thread, ThreadStatus
@@ -46,11 +46,13 @@ def saving_changes(thread: Thread) -> Iterator[None]:
 def lock_for_progress(thread_ids: Collection[UUID]) -> Iterator[list[Thread]]:
     """A cheaper `lock_thread` for many threads whose runs go on. Their status stays, and only `sequence` may be set."""
     with transaction.atomic():
-        threads, now = list(locked_threads().filter(pk__in=thread_ids).order_by("pk")), timezone.now()
+        rows = Thread.objects.filter(pk__in=thread_ids)
+        threads = list(rows.select_for_update().only("version", "sequence").order_by("pk"))
         for thread in threads:
-            thread.version, thread.updated_at = thread.version + 1, now
+            thread.version += 1
         yield threads
-        Thread.objects.bulk_update(threads, ["version", "sequence", "updated_at"])
+        sequence = Case(*(When(pk=thread.pk, then=thread.sequence) for thread in threads))
+        rows.update(version=F("version") + 1, sequence=sequence, updated_at=timezone.now())
         for thread in threads:
             _announce(thread, streaming=True)
 
