@@ -89,6 +89,9 @@ class Managed(Page):
 
         return Form
 
+    def save_form(self, request: HttpRequest, form: Any, change: bool) -> Any:
+        return form.instance
+
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         """The service has saved it already."""
 

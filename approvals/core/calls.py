@@ -64,7 +64,7 @@ class Sign(StrEnum):
     GARBLED = "garbled"
     OMITTED = "omitted"
     RELEASED = "released"
-    COVERED = "covered"  # by the answer to an item that names no call; its text is what that answer came to
+    COVERED = "covered"  # answered by an item that names no call; the evidence's text is that action
     UNANSWERED = "unanswered"
 
 

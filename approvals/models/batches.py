@@ -54,7 +54,7 @@ class Batch(Record):
     def __str__(self) -> str:
         return f"Batch {self.number}"
 
-    def was_asked_elsewhere(self, agent_url: str) -> bool:
+    def has_agent_url_changed(self, agent_url: str) -> bool:
         """Whether the run that paused is known to have gone to another URL."""
         return self.run.agent_url not in ("", agent_url)
 

@@ -24,7 +24,7 @@ function revoke(code) {
   return new Error(REVOKED[code]);
 }
 
-/** The server's JSON answer, also if it is a refusal. Anything else throws, with a message for the reviewer. */
+/** The server's JSON answer, also if it is an error. Anything else throws, with a message for the reviewer. */
 export async function ask(url, body) {
   const headers = { "X-Requested-With": "fetch" };
   const options = { method: body ? "POST" : "GET", body, headers, cache: "no-store", signal: AbortSignal.timeout(60_000) };

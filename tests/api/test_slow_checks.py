@@ -39,7 +39,7 @@ def test_a_keyed_submit_is_answered_again_though_its_batch_is_no_longer_open(pla
 
 @pytest.mark.parametrize("draft", [{}, {"$schema": "http://json-schema.org/draft-07/schema#"}], ids=str)
 def test_a_local_reference_is_checked_at_once_and_a_bomb_of_them_is_given_up(draft):
-    assert [path for path, _ in problems(TREE | draft, {"parts": [{"size": "big"}]}, quickly=True)] == [
+    assert [path for path, _ in problems(TREE | draft, {"parts": [{"size": "big"}]}, steps=2000)] == [
         ["parts", 0, "size"]
     ]
     levels = {str(level): {"allOf": [{"$ref": f"#/definitions/{level + 1}"}] * 2} for level in range(40)}
@@ -49,4 +49,11 @@ def test_a_local_reference_is_checked_at_once_and_a_bomb_of_them_is_given_up(dra
         "allOf": [{"$ref": "#/definitions/0"}],
     }
     with pytest.raises(TooSlow):
-        problems(bomb | draft, {"a": {}}, quickly=True)
+        problems(bomb | draft, {"a": {}}, steps=2000)
+
+
+def test_a_long_value_or_a_nested_draft_is_left_to_the_subprocess():
+    for schema, value in [(TREE, {"size": "x" * 400_000}), ({"const": {"$schema": "u"}}, {"$schema": "u"})]:
+        with pytest.raises(TooSlow):
+            problems(schema, value, steps=2000)
+    assert problems({"const": {"$schema": "u"}}, {"$schema": "u"}) == []

@@ -83,14 +83,16 @@ def _without_result(fold: Fold, items: Sequence[Item]) -> list[Item]:
     return [item for item in items if not ((call := _call(fold, item)) and call.ran)]
 
 
-def _stall(fold: Fold, outcome: Outcome, shown: Stall, pending: Sequence[Item] | None = None) -> bool:
+def _stall(fold: Fold, outcome: Outcome, observed: Stall, pending: Sequence[Item] | None = None) -> bool:
     """Stall the batch as the table in `stalls` says, and add the warning. False if it does not stall."""
-    if (stall := stalls.stall_after(fold.run.kind, shown)) is None:
+    if (stall := stalls.stall_after(fold.run.kind, observed)) is None:
         return False
     sent = [answer.item for answer in fold.run.answers]
     outcome.stall, outcome.pending = stall, _without_result(fold, sent) if pending is None else pending
-    told = shown if shown == Stall.UNDELIVERED else stall
-    outcome.findings += findings.about_stall(told, outcome.error, outcome.dialect, _subject(fold), fold.end.sequence)
+    warned_as = observed if observed == Stall.UNDELIVERED else stall
+    outcome.findings += findings.about_stall(
+        warned_as, outcome.error, outcome.dialect, _subject(fold), fold.end.sequence
+    )
     return True
 
 
@@ -125,18 +127,20 @@ def _failed(fold: Fold, code: str, message: str) -> Outcome:
     cause = (message or "the agent gave no reason") + (f" ({code[:100]})" if code else "")
     outcome, run = Outcome(Result.FAILED, fold.recorder.dialect, cause), fold.run
     at_once = fold.reader.readable_events <= 1 + fold.end.started
-    shown = None if fold.recorder.saw_a_result else outcome.dialect.refusal(code, message, at_once=at_once)
-    if shown is None or not (run.resumes or shown == Stall.HELD):
+    observed = None if fold.recorder.saw_a_result else outcome.dialect.refusal(code, message, at_once=at_once)
+    if observed is None or not (run.resumes or observed == Stall.HELD):
         outcome.findings.append(findings.run_failed(cause, _subject(fold), fold.end.sequence))
         return outcome
     _nothing_ran(fold)
-    pending = _last_batch_without_result(fold) if shown == Stall.HELD else None
-    if shown == Stall.FORGOTTEN:
+    pending = _last_batch_without_result(fold) if observed == Stall.HELD else None
+    if observed == Stall.FORGOTTEN:
         _confirm_release(fold)
         delivered = (call for call in fold.recorder.answered if call.decision and not call.refused)
         if any(call.status == CallStatus.UNCONFIRMED for call in delivered):
-            shown, pending = Stall.SPENT, []
-    _stall(fold, outcome, shown, pending)
+            observed, pending = Stall.SPENT, []
+    elif run.kind in (RunKind.RELEASE, RunKind.RESEND_REMAINING):  # whatever the error, it refused a recovery's answers
+        observed = Stall.INVALID
+    _stall(fold, outcome, observed, pending)
     return outcome
 
 
@@ -181,17 +185,17 @@ def _finished(fold: Fold, now: datetime) -> Outcome:
     # The protocol has a client finish such a run, so that later versions can add outcomes.
     if ended_as not in ("success", "cancelled") and not asked.items:
         outcome.findings.append(findings.outcome_unknown(_subject(fold), fold.end.sequence))
-    stuck = outcome.dialect.hold(_aftermath(fold, asked))
-    if stuck and stuck.progress and fold.run.releases:  # the same release goes on, so people need no warning
-        outcome.stall, outcome.pending = stuck.stall, stuck.items
+    hold = outcome.dialect.hold(_aftermath(fold, asked))
+    if hold and hold.progress and fold.run.releases:  # the same release goes on, so people need no warning
+        outcome.stall, outcome.pending = hold.stall, hold.items
         return outcome
-    if stuck and stuck.stall != Stall.WOULD_RERUN:
-        if stuck.stall == Stall.FORGOTTEN:
+    if hold and hold.stall != Stall.WOULD_RERUN:
+        if hold.stall == Stall.FORGOTTEN:
             outcome.error = "it went on as if the thread were new"
             _nothing_ran(fold)
-        elif stuck.stall == Stall.REISSUED and fold.run.releases:
+        elif hold.stall == Stall.REISSUED and fold.run.releases:
             outcome.error = "it asked again after every call was rejected"
-        if _stall(fold, outcome, stuck.stall, stuck.items) or fold.run.resumes:
+        if _stall(fold, outcome, hold.stall, hold.items) or fold.run.resumes:
             return outcome
     _confirm_release(fold)
     if asked.items:
@@ -203,8 +207,8 @@ def _finished(fold: Fold, now: datetime) -> Outcome:
             )
         if fold.run.resumes and any(item.call_number is None for item in asked.repeats):
             outcome.findings.append(findings.question_reissued(_subject(fold), fold.end.sequence))
-    if stuck:
-        _stall(fold, outcome, stuck.stall, [])
+    if hold:
+        _stall(fold, outcome, hold.stall, [])
     return outcome
 
 

@@ -1,4 +1,4 @@
-"""Matching what an agent reports to its call, and deciding what that proves: a result, a refusal, or nothing."""
+"""Deciding what a report about a call proves: a result, a refusal, or nothing."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -6,7 +6,6 @@ from typing import Any
 from .. import dialects
 from ..calls import MAY_HAVE_RUN, Call, CallStatus, EventRef, Sign
 from ..conversation import Conversation
-from ..dialects.base import Dialect
 from ..resume.history import NOTE_PREFIX
 from ..runs import Run
 from ..values import Json, content_text, parsed, same
@@ -92,7 +91,7 @@ class EvidenceRecorder:
         if not (unchanged or call.refused or call.arguments is None):
             call.note(Sign.CHANGED, ref, text)
 
-    def adopt(self, call_id: str, name: str, arguments: Any) -> Call | None:
+    def match_under_new_id(self, call_id: str, name: str, arguments: Any) -> Call | None:
         """The approved call, if any, that a hosted runtime is now running under this new id."""
         known = self.conversation.latest(call_id)
         if known and (known.call_id == call_id or known in self.answered):  # only an old alias is free for reuse
@@ -116,7 +115,7 @@ class EvidenceRecorder:
                 call.show_refusal()
 
     def _meaning(self, call: Call, report: Report) -> Sign | None:
-        if report.text.startswith(NOTE_PREFIX) or (call.action and _is_echo(call, report.text, self.dialect)):
+        if report.text.startswith(NOTE_PREFIX) or (call.action and _is_echo(call, report.text)):
             return Sign.PLACEHOLDER
         return self.dialect.meaning(report.text)
 
@@ -199,14 +198,14 @@ def _echoes_the_client(call: Call, report: Report) -> bool:
     return from_client and report.content == call.result
 
 
-def _is_echo(call: Call, text: str, dialect: Dialect) -> bool:
+def _is_echo(call: Call, text: str) -> bool:
     """Whether a tool message is the answer that the console sent, handed back."""
     # A tool that asks a question may well return the answer, but a yes alone does not say that it went on to run.
     sent = [each for each in call.sent_payloads if call.action != Action.RESPOND or verdict_of(each)]
     if call.approved or call.refused:
         sent.append({"approved": call.approved})
-    # Calls that the first release stored have no `sent_payloads`. What was an echo then is one still.
+    # Calls that the first release stored have no `sent_payloads`. For those, go by the stored placeholder.
     if not call.sent_payloads and any(entry["text"] == text[:_EXCERPT] for entry in call.signs(Sign.PLACEHOLDER)):
         return True
-    echo = dialect.echoed(parsed(text))
-    return any(same(echo, dialect.echoed(each)) for each in sent)
+    echo = dialects.STANDARD.echoed(parsed(text))
+    return any(same(echo, dialects.STANDARD.echoed(each)) for each in sent)

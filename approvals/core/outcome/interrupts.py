@@ -73,7 +73,7 @@ class Interrupts:
                 call.note(Sign.ASKED_AGAIN, ref)
         if call.ran:
             call.note(Sign.ASKED_TOO_LATE, ref)
-        if item.kind == Kind.APPROVAL:  # which speaks for the call from now on, where a question may not
+        if item.kind == Kind.APPROVAL:  # it replaces earlier answers that named no call
             call.uncover()
         call.note(Sign.ASKED, ref)
         call.move(CallStatus.WAITING)

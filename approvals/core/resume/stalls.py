@@ -3,11 +3,11 @@
 A run that goes wrong shows one of the stalls in `runs.Stall`. What that means for the batch depends on what the run
 was for:
 
-- A message or a follow-up carries no decision. If it is lost or refused, no batch is stuck, so there is only a warning.
+- A message or a follow-up carries no decision. If it is lost or cut, no batch is stuck, so there is only a warning.
 - A resume or a resend carries people's decisions, so the batch stalls as the run showed.
-- `resend_remaining` and a release are recoveries. If one never arrives, the batch goes back to the stall that it came
-  from. If the agent refuses its answers, nobody can correct them, because no person wrote them. And a release has
-  already rejected everything, so if the agent still asks again, nothing safe is left to try.
+- `resend_remaining` and a release, which rejects the whole batch so that it can be asked for again, are recoveries.
+  If one never arrives, the batch goes back to the stall that it came from. If the agent refuses its answers, nobody
+  can correct them, because no person wrote them. If it asks again after a release, nothing safe is left to try.
 - A close gives the batch up. It stays closed, unless the agent says that it is still waiting.
 
 Two cases need more than the table, and `outcome/conclusion.py` handles them: a release that the agent is taking one
@@ -34,9 +34,9 @@ _STALL_AFTER: dict[Stall, tuple[Stall | None, ...]] = {
     # The run showed    message, follow-up  resume, resend     resend_remaining   release            close
     Stall.UNDELIVERED: (None,               Stall.UNDELIVERED, Stall.PARTIAL,     Stall.REISSUED,    None),
     Stall.UNKNOWN:     (None,               Stall.UNKNOWN,     Stall.UNKNOWN,     Stall.UNKNOWN,     None),
-    Stall.FORGOTTEN:   (None,               Stall.FORGOTTEN,   Stall.FORGOTTEN,   Stall.FORGOTTEN,   None),
-    Stall.SPENT:       (None,               Stall.SPENT,       Stall.SPENT,       Stall.SPENT,       None),
-    Stall.INVALID:     (None,               Stall.INVALID,     Stall.HELD,        Stall.HELD,        None),
+    Stall.FORGOTTEN:   (Stall.FORGOTTEN,    Stall.FORGOTTEN,   Stall.FORGOTTEN,   Stall.FORGOTTEN,   None),
+    Stall.SPENT:       (Stall.SPENT,        Stall.SPENT,       Stall.SPENT,       Stall.SPENT,       None),
+    Stall.INVALID:     (Stall.INVALID,      Stall.INVALID,     Stall.HELD,        Stall.HELD,        None),
     Stall.PARTIAL:     (Stall.PARTIAL,      Stall.PARTIAL,     Stall.PARTIAL,     Stall.PARTIAL,     Stall.PARTIAL),
     Stall.REISSUED:    (Stall.REISSUED,     Stall.REISSUED,    Stall.REISSUED,    Stall.HELD,        Stall.HELD),
     Stall.HELD:        (Stall.HELD,         Stall.HELD,        Stall.HELD,        Stall.HELD,        Stall.HELD),
@@ -91,9 +91,9 @@ OFFERS: dict[str, Offer] = {
 }
 
 
-def stall_after(kind: str, shown: Stall) -> Stall | None:
+def stall_after(kind: str, observed: Stall) -> Stall | None:
     """How the batch stalls, if it does, after a run of this kind has shown this."""
-    return _STALL_AFTER[shown][_COLUMNS[kind]]
+    return _STALL_AFTER[observed][_COLUMNS[kind]]
 
 
 def step_without_a_person(

@@ -8,7 +8,7 @@ from jsonschema.exceptions import SchemaError, ValidationError
 from jsonschema.validators import validator_for
 from referencing.exceptions import Unresolvable
 
-from ..values import walk
+from ..values import as_dict, dumps, walk
 from .bounded import TooSlow, first_errors
 
 # Where in the value, and what is wrong there.
@@ -16,23 +16,25 @@ Problem = tuple[list[str | int], str]
 
 # A single step of one of these can take long.
 _SLOW_KEYWORDS = frozenset({"pattern", "patternProperties", "unevaluatedItems", "unevaluatedProperties", "uniqueItems"})
-_MOST_PARTS, _MOST_STEPS = 500, 5000
+_MOST_PARTS, _LONGEST_VALUE = 500, 10_000
 
 
-def _is_small(value: Any) -> bool:
-    return len(list(islice(walk(value), _MOST_PARTS + 1))) <= _MOST_PARTS
+def _may_be_slow(schema: Any, value: Any) -> bool:
+    """Whether counting the steps is not enough. A `$schema` inside the schema would end the counting."""
+    root, *inner = parts = list(islice(walk(schema), _MOST_PARTS + 1))
+    keywords = {key for part in inner for key in as_dict(part)}
+    is_large = len(parts) > _MOST_PARTS or len(dumps(value)) > _LONGEST_VALUE
+    return is_large or "$schema" in keywords or not _SLOW_KEYWORDS.isdisjoint([*keywords, *as_dict(root)])
 
 
-def problems(schema: Any, value: Any, *, quickly: bool = False) -> list[Problem]:
-    """What is wrong with the value. With `quickly`, it raises `TooSlow` rather than take more than a moment."""
-    if quickly and not (_is_small(schema) and _is_small(value)):
-        raise TooSlow
-    if quickly and any(isinstance(part, dict) and _SLOW_KEYWORDS & part.keys() for part in walk(schema)):
+def problems(schema: Any, value: Any, *, steps: int | None = None) -> list[Problem]:
+    """What is wrong with the value. With `steps`, it raises `TooSlow` rather than take more than that many."""
+    if steps is not None and _may_be_slow(schema, value):
         raise TooSlow
     try:
         draft = validator_for(schema, default=Draft202012Validator)
         draft.check_schema(schema)
-        errors = first_errors(draft, schema, value, count=20, steps=_MOST_STEPS if quickly else None)
+        errors = first_errors(draft, schema, value, count=20, steps=steps)
         return [_located(error) for error in errors]
     except TooSlow:
         raise

@@ -90,7 +90,7 @@ class Fold:
         self._messages.sync()
 
     def close(self) -> None:
-        self.call_events.end_all()
+        self.call_events.end_all(self.check_deadline)
         self.sync()
         self.recorder.close()
 
@@ -103,9 +103,9 @@ class Fold:
 
     def _treat_as_replayed(self) -> None:
         """Another run follows in the same stream, so the one before it was a replay of history."""
-        self.call_events.end_all()
+        self.call_events.end_all(self.check_deadline)
         self.sync()
-        self.replays.undo(self.conversation, self.run.number)
+        self.replays.undo(self.conversation, self.run.number, self.check_deadline)
         self.recorder.restated.clear()
         self.end, self.call_events = RunEnd(sequence=self.end.sequence), ToolCallEvents(self.recorder)
         self._messages = StreamedMessages(self.conversation, self.run.number)
@@ -183,6 +183,7 @@ class Fold:
             self.call_events.end(call_id_of(event))
 
     def _call_result(self, event: Json) -> None:
+        """Match a result to the latest call with its id, or in a replay to the old call that it repeats."""
         report = report_of(event, self.ref, event.get("messageId"))
         self.call_events.end(report.call_id)
         original = self.replays.originals.get(report.call_id)

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..calls import Call
 from ..conversation import Conversation, Message
-from ..values import content_text
+from ..values import canonical, content_text, parsed
 
 # Some agents give every call the same id. Of the calls that share an id and one more fact, only so many are compared.
 _MOST_COMPARED = 5
@@ -51,7 +51,12 @@ class KnownHistory:
         On a tie the earlier comes first, so that an old result is never credited to a call that has yet to run.
         """
         by_fact = self._by_fact(call_id)
-        facts = ("any", ("turn", turn), ("message", message_id), ("arguments", "".join(arguments.split())))
+        facts = (
+            "any",
+            ("turn", turn),
+            ("message", message_id),
+            ("arguments", canonical(parsed(arguments)) if len(by_fact["any"]) > _MOST_COMPARED else ""),
+        )
         alike = {call for fact in facts for call in islice(by_fact.get(fact, ()), _MOST_COMPARED)}
         alike.update(islice(reversed(by_fact["any"]), _MOST_COMPARED))
 
@@ -74,14 +79,18 @@ class KnownHistory:
     def _by_fact(self, call_id: str) -> dict[Hashable, OrderedDict[Call, None]]:
         if call_id not in self._unlisted:
             by_fact = self._unlisted[call_id] = defaultdict(OrderedDict)
-            for call in self._conversation.occurrences(call_id):
-                facts = self._indexed_as[call_id, call.number] = set(self._facts(call))
+            for call in (calls := self._conversation.occurrences(call_id)):
+                facts = self._indexed_as[call_id, call.number] = set(
+                    self._facts(call, with_arguments=len(calls) > _MOST_COMPARED)
+                )
                 for fact in facts:
                     by_fact[fact][call] = None
         return self._unlisted[call_id]
 
-    def _facts(self, call: Call) -> Iterator[Hashable]:
+    def _facts(self, call: Call, *, with_arguments: bool) -> Iterator[Hashable]:
         if parent := self.parents.get(call.number):
             yield from ("any", ("turn", self._turns[call.number]), ("message", parent.message_id))
-            yield from (("arguments", "".join(text.split())) for text in call.argument_sources.values())
+            if with_arguments:
+                accounts = [call.arguments, *map(parsed, call.argument_sources.values())]
+                yield from (("arguments", canonical(each)) for each in accounts)
             yield "result", content_text(call.result)

@@ -1,5 +1,7 @@
 """Some agents replay earlier runs first, in the same stream. This removes what such a replay added."""
 
+from collections.abc import Callable
+
 from ..calls import Call, Sign
 from ..conversation import Conversation, Origin
 
@@ -11,8 +13,9 @@ class Replays:
         self.originals: dict[str, Call] = {}  # by id: old calls that a replay announced, whose results may follow
         self.left_open: set[int] = set()  # the numbers of the calls that only a replay announced, with no result
 
-    def undo(self, conversation: Conversation, run_number: int) -> None:
+    def undo(self, conversation: Conversation, run_number: int, check_deadline: Callable[[], None]) -> None:
         for call in list(conversation.calls.values()):
+            check_deadline()
             call.evidence = [e for e in call.evidence if e["run"] != run_number or e["kind"] not in _SECOND_RESULTS]
             if call.run_number == run_number:
                 older = (each for each in conversation.occurrences(call.call_id) if each.run_number < run_number)

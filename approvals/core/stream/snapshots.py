@@ -133,13 +133,14 @@ class SnapshotMerge:
         return previous is not None and previous.fits(text) and previous not in self._before_this_turn
 
     def _unseen_call(self, call_id: str, name: str, text: str) -> Call:
-        if approved := self._recorder.adopt(call_id, name, parsed(text)):
+        if approved := self._recorder.match_under_new_id(call_id, name, parsed(text)):
             return approved
         call = self._conversation.add_call(call_id, name, self._run.number)
         call.note(Sign.ANNOUNCED, self._ref)
         return call
 
     def _tool_message(self, message: Json) -> None:
+        """Match a result to the nearest call before it that has its id."""
         report = report_of(message, self._ref, message.get("id"))
         call = self._nearest.get(report.call_id) or self._conversation.latest(report.call_id)
         if call is None:

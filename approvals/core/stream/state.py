@@ -51,12 +51,12 @@ class Predictions:
         self.baselines: dict[str, Json] = {}  # by call id, then by key: its `argument`, and its value `before` the call
 
     def note_call(self, call_id: str, tool: str, state: Any) -> None:
-        baseline: Json = {}
-        for prediction in self.declared:
-            if prediction.get("tool") == tool and (key := as_text(prediction.get("state_key"))):
-                baseline[key] = {"argument": as_text(prediction.get("tool_argument")) or "*"}
-                if key in as_dict(state):
-                    baseline[key]["before"] = copy.deepcopy(state[key])
+        of_tool = {as_text(each.get("state_key")): each for each in self.declared if each.get("tool") == tool}
+        baseline: Json = {
+            key: {"argument": as_text(each.get("tool_argument")) or "*"} for key, each in of_tool.items() if key
+        }
+        for key in baseline.keys() & as_dict(state).keys():
+            baseline[key]["before"] = copy.deepcopy(state[key])
         if baseline:
             self.baselines.setdefault(call_id, baseline)
 

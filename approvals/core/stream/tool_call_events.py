@@ -1,5 +1,6 @@
 """Putting tool calls together from their events. Agents reuse ids, so each may be a new call or a known one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from .. import dialects
@@ -109,8 +110,9 @@ class ToolCallEvents:
         for call_id in [call_id for call_id, draft in self._open.items() if draft.call is None]:
             self.end(call_id)
 
-    def end_all(self) -> None:
+    def end_all(self, check_deadline: Callable[[], None]) -> None:
         for call_id in list(self._open):
+            check_deadline()
             self.end(call_id)
 
     def _identify(self, draft: _Draft) -> Call | None:
@@ -121,7 +123,7 @@ class ToolCallEvents:
             self.pause.helpers[draft.call_id] = Helper(draft.call_id, draft.name, text, guards)
             return None
         known = self._conversation.latest(draft.call_id)
-        if twin := self._recorder.adopt(draft.call_id, draft.name, arguments):
+        if twin := self._recorder.match_under_new_id(draft.call_id, draft.name, arguments):
             known = twin
         elif known is None or not self._is_same(known, draft, arguments):
             return self._new_call(draft)

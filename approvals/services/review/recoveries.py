@@ -73,7 +73,7 @@ def _require_stalled(actor: Actor, thread: Thread, batch: Batch, version: int | 
     return batch
 
 
-def go_on_unasked(batch: Batch, run: Run) -> None:
+def recover_automatically(batch: Batch, run: Run) -> None:
     """The run has just stalled the batch. Close or recover it, where that needs no person."""
     thread = batch.thread
     step = stalls.step_without_a_person(

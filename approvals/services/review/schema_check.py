@@ -12,13 +12,14 @@ from approvals.core.schemas import validation
 from approvals.core.schemas.bounded import TooSlow
 
 SECONDS = 5
+_STEPS = 2000  # for all the cases together, if they are to be checked in this process
 _MEMORY = 1024**3
 
 
 def check(cases: Sequence[tuple[Any, Any]]) -> list[list[validation.Problem]]:
     """The problems of each pair of a schema and a value."""
     with contextlib.suppress(TooSlow):
-        return [validation.problems(*case, quickly=True) for case in cases]
+        return [validation.problems(*case, steps=_STEPS // len(cases)) for case in cases]
     try:
         done = subprocess.run(
             [sys.executable, "-m", __name__],

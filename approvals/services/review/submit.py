@@ -55,12 +55,12 @@ def submit(*, actor: Actor, batch: Batch, version: int | None, own_votes: ValidV
         changed = tally.recount(items)
         if undecided := sum(item.decision is None for item in items):
             raise Conflict("undecided_items", f"{undecided} of {len(items)} items are not decided yet.")
-        _require_as_seen(changed, cast)
+        _require_unchanged_decisions(changed, cast)
         queue_resume(actor, batch, items)
     return batch
 
 
-def _require_as_seen(changed: Sequence[Item], cast: Mapping[Item, Decision]) -> None:
+def _require_unchanged_decisions(changed: Sequence[Item], cast: Mapping[Item, Decision]) -> None:
     """Refuse the submit if a decision is not the one that the submitter saw or sent."""
     if any(item not in cast for item in changed):
         raise Conflict("stale_batch", "An item has expired, or a vote no longer counts. Look at the batch again.")
@@ -84,7 +84,7 @@ def queue_resume(actor: Actor, batch: Batch, items: Sequence[Item]) -> None:
     batch.submitted_by, batch.submitted_at, batch.next_expiry = actor.name, timezone.now(), None
     batches.set_status(batch, BatchStatus.SUBMITTED)
     if thread.needs_attention:
-        findings.resolve_by_recovery(batch)  # `loop_stopped` asks for exactly this submit
+        findings.resolve_by_recovery(batch)  # such as the warning that automatic cancels have stopped
     described = [{**votes.describe(item, decision), "by": decision.by} for item, decision in decided]
     audit.record(actor, "batch.submitted", thread, batch=str(batch.pk), decisions=described)
     run = queue.next_run(thread, RunKind.RESUME, batch=batch)

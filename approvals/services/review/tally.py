@@ -1,4 +1,4 @@
-"""Counting approvals: which votes still count, and the decision that they add up to."""
+"""Counting approvals: which votes still count. `core.votes.add_up` then turns those into a decision."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -53,17 +53,17 @@ def count(items: Sequence[Item]) -> dict[Item, Tally]:
 def recount(items: Sequence[Item]) -> list[Item]:
     """Count the votes on an open batch's items and store the decisions. Returns the items whose decision changed."""
     changed: dict[str, list[Item]] = defaultdict(list)  # by decision, because most of a batch gets the same one
-    flipped: dict[bool, list[UUID]] = {True: [], False: []}
+    to_mark: dict[bool, list[UUID]] = {True: [], False: []}
     for item, tally in count(items).items():
-        flipped[True] += [vote.pk for vote in tally.counted if not vote.counts]
-        flipped[False] += [vote.pk for vote in tally.discounted if vote.counts]
+        to_mark[True] += [vote.pk for vote in tally.counted if not vote.counts]
+        to_mark[False] += [vote.pk for vote in tally.discounted if vote.counts]
         decision = tally.decision and asdict(tally.decision)
         if dumps(decision) != dumps(item.decision):
             item.decision = decision
             changed[dumps(decision)].append(item)
     for group in changed.values():
         Item.objects.filter(pk__in=[item.pk for item in group]).update(decision=group[0].decision)
-    for counts, ids in flipped.items():
+    for counts, ids in to_mark.items():
         Vote.objects.filter(pk__in=ids).update(counts=counts)
     return [item for group in changed.values() for item in group]
 

@@ -36,8 +36,8 @@ def apply_outcome(thread: Thread, run: Run, fold: Fold, outcome: Outcome) -> Non
     if thread.needs_attention:  # it had warnings before this run
         findings.resolve_by_evidence(thread, run, found)
     if stalled:
-        recoveries.go_on_unasked(stalled, run)
-    elif opened and run.kind != RunKind.MESSAGE:  # a turn's first run has no approvals behind it
+        recoveries.recover_automatically(stalled, run)
+    elif opened and run.kind != RunKind.MESSAGE:  # approvals carry over only within a turn
         carry_over(opened, fold.conversation)
     elif answered and again and outcome.result == Result.FINISHED:
         recoveries.queue_follow_up(answered, store.load_conversation(thread), again, carry=True)

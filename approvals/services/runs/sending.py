@@ -27,7 +27,8 @@ class Undeliverable(Exception):
 
 def prepare(run: Run, answers: Sequence[Answer]) -> dict[str, str]:
     """Returns the headers to send: the turn's forwarded ones, and over those the agent's own."""
-    if run.attempts > 1:  # so that a resume stops waiting for an unreachable agent once it may no longer be sent
+    # `mark_sent` counts in any case. A run that has waited is counted now too, so that it does not even connect.
+    if run.attempts > 1 or timezone.now() - run.created_at > timedelta(seconds=1):
         _require_deliverable(run.thread, answers)
     agent = run.thread.agent
     try:
@@ -49,7 +50,7 @@ def mark_sent(claim: Claim, run: Run, answers: Sequence[Answer]) -> None:
     with lock_for_progress([claim.thread_id]):
         sent = {"status": RunStatus.SENT, "sent_at": timezone.now(), "agent_url": url, "error": ""}
         if not claims.claimed_runs([claim]).filter(sent_at=None).update(**sent, due_at=claims.lease_end()):
-            claims.update_claimed([claim])  # it is lost, unless this repeats a commit that only seemed to fail
+            claims.update_claimed([claim])  # raises `ClaimLost`, unless an earlier try marked it as sent
         elif run.batch_id:
             audit.record(
                 THE_CONSOLE, "resume.sent", run.thread, batch=str(run.batch_id), run=str(run.pk), kind=run.kind
@@ -57,7 +58,7 @@ def mark_sent(claim: Claim, run: Run, answers: Sequence[Answer]) -> None:
         if run.batch_id:
             batch = Batch.objects.select_related("thread__agent", "run").defer("run__request").get(pk=run.batch_id)
             _require_deliverable(batch.thread, answers)
-            if batch.was_asked_elsewhere(url):
+            if batch.has_agent_url_changed(url):
                 findings.raise_new(batch.thread, run.pk, None, [agent_url_changed(f"run-{run.number}")])
 
 

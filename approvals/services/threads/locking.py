@@ -26,7 +26,7 @@ def locked_threads() -> QuerySet[Thread]:
 
 @contextmanager
 def lock_thread(thread_id: UUID) -> Iterator[Thread]:
-    """One transaction that holds the thread's lock. What is read inside it stays current until it ends."""
+    """One transaction that holds the thread's lock. The thread's own rows stay as they are read inside it."""
     with transaction.atomic(), saving_changes(thread := locked_threads().get(pk=thread_id)):
         yield thread
 

@@ -37,7 +37,7 @@ def _answer(request: HttpRequest, actor: Actor, thread_id: UUID, act: Callable[[
     except ApplicationError as error:
         if is_scripted(request):
             editor = _drawn(error.editor) if isinstance(error, _AtFields) else {}
-            return current(request, actor, thread_id, error.status, refusal=error.detail, **editor)
+            return current(request, actor, thread_id, error.status, error=error.detail, **editor)
         if error.status in (403, 404):
             raise
         messages.error(request, error.detail)

@@ -157,7 +157,7 @@ class Review:
         for item in items:
             if item.call_number:
                 self.numbers_by_call[item.call_number].append(item.position + 1)
-        self.has_url_changed = batch.was_asked_elsewhere(thread.agent.url)
+        self.has_url_changed = batch.has_agent_url_changed(thread.agent.url)
         counts, precedents = tally.count(items), _precedents(thread, items)
         self.cards = [Card(self, item, counts[item], precedents[item]) for item in items]
         self.barred = any(actor.rights.user_id in card.count.deciders.barred for card in self.cards)

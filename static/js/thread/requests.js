@@ -60,11 +60,11 @@ export function post(url, body = new URLSearchParams()) {
 /** Send a form, and show the answer. `saved` runs before the page is redrawn, if it was accepted. */
 export async function send(url, body, { isVote = false, saved } = {}) {
   const answer = await post(url, body);
-  if (!answer.refusal) saved?.();
-  redraw(answer.html, isVote && !answer.refusal ? 1 : 0);
-  if (answer.refusal) tell(answer.refusal);
+  if (!answer.error) saved?.();
+  redraw(answer.html, isVote && !answer.error ? 1 : 0);
+  if (answer.error) tell(answer.error);
   // A submit that waits behind a refused vote was meant for a batch with that vote in it.
-  if (answer.refusal && isVote) surprise();
+  if (answer.error && isVote) surprise();
   return answer;
 }
 

@@ -3,7 +3,7 @@
 import { cameByShortcut, isField, noteLeavingByShortcut, onKeys } from "../keys.js";
 import { tell } from "../notice.js";
 import { pauseKeys } from "../pause.js";
-import { actAsSeen, leave } from "./acts.js";
+import { actAsSeen, leave } from "./actions.js";
 import { advance, bringIntoView, current, isInView, isPartlyInView, move, setWaiting } from "./current.js";
 import { focusField, reasonBox } from "./drafts.js";
 import { byId, thread } from "./elements.js";

@@ -35,7 +35,7 @@ function queueVote(voted, choice, job) {
 async function sendVote(voted, url, body, { choice, retry, saved }) {
   try {
     const answer = await send(url, body, { isVote: true, saved });
-    setFailure(voted, answer.refusal && { choice, retry, cause: answer.refusal });
+    setFailure(voted, answer.error && { choice, retry, cause: answer.error });
     return answer;
   } catch (error) {
     setFailure(voted, { choice, retry, cause: error.message });
@@ -66,7 +66,7 @@ export function vote(card, choice) {
     const answer = await sendVote([card], form.action, body, { choice, saved, retry: () => vote(card, choice) });
     const editor = drafts.unchanged().find((draft) => draft.matches(".editor") && draft.isConnected);
     if (answer.editor && editor) showErrors(editor, answer.editor, votedAt);
-    return !answer.refusal;
+    return !answer.error;
   });
 }
 
@@ -93,7 +93,7 @@ export function voteRemaining(button) {
 async function sendVotes(voted, url, choice) {
   const body = new URLSearchParams({ choice, items: voted.map((card) => card.id.replace("item-", "")).join(" ") });
   const retry = (failed) => queueVote(failed, choice, () => sendVotes(failed, url, choice));
-  return !(await sendVote(voted, url, body, { choice, retry })).refusal;
+  return !(await sendVote(voted, url, body, { choice, retry })).error;
 }
 
 // A step's box is a whole edit, so an approval that is already cast follows it.

@@ -24,7 +24,7 @@ function obstacleTo(button, pressedAt) {
 export function actAsSeen(button, pressedAt = performance.now()) {
   const { batch, version } = thread.dataset;
   const url = button.getAttribute("formaction") ?? button.form.action;
-  const sendVersion = async (seen) => !(await send(url, new URLSearchParams({ version: seen }))).refusal;
+  const sendVersion = async (seen) => !(await send(url, new URLSearchParams({ version: seen }))).error;
   // A reason that was typed after a refusal goes with it. After a yes it may be the start of a rejection, so it does not.
   for (const card of cards().filter((each) => hasUnsavedReason(each) && !each.matches("[data-pending], [data-unsaved]"))) {
     if (REFUSALS.includes(latestChoice(card))) vote(card, latestChoice(card));
@@ -63,7 +63,7 @@ function sendForm(form, button, isVote = false) {
   const url = button?.getAttribute("formaction") ?? form.action;
   const drafts = snapshot(form, "#message");
   dismiss();
-  act(async () => !(await send(url, body, { isVote, saved: drafts.saved })).refusal);
+  act(async () => !(await send(url, body, { isVote, saved: drafts.saved })).error);
 }
 
 thread.addEventListener("submit", (event) => {
