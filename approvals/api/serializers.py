@@ -74,8 +74,7 @@ class AgentSerializer(Strict, AgentSummarySerializer):
         return bool(agent.sealed_headers)
 
     def get_known_limits(self, agent: Agent) -> list[str]:
-        name = agent.dialect or agent.last_dialect
-        return list(dialects.named(name).limits) if name else []
+        return list(agent.known_dialect.limits) if agent.known_dialect else []
 
 
 class ThreadSerializer(Resource):

@@ -43,6 +43,8 @@ _STATUS_AFTER_REFUSAL: dict[str, CallStatus] = {
 # The text of `RELEASED` evidence for a call whose approval may already have taken effect.
 MAY_HAVE_RUN = "It may have run before this."
 
+_INNER = "-inner-"  # model providers allow only letters, digits, hyphens and underscores in an id
+
 # Where arguments can come from, most trusted first.
 SOURCES = ("interrupt", "snapshot", "stream", "stream_again")
 
@@ -75,6 +77,15 @@ class EventRef:
     run: int
     sequence: int = 0
     source: str = "event"
+
+
+def inner_call_id(delegation_id: str, number: int) -> str:
+    """An id for a sub-agent's call that the agent names only by the id of the call that delegated to it."""
+    return f"{delegation_id}{_INNER}{number}"
+
+
+def is_under(call_id: str, delegation_id: str) -> bool:
+    return call_id == delegation_id or call_id.startswith(delegation_id + _INNER)
 
 
 def sources_disagree(sources: dict[str, str]) -> bool:

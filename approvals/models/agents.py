@@ -11,6 +11,7 @@ from django.db import models
 
 from approvals.core import dialects, values
 from approvals.core.dialects import answer_templates
+from approvals.core.dialects.base import Dialect
 from approvals.core.runs import AgentSettings
 
 from .fields import ExactJSONField, Record, StorableTextField
@@ -151,6 +152,16 @@ class Agent(Record):
     def group_ids(self) -> frozenset[int]:
         """Its reviewer groups, read once for each instance. With none, every reviewer reviews it."""
         return frozenset(link.group_id for link in self.scope.all())
+
+    @property
+    def known_dialect(self) -> Dialect | None:
+        """The one that an admin set, or else the one recognised at its latest pause."""
+        name = self.dialect or self.last_dialect
+        return dialects.named(name) if name else None
+
+    @property
+    def is_unrecognised(self) -> bool:
+        return not self.dialect and self.known_dialect is dialects.STANDARD
 
     @property
     def core_settings(self) -> AgentSettings:

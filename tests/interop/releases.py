@@ -1,5 +1,6 @@
 """Real framework releases, each in an environment of its own, served on loopback behind a scripted model."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -13,26 +14,52 @@ from tests.support.server import clean_environment
 AGENTS = Path(__file__).with_name("agents")
 UV = Path(sys.executable).with_name("uv")
 ENVIRONMENTS = Path(sys.prefix) / "interop"
+RECIPES = Path(__file__).parents[2] / "docs" / "recipes.md"
+NPM_INSTALL = ["npm", "install", "--silent", "--no-package-lock", "--no-audit", "--no-fund", "--ignore-scripts"]
+NO_TELEMETRY = {"DO_NOT_TRACK": "1", "COPILOTKIT_TELEMETRY_DISABLED": "true", "MASTRA_TELEMETRY_DISABLED": "1"}
+
+# The current release of each framework, as the start of a route.
+CREWAI = "crewai-1.0.0/"  # it takes no mixed batch, so most of its tests are in test_crewai.py
+MAF, PYDANTIC, LANGGRAPH, STRANDS, ADK, MASTRA, AGNO, AG2, TANSTACK = FRAMEWORKS = [
+    "maf-1.8.1/",
+    "pydantic-2.82.0/",
+    "langgraph-0.0.47/",
+    "strands-1.0.2/",
+    "adk-0.11.0/",
+    "mastra-2.0.2/",
+    "agno-3.1.10/",
+    "ag2-1.2.1/",
+    "tanstack-1.11.0/",
+]
 
 
 def install(name):
-    """The Python of an environment that holds exactly what `agents/pins/NAME.txt` lists. It is kept between runs."""
-    home = ENVIRONMENTS / name
-    python = home / "bin" / "python"
+    """The command that runs the release, from an environment with what `agents/pins/NAME.txt` lists.
+
+    The environment is kept between runs.
+    """
+    home, pins, agent = ENVIRONMENTS / name, AGENTS / "pins" / f"{name}.txt", AGENTS / f"{name.split('-')[0]}_agent"
     with FileLock(ENVIRONMENTS / f"{name}.lock"):
+        if (script := agent.with_suffix(".mjs")).exists():
+            home.mkdir(exist_ok=True)
+            flags = ["--prefer-offline", "--legacy-peer-deps", "--save-exact", "--prefix", home]
+            subprocess.run([*NPM_INSTALL, *flags, *pins.read_text().split()], check=True)
+            shutil.copy(AGENTS / "script.mjs", home)  # Node finds packages only from the folder of the importing file
+            return ["node", shutil.copy(script, home)]
+        python = home / "bin" / "python"
         if not python.exists():
             subprocess.run([UV, "venv", "--quiet", "--clear", "--python", sys.executable, home], check=True)
-        subprocess.run([UV, "pip", "sync", "--quiet", "--python", python, AGENTS / "pins" / f"{name}.txt"], check=True)
-    return python
+        subprocess.run([UV, "pip", "sync", "--quiet", "--python", python, pins], check=True)
+        return [python, agent.with_suffix(".py")]
 
 
 class Release(Served):
-    """One host process. Its routes are listed at the top of `agents/FRAMEWORK_agent.py`."""
+    """One host process. Its routes are listed at the top of `agents/FRAMEWORK_agent.*`."""
 
     def __init__(self, name, folder):
         super().__init__(name, folder)
         self.url = f"http://127.0.0.1:{self.port}"
-        self._python = install(name)
+        self._command = install(name)
         self._http = httpx.Client(base_url=self.url, timeout=30, trust_env=False)
         self._earlier = []
 
@@ -41,9 +68,9 @@ class Release(Served):
         self._http.close()
 
     def start(self):
-        command = [self._python, AGENTS / f"{self.name.split('-')[0]}_agent.py", str(self.port)]
+        command = [*self._command, str(self.port), RECIPES]
         # Cached bytecode halves each start.
-        env = clean_environment() | {"PYTHONDONTWRITEBYTECODE": ""}
+        env = clean_environment() | NO_TELEMETRY | {"PYTHONDONTWRITEBYTECODE": ""}
         self.launch(command, lambda: self._http.get("/ledger").is_success, cwd=self.folder, env=env)
 
     def restart(self):

@@ -4,15 +4,9 @@ import pytest
 
 from tests.support.waiting import eventually
 
+from .releases import ADK, AG2, AGNO, CREWAI, FRAMEWORKS, LANGGRAPH, MAF, MASTRA, PYDANTIC, STRANDS, TANSTACK
 from .trial import REFUSED, edit, reject
 
-MAF, PYDANTIC, LANGGRAPH, STRANDS, ADK = FRAMEWORKS = [
-    "maf-1.8.1/",
-    "pydantic-2.82.0/",
-    "langgraph-0.0.47/",
-    "strands-1.0.2/",
-    "adk-0.11.0/",
-]
 VARIANTS = [
     f"{MAF}confirm",
     f"{MAF}hosted-service",
@@ -26,6 +20,10 @@ VARIANTS = [
     f"{LANGGRAPH}outcome",
     f"{LANGGRAPH}per-call",
     f"{ADK}outcome",
+    f"{MASTRA}suspend",
+    f"{AGNO}talkative",
+    f"{AGNO}steps",
+    f"{AG2}proof",
 ]
 
 
@@ -58,7 +56,7 @@ def test_identical_calls_are_decided_apart_and_an_ungated_sibling_runs(trial, ro
     assert not thread.needs_attention
 
 
-@pytest.mark.parametrize("route", FRAMEWORKS)
+@pytest.mark.parametrize("route", [*FRAMEWORKS, CREWAI])
 def test_a_tool_that_raises_is_never_shown_as_executed(trial, route):
     thread = trial(route, "boom")
     thread.submit("approve")
@@ -68,20 +66,23 @@ def test_a_tool_that_raises_is_never_shown_as_executed(trial, route):
     assert thread.ran() == ["boom"]
 
 
-@pytest.mark.parametrize("route", [MAF, PYDANTIC, LANGGRAPH, f"{LANGGRAPH}per-call"])
+@pytest.mark.parametrize("route", [MAF, PYDANTIC, LANGGRAPH, f"{LANGGRAPH}per-call", TANSTACK])
 def test_an_edit_in_a_mixed_batch_runs_in_place_of_the_original(trial, route):
     thread = trial(route, "a b")
     thread.see_through(edit(target="z"), "reject")
     assert (thread.ran(), thread.needs_attention) == (["z"], False)
 
 
-@pytest.mark.parametrize("route", [STRANDS, ADK, f"{MAF}workflow", f"{MAF}hosted", "maf-1.0.1/", f"{LANGGRAPH}no-edit"])
+@pytest.mark.parametrize(
+    "route",
+    [STRANDS, ADK, MASTRA, AGNO, AG2, CREWAI, f"{MAF}workflow", f"{MAF}hosted", "maf-1.0.1/", f"{LANGGRAPH}no-edit"],
+)
 def test_no_edit_is_taken_where_it_would_not_run(trial, route):
     thread = trial(route, "a")
     assert thread.client.refusal(*thread.submission(edit(target="z"))) == (400, "not_editable")
 
 
-@pytest.mark.parametrize("route", [PYDANTIC, LANGGRAPH, f"{LANGGRAPH}per-call"])
+@pytest.mark.parametrize("route", [PYDANTIC, LANGGRAPH, f"{LANGGRAPH}per-call", AGNO, f"{TANSTACK}recipe/"])
 def test_a_reason_reaches_the_model_with_the_rejection(trial, route):
     thread = trial(route, "a")
     thread.submit(reject("Not on a Friday"))
@@ -89,7 +90,7 @@ def test_a_reason_reaches_the_model_with_the_rejection(trial, route):
     assert (thread.chips, thread.warnings) == ([("a", "rejected")], set())
 
 
-@pytest.mark.parametrize("route", [MAF, STRANDS])
+@pytest.mark.parametrize("route", [MAF, STRANDS, MASTRA, AG2, CREWAI, TANSTACK])
 def test_a_reason_that_a_resume_cannot_carry_reaches_the_model_in_the_next_turn(trial, route):
     thread = trial(route, "a")
     thread.submit(reject("Not on a Friday"))
@@ -97,7 +98,7 @@ def test_a_reason_that_a_resume_cannot_carry_reaches_the_model_in_the_next_turn(
     assert "Not on a Friday" in thread.host.prompt()
 
 
-@pytest.mark.parametrize("route", [*FRAMEWORKS, "maf-1.0.1/", f"{MAF}workflow"])
+@pytest.mark.parametrize("route", [*FRAMEWORKS, CREWAI, "maf-1.0.1/", f"{MAF}workflow"])
 def test_an_expired_batch_runs_nothing_and_frees_the_thread(trial, route):
     thread = trial(route, "a b", deadline_seconds=1)
     eventually(lambda: thread.status == "idle", "the batch to expire")
@@ -108,10 +109,20 @@ def test_an_expired_batch_runs_nothing_and_frees_the_thread(trial, route):
 
 @pytest.mark.parametrize(
     ("route", "dialect"),
-    [(MAF, "agent-framework"), (PYDANTIC, "pydantic-ai"), (LANGGRAPH, "langgraph"), (STRANDS, "strands"), (ADK, "adk")],
+    [
+        (f"{MAF}recipe/", "agent-framework"),
+        (f"{PYDANTIC}recipe/", "pydantic-ai"),
+        (f"{LANGGRAPH}recipe/", "langgraph"),
+        (f"{STRANDS}recipe/", "strands"),
+        (f"{ADK}recipe/", "adk"),
+        (f"{MASTRA}recipe/", "mastra"),
+        (f"{AGNO}recipe/agui", "agno"),
+        (f"{AG2}recipe/", "ag2"),
+        (f"{TANSTACK}recipe/", "tanstack"),
+    ],
 )
 def test_the_documented_recipe_works_and_is_recognised(trial, route, dialect):
-    thread = trial(f"{route}recipe/", "a b")
+    thread = trial(route, "a b")
     thread.see_through("approve", "reject")
     assert (thread.ran(), thread.needs_attention) == (["a"], False)
     agent = thread.client.get(f"agents/{thread.agent}/")

@@ -2,6 +2,9 @@
 
 import pytest
 
+from tests.support.client import target
+
+from .releases import AG2, CREWAI, MASTRA, PYDANTIC, TANSTACK
 from .trial import respond
 
 
@@ -21,6 +24,7 @@ def resumed(threads):
         ("langgraph-0.0.47", ["", "per-call"]),
         ("strands-1.0.2", [""]),
         ("adk-0.11.0", ["", "outcome"]),
+        ("agno-3.1.10", [""]),
     ],
 )
 def test_a_forgotten_pause_is_said_plainly_and_can_be_asked_for_again(trial, name, paths):
@@ -46,10 +50,35 @@ def test_a_forgotten_call_that_was_rejected_is_not_invited_back(trial):
     assert "Carry on without it" in thread.host.prompt()
 
 
-def test_a_stateless_agent_does_not_notice_a_restart(trial):
-    [thread] = resumed([trial("pydantic-2.82.0/", "a b")])
+@pytest.mark.parametrize("route", [PYDANTIC, TANSTACK])
+def test_a_stateless_agent_does_not_notice_a_restart(trial, route):
+    [thread] = resumed([trial(route, "a b")])
     assert thread.see_through("approve", "reject") == 0
     assert thread.ran() == ["a"]
+
+
+def test_a_crewai_flow_keeps_its_pause_on_disk(trial):
+    [thread] = resumed([trial(CREWAI, "a b")])
+    assert thread.see_through("approve", "approve") == 0
+    assert thread.ran() == ["a", "b"]
+
+
+@pytest.mark.parametrize("route", [MASTRA, AG2])
+def test_a_call_that_ran_unreported_before_a_restart_is_not_asked_for_again(trial, route):
+    lone, second = trial(route, "lone"), trial(route, "a b")
+    second.submit("approve")
+    assert second.ran() == ["a"]
+    threads = resumed([lone, second])
+
+    for name, chips in [("lone", [("lone", "not_run")]), ("b", [("a", "unconfirmed"), ("b", "not_run")])]:
+        thread = next(threads)
+        thread.submit("approve")
+        assert (thread.stall, thread.chips, thread.ran()) == (("forgotten", "reask"), chips, [])
+        thread.recover()
+        assert [target(item) for item in thread.batch["items"]] == [name]
+        assert thread.submit("approve")["status"] == "idle"
+        assert (thread.ran(), thread.chips[-1]) == ([name], (name, "executed"))
+    assert second.warnings == {"approval_unconfirmed"}
 
 
 def test_a_release_that_forgets_in_silence_leaves_the_call_unconfirmed(trial):

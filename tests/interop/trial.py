@@ -44,12 +44,16 @@ class Trial(Conversation):
         return [self.client.get(f"runs/{run['id']}/")["request"] for run in self.rows("runs")]
 
     def assert_truthful(self):
-        """The `executed` chips are exactly what ran. No helper call is a chip."""
-        self.rested()
+        """The `executed` chips are exactly what ran. No helper call is a chip.
+
+        An agent that reports only after its last pause has, until then, run its `unconfirmed` calls too.
+        """
+        reports_late = self.status == "waiting" and self.batch["dialect"] in ("mastra", "ag2")
+        ran = ("executed", "unconfirmed") if reports_late else ("executed",)
         calls = self.rows("tool-calls")
-        assert {call["name"] for call in calls} <= {"deploy", "lookup"}
-        executed = [target(call) for call in calls if (call["name"], call["status"]) == ("deploy", "executed")]
-        assert sorted(executed) == self.ran()
+        assert {call["name"] for call in calls} <= {"deploy", "lookup", "agent-worker", "worker"}
+        deployed = [target(call) for call in calls if call["name"] == "deploy" and call["status"] in ran]
+        assert sorted(deployed) == self.ran()
 
     def see_through(self, *votes):
         """Cast the votes, in order, on as many batches as they take, and take each recovery. Returns how many."""

@@ -66,12 +66,25 @@ def test_arguments_that_are_missing_or_disagree_say_so(client, stock):
 def test_the_agents_page_shows_its_dialect_and_limits_and_admins_its_last_error(client, reviewer, stock):
     Agent.objects.update(last_dialect="langgraph", last_error="HTTP 502 at db-7", last_error_at=reviewer.date_joined)
     page = client.get("/agents/deployer/").text
-    assert re.search("Dialect last seen</dt><dd>LangGraph.*Known limits</dt><dd><ul", page, re.DOTALL)
+    assert re.search("Recognised</dt><dd>LangGraph.*Known limits</dt><dd><ul", page, re.DOTALL)
     assert "db-7" not in page
     assert "127.0.0.1:1" not in page
     reviewer.role = "admin"
     reviewer.save()
     assert "HTTP 502 at db-7" in client.get("/agents/deployer/").text
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({}, "Not yet"),
+        ({"last_dialect": "standard"}, "No framework that the console knows.*comes as a question"),
+        ({"last_dialect": "standard", "dialect": "mastra"}, "Set by an admin</dt><dd>Mastra"),
+    ],
+)
+def test_the_agents_page_says_when_no_framework_was_recognised(client, stock, settings, words):
+    Agent.objects.update(**settings)
+    assert re.search(words, client.get("/agents/deployer/").text)
 
 
 def test_a_form_without_its_csrf_token_gets_a_page_that_says_what_to_do(client, stock):

@@ -3,13 +3,18 @@
 from typing import Any
 
 from .adk import ADK
+from .ag2 import AG2
 from .agent_framework import AgentFramework, AgentFramework10, AgentFrameworkChanges, AgentFrameworkPreview
 from .agent_framework_workflow import AgentFrameworkWorkflow
+from .agno import Agno
 from .base import Dialect, Pause
+from .crewai import CrewAI
 from .langgraph import LangGraph
+from .mastra import Mastra
 from .pydantic_ai import PydanticAI
 from .standard import Standard
 from .strands import Strands
+from .tanstack import TanStack
 
 # The first to recognise a pause takes it, so the narrower comes before the wider.
 _FRAMEWORKS: list[Dialect] = [
@@ -18,10 +23,15 @@ _FRAMEWORKS: list[Dialect] = [
     AgentFramework10(),
     AgentFrameworkPreview(),
     AgentFramework(),
+    CrewAI(),
+    Mastra(),
     LangGraph(),
     ADK(),
     Strands(),
     PydanticAI(),
+    AG2(),
+    TanStack(),
+    Agno(),
 ]
 STANDARD = Standard(_FRAMEWORKS)
 DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (*_FRAMEWORKS, STANDARD)}

@@ -10,7 +10,7 @@ from ..limits import Limits
 from ..runs import Stall
 from ..values import Json, as_dict, as_dicts, as_text, content_text, dumps, parsed, readable
 from ..votes import Action
-from .base import Aftermath, Dialect, Hold, Pause, about_call, wording
+from .base import Aftermath, Dialect, Hold, Pause, about_call, append_tool_message, wording
 from .client_guards import commands, props_at
 
 _REQUEST = "function_approval_request"
@@ -50,18 +50,16 @@ def _steps(arguments: Any) -> list[Json]:
     return usable if usable == steps else []
 
 
-def _as_tool_message(request: Json, call_id: str, payload: Any) -> None:
-    message = {"role": "tool", "toolCallId": call_id, "content": dumps(payload)}
-    request["messages"].append({"id": f"{request['runId']}-{len(request['messages'])}", **message})
-
-
 class Family(Dialect):
     """What all its releases and set-ups share."""
 
     helper_names = frozenset({"confirm_changes"})
     signal_names = frozenset({_REQUEST})
     wordings: ClassVar = {
-        Sign.REFUSAL: wording("Error: Tool call invocation was rejected by user."),
+        Sign.REFUSAL: wording(
+            "Error: Tool call invocation was rejected by user.",
+            patterns=[r'"?Tool call invocation rejected\.(?: .*|")?'],  # on .NET, where the reason follows
+        ),
         Sign.PLACEHOLDER: wording(
             "Tool execution skipped - user provided follow-up message",
             "Tool execution skipped - assistant continued before the tool result was available.",
@@ -148,7 +146,7 @@ class Family(Dialect):
                 request["resume"].remove(entry)
                 accepted = not answer.decision.refuses
                 steps = _steps(answer.arguments) if accepted else []
-                _as_tool_message(request, answer.item.interrupt_id, {"accepted": accepted, "steps": steps})
+                append_tool_message(request, answer.item.interrupt_id, dumps({"accepted": accepted, "steps": steps}))
         if not request["resume"]:
             del request["resume"]
 
@@ -299,4 +297,4 @@ class AgentFrameworkPreview(Family):
         del request["resume"]
         by_call = {answer.item.call_id or answer.item.interrupt_id: answer for answer in answers}
         for call_id, answer in by_call.items():
-            _as_tool_message(request, call_id, {"accepted": not answer.decision.refuses})
+            append_tool_message(request, call_id, dumps({"accepted": not answer.decision.refuses}))

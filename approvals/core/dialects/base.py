@@ -10,10 +10,17 @@ from ..calls import Call, Sign
 from ..items import TAKES_RESPOND, Answer, Item, Kind, read_time
 from ..runs import Stall
 from ..schemas.approval_form import approval_form
-from ..values import Json, as_dict, as_json_text, as_text
+from ..values import Json, as_dict, as_json_text, as_text, parsed
 from ..verdicts import FLAGS
 from ..votes import Action
 from . import answer_templates
+
+# Several frameworks announce a pause with a `CUSTOM` event of this name, so it is the mark of none of them.
+ON_INTERRUPT = "on_interrupt"
+
+
+class ConflictingAnswers(Exception):
+    """Two items were answered differently, and the agent can take only one answer for both. The message says why."""
 
 
 class Unanswerable(Exception):
@@ -30,6 +37,17 @@ class Helper:
     guards: str  # the id of the real call, if it names one
 
 
+@dataclass(frozen=True)
+class Background:
+    """What else is known when a run ends, for frameworks whose interrupts leave things unsaid."""
+
+    open_calls: Sequence[Call] = ()  # those with neither a result nor a decision
+    last_text: str = ""  # of the last message, if the agent wrote that in this run
+    earlier_items: Sequence[Item] = ()  # of the last turn that had any
+    client_tools: frozenset[str] = frozenset()
+    has_templates: bool = False
+
+
 @dataclass
 class Pause:
     """Every sign in a run that it wants something decided."""
@@ -38,9 +56,29 @@ class Pause:
     interrupts: list[Json] = field(default_factory=list)
     signals: list[Json] = field(default_factory=list)
     helpers: dict[str, Helper] = field(default_factory=dict)
+    last_raw_events: dict[str, int] = field(default_factory=dict)  # by source: the last `RAW` event's sequence number
+    background: Background = field(default_factory=Background)
 
     def signalled(self, name: str) -> list[Json]:
         return [event for event in self.signals if event["name"] == name]
+
+    def signalled_values(self, name: str) -> list[Any]:
+        return [value_of(event) for event in self.signalled(name)]
+
+
+def value_of(signal: Json) -> Any:
+    """Some adapters send it as JSON text."""
+    value = signal.get("value")
+    return parsed(value) if isinstance(value, str) else value
+
+
+@dataclass(frozen=True)
+class InnerResult:
+    """What the result of a delegation says about one of the sub-agent's calls."""
+
+    tool: str
+    arguments: Any
+    text: str
 
 
 @dataclass(frozen=True)
@@ -85,6 +123,7 @@ class Dialect:
     cancels: ClassVar[bool] = True  # false if a cancel has to be said as a rejection
     rejecting_frees: ClassVar[bool] = False  # whether rejecting all that is left is known to free the thread
     drops_siblings: ClassVar[bool] = False  # true if a resume is known to forget the ungated calls beside a gated one
+    reports_late: ClassVar[bool] = False  # true if an approved call runs at once, and is reported after later pauses
 
     # Asking
 
@@ -152,6 +191,10 @@ class Dialect:
         payload = decision.payload if as_given else self.payload(answer)
         return {"interruptId": item.interrupt_id, "status": "resolved", "payload": payload}
 
+    def cancel_approves(self, item: Item) -> bool:
+        """Whether the item bears this framework's marks, and a `cancelled` entry for it could be taken for a yes."""
+        return False
+
     def shape(self, request: Json, answers: Sequence[Answer]) -> None:
         """Change a standard resume request, in place, into what the framework needs."""
 
@@ -168,6 +211,22 @@ class Dialect:
     def meaning(self, text: str) -> Sign | None:
         """What a tool message means, if the framework wrote it."""
         return next((sign for sign, pattern in self.wordings.items() if pattern.fullmatch(text)), None)
+
+    def metadata_meaning(self, metadata: Json) -> Sign | None:
+        """What a tool message means, if the framework says so in its metadata."""
+        return None
+
+    def failed_call(self, raw_event: Json) -> tuple[str, str] | None:
+        """The id of the call and its error, if this `RAW` event says that a call has failed."""
+        return None
+
+    def delegates(self, tool: str) -> bool:
+        """Whether the tool hands work to a sub-agent, whose calls are asked about under this tool's call id."""
+        return False
+
+    def inner_results(self, text: str) -> list[InnerResult] | None:
+        """What a delegation's result says about the sub-agent's calls. None for any other tool message."""
+        return None
 
     def echoed(self, answer: Any) -> Any:
         """An answer that the framework has handed back as a tool message, in the spelling of the standard."""
@@ -213,3 +272,21 @@ def about_call(item: Item, call_id: Any, name: Any, arguments: Any) -> Item:
     if (text := as_json_text(arguments)).strip():
         item.argument_sources = {"interrupt": text}
     return item
+
+
+def paused_run_id(request: Json) -> str:
+    """The id of the run that a resume request answers."""
+    return as_text(request["resume"][0]["metadata"]["approval_console"]["runId"])
+
+
+def merge_entries(request: Json) -> None:
+    """Keep only the first resume entry, and have it list the calls of the others."""
+    first, *others = request["resume"]
+    if others:
+        first["metadata"]["approval_console"]["also"] = [each["metadata"]["approval_console"] for each in others]
+    request["resume"] = [first]
+
+
+def append_tool_message(request: Json, call_id: str, content: str) -> None:
+    message = {"role": "tool", "toolCallId": call_id, "content": content}
+    request["messages"].append({"id": f"{request['runId']}-{len(request['messages'])}", **message})

@@ -8,13 +8,36 @@ from ..calls import CallStatus, Sign
 from ..items import Answer, Item, Kind
 from ..runs import Stall
 from ..schemas.approval_form import subschema
-from ..values import Json, as_dict, as_dicts, as_text, canonical, parsed
+from ..values import Json, as_dict, as_dicts, as_text, canonical
 from ..votes import Action
-from .base import Aftermath, Dialect, Hold, Pause, Unanswerable, about_call, wording
+from .base import (
+    ON_INTERRUPT,
+    Aftermath,
+    Dialect,
+    Hold,
+    Pause,
+    Unanswerable,
+    about_call,
+    merge_entries,
+    value_of,
+    wording,
+)
 from .client_guards import commands, props_at
 
-_SIGNAL = "on_interrupt"
 _EVERYTHING = ["approve", "edit", "reject"]
+
+
+def _field(source: Json, name: str) -> Any:
+    """The TypeScript middleware spells in camel case what the Python one spells with underscores."""
+    first, second = name.split("_")
+    return source.get(name, source.get(first + second.title()))
+
+
+def _is_a_graphs(signal: Json) -> bool:
+    """Whether the event carries a graph's own interrupt object, or a request of LangChain's middleware."""
+    value = as_dict(value_of(signal))
+    per_call = value.get("type") == "tool_approval" and "tool_call_id" in value
+    return bool(as_dict(signal, "rawEvent").keys() & {"id", "ns"} or _field(value, "action_requests") or per_call)
 
 
 class LangGraph(Dialect):
@@ -25,22 +48,23 @@ class LangGraph(Dialect):
         "A cancel is sent as a rejection. Where allowed_decisions has no way to refuse, nothing is sent.",
         "A bare interrupt() is a question unless the agent has answer_templates. Cancelling such a question hands "
         "the graph the adapter's cancellation object, which its code must not take for a yes.",
+        "The TypeScript middleware runs no call of a batch in which one is refused. Those approved stay unconfirmed.",
         "A pause survives a restart only with a durable checkpointer.",
     )
-    signal_names = frozenset({_SIGNAL})
+    signal_names = frozenset({ON_INTERRUPT})
     wordings: ClassVar = {Sign.REFUSAL: wording(prefixes=["User rejected the tool call for `"])}
     cancels = False
 
     def recognises(self, pause: Pause) -> bool:
         listed = any("langgraph" in as_dict(interrupt, "metadata") for interrupt in pause.interrupts)
-        return listed or bool(pause.signalled(_SIGNAL))
+        return listed or any(map(_is_a_graphs, pause.signalled(ON_INTERRUPT)))
 
     def items(self, pause: Pause) -> list[Item]:
         # The same interrupt may come as an event, in the outcome, or both. Two different ones may share an id.
         signalled: dict[str, dict[str, Json]] = defaultdict(dict)
-        for event in pause.signalled(_SIGNAL):
-            raw, value = as_dict(event, "rawEvent"), event.get("value")
-            value = raw["value"] if "value" in raw else parsed(value) if isinstance(value, str) else value
+        for event in pause.signalled(ON_INTERRUPT):
+            raw = as_dict(event, "rawEvent")
+            value = raw["value"] if "value" in raw else value_of(event)
             interrupt = {"id": raw.get("id"), "value": value, "responseSchema": raw.get("response_schema")}
             signalled[as_text(raw.get("id"))][canonical(value)] = interrupt
         if pause.interrupts:
@@ -60,14 +84,14 @@ class LangGraph(Dialect):
 
     def _unpack(self, interrupt: Json) -> list[Item]:
         value = as_dict(interrupt, "value")
-        if requests := as_dicts(value.get("action_requests")):
-            configs = {as_text(config.get("action_name")): config for config in as_dicts(value.get("review_configs"))}
+        if requests := as_dicts(_field(value, "action_requests")):
+            configs = {as_text(_field(each, "action_name")): each for each in as_dicts(_field(value, "review_configs"))}
             items = []
             for part, request in enumerate(requests):
                 config = configs.get(as_text(request.get("name")), {})
-                allowed = config.get("allowed_decisions")
-                item = self._approval(interrupt, request, allowed, config.get("args_schema"))
-                item.answer_format["part"] = part
+                allowed = _field(config, "allowed_decisions")
+                item = self._approval(interrupt, request, allowed, _field(config, "args_schema"))
+                item.answer_format |= {"part": part, "typescript": "actionRequests" in value}
                 items.append(item)
             return items
         if value.get("type") == "tool_approval" and "tool_call_id" in value:
@@ -106,7 +130,8 @@ class LangGraph(Dialect):
         if not decision.refuses:
             if decision.edited_arguments is None and "approve" in allowed:
                 return {"type": "approve"}
-            return {"type": "edit", "edited_action": {"name": item.tool, "args": answer.arguments}}
+            key = "editedAction" if item.answer_format.get("typescript") else "edited_action"
+            return {"type": "edit", key: {"name": item.tool, "args": answer.arguments}}
         if "reject" in allowed:
             return {"type": "reject", **({"message": decision.reason} if decision.reason else {})}
         if "respond" in allowed:  # answers in the tool's place, so it does not run
@@ -124,10 +149,8 @@ class LangGraph(Dialect):
                 by_id[interrupt_id] = entry.get("payload", {"__agui_cancelled__": True, "interrupt_id": interrupt_id})
         if "" in by_id:
             raise Unanswerable("the interrupt has no id, so an answer could approve some other call")
-        first, *others = request["resume"]
-        if others:
-            first["metadata"]["approval_console"]["also"] = [each["metadata"]["approval_console"] for each in others]
-        request["resume"] = [{**first, "status": "resolved", "payload": by_id}]
+        merge_entries(request)
+        request["resume"][0].update(status="resolved", payload=by_id)
 
     def frees(self, stall: str, held: Sequence[Item]) -> bool:
         # Once a resume may have arrived, even a rejection can run a tool again.

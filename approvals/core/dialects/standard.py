@@ -5,10 +5,11 @@ from functools import reduce
 from typing import Any
 
 from ..calls import Sign
-from ..items import Item, Kind
+from ..items import Answer, Item, Kind
 from ..runs import Stall
+from ..values import Json, as_dict
 from ..votes import Action
-from .base import Dialect, Pause
+from .base import ON_INTERRUPT, Dialect, Pause, Unanswerable
 
 
 class Standard(Dialect):
@@ -22,12 +23,31 @@ class Standard(Dialect):
     def recognises(self, pause: Pause) -> bool:
         return True
 
+    def items(self, pause: Pause) -> list[Item]:
+        # Nothing says how such an event wants to be answered, so unless it holds a whole interrupt it is a question.
+        values = pause.signalled_values(ON_INTERRUPT)
+        signalled = [value if as_dict(value).keys() >= {"id", "reason"} else {"value": value} for value in values]
+        return [self.item(interrupt) for interrupt in pause.interrupts or signalled]
+
     def takes_template(self, item: Item) -> bool:
         # Some servers want more in an approval than their schema says. One that takes `respond` says exactly what.
         return item.free_form or (item.kind == Kind.APPROVAL and Action.RESPOND not in item.actions)
 
+    def entry(self, answer: Answer) -> Json:
+        entry = super().entry(answer)
+        if entry["status"] == "cancelled" and any(each.cancel_approves(answer.item) for each in self._frameworks):
+            raise Unanswerable("the agent could take a cancel for a yes")
+        return entry
+
     def meaning(self, text: str) -> Sign | None:
-        return next(filter(None, (framework.meaning(text) for framework in self._frameworks)), None)
+        # Only the fixed wordings. What else a framework reads into a text holds for that framework alone.
+        return next(filter(None, (Dialect.meaning(framework, text) for framework in self._frameworks)), None)
+
+    def metadata_meaning(self, metadata: Json) -> Sign | None:
+        return next(filter(None, (framework.metadata_meaning(metadata) for framework in self._frameworks)), None)
+
+    def failed_call(self, raw_event: Json) -> tuple[str, str] | None:
+        return next(filter(None, (framework.failed_call(raw_event) for framework in self._frameworks)), None)
 
     def marks_error(self, encrypted_value: str) -> bool:
         return any(framework.marks_error(encrypted_value) for framework in self._frameworks)

@@ -6,6 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
+from .. import dialects
 from ..calls import Call, CallStatus, EventRef, Sign
 from ..dialects.base import Aftermath, Dialect
 from ..items import Item
@@ -15,7 +16,7 @@ from ..runs import RunKind, Stall
 from ..stream.fold import Fold
 from ..values import as_dict, as_json_text, as_text
 from . import findings, interrupts
-from .findings import Finding
+from .findings import Code, Finding
 
 
 class Transport(StrEnum):
@@ -50,6 +51,7 @@ class Outcome:
     stall: Stall | None = None  # of the new batch if there is one, otherwise of the last
     pending: Sequence[Item] = ()  # the items that the agent may still be waiting for
     findings: list[Finding] = field(default_factory=list)
+    premature: list[Finding] = field(default_factory=list)  # they hold, but the agent may yet send what they miss
 
 
 def conclude(fold: Fold, ending: Ending, now: datetime) -> Outcome:
@@ -97,7 +99,9 @@ def _stall(fold: Fold, outcome: Outcome, observed: Stall, pending: Sequence[Item
 
 
 def _nothing_ran(fold: Fold) -> None:
-    for call in fold.conversation.in_flight():
+    """An unknown framework may have run, without saying so yet, a call that an earlier resume approved."""
+    known = fold.recorder.dialect is not dialects.STANDARD
+    for call in fold.conversation.in_flight() if known else fold.recorder.answered:
         if call.decision and call.status == CallStatus.RUNNING:
             call.move(CallStatus.NOT_RUN)
 
@@ -239,7 +243,7 @@ def _settle_open_calls(fold: Fold, outcome: Outcome) -> None:
         if call.number in asked:
             waits = True
         elif call.decision:
-            waits = call.run_number in paused_runs
+            waits = call.run_number in paused_runs and not outcome.dialect.reports_late
         elif replayed:
             waits = False
         else:
@@ -254,8 +258,13 @@ def _settle_open_calls(fold: Fold, outcome: Outcome) -> None:
 def _add_findings(fold: Fold, outcome: Outcome) -> None:
     calls, subject = fold.conversation.calls.values(), _subject(fold)
     fault = outcome.dialect.known_faults.get(outcome.stall or "", "")
+    # Until the model makes new calls, such an agent is not late with the results of those that it has asked about.
+    announced = any(call.run_number == fold.run.number and call.has(Sign.ANNOUNCED) for call in calls)
+    results_to_come = outcome.dialect.reports_late and outcome.items and not announced
     for call in calls:
-        outcome.findings += findings.about_call(call, outcome.dialect, fold.end.sequence, fault)
+        for finding in findings.about_call(call, outcome.dialect, fold.end.sequence, fault):
+            early = results_to_come and finding.code == Code.APPROVAL_UNCONFIRMED
+            (outcome.premature if early else outcome.findings).append(finding)
     if omitted := [call for call in calls if any(e["run"] == fold.run.number for e in call.signs(Sign.OMITTED))]:
         outcome.findings.append(findings.snapshot_incomplete(omitted, subject))
     if fold.reader.violations and fold.reader.readable_events:

@@ -1,14 +1,16 @@
 """Deciding what a report about a call proves: a result, a refusal, or nothing."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
 from .. import dialects
-from ..calls import MAY_HAVE_RUN, Call, CallStatus, EventRef, Sign
+from ..calls import MAY_HAVE_RUN, Call, CallStatus, EventRef, Sign, is_under
 from ..conversation import Conversation
+from ..dialects.base import InnerResult
 from ..resume.history import NOTE_PREFIX
 from ..runs import Run
-from ..values import Json, content_text, parsed, same
+from ..values import Json, as_dict, canonical, content_text, parsed, same
 from ..verdicts import verdict_of
 from ..votes import Action
 from .refusal_wordings import opens_as_refusal, sounds_refused
@@ -59,6 +61,27 @@ class EvidenceRecorder:
 
     def record(self, call: Call, report: Report) -> None:
         """Add a report to the call's evidence, and change the call's status if the report proves anything."""
+        inner = self.dialect.inner_results(report.text)
+        if inner is not None:
+            self._record_inner_results(inner, report)
+        if inner is None or self.dialect.delegates(call.name):
+            self._record(call, report)
+
+    def _record_inner_results(self, results: list[InnerResult], report: Report) -> None:
+        """Match what a delegation says of a sub-agent's calls to those that were asked about, by tool and arguments."""
+        asked = self.conversation.by_numbers(item.call_number for item in self.run.last_turn_items)
+        unmatched = defaultdict(list)
+        for call in asked:
+            if is_under(call.call_id, report.call_id):
+                unmatched[call.name, canonical(call.arguments)].append(call)
+        for result in results:
+            if alike := unmatched.get((result.tool, canonical(result.arguments))):
+                # Of two equal calls, a refusal belongs to the refused one and any other result to the approved one.
+                refused = self.dialect.meaning(result.text) == Sign.REFUSAL
+                alike.remove(call := next((each for each in alike if each.refused == refused), alike[0]))
+                self._record(call, Report(call.call_id, result.text, report.ref))
+
+    def _record(self, call: Call, report: Report) -> None:
         sign = self._meaning(call, report)
         if sign == Sign.PLACEHOLDER:
             if not call.answered and not report.text.startswith(NOTE_PREFIX):
@@ -117,7 +140,7 @@ class EvidenceRecorder:
     def _meaning(self, call: Call, report: Report) -> Sign | None:
         if report.text.startswith(NOTE_PREFIX) or (call.action and _is_echo(call, report.text)):
             return Sign.PLACEHOLDER
-        return self.dialect.meaning(report.text)
+        return self.dialect.metadata_meaning(as_dict(report.fields, "metadata")) or self.dialect.meaning(report.text)
 
     def _sounds_refused(self, call: Call, report: Report) -> bool:
         return sounds_refused(call, report.text, self.run.settings.refusal_pattern)

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from .. import dialects
 from ..calls import Call, CallStatus, EventRef, Sign
-from ..dialects.base import Dialect
+from ..dialects.base import Background, Dialect
 from ..items import Item, Kind
 from ..limits import LimitExceeded, Limits
 from ..runs import RunKind
@@ -93,6 +93,7 @@ def read(fold: Fold) -> Interrupts:
     """Raises `LimitExceeded` if the run asks for more than a batch may hold."""
     settings, pause = fold.run.settings, fold.pause
     _require_fits_a_batch(len(pause.interrupts), settings.limits)
+    pause.background = _background(fold)
     dialect = dialects.named(settings.dialect) if settings.dialect else dialects.recognise(pause)
     interrupts = Interrupts(fold, dialect, dialect.items(pause))
     _require_fits_a_batch(len(interrupts.items), settings.limits)
@@ -114,6 +115,20 @@ def read(fold: Fold) -> Interrupts:
         item.editable = item.editable and (item in interrupts.calls or bool(item.call_id or item.tool))
     _check_ids(interrupts)
     return interrupts
+
+
+def _background(fold: Fold) -> Background:
+    run, conversation = fold.run, fold.conversation
+    last = [each for each in conversation.messages[-1:] if (each.role, each.run_number) == ("assistant", run.number)]
+    return Background(
+        open_calls=[
+            call for call in conversation.in_flight() if not (call.decision or call.number in fold.replays.left_open)
+        ],
+        last_text=last[0].text if last else "",
+        earlier_items=run.last_turn_items,
+        client_tools=run.client_tools,
+        has_templates=bool(run.settings.answer_templates),
+    )
 
 
 def _require_fits_a_batch(count: int, limits: Limits) -> None:

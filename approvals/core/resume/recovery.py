@@ -51,6 +51,8 @@ def left_undone(
     """Among the pending items and their siblings, one item for each call that people wanted and that has no result."""
     wanted = [Action.APPROVE, Action.RESPOND, *([Action.EXPIRE] if forgotten else [])]
     siblings = conversation.with_siblings(_calls(conversation, pending))
+    if forgotten:  # one that an earlier resume approved may have run before the agent forgot the rest
+        siblings = [call for call in siblings if call.status != CallStatus.UNCONFIRMED]
     undone = {call.number for call in siblings if call.decision in wanted and call.result is None}
     questions = [
         item for item in pending if item.call_number is None and item.decision and item.decision.action in wanted

@@ -5,17 +5,13 @@ from dataclasses import dataclass, field
 
 from ..calls import CallStatus, Sign
 from ..conversation import Conversation
-from ..dialects.base import Dialect
+from ..dialects.base import ConflictingAnswers, Dialect
 from ..items import Answer, Kind
 from ..stream import state
 from ..stream.event_fields import PROTOCOL_VERSION
 from ..values import Json, digest
 from ..votes import Action, Decision
 from . import history
-
-
-class ConflictingAnswers(Exception):
-    """Two items were answered differently, and the agent can take only one answer for both. The message says why."""
 
 
 @dataclass(frozen=True)

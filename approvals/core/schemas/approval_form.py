@@ -18,7 +18,7 @@ _MOST_STEPS = 500
 class ApprovalForm:
     flag: str  # empty for a bare boolean
     reason_with: list[bool]  # the verdicts that may have a `reason` beside them
-    edit_schema: Json | None  # of `editedArgs`, if a yes may have them
+    edit_schema: Json | None
 
 
 def approval_form(schema: Json) -> ApprovalForm | None:
@@ -27,9 +27,9 @@ def approval_form(schema: Json) -> ApprovalForm | None:
     for flag in FLAGS:
         # The first release took a schema with the flag at its top for an approval, even if a no needs a reason.
         noes = [{flag: False}, *[{flag: False, "reason": "A reason."}] * (flag in as_dict(schema, "properties"))]
-        if _declaring(branches, flag) and _accepts(schema, {flag: True}) and any(_accepts(schema, no) for no in noes):
-            return ApprovalForm(flag, _reason_with(schema, branches, flag), _edit_schema(schema, branches, flag))
-    if any(map(_names_a_boolean, branches)) and _accepts(schema, True) and _accepts(schema, False):
+        if _declaring(branches, flag) and accepts(schema, {flag: True}) and any(accepts(schema, no) for no in noes):
+            return ApprovalForm(flag, _reason_with(schema, branches, flag), edit_schema(schema, flag))
+    if any(map(_names_a_boolean, branches)) and accepts(schema, True) and accepts(schema, False):
         return ApprovalForm("", [], None)
     return None
 
@@ -45,13 +45,14 @@ def _reason_with(schema: Json, branches: list[Json], flag: str) -> list[bool]:
     return [
         verdict
         for verdict, answer in answers.items()
-        if any(_accepts(each, answer) for each in declaring) and _accepts(schema, answer)
+        if any(accepts(each, answer) for each in declaring) and accepts(schema, answer)
     ]
 
 
-def _edit_schema(schema: Json, branches: list[Json], flag: str) -> Json | None:
-    for branch in _declaring(branches, "editedArgs"):
-        if _accepts(subschema(schema, as_dict(branch, "properties", flag)), True):
+def edit_schema(schema: Json, flag: str) -> Json | None:
+    """The schema of `editedArgs`, if a yes may have them."""
+    for branch in _declaring(_branches(schema), "editedArgs"):
+        if accepts(subschema(schema, as_dict(branch, "properties", flag)), True):
             return subschema(schema, branch["properties"]["editedArgs"])
     return None
 
@@ -85,7 +86,7 @@ def _referred_to(root: Json, reference: str) -> Json:
         return {}
 
 
-def _accepts(schema: Json, value: Any) -> bool:
+def accepts(schema: Json, value: Any) -> bool:
     """False too if that cannot be told quickly."""
     try:
         return not first_errors(Draft202012Validator, schema, value, count=1, steps=_MOST_STEPS)

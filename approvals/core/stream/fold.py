@@ -68,6 +68,7 @@ class Fold:
             "STATE_SNAPSHOT": self._state_snapshot,
             "STATE_DELTA": self._state_delta,
             "CUSTOM": self._custom,
+            "RAW": self._raw,
         }
 
     @property
@@ -214,3 +215,9 @@ class Fold:
             self.predictions.declared = as_dicts(event.get("value"))
         elif name in dialects.SIGNAL_NAMES:
             self.pause.signals.append(event)
+
+    def _raw(self, event: Json) -> None:
+        self.pause.last_raw_events[as_text(event.get("source"))] = self.ref.sequence
+        call_id, error = self.recorder.dialect.failed_call(event) or ("", "")
+        if call_id and (call := self.conversation.latest(call_id)):
+            self.recorder.record(call, Report(call_id, error, self.ref, {"error": error}))

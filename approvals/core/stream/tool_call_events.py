@@ -131,6 +131,8 @@ class ToolCallEvents:
         return None
 
     def _is_same(self, known: Call, draft: _Draft, arguments: object) -> bool:
+        if known.name not in ("", draft.name) and self._recorder.dialect.delegates(draft.name):
+            return False  # the known call is the sub-agent's, and was asked about under this id
         if known.answered:
             # A snapshot may have shown the whole call just before the stream did.
             return known.run_number == self._run.number and "stream" not in known.argument_sources

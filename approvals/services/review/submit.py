@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 from django.utils import timezone
 
 from approvals.core import dialects
-from approvals.core.dialects.base import Unanswerable
+from approvals.core.dialects.base import ConflictingAnswers, Unanswerable
 from approvals.core.items import Answer
 from approvals.core.outcome.findings import about_stall
 from approvals.core.resume import recovery
-from approvals.core.resume.requests import ConflictingAnswers
 from approvals.core.runs import RunKind, Stall
 from approvals.core.votes import Action, Decision
 from approvals.models import Batch, BatchStatus, Item

@@ -34,7 +34,7 @@ def apply_outcome(thread: Thread, run: Run, fold: Fold, outcome: Outcome) -> Non
     found = outcome.findings + _not_repeated(run, fold, outcome, again)
     findings.raise_new(thread, run.pk, stalled, found)
     if thread.needs_attention:  # it had warnings before this run
-        findings.resolve_by_evidence(thread, run, found)
+        findings.resolve_by_evidence(thread, run, found + outcome.premature)
     if stalled:
         recoveries.recover_automatically(stalled, run)
     elif opened and run.kind != RunKind.MESSAGE:  # approvals carry over only within a turn

@@ -50,6 +50,8 @@ def save_agent(
     for name, value in settings.items():
         setattr(agent, name, value)
     agent.answer_templates = agent.answer_templates or None
+    if agent.url != before.get("url"):  # what answers at the new address may be another framework
+        agent.last_dialect = ""
     if headers is not None:
         with as_application_error("headers"):
             validate_headers(headers)

@@ -81,7 +81,7 @@ def _record_results(turn: Turn, conversation: Conversation, request: ClientReque
     """Record the request's new results of the tools that the client declared in this turn. False if it has none."""
     agent = turn.thread.agent
     tools = client_tools.permitted(agent, (tool["name"] for tool in turn.options.get("tools", [])))
-    dialect = dialects.named(agent.dialect or agent.last_dialect)
+    dialect = agent.known_dialect or dialects.STANDARD
     results = list(new_input.new_results(request.messages, conversation, tools, dialect))
     for call, result in results:
         new_input.record_result(conversation, call, result)

@@ -5,7 +5,6 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
-from approvals.core import dialects
 from approvals.models import Agent
 from approvals.services import access
 from approvals.services.access import Actor
@@ -24,7 +23,7 @@ _OTHER_SECTION = "Framework and gateway"
 @view("GET")
 def index(request: HttpRequest, actor: Actor) -> HttpResponse:
     agents = Agent.objects.order_by("slug").prefetch_related("scope")
-    rows = [(agent, actor.rights.reviews(agent), dialects.DIALECTS.get(agent.last_dialect)) for agent in agents]
+    rows = [(agent, actor.rights.reviews(agent)) for agent in agents]
     return render(request, "web/agents/index.html", {"rows": rows})
 
 
@@ -34,8 +33,6 @@ def detail(request: HttpRequest, actor: Actor, slug: str) -> HttpResponse:
     context = {
         "agent": agent,
         "may_review": actor.rights.reviews(agent),
-        "seen": dialects.DIALECTS.get(agent.last_dialect),
-        "dialect": dialects.DIALECTS.get(agent.dialect or agent.last_dialect),
         "gateway": request.build_absolute_uri(f"/agui/{agent.slug}/"),
     }
     return render(request, "web/agents/detail.html", context)

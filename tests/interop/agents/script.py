@@ -18,7 +18,7 @@ import uvicorn
 from starlette.responses import JSONResponse
 from starlette.routing import Mount, Route
 
-RECIPES = Path(__file__).parents[3] / "docs" / "recipes.md"
+PORT, RECIPES = int(sys.argv[1]), Path(sys.argv[2])
 _ledger, _prompt = [], [""]
 
 
@@ -63,4 +63,4 @@ def serve(app, recipe_app=None):
         Route("/prompt", lambda _: JSONResponse(_prompt[0])),
         *([Mount("/recipe", recipe_app)] if recipe_app else []),
     ]
-    uvicorn.run(app, host="127.0.0.1", port=int(sys.argv[1]), log_level="warning")
+    uvicorn.run(app, host="127.0.0.1", port=PORT, log_level="warning")

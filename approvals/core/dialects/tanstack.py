@@ -1,0 +1,68 @@
+"""TanStack AI, which keeps nothing between runs and marks its results in their metadata."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..calls import Sign
+from ..items import TAKES_RESPOND, Answer, Item, Kind
+from ..runs import Stall
+from ..schemas.approval_form import accepts, edit_schema
+from ..values import Json, as_dict, as_text
+from .base import Dialect, Pause, about_call, paused_run_id
+
+_BINDING = "tanstack:interruptBinding"
+# These codes are too common to trust from an agent that may be anything else, so they are not `refusal_codes`.
+_REFUSALS = {
+    **dict.fromkeys(("invalid-payload", "invalid-edited-args", "invalid-tool-output"), Stall.INVALID),
+    **dict.fromkeys(("stale", "expired", "unknown-interrupt"), Stall.FORGOTTEN),
+    "incomplete-batch": Stall.HELD,
+}
+
+
+class TanStack(Dialect):
+    name = "tanstack"
+    title = "TanStack AI"
+    limits = (
+        "It runs the tools again if it gets the same resume twice, so a resume that may have arrived is never resent.",
+        "A reviewer's reason reaches the model in the next turn, or at once if the tool's approvalSchema takes one.",
+        "It asks for the result of a client's tool with an interrupt, so that goes to reviewers as a question.",
+    )
+
+    def recognises(self, pause: Pause) -> bool:
+        return any(_BINDING in as_dict(interrupt, "metadata") for interrupt in pause.interrupts)
+
+    def item(self, interrupt: Json) -> Item:
+        item = super().item(interrupt)
+        about_call(item, item.call_id, item.metadata.get("toolName"), item.metadata.get("input"))
+        if item.metadata.get("kind") != "approval":
+            return item
+        if item.message == f"Approval required to run {item.tool}":  # the card says as much
+            item.message = ""
+        schema = as_dict(item.response_schema)
+        if item.kind == Kind.QUESTION and all(accepts(schema, each) for each in ({"approved": True}, _rejection(""))):
+            item.kind, item.edit_schema = Kind.APPROVAL, edit_schema(schema, "approved")
+            item.editable = item.edit_schema is not None
+            item.answer_format = {"flag": "approved", "reason_in_payload": True, TAKES_RESPOND: True}
+        return item
+
+    def payload(self, answer: Answer) -> Any:
+        if answer.item.answer_format.get("reason_in_payload") and answer.decision.refuses:
+            return _rejection(answer.decision.reason)
+        return super().payload(answer)
+
+    def shape(self, request: Json, answers: Sequence[Answer]) -> None:
+        request["parentRunId"] = paused_run_id(request)
+
+    def metadata_meaning(self, metadata: Json) -> Sign | None:
+        marks = as_dict(metadata, "tanstack")
+        if as_text(marks.get("toolResultOutcome")) in ("denied", "cancelled"):
+            return Sign.REFUSAL
+        return Sign.ERROR if marks.get("state") == "output-error" else None
+
+    def refusal(self, code: str, message: str, *, at_once: bool = False) -> Stall | None:
+        return _REFUSALS.get(code) if at_once else None
+
+
+def _rejection(reason: str) -> Json:
+    """The model gets the `payload` of a rejection as the call's result."""
+    return {"approved": False, "payload": {"reason": reason or "A reviewer rejected this call."}}
