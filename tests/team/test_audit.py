@@ -144,7 +144,7 @@ def sql(statement):
 def assert_append_only():
     audit.record(THE_CONSOLE, "user.created")
     entry = AuditEntry.objects.get()
-    only_here = {"sqlite": f"REPLACE INTO {TABLE} SELECT * FROM {TABLE}", "postgresql": f"TRUNCATE {TABLE}"}
+    only_here = {"sqlite": f"REPLACE INTO {TABLE} SELECT * FROM {TABLE}", "postgresql": f"TRUNCATE {TABLE} CASCADE"}
     for attempt in [
         entry.save,
         entry.delete,
