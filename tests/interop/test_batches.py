@@ -90,7 +90,7 @@ def test_a_reason_reaches_the_model_with_the_rejection(trial, route):
     assert (thread.chips, thread.warnings) == ([("a", "rejected")], set())
 
 
-@pytest.mark.parametrize("route", [MAF, STRANDS, MASTRA, AG2, CREWAI, TANSTACK])
+@pytest.mark.parametrize("route", [MAF, STRANDS, f"{MASTRA}recipe/", AG2, CREWAI, TANSTACK])
 def test_a_reason_that_a_resume_cannot_carry_reaches_the_model_in_the_next_turn(trial, route):
     thread = trial(route, "a")
     thread.submit(reject("Not on a Friday"))
@@ -102,7 +102,7 @@ def test_a_reason_that_a_resume_cannot_carry_reaches_the_model_in_the_next_turn(
 def test_an_expired_batch_runs_nothing_and_frees_the_thread(trial, route):
     thread = trial(route, "a b", deadline_seconds=1)
     eventually(lambda: thread.status == "idle", "the batch to expire")
-    assert (thread.chips, thread.ran()) == ([("a", "expired"), ("b", "expired")], [])
+    assert (sorted(thread.chips), thread.ran()) == ([("a", "expired"), ("b", "expired")], [])
     thread.client.ok("PATCH", f"agents/{thread.agent}/", {"deadline_seconds": None})
     thread.assert_carries_on()
 

@@ -56,10 +56,11 @@ class ReferenceChat(Chat):
         return seen["events"]
 
     def decide(self, **actions):
-        """Wait for a batch, and submit these actions by target."""
+        """Submit these actions by target, on as many batches as they take."""
         thread = self.thread
-        eventually(lambda: thread.now()["status"] == "waiting", "a batch")
-        thread.submit(*[actions[target(item)] for item in thread.batch["items"]])
+        while actions:
+            eventually(lambda: thread.now()["status"] == "waiting", "a batch")
+            thread.submit(*[actions.pop(target(item)) for item in thread.batch["items"]])
 
     def answers(self):
         """Each call's target and result, once it is checked that every call has exactly one."""

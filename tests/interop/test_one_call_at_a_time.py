@@ -1,11 +1,11 @@
 """Mastra and AG2 ask about one call at a time, report late, and ask for a sub-agent's calls too."""
 
 import json
-import time
 
 import pytest
 
 from tests.support.client import target
+from tests.support.waiting import eventually
 
 from .releases import AG2, MASTRA
 from .trial import respond
@@ -15,22 +15,28 @@ from .trial import respond
 def test_an_approved_call_is_in_doubt_without_a_warning_until_its_result_comes(trial, route):
     thread = trial(route, "a b")
     thread.submit("approve")
-    assert (thread.chips, thread.warnings) == ([("a", "unconfirmed"), ("b", "waiting")], set())
+    [ran], [held] = thread.ran(), [target(item) for item in thread.batch["items"]]
+    assert (dict(thread.chips), thread.warnings) == ({ran: "unconfirmed", held: "waiting"}, set())
     thread.submit("cancel")
-    assert (thread.chips, thread.ran()) == ([("a", "executed"), ("b", "cancelled")], ["a"])
+    assert (dict(thread.chips), thread.ran()) == ({ran: "executed", held: "cancelled"}, [ran])
 
 
 @pytest.mark.parametrize("route", [MASTRA, f"{MASTRA}sub", f"{MASTRA}sub-attributed", f"{AG2}sub"])
 @pytest.mark.parametrize("targets", ["a", "a b a"])
 def test_each_call_is_shown_with_its_tool_and_arguments_and_decided_apart(trial, route, targets):
     thread = trial(route, targets)
-    for name, action in zip(targets.split(), ("approve", "reject", "reject"), strict=False):
-        assert [(item["tool"], target(item)) for item in thread.batch["items"]] == [("deploy", name)]
+    expected = []
+    for action in ("approve", "reject", "reject")[: len(targets.split())]:
+        [item] = thread.batch["items"]
+        assert item["tool"] == "deploy"
         thread.submit(action)
-    statuses = [call["status"] for call in thread.rows("tool-calls") if call["name"] == "deploy"]
-    approved = "unconfirmed" if route.startswith(AG2) else "executed"  # AG2 streams no result of a sub-agent's
-    assert statuses == [approved, "rejected", "rejected"][: len(targets.split())]
-    assert (thread.status, thread.ran()) == ("idle", ["a"])
+        approved = "unconfirmed" if route.startswith(AG2) else "executed"  # AG2 streams no result of a sub-agent's
+        expected.append((target(item), approved if action == "approve" else "rejected"))
+    assert sorted(name for name, _ in expected) == sorted(targets.split())
+    assert [
+        (target(call), call["status"]) for call in thread.rows("tool-calls") if call["name"] == "deploy"
+    ] == expected
+    assert (thread.status, thread.ran()) == ("idle", [expected[0][0]])
 
 
 @pytest.mark.parametrize("route", [MASTRA, f"{MASTRA}sub", f"{MASTRA}sub-attributed"])
@@ -55,7 +61,5 @@ def test_nobody_can_switch_off_ag2s_gate_by_answering_always(trial):
 
 def test_a_pause_that_ag2_has_dropped_runs_nothing(trial):
     thread = trial(f"{AG2}brief", "a")
-    time.sleep(1.5)
-    thread.client.request(*thread.submission("approve")) if thread.status == "waiting" else None
-    print(thread.status, thread.chips, thread.findings)
-    assert thread.ran() == []
+    eventually(lambda: thread.now()["status"] == "blocked", "the pause to expire")
+    assert (thread.chips, thread.stall, thread.ran()) == ([("a", "expired")], ("forgotten", "reask"), [])

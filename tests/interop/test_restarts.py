@@ -32,7 +32,7 @@ def test_a_forgotten_pause_is_said_plainly_and_can_be_asked_for_again(trial, nam
         thread.submit("approve", "reject")
         assert thread.stall == ("forgotten", "reask")
         assert [item["decision"]["action"] for item in thread.batch["items"]] == ["approve", "reject"]
-        assert thread.chips[:2] == [("a", "not_run"), ("b", "rejected")]
+        assert sorted(thread.chips)[:2] == [("a", "not_run"), ("b", "rejected")]
         assert len(thread.chips) == 3
         assert any("forgotten this pause" in finding["message"] for finding in thread.rows("findings"))
 
@@ -67,18 +67,18 @@ def test_a_crewai_flow_keeps_its_pause_on_disk(trial):
 def test_a_call_that_ran_unreported_before_a_restart_is_not_asked_for_again(trial, route):
     lone, second = trial(route, "lone"), trial(route, "a b")
     second.submit("approve")
-    assert second.ran() == ["a"]
+    [ran], [held] = second.ran(), [target(item) for item in second.batch["items"]]
     threads = resumed([lone, second])
 
-    for name, chips in [("lone", [("lone", "not_run")]), ("b", [("a", "unconfirmed"), ("b", "not_run")])]:
+    for name, chips in [("lone", {"lone": "not_run"}), (held, {ran: "unconfirmed", held: "not_run"})]:
         thread = next(threads)
         thread.submit("approve")
-        assert (thread.stall, thread.chips, thread.ran()) == (("forgotten", "reask"), chips, [])
+        assert (thread.stall, dict(thread.chips), thread.ran()) == (("forgotten", "reask"), chips, [])
         thread.recover()
         assert [target(item) for item in thread.batch["items"]] == [name]
         assert thread.submit("approve")["status"] == "idle"
         assert (thread.ran(), thread.chips[-1]) == ([name], (name, "executed"))
-    assert second.warnings == {"approval_unconfirmed"}
+    assert second.needs_attention
 
 
 def test_a_release_that_forgets_in_silence_leaves_the_call_unconfirmed(trial):

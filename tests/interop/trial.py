@@ -1,5 +1,7 @@
 """A thread with a real agent, whose chips are held against what the agent really executed."""
 
+from itertools import zip_longest
+
 from tests.support.client import Conversation, target
 
 REFUSED = {"reject": "rejected", "cancel": "cancelled"}
@@ -56,8 +58,17 @@ class Trial(Conversation):
         assert sorted(deployed) == self.ran()
 
     def see_through(self, *votes):
-        """Cast the votes, in order, on as many batches as they take, and take each recovery. Returns how many."""
-        votes, recoveries = list(votes), 0
+        """Cast a vote on each call, on as many batches as that takes, and take each recovery. Returns how many.
+
+        The votes are in the order of the last message's targets, which need not be the order in which the agent asks.
+        """
+        said = [
+            message["content"]
+            for message in self.client.all(f"threads/{self.id}/messages/")
+            if message["origin"] == "user"
+        ]
+        targets = [word.split(":")[0] for word in said[-1].split()[1:] if not word.startswith("?")]
+        votes, recoveries = list(zip_longest(targets[: len(votes)], votes)), 0
         while (status := self.status) != "idle":
             self.assert_truthful()
             if status == "blocked":
@@ -66,10 +77,12 @@ class Trial(Conversation):
                 assert recoveries <= 3
                 self.recover()
             else:
-                asked = len(self.batch["items"])
-                assert len(votes) >= asked, f"Asked for more than was expected: {self.chips}"
-                self.submit(*votes[:asked])
-                del votes[:asked]
+                asked, cast = [target(item) for item in self.batch["items"]], []
+                assert len(votes) >= len(asked), f"Asked for more than was expected: {self.chips}"
+                for name in asked:
+                    votes.remove(vote := next((each for each in votes if each[0] == name), votes[0]))
+                    cast.append(vote[1])
+                self.submit(*cast)
         assert not votes
         self.assert_truthful()
         return recoveries

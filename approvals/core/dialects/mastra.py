@@ -19,6 +19,7 @@ class Mastra(Dialect):
     limits = (
         "It asks about one call at a time, and reports the results only after the last of them is decided.",
         "Edits are not offered, and a cancel is sent as a rejection.",
+        "The model reads a reviewer's reason in the next turn, unless the agent has a memory of its own.",
         "A sub-agent's call that raises reports no result, and stays unconfirmed.",
         "A pause survives a restart only with durable storage.",
     )

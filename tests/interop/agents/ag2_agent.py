@@ -31,7 +31,10 @@ async def lookup(key: str) -> str:
 
 class Scripted(TestConfig):
     def calls(self, text, messages):
-        return plan(text, messages)
+        results = [result for message in messages for result in getattr(message, "results", ())]
+        return plan(
+            text, [messages, [part.content for each in results for part in each.result.parts]]
+        )  # a repr is cut short
 
     def create(self):
         async def reply(messages, context, **_):
