@@ -21,7 +21,7 @@ class AgentAdmin(Managed):
     list_display = ("slug", "name", "url", "required_approvals", "allow_self_approval", "last_error_at")
     search_fields = ("slug", "name")
     ordering = ("slug",)
-    readonly_fields = ("last_dialect", "last_error", "last_error_at")
+    readonly_fields = ("last_dialect", "guarded_tools", "last_error", "last_error_at")
 
     def get_fieldsets(self, request: HttpRequest, obj: Agent | None = None) -> Any:
         others = [name for name in agents.SETTINGS if name not in _FIRST + _REVIEW]

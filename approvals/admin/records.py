@@ -3,7 +3,7 @@
 from django.contrib import admin
 from django.urls import reverse
 
-from approvals.models import AuditEntry, Batch, Finding, Item, Run, Thread, ToolCall, Vote
+from approvals.models import AuditEntry, Batch, Finding, Item, Permit, Run, Thread, ToolCall, Vote
 
 from .base import ReadOnly
 
@@ -52,6 +52,12 @@ class ToolCallAdmin(ReadOnly):
     list_display = ("id", "thread", "name", "decision", "status", "created_at")
     list_filter = ("status",)
     list_select_related = ("thread",)
+
+
+@admin.register(Permit)
+class PermitAdmin(ReadOnly):
+    list_display = ("id", "tool_call", "created_at")
+    list_select_related = ("tool_call",)
 
 
 @admin.register(Finding)

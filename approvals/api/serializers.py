@@ -6,6 +6,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from approvals.core import dialects
+from approvals.core.calls import Witness
 from approvals.core.resume.stalls import Recovery
 from approvals.core.values import Json
 from approvals.core.votes import Action
@@ -58,13 +59,14 @@ class AgentSerializer(Strict, AgentSummarySerializer):
     forward_headers = serializers.ListField(child=serializers.CharField(), required=False)
     client_tools = serializers.ListField(child=serializers.CharField(), required=False, allow_null=True)
     answer_templates = serializers.JSONField(required=False, allow_null=True)
+    guarded_tools = serializers.ListField(child=serializers.CharField(), read_only=True)
     known_limits = serializers.SerializerMethodField()
 
     class Meta:
         model = Agent
         fields = (
             *("id", *agents.SETTINGS, "headers", "has_headers", "reviewer_groups"),
-            *("last_dialect", "known_limits", "last_error", "last_error_at", "created_at"),
+            *("last_dialect", "known_limits", "guarded_tools", "last_error", "last_error_at", "created_at"),
         )
 
     def validate_dialect(self, dialect: str | None) -> str:
@@ -164,12 +166,14 @@ class ToolCallSerializer(Resource):
     call_id = serializers.CharField(allow_blank=True)
     arguments = serializers.JSONField(allow_null=True)
     proposed_arguments = serializers.JSONField(allow_null=True)
+    result = serializers.JSONField(source="best_result", allow_null=True)
+    confirmed_by = serializers.ChoiceField([each.value for each in Witness], allow_null=True)
 
     class Meta:
         model = ToolCall
         fields = (
             *("id", "thread", "number", "call_id", "name", "arguments", "proposed_arguments", "status", "result"),
-            *("decision", "earlier", "evidence", "created_at"),
+            *("confirmed_by", "decision", "earlier", "evidence", "created_at"),
         )
 
 

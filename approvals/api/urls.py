@@ -9,6 +9,7 @@ from rest_framework.views import APIView
 from .agents import AgentView
 from .audit import AuditView
 from .batches import BatchView, ItemView
+from .guard import PermitsView, ReceiptView
 from .notifications import NotificationView, ReceiverView
 from .threads import FindingView, RunView, ThreadView, ToolCallView
 from .tokens import TokenView
@@ -38,6 +39,8 @@ router.register("notifications", NotificationView)
 
 urlpatterns = [
     *router.urls,
+    path("guard/permits/", PermitsView.as_view(), name="permits"),
+    path("guard/permits/<uuid:pk>/receipt/", ReceiptView.as_view(), name="receipt"),
     path("schema/", SpectacularAPIView.as_view(), name="schema"),
     path("docs/", SpectacularSwaggerSplitView.as_view(url_name="api:schema"), name="docs"),
     re_path("", NoSuchRoute.as_view(), name="no-such-route"),

@@ -68,6 +68,16 @@ class Sign(StrEnum):
     RELEASED = "released"
     COVERED = "covered"  # answered by an item that names no call; the evidence's text is that action
     UNANSWERED = "unanswered"
+    PERMIT = "permit"
+    RECEIPT = "receipt"
+    NO_PERMIT = "no_permit"  # a run ended in which the guard would have had to ask for one
+
+
+class Witness(StrEnum):
+    """On whose word a call's status rests."""
+
+    GUARD = "guard"
+    AGENT = "agent"
 
 
 @dataclass(frozen=True)
@@ -112,6 +122,36 @@ class HasArguments:
         return self.proposed_arguments if self.edited_arguments is None else self.edited_arguments
 
 
+class HasEvidence:
+    """A call, in the core or as a row."""
+
+    status: Any
+    evidence: Any
+    result: Any
+    receipt: Any
+
+    def signs(self, *kinds: Sign) -> list[Json]:
+        return [entry for entry in self.evidence if entry["kind"] in kinds]
+
+    def has(self, *kinds: Sign) -> bool:
+        return any(entry["kind"] in kinds for entry in self.evidence)
+
+    @property
+    def ran(self) -> bool:
+        return self.status in (CallStatus.EXECUTED, CallStatus.FAILED)
+
+    @property
+    def confirmed_by(self) -> Witness | None:
+        if self.receipt or (self.status == CallStatus.NOT_RUN and self.has(Sign.NO_PERMIT)):
+            return Witness.GUARD
+        return Witness.AGENT if self.ran else None
+
+    @property
+    def best_result(self) -> Any:
+        """The tool's own, or else the agent's."""
+        return self.receipt["result"] if self.receipt else self.result
+
+
 @dataclass(eq=False, kw_only=True)
 class CallProposal(HasArguments, Tracked):
     """What a call would do: its tool, and each account of its arguments."""
@@ -143,11 +183,12 @@ class CallProposal(HasArguments, Tracked):
 
 
 @dataclass(eq=False, kw_only=True)
-class CallEvidence(Tracked):
+class CallEvidence(HasEvidence, Tracked):
     """What was seen of a call."""
 
     evidence: list[Json] = field(default_factory=list)  # each has a `Sign` as its kind, an `EventRef` and a text
-    result: Any = None
+    result: Any = None  # as the agent reported it
+    receipt: Json | None = None  # the `status` and `result` that the tool itself gave, through the guard
     result_fields: Json = field(default_factory=dict)  # opaque fields of the result's message
     sent_payloads: list[Any] = field(default_factory=list)  # what resumes have said about it, to know an echo by
 
@@ -155,12 +196,6 @@ class CallEvidence(Tracked):
     def answered(self) -> bool:
         """Whether the agent has said how the call ended, be it by a refusal."""
         return self.result is not None or self.has(Sign.REFUSAL)
-
-    def signs(self, *kinds: Sign) -> list[Json]:
-        return [entry for entry in self.evidence if entry["kind"] in kinds]
-
-    def has(self, *kinds: Sign) -> bool:
-        return any(entry["kind"] in kinds for entry in self.evidence)
 
     def note(self, kind: Sign, ref: EventRef, text: str = "") -> None:
         """Add evidence: once per run for events, and once in all for snapshots, which repeat themselves."""
@@ -210,13 +245,25 @@ class Call(CallProposal, CallEvidence):
         return self.status in (CallStatus.WAITING, CallStatus.RUNNING)
 
     @property
-    def ran(self) -> bool:
-        return self.status in (CallStatus.EXECUTED, CallStatus.FAILED)
+    def is_undone(self) -> bool:
+        """Whether nothing shows that it has run or begun to."""
+        return self.result is None and not self.has(Sign.PERMIT)
 
     def move(self, status: CallStatus) -> None:
-        """Change the status, unless `_MOVES` forbids it."""
-        if status in _MOVES[self.status]:
+        """Change the status, unless `_MOVES` forbids it. A receipt is final, and a permit rules out `not_run`."""
+        if status == CallStatus.NOT_RUN and self.has(Sign.PERMIT):
+            status = CallStatus.UNCONFIRMED
+        if status in _MOVES[self.status] and not self.receipt:
             self.status = status
+
+    def take_permit(self, run_number: int, receipt: Json | None) -> None:
+        """The guard took a permit for it in this run, and has perhaps sent the receipt."""
+        self.note(Sign.PERMIT, ref := EventRef(run_number, source="guard"))
+        if receipt:
+            self.note(Sign.RECEIPT, ref)
+            self.receipt, self.status = receipt, receipt["status"]
+        elif self.status == CallStatus.NOT_RUN:
+            self.status = CallStatus.UNCONFIRMED
 
     def decide(self, decision: Decision) -> None:
         # Two items may guard one call. A no to either stands, and an answer to one takes nothing from an approval.

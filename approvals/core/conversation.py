@@ -123,7 +123,7 @@ class Conversation:
         call = self.add_call(call_id, earlier.name, run_number)
         call.earlier, call.call_fields = earlier.number, earlier.call_fields
         for message in reversed(self.messages):
-            if message.role == "user" or earlier.answered or call_id != earlier.call_id:
+            if message.role == "user" or earlier.answered or earlier.ran or call_id != earlier.call_id:
                 break
             if earlier.number in message.calls:
                 message.calls = [call.number if number == earlier.number else number for number in message.calls]

@@ -31,6 +31,7 @@ class Stall(StrEnum):
     UNKNOWN = "unknown"  # the resume may or may not have taken effect
     PARTIAL = "partial"  # it took some answers and waits for the rest
     REISSUED = "reissued"  # it ran nothing and asked again for a refused call
+    DROPPED = "dropped"  # the guard shows that approved calls did not run
     HELD = "held"  # it will not go on without answers, and no recovery is known
     WOULD_RERUN = "would_rerun"  # any answer would run a call again
 

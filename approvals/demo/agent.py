@@ -5,6 +5,7 @@ import re
 import secrets
 import uuid
 from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
 
 from django.contrib.auth.decorators import login_not_required
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
@@ -12,6 +13,7 @@ from django.utils.crypto import constant_time_compare
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
+from approval_guard import Guard, NotApproved
 from approvals.core.values import Json, as_dict, as_dicts, content_text, dumps, loads, readable
 
 from .sandbox import ToolError, sandbox
@@ -21,6 +23,20 @@ from .scripts import AGENTS, ARGUMENTS, Proposal, SampleAgent
 HEADERS = {"X-Demo-Key": secrets.token_urlsafe()}
 
 _pending: dict[str, Proposal] = {}
+
+guard = Guard()
+
+
+@guard.protect
+def refund_order(order: int, amount: float, reason: str) -> str:
+    return sandbox.run("refund_order", {"order": order, "amount": amount, "reason": reason})
+
+
+def _refund_twice(arguments: Json) -> str:
+    result = refund_order(**arguments)
+    with suppress(NotApproved):
+        refund_order(**arguments)
+    return result
 
 
 @login_not_required
@@ -42,7 +58,8 @@ async def _stream(agent: SampleAgent, request: Json) -> AsyncIterator[str]:
         events = _resume(agent, request)
     else:
         events = _propose(agent, content_text(request["messages"][-1].get("content")), interrupts)
-    for event in events:
+    # A guarded tool waits for the console, which is this same process, so the events are made in another thread.
+    while event := await asyncio.to_thread(next, events, None):
         await asyncio.sleep(0.3 if event["type"] == "TOOL_CALL_RESULT" else 0.02)  # slow enough to watch
         yield _frame(event)
     outcome = {"type": "interrupt", "interrupts": interrupts} if interrupts else {"type": "success"}
@@ -103,8 +120,11 @@ def _resume(agent: SampleAgent, request: Json) -> Iterator[Json]:
     for call_id, tool, arguments in approved[:-1] if agent.drops_a_call else approved:
         result = {"id": f"{call_id}-result", "role": "tool", "toolCallId": call_id}
         try:
-            content = sandbox.run(tool, arguments)
-        except ToolError as error:  # a result event has no status, so only the snapshot can mark an error
+            content = _refund_twice(arguments) if agent.repeats_refunds else sandbox.run(tool, arguments)
+        except (
+            ToolError,
+            NotApproved,
+        ) as error:  # a result event has no status, so only the snapshot can mark an error
             results.append({**result, "content": str(error), "error": str(error)})
         else:
             results.append({**result, "content": content})

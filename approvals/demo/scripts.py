@@ -8,6 +8,8 @@ from approvals.core.values import Json
 
 from .sandbox import sandbox
 
+GUARDED = "billing"
+
 _TEXT = {"type": "string"}
 ARGUMENTS: dict[str, Json] = {
     "refund_order": {
@@ -51,6 +53,7 @@ class SampleAgent:
     reply: Callable[[str], Reply]
     openers: tuple[str, ...]
     drops_a_call: bool = False
+    repeats_refunds: bool = False
 
 
 def _support(message: str) -> Reply:
@@ -71,6 +74,17 @@ def _support(message: str) -> Reply:
         email = {"to": "customer@example.com", "subject": "Your refund", "body": body}
         proposals.append(Proposal("send_email", email, "Tell the customer about the refund?"))
     return Reply("The carrier's report confirms the damage. Money moves only with your approval.", proposals)
+
+
+def _billing(message: str) -> Reply:
+    """It refunds half, so that the sandbox itself would let a second refund through."""
+    proposals = []
+    for whole in _support(message).proposals:
+        if whole.tool == "refund_order":
+            order, amount = whole.arguments["order"], whole.arguments["amount"] / 2
+            arguments = {"order": order, "amount": amount, "reason": "Partly damaged"}
+            proposals.append(Proposal(whole.tool, arguments, f"Refund {amount:,.2f}, which is half of order {order}?"))
+    return Reply("Half of the price seems fair.", proposals) if proposals else _support("")
 
 
 def _release(message: str) -> Reply:
@@ -118,5 +132,12 @@ AGENTS = {
         _cleanup,
         ("Delete the expired backups orders-jan and orders-feb",),
         drops_a_call=True,
+    ),
+    GUARDED: SampleAgent(
+        "Billing agent (deliberate fault, guarded)",
+        "Deliberate fault: it tries to run each approved refund twice, as some real agents do. The guard stops that.",
+        _billing,
+        ("Refund half of order 1060: the lid leaks",),
+        repeats_refunds=True,
     ),
 }

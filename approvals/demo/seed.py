@@ -1,5 +1,7 @@
 """The users, agents and waiting work that the demo starts with."""
 
+import os
+
 from django.urls import reverse
 
 from approvals.models import Role, Thread, ThreadStatus
@@ -14,6 +16,7 @@ ADMIN, REVIEWER, REQUESTER = "demo-admin", "demo-reviewer", "helpdesk-app"
 
 
 def seed(address: str) -> None:
+    os.environ["APPROVAL_CONSOLE_URL"] = address  # for the guard
     accounts.ensure_user(actor=THE_CONSOLE, name=ADMIN, role=Role.ADMIN)
     accounts.ensure_user(actor=THE_CONSOLE, name=REVIEWER, role=Role.REVIEWER)
     requester = Actor(accounts.ensure_user(actor=THE_CONSOLE, name=REQUESTER, role=Role.REQUESTER))

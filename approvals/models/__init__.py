@@ -8,5 +8,6 @@ from .batches import UNSETTLED, Batch, BatchStatus, Item, Vote
 from .findings import Finding, Resolution
 from .idempotency import StoredAnswer
 from .notifications import Notification, NotificationStatus, Receiver, ReceiverAgent, ReceiverKind
+from .permits import Permit
 from .runs import ACTIVE, Event, Run, RunStatus
 from .threads import Message, Thread, ThreadInput, ThreadStatus, ToolCall, Turn

@@ -141,6 +141,7 @@ class Agent(Record):
         help_text="The only tools that a gateway client may declare. With null, any that is not the agent's own.",
     )
     last_dialect = models.CharField(max_length=40, blank=True, editable=False)
+    guarded_tools = ExactJSONField(default=list, editable=False, help_text="Those that its latest reply named.")
     last_error = StorableTextField(blank=True, editable=False)
     last_error_at = models.DateTimeField(null=True, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)

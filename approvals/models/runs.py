@@ -46,6 +46,10 @@ class Run(Record):
     sent_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
 
+    grant_hash = models.CharField(max_length=64, null=True, blank=True, unique=True, editable=False)
+    grant_ended = models.BooleanField(default=False, help_text="Set just before it ends, if it has guarded tools.")
+    guarded_tools = ExactJSONField(default=list, help_text="Those that its response named.")
+
     attempts = models.PositiveIntegerField(default=0)
     claim = models.UUIDField(null=True)
     due_at = models.DateTimeField(default=timezone.now, help_text="When its lease lapses, or its next attempt is due.")

@@ -28,6 +28,7 @@ class Thread(Record):
     turn = models.PositiveIntegerField(default=0, help_text="How many times a requester has spoken.")
     run_count = models.PositiveIntegerField(default=0)
     batch_count = models.PositiveIntegerField(default=0)
+    has_permits = models.BooleanField(default=False, help_text="So that a thread with no guard never looks for any.")
     version = models.PositiveBigIntegerField(default=0, help_text="Rises with every committed change.")
     sequence = models.PositiveBigIntegerField(default=0, help_text="The number of its last recorded event.")
     created_at = models.DateTimeField(default=timezone.now)
@@ -109,7 +110,7 @@ class Message(Record):
         return values.content_text(self.body.get("content"))
 
 
-class ToolCall(calls.HasArguments, Record):
+class ToolCall(calls.HasArguments, calls.HasEvidence, Record):
     """One occurrence of a call, shown as a chip."""
 
     thread = models.ForeignKey(Thread, models.CASCADE, related_name="calls", db_index=False)
@@ -126,6 +127,7 @@ class ToolCall(calls.HasArguments, Record):
     edited_arguments = ExactJSONField(null=True)
     sent_payloads = ExactJSONField(default=list)
     result = ExactJSONField(null=True)
+    receipt = ExactJSONField(null=True, help_text="The status and result that the tool itself gave, through the guard.")
     call_fields = ExactJSONField(default=dict)
     result_fields = ExactJSONField(default=dict)
     earlier = models.PositiveIntegerField(null=True)

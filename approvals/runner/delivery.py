@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TypeVar, TypeVarTuple
 
 from django.conf import settings
@@ -13,6 +13,7 @@ from django.utils import timezone
 from approvals.background import in_database
 from approvals.core.outcome.conclusion import Ending, Transport
 from approvals.core.values import dumps
+from approvals.services.guard import grants
 from approvals.services.runs import recording, sending
 from approvals.services.runs.claims import Claim, ClaimLost
 from approvals.services.runs.recording import Recording, flush
@@ -95,14 +96,17 @@ class _Delivery:
             if await _retry_on_db_error(sending.try_again_later, recording.claim, recording.run, str(error)):
                 return
             ending = Ending(Transport.UNDELIVERED, str(error))
+        if recording.fold.recorder.guarded_tools:
+            await _retry_on_db_error(recording.end_grant)
         await self._budget.compute(lambda: recording.conclude(ending))
         await _retry_on_db_error(recording.finish, ending)
         metrics.ended(recording.run)
 
     async def _post(self, headers: dict[str, str]) -> Ending:
         recording, buffer = self._recording, self._buffer
+        headers = {**headers, grants.REQUEST_HEADER: recording.grant}
         post = Post(recording.run.thread.agent.url, headers, dumps(recording.run.request).encode(), settings.LIMITS)
-        reader = asyncio.create_task(post.stream(self._mark_sent, buffer.add))
+        reader = asyncio.create_task(post.stream(self._mark_sent, self._note_guarded, buffer.add))
 
         def wake(_: object) -> None:
             buffer.arrived.set()
@@ -167,7 +171,12 @@ class _Delivery:
 
     async def _mark_sent(self) -> None:
         claim, run, answers = self._recording.claim, self._recording.run, self._recording.fold.run.answers
-        await _retry_on_db_error(sending.mark_sent, claim, run, answers)
+        await _retry_on_db_error(sending.mark_sent, claim, run, answers, self._recording.grant)
         if self._closing.done():  # the run is already being recorded as not sent
             raise asyncio.CancelledError
         metrics.sent(run, timezone.now())
+
+    async def _note_guarded(self, headers: Mapping[str, str]) -> None:
+        if tools := grants.tools_named(headers.get(grants.RESPONSE_HEADER, "")):
+            self._recording.fold.recorder.guarded_tools = tools
+            await _retry_on_db_error(grants.note_guarded, self._recording.claim, tools)

@@ -21,6 +21,7 @@ _PIECE = 64 * 1024
 _GZIP_OR_DEFLATE = zlib.MAX_WBITS | 32
 _GZIP_START = b"\x1f\x8b"
 
+_TakeHeaders = Callable[[httpx.Headers], Awaitable[None]]
 _Take = Callable[[bytes | None], Awaitable[None]]
 
 
@@ -76,8 +77,10 @@ class Post:
         self.sent = False
         self.not_a_stream: Ending | None = None  # how it ended, unless the reply held events all the same
 
-    async def stream(self, before_sending: Callable[[], Awaitable[None]], take: _Take) -> Ending:
-        """Hand each chunk of the reply to `take`, and then None if it came whole. Raises `Unreachable`."""
+    async def stream(
+        self, before_sending: Callable[[], Awaitable[None]], take_headers: _TakeHeaders, take: _Take
+    ) -> Ending:
+        """Hand over the reply's headers, each of its chunks, and then None if it came whole. Raises `Unreachable`."""
 
         async def body() -> AsyncIterator[bytes]:
             # httpx asks for this once it has connected, and no agent can act on the headers alone.
@@ -100,6 +103,7 @@ class Post:
             try:
                 if not self.sent:
                     raise Unreachable(f"the agent answered HTTP {response.status_code} before it had the request")
+                await take_headers(response.headers)
                 return await (self._events(response, take) if response.is_success else self._status(response))
             finally:
                 await response.aclose()

@@ -25,7 +25,8 @@ register.filter("visible", lambda value: text.visible(str(value)))
 register.filter("tree", lambda value: values.tree(lossless_json.of(value)))
 register.filter("indented", lambda value: values.block(lossless_json.written(lossless_json.of(value))))
 register.filter("heading", lambda name: labels.HEADINGS.get(name, name))
-register.filter("whether_it_ran", lambda status: labels.WHETHER_IT_RAN[status])
+register.filter("whether_it_ran", labels.whether_it_ran)
+register.filter("witness", lambda witness: labels.WITNESSES[witness])
 register.filter("label", lambda status: labels.BADGES[status][0])
 
 

@@ -14,7 +14,20 @@ from .display import labels
 
 _PAGE_SIZE = 50
 _GIST = ("action", "recovery", "code", "tool", "voter", "user", "name")
-_SUBJECTS = ("thread", "message", "item", "batch", "resume", "call", "finding", "agent", "user", "token")
+_SUBJECTS = (
+    "thread",
+    "message",
+    "item",
+    "batch",
+    "resume",
+    "permit",
+    "receipt",
+    "call",
+    "finding",
+    "agent",
+    "user",
+    "token",
+)
 
 
 class _Paging(forms.Form):

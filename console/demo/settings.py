@@ -16,6 +16,7 @@ from console.settings.project import TEMPLATES  # noqa: E402
 
 DEMO = True
 ROOT_URLCONF = "console.demo.urls"
+ASGI_APPLICATION = "console.demo.asgi.application"
 TEMPLATES[0]["OPTIONS"]["context_processors"].append("approvals.demo.pages.context")
 # Browsers share cookies between ports, and a real console may be on another.
 SESSION_COOKIE_NAME = "demo_sessionid"

@@ -80,3 +80,10 @@ def test_the_faulty_agent_says_that_it_is_and_gets_caught(demo):
 def test_the_sample_agents_answer_only_the_console_and_only_in_the_demo(demo, console):
     assert httpx.post(demo.inbox.url.join("/demo/agents/support/"), json={}, trust_env=False).status_code == 401
     assert httpx.get(f"{console.url}/demo/sandbox/", trust_env=False).status_code == 404
+
+
+def test_the_guard_stops_the_second_refund(demo):
+    thread = thread_about(demo, "1060")
+    thread.submit("approve")
+    assert [(call["status"], call["confirmed_by"]) for call in thread.rows("tool-calls")] == [("executed", "guard")]
+    assert (thread.warnings, sandbox(demo).count("on order 1060")) == ({"blocked_by_guard"}, 1)

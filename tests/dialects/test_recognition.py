@@ -4,7 +4,9 @@ import json
 
 import pytest
 
-from tests.support.streams import FINISHED, STARTED, approval, asking_for, paused, proposes, reports, run_error
+from approvals.core.dialects import named
+from tests.gateway.chat import Chat
+from tests.support.streams import FINISHED, STARTED, approval, asking_for, paused, proposes, reports, run_error, says
 
 
 def signal(value):
@@ -66,3 +68,51 @@ def test_a_new_address_is_not_taken_for_the_old_framework(play):
     path = f"agents/{thread.now()['agent']}/"
     assert thread.client.ok("PATCH", path, {"name": "Renamed"})["last_dialect"] == "standard"
     assert thread.client.ok("PATCH", path, {"url": f"{agent.url}other"})["last_dialect"] == ""
+
+
+def test_an_agent_that_asks_outside_the_protocol_is_sent_no_cancel(play):
+    thread, agent = play([STARTED, signal("Deploy?"), FINISHED])
+    assert thread.submit("cancel")["status"] == "blocked"
+    assert len(agent.requests) == 1
+
+
+FEEDBACK = {
+    "id": "flow",
+    "reason": "crewai:human_feedback",
+    "responseSchema": {"type": "string", "enum": ["approved", "rejected"]},
+    "metadata": {"crewai": {"output": "The draft"}},
+}
+
+
+def test_a_crewai_pause_about_a_draft_is_tied_to_no_earlier_call_and_can_be_cancelled(play):
+    thread, agent = play([STARTED, *proposes("a"), *says("The draft"), paused(FEEDBACK)], [STARTED, FINISHED])
+    assert [(item["tool"], item["facts"]) for item in thread.batch["items"]] == [(None, "The draft")]
+    thread.submit("cancel")
+    assert (agent.requests[1]["resume"][0]["payload"], thread.chips) == ("rejected", [("a", "unconfirmed")])
+
+
+def test_a_crewai_pause_is_not_about_a_clients_tool(console, scripted):
+    agent = scripted([STARTED, *proposes("a"), *proposes("b", name="chart"), paused(FEEDBACK)])
+    chat = Chat(console, agent.url, hold_seconds=0)
+    chat.run("go", tools=[{"name": "chart", "description": "Draws."}])
+    assert [item["tool"] for item in chat.thread.batch["items"]] == ["deploy"]
+
+
+def test_agnos_request_for_input_is_a_question_that_no_cancel_is_sent_for(play):
+    words = says("I have tools to execute, but I need user input.")
+    thread, agent = play([STARTED, *words, *proposes("a"), *proposes("b", name="transfer"), FINISHED])
+    assert [item["kind"] for item in thread.batch["items"]] == ["approval", "question"]
+    assert thread.submit("reject", "cancel")["status"] == "blocked"
+    assert len(agent.requests) == 1
+
+
+@pytest.mark.parametrize("text", ['{"values": {"amount": 9}}', 'so {"selections": {"a": []}}', '{"accepted": true}'])
+def test_a_clients_result_that_agno_would_take_for_an_answer_is_wrapped_and_keeps_its_image(text):
+    image = {"type": "image", "source": {"type": "url", "value": "chart.png"}}
+    wrapped, kept = named("agno").client_result([{"type": "text", "text": text}, image])
+    assert (list(json.loads(wrapped["text"])), kept) == (["result"], image)
+    assert named("agno").client_result('{"values": [1, 2]}') == '{"values": [1, 2]}'
+
+
+def test_mastras_result_with_an_empty_error_is_no_failure():
+    assert named("mastra").meaning('{"error": null}') is None

@@ -63,3 +63,9 @@ def test_a_pause_that_ag2_has_dropped_runs_nothing(trial):
     thread = trial(f"{AG2}brief", "a")
     eventually(lambda: thread.now()["status"] == "blocked", "the pause to expire")
     assert (thread.chips, thread.stall, thread.ran()) == ([("a", "expired")], ("forgotten", "reask"), [])
+
+
+def test_a_tool_that_returns_true_is_not_taken_for_the_answer_handed_back(trial):
+    thread = trial(AG2, "true")
+    thread.submit("approve")
+    assert (thread.chips, thread.needs_attention) == ([("true", "executed")], False)

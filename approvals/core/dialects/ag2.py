@@ -24,7 +24,7 @@ class AG2(Dialect):
     limits = (
         "It asks about one call at a time, and may report a result only after the last of them is decided.",
         "It forgets a pause when it restarts, and after 15 minutes unless the host sets a longer retention.",
-        "Edits are not offered, a resume cannot carry a reviewer's reason, and a cancel is sent as a rejection.",
+        "Edits are not offered, a resume cannot carry a reviewer's reason, and cancelling a call rejects it.",
         "It reports no result for a sub-agent's call, so an approved one stays unconfirmed.",
     )
     wordings: ClassVar = {Sign.REFUSAL: wording("User denied the tool call request")}
@@ -36,6 +36,7 @@ class AG2(Dialect):
     cancels = False  # a cancel ends the whole turn, with the calls that it has yet to ask about
     rejecting_frees = True
     reports_late = True
+    echoes = False  # so `true` is what the tool returned
 
     def recognises(self, pause: Pause) -> bool:
         return any("ag2" in as_dict(interrupt, "metadata") for interrupt in pause.interrupts)
@@ -65,6 +66,9 @@ class AG2(Dialect):
         if aftermath.fresh or aftermath.reissued or not aftermath.answers:
             return None
         calls = [aftermath.call(answer.item) for answer in aftermath.answers]
-        if all(call and call.has(Sign.ANNOUNCED) and not call.answered for call in calls):
+        if all(
+            call and call.has(Sign.ANNOUNCED) and not (call.answered or call.has(Sign.PLACEHOLDER, Sign.PERMIT))
+            for call in calls
+        ):
             return Hold(Stall.FORGOTTEN, [answer.item for answer in aftermath.answers])
         return None

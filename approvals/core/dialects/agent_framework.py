@@ -180,16 +180,16 @@ class AgentFramework(Family):
     name = "agent-framework"
     title = "Microsoft Agent Framework 1.1 and later"
     limits = (
-        "From 1.4.0, a batch that mixes approvals with refusals runs nothing. The reask recovery gets it through, "
-        "if the model repeats the calls.",
+        "From 1.4.0, a batch that mixes approvals with refusals runs nothing, unless the agent has the guard's "
+        "MixedBatches middleware. Without that, the reask recovery gets it through if the model repeats the calls.",
         "The host forgets a pause after 24 hours, and when it restarts.",
         "A resume cannot carry a reviewer's reason. The model reads it in the history of the next turn.",
         "With ToolApprovalMiddleware, a run fails when an ungated call stands beside two gated ones.",
     )
     known_faults: ClassVar = {
         Stall.REISSUED: "This is a known fault of Microsoft Agent Framework 1.4.0 to 1.8.1 "
-        "(microsoft/agent-framework#9552). Setting `recovery: automatic` on the agent handles it. On the host, "
-        "1.1.0 to 1.3.0 finish a mixed batch, and so does an agent inside a one-node workflow.",
+        "(microsoft/agent-framework#9552). The lasting fix is on the agent's host: add the `MixedBatches` middleware "
+        "from `approval_guard.agent_framework`. Until then, setting `recovery: automatic` on the agent handles it.",
     }
     lifetime = timedelta(hours=24)
     rejecting_frees = True
@@ -199,12 +199,13 @@ class AgentFramework(Family):
 
     def shape(self, request: Json, answers: Sequence[Answer]) -> None:
         # A cancel silently drops whatever waits behind the pause: ungated siblings, and the calls and approvals that
-        # the approval middleware has queued. A rejection lets those go on.
+        # the approval middleware has queued. A rejection lets those go on. `MixedBatches` too needs a rejection.
         messages = request["messages"]
         behind = {call["id"] for message in messages for call in message.get("toolCalls", ())}
         behind -= {message.get("toolCallId") for message in messages} | {answer.item.call_id for answer in answers}
+        mixed = any(answer.decision.says_yes for answer in answers)
         for answer, entry in zip(answers, request["resume"], strict=True):
-            if behind and entry["status"] == "cancelled" and answer.item.kind == Kind.APPROVAL:
+            if (behind or mixed) and entry["status"] == "cancelled" and answer.item.kind == Kind.APPROVAL:
                 entry.update(status="resolved", payload=self.payload(answer))
         super().shape(request, answers)
 

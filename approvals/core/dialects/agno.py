@@ -8,14 +8,15 @@ from typing import Any
 from ..calls import Call, Sign
 from ..items import Answer, Item, Kind
 from ..runs import Stall
-from ..values import Json, as_dict, as_json_text, as_text, content_text, dumps, parsed
-from .base import Dialect, Pause, append_tool_message
+from ..values import Json, as_dict, as_dicts, as_json_text, as_text, content_text, dumps, parsed
+from .base import Dialect, Pause, Unanswerable, append_tool_message
 
 _SOURCE = "agno"
 # It says this only when the model has said nothing beside the calls, and the words describe only the last call.
 _ANNOUNCEMENT = re.compile(r"I have tools to execute, but (?:I need|it needs) ([a-z, ]+)\.")
 _FORGOTTEN = re.compile(r"No paused run matching the provided tool results found in session .*|Session .* not found")
 _INVALID = ("user_input expects ", "user_feedback expects ")
+_INPUT_KEYS = ("values", "selections")
 _END_OF_THINKING = "</think>"
 
 
@@ -26,6 +27,8 @@ class Agno(Dialect):
         "Edits are not offered, and a cancel is sent as a rejection.",
         "It does not say which open calls need approval. List the tools of your chat application in client_tools, "
         "so that none of the agent's own is taken for one of them.",
+        "A tool that wants the user's input can be answered only if the model says nothing beside the call, and "
+        "cannot be cancelled.",
         "A pause survives a restart only if the agent's database does.",
     )
     cancels = False
@@ -37,19 +40,22 @@ class Agno(Dialect):
     def items(self, pause: Pause) -> list[Item]:
         calls = _paused_calls(pause)
         announced = _ANNOUNCEMENT.fullmatch(pause.background.last_text)
-        confirms = announced is None or "confirmation" in announced[1]
         own = {call.name for call in calls} - pause.background.client_tools
-        if announced and confirms and calls:  # it lists a client's calls first, so the last is its own
-            own.add(calls[-1].name)
-        message = "" if confirms else pause.background.last_text
-        kind = Kind.APPROVAL if confirms else Kind.QUESTION
-        return [
-            Item(call.call_id, call_id=call.call_id, kind=kind, message=message) for call in calls if call.name in own
-        ]
+        wants_input = bool(announced and "user" in announced[1] and "confirmation" not in announced[1])
+        if announced and calls and (wants_input or "confirmation" in announced[1]):
+            own.add(calls[-1].name)  # it lists a client's calls first, so the last is its own
+        items = [Item(each.call_id, call_id=each.call_id, kind=Kind.APPROVAL) for each in calls if each.name in own]
+        # The sentence is about the last call, and so about each call of that tool.
+        for item, call in zip(items, (each for each in calls if each.name in own), strict=True):
+            if announced and "confirmation" not in announced[1] and call.name == calls[-1].name:
+                item.kind, item.message = Kind.QUESTION, pause.background.last_text
+        return items
 
     def payload(self, answer: Answer) -> Any:
         decision = answer.decision
-        if answer.item.kind == Kind.QUESTION and not decision.refuses:
+        if answer.item.kind == Kind.QUESTION:
+            if decision.refuses:
+                raise Unanswerable("Agno has no way to decline a request for input")
             return decision.payload
         note = {"note": decision.reason} if decision.refuses and decision.reason else {}
         return {"accepted": not decision.refuses, **note}
@@ -71,9 +77,13 @@ class Agno(Dialect):
         return Stall.INVALID if message.startswith(_INVALID) else None
 
     def client_result(self, content: Any) -> Any:
-        if not _may_approve(content):
+        parts = as_dicts(content)
+        texts = [as_text(part.get("text")) for part in parts if part.get("type") == "text"]
+        if not _may_answer(text := "\n".join(texts) if parts else content_text(content)):
             return content
-        return _read_as_written({"result": parsed(content_text(content))})
+        wrapped = _read_as_written({"result": parsed(text)})
+        others = [part for part in parts if part.get("type") != "text"]
+        return [{"type": "text", "text": wrapped}, *others] if others else wrapped
 
 
 def _paused_calls(pause: Pause) -> list[Call]:
@@ -91,13 +101,13 @@ def _read_as_written(value: Any) -> str:
     return dumps(value).replace("<", r"\u003c")
 
 
-def _may_approve(content: Any) -> bool:
-    """Whether Agno could find `accepted` in this. It digs JSON out of other text, after deleting marks from it."""
-    text = content_text(content)
-    if isinstance(content, str) and _END_OF_THINKING not in text:
+def _may_answer(text: str) -> bool:
+    """Whether Agno could find an answer in this. It digs JSON out of other text, after deleting marks from it."""
+    if _END_OF_THINKING not in text:
         try:
-            return "accepted" in as_dict(json.loads(text))
+            value = as_dict(json.loads(text))
+            return "accepted" in value or any(isinstance(value.get(key), dict) for key in _INPUT_KEYS)
         except (ValueError, RecursionError):
             pass
     letters = re.sub(r"[^a-z\\]", "", text)
-    return "{" in text and ("accepted" in letters or r"\u" in letters)
+    return "{" in text and any(word in letters for word in ("accepted", *_INPUT_KEYS, r"\u"))

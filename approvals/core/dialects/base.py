@@ -42,6 +42,7 @@ class Background:
     """What else is known when a run ends, for frameworks whose interrupts leave things unsaid."""
 
     open_calls: Sequence[Call] = ()  # those with neither a result nor a decision
+    last_calls: Sequence[Call] = ()  # those of them that no message has followed
     last_text: str = ""  # of the last message, if the agent wrote that in this run
     earlier_items: Sequence[Item] = ()  # of the last turn that had any
     client_tools: frozenset[str] = frozenset()
@@ -123,6 +124,7 @@ class Dialect:
     cancels: ClassVar[bool] = True  # false if a cancel has to be said as a rejection
     rejecting_frees: ClassVar[bool] = False  # whether rejecting all that is left is known to free the thread
     drops_siblings: ClassVar[bool] = False  # true if a resume is known to forget the ungated calls beside a gated one
+    echoes: ClassVar[bool] = True  # false if it never hands an answer back as a tool message
     reports_late: ClassVar[bool] = False  # true if an approved call runs at once, and is reported after later pauses
 
     # Asking

@@ -35,17 +35,18 @@ class CrewAI(Dialect):
         return any(interrupt.get("reason") == _REASON for interrupt in _interrupts(pause))
 
     def items(self, pause: Pause) -> list[Item]:
-        items = []
+        items, background = [], pause.background
         for interrupt in _interrupts(pause):
             item = self.item(interrupt)
             item.facts = as_dict(item.metadata, "crewai").get("output")
-            calls, words = pause.background.open_calls, _yes_and_no(item)
-            if words and calls:
+            # The flow does not say what it pauses for. Calls that the agent has since spoken after are not it.
+            calls = [call for call in background.last_calls if call.name not in background.client_tools]
+            if words := _yes_and_no(item):
                 item.kind, item.answer_format = Kind.APPROVAL, {"flag": "", "words": words, TAKES_RESPOND: True}
-            if calls and (words or pause.background.has_templates):
+            if calls and (words or background.has_templates):
                 together = f"One answer covers all {len(calls)} calls: approve them all, or reject them all."
                 message = "\n\n".join(filter(None, [item.message, together * (len(calls) > 1)]))
-                items += [replace(item, call_id=call.call_id, message=message, facts=None) for call in calls]
+                items += [replace(item, call_id=call.call_id, message=message) for call in calls]
             else:
                 items.append(item)
         return items

@@ -33,7 +33,7 @@ def _field(source: Json, name: str) -> Any:
     return source.get(name, source.get(first + second.title()))
 
 
-def _is_a_graphs(signal: Json) -> bool:
+def _comes_from_a_graph(signal: Json) -> bool:
     """Whether the event carries a graph's own interrupt object, or a request of LangChain's middleware."""
     value = as_dict(value_of(signal))
     per_call = value.get("type") == "tool_approval" and "tool_call_id" in value
@@ -57,7 +57,7 @@ class LangGraph(Dialect):
 
     def recognises(self, pause: Pause) -> bool:
         listed = any("langgraph" in as_dict(interrupt, "metadata") for interrupt in pause.interrupts)
-        return listed or any(map(_is_a_graphs, pause.signalled(ON_INTERRUPT)))
+        return listed or any(map(_comes_from_a_graph, pause.signalled(ON_INTERRUPT)))
 
     def items(self, pause: Pause) -> list[Item]:
         # The same interrupt may come as an event, in the outcome, or both. Two different ones may share an id.

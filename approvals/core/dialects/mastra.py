@@ -18,7 +18,7 @@ class Mastra(Dialect):
     title = "Mastra"
     limits = (
         "It asks about one call at a time, and reports the results only after the last of them is decided.",
-        "Edits are not offered, and a cancel is sent as a rejection.",
+        "Edits are not offered, and cancelling a call rejects it.",
         "The model reads a reviewer's reason in the next turn, unless the agent has a memory of its own.",
         "A sub-agent's call that raises reports no result, and stays unconfirmed.",
         "A pause survives a restart only with durable storage.",
@@ -39,7 +39,7 @@ class Mastra(Dialect):
         items, background = [], pause.background
         for interrupt in _interrupts(pause):
             items.append(item := self.item(interrupt))
-            if self._is_a_subagents(item, background):
+            if self._belongs_to_subagent(item, background):
                 announced = _announced_id(item, background) if interrupt.get("subagentRunId") else None
                 item.call_id = announced or _new_id(item, background)
         return items
@@ -53,7 +53,7 @@ class Mastra(Dialect):
             item.facts = payload
         return item
 
-    def _is_a_subagents(self, item: Item, background: Background) -> bool:
+    def _belongs_to_subagent(self, item: Item, background: Background) -> bool:
         """Each of a sub-agent's calls is asked about under the id of the delegation, and with one interrupt id.
 
         If the delegation was not announced, the first of them looks like any lone call.
@@ -75,7 +75,8 @@ class Mastra(Dialect):
         return suspended and (item.free_form or item.kind == Kind.APPROVAL)
 
     def meaning(self, text: str) -> Sign | None:
-        return Sign.ERROR if as_dict(parsed(text)).keys() == {"error"} else super().meaning(text)
+        result = as_dict(parsed(text))
+        return Sign.ERROR if result.keys() == {"error"} and as_text(result["error"]) else super().meaning(text)
 
     def delegates(self, tool: str) -> bool:
         return tool.startswith(_DELEGATION_PREFIX)

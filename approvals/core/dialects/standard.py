@@ -11,6 +11,8 @@ from ..values import Json, as_dict
 from ..votes import Action
 from .base import ON_INTERRUPT, Dialect, Pause, Unanswerable
 
+_ONLY_SIGNALLED = "approval_console:only_signalled"
+
 
 class Standard(Dialect):
     name = "standard"
@@ -27,7 +29,10 @@ class Standard(Dialect):
         # Nothing says how such an event wants to be answered, so unless it holds a whole interrupt it is a question.
         values = pause.signalled_values(ON_INTERRUPT)
         signalled = [value if as_dict(value).keys() >= {"id", "reason"} else {"value": value} for value in values]
-        return [self.item(interrupt) for interrupt in pause.interrupts or signalled]
+        items = [self.item(interrupt) for interrupt in pause.interrupts or signalled]
+        for item in items:
+            item.metadata = item.metadata if pause.interrupts else {**item.metadata, _ONLY_SIGNALLED: True}
+        return items
 
     def takes_template(self, item: Item) -> bool:
         # Some servers want more in an approval than their schema says. One that takes `respond` says exactly what.
@@ -35,9 +40,13 @@ class Standard(Dialect):
 
     def entry(self, answer: Answer) -> Json:
         entry = super().entry(answer)
-        if entry["status"] == "cancelled" and any(each.cancel_approves(answer.item) for each in self._frameworks):
+        if entry["status"] == "cancelled" and self.cancel_approves(answer.item):
             raise Unanswerable("the agent could take a cancel for a yes")
         return entry
+
+    def cancel_approves(self, item: Item) -> bool:
+        # An agent that asks outside the protocol may not know its cancel either. Two frameworks take that for a yes.
+        return _ONLY_SIGNALLED in item.metadata or any(each.cancel_approves(item) for each in self._frameworks)
 
     def meaning(self, text: str) -> Sign | None:
         # Only the fixed wordings. What else a framework reads into a text holds for that framework alone.

@@ -15,7 +15,7 @@ from ..resume import stalls
 from ..runs import RunKind, Stall
 from ..stream.fold import Fold
 from ..values import as_dict, as_json_text, as_text
-from . import findings, interrupts
+from . import findings, guard_findings, guarded_calls, interrupts
 from .findings import Code, Finding
 
 
@@ -57,6 +57,7 @@ class Outcome:
 def conclude(fold: Fold, ending: Ending, now: datetime) -> Outcome:
     """Decide how the run ended, and give every call a status that holds until the next run."""
     fold.close()
+    guarded_calls.doubt_permitted(fold)
     if ending.transport == Transport.UNDELIVERED:
         outcome = _undelivered(fold, ending.cause)
     elif fold.end.error is not None:
@@ -69,6 +70,8 @@ def conclude(fold: Fold, ending: Ending, now: datetime) -> Outcome:
         except LimitExceeded as error:
             outcome = _failed(fold, "", str(error))
     _settle_open_calls(fold, outcome)
+    if fold.recorder.guarded_tools:
+        _restall_by_the_guard(fold, outcome)
     _add_findings(fold, outcome)
     return outcome
 
@@ -131,7 +134,8 @@ def _failed(fold: Fold, code: str, message: str) -> Outcome:
     cause = (message or "the agent gave no reason") + (f" ({code[:100]})" if code else "")
     outcome, run = Outcome(Result.FAILED, fold.recorder.dialect, cause), fold.run
     at_once = fold.reader.readable_events <= 1 + fold.end.started
-    observed = None if fold.recorder.saw_a_result else outcome.dialect.refusal(code, message, at_once=at_once)
+    began = fold.recorder.saw_a_result or any(call.has(Sign.PERMIT) for call in fold.recorder.answered)
+    observed = None if began else outcome.dialect.refusal(code, message, at_once=at_once)
     if observed is None or not (run.resumes or observed == Stall.HELD):
         outcome.findings.append(findings.run_failed(cause, _subject(fold), fold.end.sequence))
         return outcome
@@ -249,10 +253,24 @@ def _settle_open_calls(fold: Fold, outcome: Outcome) -> None:
         else:
             awaits_client = for_client and (run.resumes or (current and fold.end.finished))
             waits = awaits_client or all_wait or call.run_number in paused_runs or (current and bool(asked))
+        if guarded_calls.has_not_run(fold, call):
+            guarded_calls.settle_without_permit(fold, call, asked=call.number in asked, waits=waits, paused=bool(asked))
+            continue
         call.move(CallStatus.WAITING if waits else CallStatus.UNCONFIRMED)
         dropped = outcome.dialect.drops_siblings and run.resumes and not current and not call.has(Sign.COVERED)
         if ended_well and not (waits or call.decision or replayed or for_client or dropped):
             call.note(Sign.UNANSWERED, EventRef(run.number, fold.end.sequence))
+
+
+def _restall_by_the_guard(fold: Fold, outcome: Outcome) -> None:
+    """Where the guard says what ran, a cut stream is no reason for doubt, and a dropped call can be asked for again."""
+    if outcome.items or outcome.stall not in (None, Stall.UNKNOWN):
+        return
+    if outcome.stall and not fold.run.releases and guarded_calls.leave_no_doubt(fold):
+        outcome.stall, outcome.pending = None, ()
+        outcome.findings = [guard_findings.cut_without_doubt(outcome.error, _subject(fold), fold.end.sequence)]
+    if dropped := guarded_calls.dropped(fold):
+        _stall(fold, outcome, Stall.DROPPED, dropped)
 
 
 def _add_findings(fold: Fold, outcome: Outcome) -> None:
@@ -265,6 +283,7 @@ def _add_findings(fold: Fold, outcome: Outcome) -> None:
         for finding in findings.about_call(call, outcome.dialect, fold.end.sequence, fault):
             early = results_to_come and finding.code == Code.APPROVAL_UNCONFIRMED
             (outcome.premature if early else outcome.findings).append(finding)
+        outcome.findings += guard_findings.without_permit(call, fold.run.number, fault)
     if omitted := [call for call in calls if any(e["run"] == fold.run.number for e in call.signs(Sign.OMITTED))]:
         outcome.findings.append(findings.snapshot_incomplete(omitted, subject))
     if fold.reader.violations and fold.reader.readable_events:

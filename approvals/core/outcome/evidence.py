@@ -56,6 +56,7 @@ class EvidenceRecorder:
         self._refused = [call for call in dict.fromkeys(self.answered + conversation.in_flight()) if call.refusal]
         self._approved = [call for call in conversation.calls.values() if call.approved]
         self.saw_a_result = False
+        self.guarded_tools: frozenset[str] = frozenset()  # those that the run's response named
         self.restated: dict[int, Restatement] = {}  # by call number
         self._streamed_as: dict[int, str] = {}
 
@@ -86,8 +87,10 @@ class EvidenceRecorder:
         if sign == Sign.PLACEHOLDER:
             if not call.answered and not report.text.startswith(NOTE_PREFIX):
                 self._note(call, sign, report)
-        elif call.refusal and not call.ran:
+        elif call.refusal and not call.ran and not call.has(Sign.NO_PERMIT):
             self._after_refusal(call, report, sign)
+        elif call.name in self.guarded_tools or (report.ref.source == "snapshot" and call.has(Sign.NO_PERMIT)):
+            self._keep_as_no_proof(call, report, sign)
         elif sign == Sign.REFUSAL:
             self._treated_as_refused(call, report)
         elif not (call.approved or call.ran) and (self._sounds_refused(call, report) or opens_as_refusal(report.text)):
@@ -132,13 +135,41 @@ class EvidenceRecorder:
     def close(self) -> None:
         """Doubt the refused calls that have a result. Until the run ends, an event may still mark it as an error."""
         for call in self.conversation.calls.values():
-            if call.refusal and (call.result is not None or call.has(Sign.RESULT_UNDER_NEW_ID)):
+            if (
+                call.refusal
+                and call.name in self.guarded_tools
+                and call.status != CallStatus.UNCONFIRMED
+                and not call.ran
+            ):
+                self._refused_and_guarded(call)
+            elif call.refusal and (call.result is not None or call.has(Sign.RESULT_UNDER_NEW_ID)):
                 call.move(CallStatus.UNCONFIRMED)
             elif call.has(Sign.REFUSAL):  # a call that has no item of its own is known to be refused only now
                 call.show_refusal()
 
+    def _refused_and_guarded(self, call: Call) -> None:
+        """It can have had no permit, so it did not run, whatever the agent reported."""
+        if call.result is not None:
+            call.result = None
+            call.note(Sign.NO_PERMIT, EventRef(self.run.number, source="guard"))
+        if call.has(Sign.REFUSAL, Sign.NO_PERMIT):
+            call.show_refusal()
+
+    def _keep_as_no_proof(self, call: Call, report: Report, sign: Sign | None) -> None:
+        """Only the guard can say whether this call ran. The agent's first word on it is kept for its history."""
+        if report.content == call.result:
+            call.result_fields = {**call.result_fields, **report.fields}
+            if report.is_error:
+                self._note(call, Sign.ERROR, report)
+        elif call.answered or not (call.in_flight or call.has(Sign.PERMIT)):
+            return
+        elif sign == Sign.REFUSAL:
+            self._note(call, sign, report)
+        else:
+            self._keep(call, report, Sign.ERROR if report.is_error or sign else Sign.RESULT)
+
     def _meaning(self, call: Call, report: Report) -> Sign | None:
-        if report.text.startswith(NOTE_PREFIX) or (call.action and _is_echo(call, report.text)):
+        if report.text.startswith(NOTE_PREFIX) or (call.action and self.dialect.echoes and _is_echo(call, report.text)):
             return Sign.PLACEHOLDER
         return self.dialect.metadata_meaning(as_dict(report.fields, "metadata")) or self.dialect.meaning(report.text)
 

@@ -24,6 +24,7 @@ class Code(StrEnum):
     CALL_UNANSWERED = "call_unanswered"
     OUTCOME_UNKNOWN = "outcome_unknown"
     LOOP_STOPPED = "loop_stopped"
+    BLOCKED_BY_GUARD = "blocked_by_guard"
     AGENT_URL_CHANGED = "agent_url_changed"
     INTERRUPT_MISSING = "interrupt_missing"
     SNAPSHOT_INCOMPLETE = "snapshot_incomplete"
@@ -38,7 +39,7 @@ class Level(StrEnum):
 _NOTICES = frozenset(
     {Code.AGENT_URL_CHANGED, Code.INTERRUPT_MISSING, Code.SNAPSHOT_INCOMPLETE, Code.PROTOCOL_VIOLATION}
 )
-_CHECK = "Check the system that the tool acts on"
+CHECK = "Check the system that the tool acts on"
 
 
 @dataclass(frozen=True)
@@ -80,35 +81,44 @@ def about_call(call: Call, dialect: Dialect, ended_at: int, fault: str = "") -> 
         known = dialect.known_faults.get(code, fault if code == Code.APPROVAL_UNCONFIRMED else "")
         return Finding(code, f"call-{call.number}{suffix}", [happened, advice, known], sequences, call.number)
 
-    name = label(call)
-    if call.approved and call.status == CallStatus.UNCONFIRMED:
-        happened = f"{name} was approved, but the run ended with no word on it. It may or may not have run."
-        advice = f"Take the batch's recovery if it offers one. Otherwise, {_CHECK.lower()} before you ask again."
+    name, guarded = label(call), call.has(Sign.NO_PERMIT)  # `guard_findings` speaks of a call that took no permit
+    if call.has(Sign.PERMIT) and call.status == CallStatus.UNCONFIRMED:
+        happened = f"{name} was approved and began to run, but the tool has not said how it ended."
+        advice = f"Its word may still come, which settles this. If it does not, {CHECK.lower()} before you ask again."
         yield finding(Code.APPROVAL_UNCONFIRMED, [], happened, advice)
-    if call.decision == Action.RESPOND and call.status in (CallStatus.UNCONFIRMED, CallStatus.NOT_RUN):
+    elif call.approved and call.status == CallStatus.UNCONFIRMED:
+        happened = f"{name} was approved, but the run ended with no word on it. It may or may not have run."
+        advice = f"Take the batch's recovery if it offers one. Otherwise, {CHECK.lower()} before you ask again."
+        yield finding(Code.APPROVAL_UNCONFIRMED, [], happened, advice)
+    if call.decision == Action.RESPOND and call.status in (CallStatus.UNCONFIRMED, CallStatus.NOT_RUN) and not guarded:
         happened = f"The question about {name} was answered, but the agent reported no result. It may not have run."
-        yield finding(Code.APPROVAL_UNCONFIRMED, [Sign.REFUSAL], happened, f"{_CHECK} before you ask again.")
+        yield finding(Code.APPROVAL_UNCONFIRMED, [Sign.REFUSAL], happened, f"{CHECK} before you ask again.")
     if call.has(Sign.UNANSWERED) and call.status == CallStatus.UNCONFIRMED and not call.has(Sign.RESULT):
         happened = (
             f"The run ended with no result for {name}. It may or may not have run, and the agent may be waiting for "
             "approval in a way that the console does not know."
         )
-        advice = f"{_CHECK}. If the tool needs approval, have the agent ask for it with an AG-UI interrupt."
+        advice = f"{CHECK}. If the tool needs approval, have the agent ask for it with an AG-UI interrupt."
         yield finding(Code.CALL_UNANSWERED, [Sign.ANNOUNCED, Sign.REFUSAL], happened, advice)
-    if call.approved and call.status == CallStatus.NOT_RUN and call.has(Sign.REFUSAL) and not call.has(Sign.RELEASED):
+    if (
+        call.approved
+        and call.status == CallStatus.NOT_RUN
+        and call.has(Sign.REFUSAL)
+        and not (call.has(Sign.RELEASED) or guarded)
+    ):
         happened = f"{name} was approved, but the agent reports it as rejected. It did not run."
         advice = "Check the agent's dialect and answer templates, then ask for the call again."
         yield finding(Code.APPROVAL_UNCONFIRMED, [Sign.REFUSAL], happened, advice, "-refused")
     if call.approved and call.status == CallStatus.FAILED:
-        happened = f"{name} was approved, and the agent reported an error. It may have had effects before it failed."
-        yield finding(Code.TOOL_FAILED, [Sign.ERROR], happened, f"{_CHECK} before you try again.")
+        happened = f"{name} was approved, and ended with an error. It may have had effects before it failed."
+        yield finding(Code.TOOL_FAILED, [Sign.ERROR], happened, f"{CHECK} before you try again.")
     for entry in call.signs(Sign.RESULT_AGAIN):
         happened = f"The agent reported another result for {name}, which had finished. It may have run twice."
         signs = [Sign.RESULT, Sign.RESULT_AGAIN]
-        yield finding(Code.POSSIBLY_RAN_TWICE, signs, happened, f"{_CHECK} for a duplicate.", f"-{entry['run']}")
+        yield finding(Code.POSSIBLY_RAN_TWICE, signs, happened, f"{CHECK} for a duplicate.", f"-{entry['run']}")
     if call.refusal and call.status == CallStatus.UNCONFIRMED and call.has(Sign.RESULT, Sign.RESULT_UNDER_NEW_ID):
         happened = f"{name} was not approved, yet the agent reported output that is no refusal. It may have run."
-        advice = f"{_CHECK}. If this is only how the agent words a refusal, set its `refusal_pattern`."
+        advice = f"{CHECK}. If this is only how the agent words a refusal, set its `refusal_pattern`."
         yield finding(Code.RESULT_AFTER_REJECTION, [Sign.RESULT, Sign.RESULT_UNDER_NEW_ID], happened, advice)
     if call.has(Sign.ASKED_TOO_LATE):
         happened = f"The agent asked for approval of {name} after reporting its result. A rejection cannot undo it."
@@ -126,7 +136,7 @@ def about_call(call: Call, dialect: Dialect, ended_at: int, fault: str = "") -> 
         yield finding(Code.ARGUMENTS_DIFFER, [Sign.GARBLED], happened, advice, "-garbled")
     if call.has(Sign.ASKED) and call.has(Sign.CHANGED):
         happened = f"The agent's account of {name} is not the one it asked about. Something unapproved may have run."
-        yield finding(Code.ARGUMENTS_DIFFER, [Sign.CHANGED], happened, f"{_CHECK}.", "-changed")
+        yield finding(Code.ARGUMENTS_DIFFER, [Sign.CHANGED], happened, f"{CHECK}.", "-changed")
     if call.has(Sign.ASKED_AGAIN):
         happened = f"The agent asked again about call {call.earlier}, which was already decided. It is now {name}."
         advice = "The earlier decision does not carry over. See how that call ended before you approve this one."
@@ -158,7 +168,7 @@ _STALLS: dict[str, tuple[Code, str, str]] = {
     Stall.SPENT: (
         Code.NOT_DELIVERABLE,
         "The agent no longer knows these answers: {cause}. An earlier attempt may or may not have run the calls.",
-        f"{_CHECK}, then close the batch.",
+        f"{CHECK}, then close the batch.",
     ),
     Stall.HELD: (
         Code.NOT_DELIVERABLE,
@@ -168,7 +178,7 @@ _STALLS: dict[str, tuple[Code, str, str]] = {
     Stall.UNKNOWN: (
         Code.DELIVERY_UNKNOWN,
         "The decisions were sent, and then {cause}. Approved calls with no result may or may not have run.",
-        f"They will not be sent again, because that could run a call twice. {_CHECK}, then close the batch.",
+        f"They will not be sent again, because that could run a call twice. {CHECK}, then close the batch.",
     ),
     Stall.REISSUED: (
         Code.INTERRUPT_REISSUED,
@@ -178,7 +188,7 @@ _STALLS: dict[str, tuple[Code, str, str]] = {
     Stall.WOULD_RERUN: (
         Code.INTERRUPT_REISSUED,
         "The agent asked again for a call that may have run. Any answer, even a rejection, would run it again.",
-        f"Nothing will be sent. {_CHECK}, close the batch, and start a new thread.",
+        f"Nothing will be sent. {CHECK}, close the batch, and start a new thread.",
     ),
 }
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from itertools import takewhile
 
 from .. import dialects
 from ..calls import Call, CallStatus, EventRef, Sign
@@ -120,10 +121,13 @@ def read(fold: Fold) -> Interrupts:
 def _background(fold: Fold) -> Background:
     run, conversation = fold.run, fold.conversation
     last = [each for each in conversation.messages[-1:] if (each.role, each.run_number) == ("assistant", run.number)]
+    undecided = (call for call in conversation.in_flight() if not (call.decision or call.answered))
+    open_calls = [call for call in undecided if call.number not in fold.replays.left_open]
+    last_messages = takewhile(lambda message: message.calls, reversed(conversation.messages))
+    last_numbers = {number for message in last_messages for number in message.calls}
     return Background(
-        open_calls=[
-            call for call in conversation.in_flight() if not (call.decision or call.number in fold.replays.left_open)
-        ],
+        open_calls=open_calls,
+        last_calls=[call for call in open_calls if call.number in last_numbers],
         last_text=last[0].text if last else "",
         earlier_items=run.last_turn_items,
         client_tools=run.client_tools,

@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from ..calls import Call, CallStatus
+from ..calls import Call, CallStatus, Sign
 from ..conversation import Conversation, Message
 from ..stream.content import clean_content
 from ..values import Json, as_dict, as_json_text, as_text, readable
@@ -20,6 +20,8 @@ _NOTES: dict[str, str] = {
     CallStatus.REJECTED: "A reviewer rejected this call, so it did not run.",
     CallStatus.CANCELLED: "This call was cancelled, so it did not run.",
     CallStatus.EXPIRED: "Nobody decided on this call in time, so it did not run.",
+    # A receipt's error is left out, because the framework may have meant to keep it from the model and the client.
+    CallStatus.FAILED: "This call failed. It may have had effects.",
     CallStatus.NOT_RUN: "This call did not run.",
     CallStatus.UNCONFIRMED: "No result was confirmed for this call. It may or may not have run.",
 }
@@ -70,11 +72,14 @@ def tool_call(call_id: str, name: str, arguments: str) -> Json:
 def tool_message(call: Call) -> Json:
     """A finished call's result, or a note of what is known about it."""
     message = {"id": f"console-result-{call.number}", "role": "tool", "toolCallId": call.call_id}
-    if call.result is not None:
+    contradicted = call.receipt and call.has(Sign.ERROR) != (call.status == CallStatus.FAILED)
+    if call.result is not None and not contradicted:
         return {**message, **call.result_fields, "content": call.result}
+    message["id"] = call.result_fields.get("id", message["id"])
+    if call.status == CallStatus.EXECUTED:
+        return {**message, "content": call.best_result}
     reason = f" Reason: {call.reason}" if call.refusal and call.reason else ""
-    message_id = call.result_fields.get("id", message["id"])
-    return {**message, "id": message_id, "content": NOTE_PREFIX + _NOTES[call.status] + reason}
+    return {**message, "content": NOTE_PREFIX + _NOTES[call.status] + reason}
 
 
 def _message(message: Message, calls: list[Call]) -> Json:

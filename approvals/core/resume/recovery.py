@@ -25,7 +25,7 @@ def refusing(items: Sequence[Item]) -> list[Answer]:
 def note_released(conversation: Conversation, run_number: int, items: Sequence[Item], stall: str) -> None:
     """Note that the console itself takes back these approvals, so the agent's "rejected" is no surprise."""
     for call in _calls(conversation, items):
-        if call.approved and call.result is None:
+        if call.approved and call.is_undone:
             in_doubt = call.status == CallStatus.UNCONFIRMED and stall in (Stall.UNKNOWN, Stall.HELD)
             call.note(Sign.RELEASED, EventRef(run_number, source="console"), MAY_HAVE_RUN if in_doubt else "")
 
@@ -53,7 +53,7 @@ def left_undone(
     siblings = conversation.with_siblings(_calls(conversation, pending))
     if forgotten:  # one that an earlier resume approved may have run before the agent forgot the rest
         siblings = [call for call in siblings if call.status != CallStatus.UNCONFIRMED]
-    undone = {call.number for call in siblings if call.decision in wanted and call.result is None}
+    undone = {call.number for call in siblings if call.decision in wanted and call.is_undone}
     questions = [
         item for item in pending if item.call_number is None and item.decision and item.decision.action in wanted
     ]

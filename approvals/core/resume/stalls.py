@@ -39,6 +39,7 @@ _STALL_AFTER: dict[Stall, tuple[Stall | None, ...]] = {
     Stall.INVALID:     (Stall.INVALID,      Stall.INVALID,     Stall.HELD,        Stall.HELD,        None),
     Stall.PARTIAL:     (Stall.PARTIAL,      Stall.PARTIAL,     Stall.PARTIAL,     Stall.PARTIAL,     Stall.PARTIAL),
     Stall.REISSUED:    (Stall.REISSUED,     Stall.REISSUED,    Stall.REISSUED,    Stall.HELD,        Stall.HELD),
+    Stall.DROPPED:     (None,               Stall.DROPPED,     Stall.DROPPED,     None,              None),
     Stall.HELD:        (Stall.HELD,         Stall.HELD,        Stall.HELD,        Stall.HELD,        Stall.HELD),
     Stall.WOULD_RERUN: (Stall.WOULD_RERUN,  Stall.WOULD_RERUN, Stall.WOULD_RERUN, Stall.WOULD_RERUN, None),
 }
@@ -85,6 +86,12 @@ OFFERS: dict[str, Offer] = {
         RunKind.FOLLOW_UP,
         "Ask the agent again, in a new message. No approval carries over: whatever it proposes waits for people.",
     ),
+    Stall.DROPPED: Offer(
+        Recovery.REASK,
+        RunKind.FOLLOW_UP,
+        "Ask the agent, in a new message, to make the calls that did not run. "
+        "Each approval carries over once, to the same tool and arguments. Anything else waits for people.",
+    ),
     Stall.INVALID: Offer(
         Recovery.REOPEN, None, "Open a new batch with the same items, for a corrected answer. Nothing is sent."
     ),
@@ -105,16 +112,20 @@ def step_without_a_person(
     automatic: bool,
     console_submitted: bool,
     reasked: bool,
+    disputed: bool,
 ) -> Literal["close", "recover"] | None:
     """What the console does by itself when a run of this kind has left the batch in this stall.
 
     It finishes a close or a release that the agent is taking piece by piece. With automatic recovery, it resends the
     remaining answers while that makes progress, and reasks once in a turn. It also finishes a resume that it submitted
     itself, such as an expired batch's, whatever the setting.
+
+    A call is `disputed` if the agent reported a result for it though it took no permit. The guard may then be round
+    the wrong function, so a person must look before it is asked for again.
     """
     progress = stall == Stall.PARTIAL and took_some_answers
     releasing = stall == Stall.REISSUED and kind in RELEASES and not failed
     if kind == RunKind.CLOSE:
         return "close" if progress or releasing else None
-    first_reask = stall == Stall.REISSUED and automatic and not reasked
+    first_reask = stall in (Stall.REISSUED, Stall.DROPPED) and not disputed and automatic and not reasked
     return "recover" if releasing or first_reask or (progress and (automatic or console_submitted)) else None

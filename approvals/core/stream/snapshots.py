@@ -60,7 +60,7 @@ class SnapshotMerge:
                 self._message(message, role)
         self._put_back_forgotten()
         for call in self._conversation.calls.values():
-            if call.ran and call.number in self._known.parents and call.number not in self._reported:
+            if call.ran and call.answered and call.number in self._known.parents and call.number not in self._reported:
                 call.note(Sign.OMITTED, self._ref)
 
     @property

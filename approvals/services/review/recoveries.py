@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from approvals.core import dialects, items
+from approvals.core.calls import Sign
 from approvals.core.conversation import Conversation, Origin
 from approvals.core.items import Answer
 from approvals.core.resume import recovery, stalls
@@ -83,12 +84,21 @@ def recover_automatically(batch: Batch, run: Run) -> None:
         took_some_answers=len(batch.held) < len(run.item_ids),
         automatic=thread.agent.recovery == RecoveryMode.AUTOMATIC,
         console_submitted=batch.submitted_by == CONSOLE,
-        reasked=thread.runs.filter(turn=thread.turn, kind=RunKind.RELEASE).exists(),
+        reasked=thread.runs.filter(turn=thread.turn, kind__in=_reask_kinds(batch)).exists(),
+        disputed=batch.stall == Stall.DROPPED and _is_disputed(batch),
     )
     if step == "close":
         _StalledBatch(batch).close()
     elif step == "recover" and (offered := offer(batch)):
         _StalledBatch(batch).recover(THE_CONSOLE, offered)
+
+
+def _reask_kinds(batch: Batch) -> list[RunKind]:
+    return [RunKind.RELEASE, RunKind.FOLLOW_UP] if batch.stall == Stall.DROPPED else [RunKind.RELEASE]
+
+
+def _is_disputed(batch: Batch) -> bool:
+    return any(call.has(Sign.RESULT, Sign.ERROR) for call in batch.thread.calls.filter(items__in=batch.held))
 
 
 def queue_follow_up(batch: Batch, conversation: Conversation, again: list[items.Item], *, carry: bool) -> None:
@@ -108,6 +118,8 @@ class _StalledBatch:
         self.pending = store.with_ids(self.items, batch.held)
         forgotten = batch.stall == Stall.FORGOTTEN
         self.undone = recovery.left_undone(self.conversation, self.items, self.pending, forgotten=forgotten)
+        if batch.stall == Stall.DROPPED:  # any of their siblings that is in doubt may have run
+            self.undone = self.pending
 
     def plan(self, run_id: uuid.UUID) -> Plan:
         as_decided = recovery.as_decided(self.pending)
@@ -141,11 +153,15 @@ class _StalledBatch:
             batches.open_batch(thread, batch.run, batch.dialect, again)
         else:
             recovery.abandon(conversation, self.pending)
-            queue_follow_up(batch, conversation, self.undone, carry=False)
+            queue_follow_up(batch, conversation, self.undone, carry=batch.stall == Stall.DROPPED)
 
     def close(self) -> None:
         batch, dialect = self.batch, dialects.named(self.batch.dialect)
-        if self.pending and batch.stall != Stall.FORGOTTEN and dialect.frees(batch.stall, self.pending):
+        if (
+            self.pending
+            and batch.stall not in (Stall.FORGOTTEN, Stall.DROPPED)
+            and dialect.frees(batch.stall, self.pending)
+        ):
             run = queue.next_run(self.thread, RunKind.CLOSE, batch=batch, stall=batch.stall)
             answers = recovery.refusing(self.pending)
             self._queue(run, answers, self._request(run.pk, answers))

@@ -11,6 +11,7 @@ from approvals.models import Batch, BatchStatus, Run, Thread
 
 from .. import audit
 from ..access import THE_CONSOLE
+from ..guard import grants, receipts
 from ..review import batches, recoveries
 from ..review.carry_over import carry_over
 from ..threads import findings, store
@@ -24,6 +25,8 @@ def apply_outcome(thread: Thread, run: Run, fold: Fold, outcome: Outcome) -> Non
         data = {"batch": str(answered.pk), "run": str(run.pk), "result": outcome.result, "error": outcome.error}
         audit.record(THE_CONSOLE, "resume.ended", thread, **data)
     _note_error_and_dialect(thread, outcome)
+    if fold.end.started or fold.recorder.guarded_tools:  # the reply was the agent's own, and not some proxy's
+        grants.note_on_agent(thread, fold.recorder.guarded_tools)
     if answered and answered.status == BatchStatus.SUBMITTED and (outcome.items or not outcome.stall):
         batches.set_status(answered, BatchStatus.SETTLED)
         if run.stall and outcome.result in (Result.FINISHED, Result.PAUSED):
@@ -35,6 +38,7 @@ def apply_outcome(thread: Thread, run: Run, fold: Fold, outcome: Outcome) -> Non
     findings.raise_new(thread, run.pk, stalled, found)
     if thread.needs_attention:  # it had warnings before this run
         findings.resolve_by_evidence(thread, run, found + outcome.premature)
+    receipts.update_findings(thread, run.pk, fold.conversation.calls.values())  # one may have come this moment
     if stalled:
         recoveries.recover_automatically(stalled, run)
     elif opened and run.kind != RunKind.MESSAGE:  # approvals carry over only within a turn

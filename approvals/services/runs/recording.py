@@ -14,6 +14,7 @@ from approvals.core.stream.fold import Fold
 from approvals.core.values import as_dicts, as_text, storable
 from approvals.models import Event, Run, RunStatus, Thread
 
+from ..guard import grants
 from ..threads import client_tools, store
 from ..threads.locking import lock_for_progress, lock_thread
 from . import claims
@@ -32,6 +33,8 @@ class Recording:
             Run.objects.defer(None).select_related("thread__agent", "thread__input", "batch").get(pk=claim.run_id)
         )
         self.fold = Fold(store.load_conversation(self.run.thread), _core_run(self.run), check_deadline)
+        self.fold.recorder.guarded_tools = frozenset(self.run.guarded_tools)
+        self.grant = grants.new_grant()
         self.sequence = self.run.thread.sequence
         self.unstored: list[tuple[int, str]] = []  # frames, each with its sequence number
         self.over_limit: Ending | None = None
@@ -41,6 +44,7 @@ class Recording:
     def feed(self, frame: str) -> None:
         """Fold one frame into the conversation. After a limit, what came before is kept and the rest is dropped."""
         if not self.over_limit:
+            frame = frame.replace(self.grant, "[hidden]")  # some agents repeat their request's headers
             self.sequence += 1
             self.unstored.append((self.sequence, frame))
             try:
@@ -50,6 +54,10 @@ class Recording:
 
     def stop(self, limit: str) -> None:
         self.over_limit = self.over_limit or Ending(Transport.STOPPED, limit)
+
+    def end_grant(self) -> None:
+        """Call this before `conclude`, if the run has guarded tools. Any other run's grant ends with the run."""
+        grants.end(self.claim, self.fold.conversation)
 
     def conclude(self, ending: Ending) -> Outcome:
         self._outcome = self._outcome or conclude(self.fold, self.over_limit or ending, timezone.now())
@@ -92,6 +100,7 @@ def flush(recordings: Collection[Recording]) -> None:
 def abort(claim: Claim, cause: str) -> Run:
     """End a run from what is stored of it, when nobody is reading its stream any more."""
     recording = Recording(claim)
+    recording.end_grant()
     recording.finish(Ending(Transport.STOPPED if recording.run.sent_at else Transport.UNDELIVERED, cause))
     return recording.run
 
@@ -99,6 +108,7 @@ def abort(claim: Claim, cause: str) -> Run:
 def _store(recordings: Mapping[Thread, Recording]) -> None:
     _insert_events(recordings)
     for thread, recording in recordings.items():
+        grants.take_permits(thread, recording.fold.conversation)
         thread.sequence, thread.input = recording.sequence, recording.run.thread.input
     store.save_conversations({thread: recording.fold.conversation for thread, recording in recordings.items()})
 

@@ -12,6 +12,7 @@ from approvals.models import Batch, Run, RunStatus, Thread, encryption
 
 from .. import audit
 from ..access import THE_CONSOLE
+from ..guard import grants
 from ..review import tally
 from ..threads import findings
 from ..threads.locking import lock_for_progress, lock_thread
@@ -41,7 +42,7 @@ def prepare(run: Run, answers: Sequence[Answer]) -> dict[str, str]:
     return forwarded | {name.lower(): value for name, value in own.items()}
 
 
-def mark_sent(claim: Claim, run: Run, answers: Sequence[Answer]) -> None:
+def mark_sent(claim: Claim, run: Run, answers: Sequence[Answer], grant: str) -> None:
     """Count the votes for the last time and mark the run as sent, after which nothing sends it again.
 
     The runner calls this when it has connected, and sends the request's body only once this has committed.
@@ -49,6 +50,7 @@ def mark_sent(claim: Claim, run: Run, answers: Sequence[Answer]) -> None:
     url = run.thread.agent.url
     with lock_for_progress([claim.thread_id]):
         sent = {"status": RunStatus.SENT, "sent_at": timezone.now(), "agent_url": url, "error": ""}
+        sent["grant_hash"] = grants.hashed(grant)
         if not claims.claimed_runs([claim]).filter(sent_at=None).update(**sent, due_at=claims.lease_end()):
             claims.update_claimed([claim])  # raises `ClaimLost`, unless an earlier try marked it as sent
         elif run.batch_id:

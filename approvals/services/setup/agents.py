@@ -51,7 +51,7 @@ def save_agent(
         setattr(agent, name, value)
     agent.answer_templates = agent.answer_templates or None
     if agent.url != before.get("url"):  # what answers at the new address may be another framework
-        agent.last_dialect = ""
+        agent.last_dialect, agent.guarded_tools = "", []
     if headers is not None:
         with as_application_error("headers"):
             validate_headers(headers)

@@ -46,6 +46,7 @@ def _described(row: ToolCall, items: list[Item]) -> Json:
         "reason": call.reason,
         "by": list(dict.fromkeys(name for decision in decisions for name in decision.by)),
         "status": call.status,
+        "confirmed_by": call.confirmed_by,
     }
 
 

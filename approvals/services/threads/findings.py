@@ -52,14 +52,28 @@ def resolve_by_evidence(thread: Thread, run: Run, still_found: Sequence[findings
     keys, settled = {finding.key for finding in still_found}, []
     for doubt in thread.findings.open_warnings().filter(code__in=doubts).exclude(run=run):
         if doubt.code == Code.DELIVERY_UNKNOWN:
-            approved = ToolCall.objects.filter(items__batch=doubt.batch_id, decision=Action.APPROVE)
-            statuses = set(approved.values_list("status", flat=True))
-            if statuses and CallStatus.UNCONFIRMED not in statuses and not run.error:
+            if not run.error and _approved_calls_are_known(doubt.batch_id):
                 settled.append(doubt.pk)
         elif doubt.call_number and doubt.key in findings.unconfirmed_keys(doubt.call_number) and doubt.key not in keys:
             settled.append(doubt.pk)
     if settled:
         _resolve(thread.findings.filter(pk__in=settled), Resolution.EVIDENCE)
+
+
+def resolve_by_receipts(thread: Thread, call_numbers: Sequence[int]) -> None:
+    keys = {key for number in call_numbers for key in findings.unconfirmed_keys(number)}
+    settled = [
+        doubt.pk
+        for doubt in thread.findings.open_warnings()
+        if doubt.key in keys or (doubt.code == Code.DELIVERY_UNKNOWN and _approved_calls_are_known(doubt.batch_id))
+    ]
+    _resolve(thread.findings.filter(pk__in=settled), Resolution.EVIDENCE)
+
+
+def _approved_calls_are_known(batch_id: UUID | None) -> bool:
+    approved = ToolCall.objects.filter(items__batch=batch_id, decision=Action.APPROVE)
+    statuses = set(approved.values_list("status", flat=True))
+    return batch_id is not None and bool(statuses) and CallStatus.UNCONFIRMED not in statuses
 
 
 def resolve_by_recovery(batch: Batch) -> None:

@@ -47,7 +47,7 @@ def lock_for_progress(thread_ids: Collection[UUID]) -> Iterator[list[Thread]]:
     """A cheaper `lock_thread` for many threads whose runs go on. Their status stays, and only `sequence` may be set."""
     with transaction.atomic():
         rows = Thread.objects.filter(pk__in=thread_ids)
-        threads = list(rows.select_for_update().only("version", "sequence").order_by("pk"))
+        threads = list(rows.select_for_update().only("version", "sequence", "has_permits").order_by("pk"))
         for thread in threads:
             thread.version += 1
         yield threads

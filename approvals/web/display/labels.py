@@ -2,6 +2,9 @@
 
 from datetime import timedelta
 
+from approvals.core.calls import Witness
+from approvals.core.values import Json
+
 # By status: its label, its icon and its tone.
 BADGES: dict[str, tuple[str, str, str]] = {
     "waiting": ("waiting", "clock", "accent"),
@@ -32,6 +35,11 @@ WHETHER_IT_RAN = {
     **dict.fromkeys(("rejected", "cancelled", "expired"), "No, as far as the agent reported."),
 }
 
+# The same, where the guard vouches for the status.
+WHETHER_IT_RAN_BY_THE_GUARD = {"executed": "Yes, confirmed by the tool.", "not_run": "No, confirmed by the tool."}
+
+WITNESSES = {"guard": "confirmed by the tool", "agent": "reported by the agent"}
+
 # Finding codes, run kinds and recoveries.
 HEADINGS = {
     "approval_unconfirmed": "An approved call is unconfirmed",
@@ -47,6 +55,7 @@ HEADINGS = {
     "call_unanswered": "A call got no result",
     "outcome_unknown": "It is not known how the run ended",
     "loop_stopped": "The agent keeps asking",
+    "blocked_by_guard": "The guard stopped a call",
     "agent_url_changed": "The agent's address changed",
     "interrupt_missing": "An interrupt was missing",
     "snapshot_incomplete": "A snapshot was incomplete",
@@ -61,6 +70,12 @@ HEADINGS = {
     "reask": "Ask the agent again",
     "reopen": "Reopen the batch",
 }
+
+
+def whether_it_ran(ending: Json) -> str:
+    """From a `call.ended` entry."""
+    by_the_guard = WHETHER_IT_RAN_BY_THE_GUARD if ending.get("confirmed_by") == Witness.GUARD else {}
+    return (WHETHER_IT_RAN | by_the_guard)[ending["status"]]
 
 
 def span(length: timedelta) -> str:

@@ -38,6 +38,9 @@ _SIGNS: dict[str, str] = {
     Sign.OMITTED: "The agent left the result out",
     Sign.COVERED: "It was open while the agent asked something that named no call, and that was",
     Sign.UNANSWERED: "The run ended with no result for it",
+    Sign.PERMIT: "The guard let the tool start, which used the approval up",
+    Sign.RECEIPT: "The tool itself said how it ended",
+    Sign.NO_PERMIT: "The guard had not let the tool start when the run ended",
     Sign.RELEASED: "The console rejected it, to free the thread",
 }
 

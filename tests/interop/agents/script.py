@@ -1,7 +1,8 @@
 """What every test agent shares: the model's script, the side effect, and the routes that tests observe.
 
 The model answers `deploy a ?k b:why` with three parallel calls: `deploy(target="a")`, which needs approval,
-`lookup(key="k")`, which does not, and `deploy(target="b", reason="why")`. The target `boom` raises after its effect.
+`lookup(key="k")`, which does not, and `deploy(target="b", reason="why")`. The target `boom` raises after its effect,
+and `true` returns a bare `True`.
 
 - `GET /ledger` lists the targets that were really deployed, in order.
 - `GET /prompt` is what the model was last given, as text.
@@ -26,7 +27,7 @@ def execute(target):
     _ledger.append(target)
     if target == "boom":
         raise RuntimeError("boom exploded")
-    return f"deployed {target}"
+    return True if target == "true" else f"deployed {target}"
 
 
 def plan(text, prompt):

@@ -1,0 +1,95 @@
+"""The two routes that a run's grant opens."""
+
+from typing import Any, cast
+from uuid import UUID
+
+from django.contrib.auth.models import AnonymousUser
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from drf_spectacular.utils import extend_schema
+from rest_framework import authentication, exceptions, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from approvals.core.calls import CallStatus
+from approvals.core.permits import Attempt
+from approvals.core.values import Json, as_json_text
+from approvals.models import Run
+from approvals.services.guard import grants, permits, receipts
+
+from .errors import error_body
+from .request_serializers import Strict
+
+_LONGEST_RESULT = 100_000
+
+
+class GrantAuthentication(authentication.BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[AnonymousUser, Run]:
+        scheme, _, grant = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() == "bearer" and (run := grants.run_of(grant.strip())):
+            return AnonymousUser(), run
+        raise exceptions.AuthenticationFailed("This console gave no run that grant.")
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+class GrantScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
+    target_class = GrantAuthentication
+    name = "grant"
+
+    def get_security_definition(self, auto_schema: Any) -> Json:
+        return {"type": "http", "scheme": "bearer", "description": "From a run's `Approval-Console-Grant` header."}
+
+
+class PermitBody(Strict):
+    tool = serializers.CharField(trim_whitespace=False, max_length=1000)
+    arguments = serializers.DictField()
+    attempt = serializers.CharField(max_length=200, help_text="Random. A repeat of it gets the same permit.")
+    defaulted = serializers.ListField(child=serializers.CharField(trim_whitespace=False), default=list)
+    tentative = serializers.BooleanField(
+        default=False,
+        help_text="A refusal then raises no warning, and lists the tool's unused approvals in `approved`.",
+    )
+
+
+class ReceiptBody(Strict):
+    status = serializers.ChoiceField([CallStatus.EXECUTED.value, CallStatus.FAILED.value])
+    result = serializers.JSONField(required=False, allow_null=True)
+
+
+class PermitSerializer(serializers.Serializer[Any]):
+    id = serializers.UUIDField()
+
+
+class _GuardView(APIView):
+    authentication_classes = (GrantAuthentication,)
+    permission_classes = ()
+
+    def read(self, shape: type[Strict]) -> tuple[Run, Json]:
+        body = shape(data=self.request.data)
+        body.is_valid(raise_exception=True)
+        return cast(Run, self.request.auth), body.validated_data
+
+
+class PermitsView(_GuardView):
+    @extend_schema(request=PermitBody, responses={201: PermitSerializer}, tags=["guard"])
+    def post(self, request: Request) -> Response:
+        """Use one approval up. 403 `not_approved`; 409 `already_used` or `grant_ended`."""
+        run, body = self.read(PermitBody)
+        attempt = Attempt(body["attempt"], body["tool"], body["arguments"], frozenset(body["defaulted"]))
+        try:
+            permit = permits.issue(run=run, attempt=attempt, tentative=body["tentative"])
+        except permits.PermitRefused as refused:
+            approved = {"approved": refused.approved} if body["tentative"] else {}
+            return Response({**error_body(refused), **approved}, refused.status)
+        return Response({"id": permit.pk}, 201)
+
+
+class ReceiptView(_GuardView):
+    @extend_schema(request=ReceiptBody, responses=PermitSerializer, tags=["guard"])
+    def put(self, request: Request, pk: UUID) -> Response:
+        """Say how the permitted call ended. This is taken after the run has ended too."""
+        run, body = self.read(ReceiptBody)
+        receipt = {"status": body["status"], "result": as_json_text(body.get("result"))[:_LONGEST_RESULT]}
+        return Response({"id": receipts.record(run=run, permit_id=pk, receipt=receipt).pk})

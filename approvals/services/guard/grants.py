@@ -1,0 +1,71 @@
+"""A grant is one run's secret. With it, the agent's guard can ask for permits while the run lasts."""
+
+import hashlib
+import secrets
+from collections.abc import Collection
+from urllib.parse import unquote
+
+from approvals.core.conversation import Conversation
+from approvals.core.values import storable
+from approvals.models import Agent, Permit, Run, RunStatus, Thread
+
+from ..runs import claims
+from ..runs.claims import Claim
+from ..threads import client_tools
+from ..threads.locking import lock_for_progress
+
+REQUEST_HEADER, RESPONSE_HEADER = "approval-console-grant", "approval-console-guard"
+
+
+def new_grant() -> str:
+    return secrets.token_urlsafe(32)
+
+
+def hashed(grant: str) -> str:
+    return hashlib.sha256(grant.encode()).hexdigest()
+
+
+def run_of(grant: str) -> Run | None:
+    """The run that was sent with this grant, which may be over."""
+    return Run.objects.filter(grant_hash=hashed(grant)).only("thread").first()
+
+
+def is_open(run: Run) -> bool:
+    """Ask this under the thread's lock."""
+    return run.status == RunStatus.SENT and not run.grant_ended
+
+
+def tools_named(header: str) -> frozenset[str]:
+    return frozenset(storable(unquote(name.strip())) for name in header.split(",")) - {""}
+
+
+def note_guarded(claim: Claim, tools: Collection[str]) -> None:
+    """Store what the run's response has named, for whoever ends the run if this process cannot."""
+    with lock_for_progress([claim.thread_id]):
+        claims.update_claimed([claim], guarded_tools=sorted(tools))
+
+
+def end(claim: Claim, conversation: Conversation) -> None:
+    """Give no more permits in this run, so that a call which has none now is certain not to run in it."""
+    with lock_for_progress([claim.thread_id]) as [thread]:
+        claims.update_claimed([claim], grant_ended=True)
+        take_permits(thread, conversation)
+
+
+def take_permits(thread: Thread, conversation: Conversation) -> None:
+    """Bring the locked thread's permits and receipts into a conversation that a runner loaded before they came."""
+    if thread.has_permits:
+        waiting = [call.number for call in conversation.calls.values() if call.approved and not call.receipt]
+        permits = Permit.objects.filter(tool_call__thread=thread, tool_call__number__in=waiting)
+        for number, run_number, receipt in permits.values_list(
+            "tool_call__number", "run__number", "tool_call__receipt"
+        ):
+            conversation.calls[number].take_permit(run_number, receipt)
+
+
+def note_on_agent(thread: Thread, tools: Collection[str]) -> None:
+    """Remember which tools the agent's latest reply named. That also makes them its own, and no client's."""
+    agent: Agent = thread.agent
+    if sorted(tools) != agent.guarded_tools:
+        claims.note_on_agent(thread, guarded_tools=sorted(tools))
+        client_tools.note_gated(agent, tools)

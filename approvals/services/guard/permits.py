@@ -1,0 +1,93 @@
+"""A permit is the single use of one approval. The guard asks for it just before the tool runs."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, QuerySet
+
+from approvals.core.calls import CallStatus
+from approvals.core.outcome.findings import Code
+from approvals.core.outcome.guard_findings import blocked_by_guard
+from approvals.core.permits import Attempt, Refusal, delivered_items
+from approvals.core.values import Json, storable
+from approvals.core.votes import Action
+from approvals.models import BatchStatus, Item, Permit, Run, RunStatus, Thread, ToolCall
+
+from .. import audit
+from ..access import THE_CONSOLE
+from ..errors import ApplicationError
+from ..threads import findings
+from ..threads.locking import locked_threads, saving_changes
+from . import grants
+
+_WARNINGS_PER_RUN = 20  # an agent that is stuck in a loop must not fill the thread with them
+
+
+class PermitRefused(ApplicationError):
+    """`approved` has the arguments of each approval of this tool that is still to be used."""
+
+    def __init__(self, refusal: Refusal, approved: Sequence[Json]) -> None:
+        super().__init__(refusal, f"{refusal.reason.capitalize()}.")
+        self.status, self.approved = 403 if refusal == Refusal.NOT_APPROVED else 409, approved
+
+
+def issue(*, run: Run, attempt: Attempt, tentative: bool = False) -> Permit:
+    """Raises `PermitRefused`, after storing a warning. A `tentative` attempt will be made again, so it stores none."""
+    with transaction.atomic():
+        thread = locked_threads().get(pk=run.thread_id)
+        run = thread.runs.get(pk=run.pk)
+        outcome, unused = _decide(thread, run, attempt) if grants.is_open(run) else (Refusal.GRANT_ENDED, [])
+        if isinstance(outcome, Permit):
+            return outcome
+        if not tentative:
+            _warn(thread, run, attempt, outcome)
+    raise PermitRefused(outcome, [call.arguments or {} for call in unused if isinstance(call.arguments or {}, dict)])
+
+
+def _decide(thread: Thread, run: Run, attempt: Attempt) -> tuple[Permit | Refusal, list[ToolCall]]:
+    """Also returns the calls of this tool that this attempt could have a permit for, had it their arguments."""
+    calls = list(_approved_calls(thread, run).filter(name=storable(attempt.tool)))
+    permits = {call: permit for call in calls if (permit := getattr(call, "permit", None))}
+    for call, permit in permits.items():
+        if (permit.run_id, permit.attempt) == (run.pk, attempt.id):
+            return permit if attempt.is_of(call.arguments) else Refusal.ALREADY_USED, [call]
+    delivered = _delivered_calls(thread, run)
+    usable = (CallStatus.RUNNING, CallStatus.WAITING, CallStatus.UNCONFIRMED)
+    unused = [call for call in calls if call not in permits and call.number in delivered and call.status in usable]
+    if match := next((call for call in unused if attempt.is_of(call.arguments)), None):
+        return _create(thread, run, match, attempt), unused
+    used = (call for call in calls if call in permits or call.status in (CallStatus.EXECUTED, CallStatus.FAILED))
+    return Refusal.ALREADY_USED if any(attempt.is_of(each.arguments) for each in used) else Refusal.NOT_APPROVED, unused
+
+
+def _approved_calls(thread: Thread, run: Run) -> QuerySet[ToolCall]:
+    """Those of the run's turn. Of two equal ones, the agent means the one that it proposed in the later run."""
+    in_this_turn = Item.objects.filter(tool_call=OuterRef("pk"), batch__turn=run.turn)
+    calls = thread.calls.filter(Exists(in_this_turn), decision=Action.APPROVE).select_related("permit")
+    needed = ("thread", "number", "name", "status", "argument_sources", "edited_arguments", "permit")
+    return calls.only(*needed).order_by("-run_number", "number")
+
+
+def _delivered_calls(thread: Thread, run: Run) -> set[int | None]:
+    sent = thread.runs.filter(turn=run.turn).exclude(status=RunStatus.UNDELIVERED).order_by("number")
+    items = Item.objects.filter(pk__in=delivered_items(sent.values_list("kind", "item_ids")))
+    return set(items.exclude(batch__status=BatchStatus.CLOSED).values_list("call_number", flat=True))
+
+
+def _create(thread: Thread, run: Run, call: ToolCall, attempt: Attempt) -> Permit:
+    permit = Permit.objects.create(tool_call=call, run=run, attempt=attempt.id)
+    if not thread.has_permits:
+        Thread.objects.filter(pk=thread.pk).update(has_permits=True)
+    data = {"permit": str(permit.pk), "call": str(call.pk), "run": str(run.pk)}
+    audit.record(THE_CONSOLE, "permit.issued", thread, **data, tool=call.name, arguments=call.arguments)
+    return permit
+
+
+def _warn(thread: Thread, run: Run, attempt: Attempt, refusal: Refusal) -> None:
+    if thread.findings.filter(run=run, code=Code.BLOCKED_BY_GUARD).count() >= _WARNINGS_PER_RUN:
+        return
+    approved = [(call.name, call.arguments, hasattr(call, "permit")) for call in _approved_calls(thread, run)]
+    with saving_changes(thread):
+        if findings.raise_new(thread, run.pk, None, [blocked_by_guard(attempt, refusal, approved, run.number)]):
+            data = {"run": str(run.pk), "tool": attempt.tool, "arguments": attempt.arguments, "code": refusal}
+            audit.record(THE_CONSOLE, "permit.refused", thread, **data)

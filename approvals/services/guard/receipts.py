@@ -1,0 +1,52 @@
+"""A receipt is the tool's own word on how a permitted call ended. It outranks whatever the agent reports."""
+
+from collections.abc import Iterable
+from uuid import UUID
+
+from approvals.core import dialects
+from approvals.core.calls import Call
+from approvals.core.outcome.findings import about_call
+from approvals.core.values import Json
+from approvals.models import Permit, Run, Thread, ThreadStatus
+
+from .. import audit
+from ..access import THE_CONSOLE
+from ..errors import Conflict, NotFound
+from ..threads import call_endings, findings, store
+from ..threads.locking import lock_thread
+
+
+def record(*, run: Run, permit_id: UUID, receipt: Json) -> Permit:
+    """It is taken after the run has ended too. The first one stands, and repeating it changes nothing."""
+    with lock_thread(run.thread_id) as thread:
+        permit = (
+            Permit.objects.filter(pk=permit_id, run=run)
+            .select_related("tool_call", "run")
+            .defer("run__request")
+            .first()
+        )
+        if permit is None:
+            raise NotFound("This grant took no such permit.")
+        row = permit.tool_call
+        if row.receipt is not None:
+            if row.receipt["status"] != receipt["status"]:
+                raise Conflict("receipt_differs", f"This permit already has a receipt that says {row.status}.")
+            return permit
+        call = store.core_call(row)
+        call.take_permit(permit.run.number, receipt)
+        row.receipt, row.status, row.evidence, row.version = receipt, call.status, call.evidence, thread.version
+        row.save(update_fields=["receipt", "status", "evidence", "version"])
+        data = {"permit": str(permit.pk), "call": str(row.pk), "tool": row.name, "status": row.status}
+        audit.record(THE_CONSOLE, "receipt.recorded", thread, **data)
+        if thread.status != ThreadStatus.RUNNING:  # otherwise the end of the run does both
+            update_findings(thread, run.pk, [call])
+            call_endings.record(thread)
+    return permit
+
+
+def update_findings(thread: Thread, run_id: UUID, calls: Iterable[Call]) -> None:
+    """Resolve the doubts about those of these calls that have a receipt, and warn of each that failed."""
+    if confirmed := [call for call in calls if call.receipt]:
+        dialect = dialects.named(thread.dialect)
+        findings.raise_new(thread, run_id, None, [each for call in confirmed for each in about_call(call, dialect, 0)])
+        findings.resolve_by_receipts(thread, [call.number for call in confirmed])

@@ -1,0 +1,126 @@
+"""The two requests to the console. Each runs in a thread of its own, so that its caller can stop waiting for it."""
+
+import json
+import logging
+import os
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import httpx
+
+from .arguments import Arguments
+
+logger = logging.getLogger("approval_guard")
+
+T = TypeVar("T")
+
+_RECEIPT_PATIENCE_SECONDS = 3600
+_LONGEST_PAUSE_SECONDS = 15
+_LONGEST_RESULT = 100_000
+
+
+@dataclass(frozen=True)
+class Permit:
+    id: str
+    grant: str = field(repr=False)
+
+
+class Console:
+    def __init__(self, url: str | None, timeout: float) -> None:
+        self._url, self.timeout = url, timeout
+        self.too_slow = f"the console gave no permit within {timeout:g} seconds."
+        # With a transport of its own it uses no proxy of the environment's, which would see the grants.
+        self._http = httpx.Client(transport=httpx.HTTPTransport(limits=httpx.Limits(max_connections=None)))
+
+    @property
+    def url(self) -> str:
+        """Read at each use, because applications often load their settings after they have defined their tools."""
+        return (self._url or os.environ.get("APPROVAL_CONSOLE_URL", "")).strip().rstrip("/")
+
+    def ask(self, grant: str, tool: str, arguments: Arguments) -> Future[Permit | str]:
+        """A permit, or the reason why there is none."""
+        # A repeat of one attempt gets the same permit, so a lost answer does not use the approval up.
+        attempt, deadline = {"tool": tool, "attempt": uuid.uuid4().hex}, time.monotonic() + self.timeout
+
+        def ask() -> Permit | str:
+            if not self.url.startswith(("http://", "https://")):
+                return "set APPROVAL_CONSOLE_URL to the console's address, with its http:// or https://."
+            as_called = {"arguments": arguments.as_json(), "defaulted": arguments.defaulted()}
+            reply = self._send("POST", "", grant, {**attempt, **as_called, "tentative": True}, deadline)
+            if reply.status_code in (403, 409):
+                # The framework may have parsed the values out of recognition, so try the other way round.
+                sources = [each for each in reply.json().get("approved", ()) if arguments.came_from(each)]
+                final = {"arguments": sources[0]} if sources else as_called
+                reply = self._send("POST", "", grant, {**attempt, **final}, deadline)
+            return Permit(reply.json()["id"], grant) if reply.status_code == 201 else _reason(reply) + arguments.advice
+
+        return _in_a_thread(ask, lambda error: f"the console could not be asked for a permit ({_name(error)}).")
+
+    def report_result(self, permit: Permit, result: Any) -> Future[None]:
+        return self._report(permit, "executed", lambda: _text(result))
+
+    def report_error(self, permit: Permit, error: BaseException) -> Future[None]:
+        return self._report(permit, "failed", lambda: _name(error))
+
+    def _report(self, permit: Permit, status: str, text: Callable[[], str]) -> Future[None]:
+        try:
+            receipt = {"status": status, "result": text()[:_LONGEST_RESULT]}
+        except Exception:  # that a result cannot be written down must not change it, nor lose its receipt
+            receipt = {"status": status, "result": "(The result could not be written as text.)"}
+
+        def report() -> None:
+            deadline = time.monotonic() + _RECEIPT_PATIENCE_SECONDS
+            self._send("PUT", f"{permit.id}/receipt/", permit.grant, receipt, deadline).raise_for_status()
+
+        return _in_a_thread(report, lambda error: logger.error("No receipt for permit %s: %s", permit.id, _name(error)))
+
+    def _send(self, method: str, path: str, grant: str, body: dict[str, Any], deadline: float) -> httpx.Response:
+        """Repeat the request until the console gives a definite answer. Raises the last failure at the deadline."""
+        url, pause = f"{self.url}/api/v1/guard/permits/{path}", 0.05
+        headers = {"Authorization": f"Bearer {grant}", "Content-Type": "application/json"}
+        while True:
+            try:
+                reply = self._http.request(method, url, content=json.dumps(body), headers=headers, timeout=self.timeout)
+                return reply.raise_for_status() if reply.is_server_error or reply.status_code == 429 else reply
+            except httpx.HTTPError:
+                if time.monotonic() + pause >= deadline:
+                    raise
+            time.sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+
+def _in_a_thread(work: Callable[[], T], on_failure: Callable[[Exception], T]) -> Future[T]:
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_result(on_failure(error))
+
+    threading.Thread(target=run, name="approval-guard", daemon=True).start()
+    return future
+
+
+def _reason(reply: httpx.Response) -> str:
+    try:
+        return "{detail} ({code})".format(**reply.json()["errors"][0])
+    except (ValueError, LookupError, TypeError):
+        return f"the console's address answered HTTP {reply.status_code}."
+
+
+def _name(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def _text(result: Any) -> str:
+    def plain(value: Any) -> Any:
+        return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)
+
+    return result if isinstance(result, str) else json.dumps(result, default=plain, ensure_ascii=False)
