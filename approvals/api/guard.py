@@ -92,4 +92,5 @@ class ReceiptView(_GuardView):
         """Say how the permitted call ended. This is taken after the run has ended too."""
         run, body = self.read(ReceiptBody)
         receipt = {"status": body["status"], "result": as_json_text(body.get("result"))[:_LONGEST_RESULT]}
-        return Response({"id": receipts.record(run=run, permit_id=pk, receipt=receipt).pk})
+        receipts.record(run=run, permit_id=pk, receipt=receipt)
+        return Response({"id": pk})

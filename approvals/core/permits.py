@@ -43,12 +43,12 @@ class Attempt:
         return same(given, approved)
 
 
-def delivered_items(runs: Iterable[tuple[str, Sequence[str]]]) -> list[str]:
+def delivered_items(runs: Iterable[tuple[str, Sequence[str]]]) -> set[str]:
     """The ids of the items whose decisions stand, given the kind and items of each run of a turn, in order.
 
     A recovery that rejects a batch, or asks for calls again, takes back every approval that came before it.
     """
-    delivered: list[str] = []
+    delivered: set[str] = set()
     for kind, item_ids in runs:
-        delivered = [*delivered, *item_ids] if kind == RunKind.RESUME or kind in RESENDS else []
+        delivered = {*delivered, *item_ids} if kind == RunKind.RESUME or kind in RESENDS else set()
     return delivered

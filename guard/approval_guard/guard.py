@@ -12,7 +12,7 @@ from typing import Any, TypeVar, overload
 
 from .arguments import Arguments
 from .console import Console, Permit
-from .grants import App, Grants
+from .runs import App, Runs
 
 Tool = TypeVar("Tool", bound=Callable[..., Any])
 
@@ -28,7 +28,7 @@ class Guard:
 
     def __init__(self, url: str | None = None, *, timeout: float = 10) -> None:
         self._console = Console(url, timeout)
-        self._grants = Grants()
+        self._runs = Runs()
         self._names: set[str] = set()
         self._permit: ContextVar[Permit] = ContextVar("permit")
 
@@ -39,7 +39,7 @@ class Guard:
 
     def wrap(self, app: App) -> App:
         """The ASGI application, taking each run's grant from its request and naming the tools in its response."""
-        return self._grants.wrap(app, self._names)
+        return self._runs.wrap(app, self._names, self._console.timeout)
 
     @overload
     def protect(self, tool: Tool, /, *, name: str = "", ignore: Collection[str] = ()) -> Tool: ...
@@ -95,10 +95,11 @@ class Guard:
         return protected
 
     def _ask(self, name: str, arguments: Arguments) -> Future[Permit | str]:
-        if not (grant := self._grants.current()):
+        if (run := self._runs.current()) is None:
             why = "no request from the console is behind this call, or the application is not wrapped by this guard"
             raise NotApproved(f"{name} did not run: {why}.")
-        return self._console.ask(grant, name, arguments)
+        run.asking.append(asking := self._console.ask(run.grant, name, arguments))
+        return asking
 
     def _permit_from(self, asking: Future[Permit | str], name: str) -> Permit:
         answer = asking.result() if asking.done() else self._console.too_slow

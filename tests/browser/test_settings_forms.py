@@ -5,6 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.server import PASSWORD
 from tests.team.support import unique
 
 pytestmark = pytest.mark.slow
@@ -143,3 +144,22 @@ def test_a_double_click_a_reload_and_back_all_show_the_one_signing_secret(root, 
     assert first != second
     actions = [entry["action"] for entry in root.all("audit/?action=receiver") if entry["data"]["receiver"] == name]
     assert actions == ["receiver.added", "receiver.secret_replaced"]
+
+
+def test_a_double_click_changes_a_password_once_and_keeps_its_owner_signed_in(console, sign_in):
+    user = console.client(unique("hurried"))
+    console.set_password(user.name)
+    page, posts = sign_in(user, "/password/"), []
+    page.on("request", lambda request: request.method == "POST" and posts.append(request))
+    for field, text in {
+        "old_password": PASSWORD,
+        "new_password1": "a new phrase",
+        "new_password2": "a new phrase",
+    }.items():
+        page.locator(f"[name={field}]").fill(text)
+    page.evaluate(
+        "button => [0, 50].forEach(wait => setTimeout(() => button.click(), wait))",
+        page.locator("form.solo button").element_handle(),
+    )
+    expect(page.get_by_text("Your password is changed.")).to_be_visible()
+    assert len(posts) == 1

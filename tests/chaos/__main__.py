@@ -17,18 +17,21 @@ from tests.support.waiting import eventually
 
 from .agent import CountingAgent
 from .faults import Faults
+from .guarded_agent import GuardedAgent
 from .reviewers import Reviewers
-from .verdict import broken_promises
+from .verdict import broken_promises, needless_doubts, resumes_started_twice
 
 
-def run(folder, batches, seed, seconds):
+def run(folder, batches, seed, seconds, guarded):
     with contextlib.ExitStack() as stack:
-        redis, agent = stack.enter_context(Redis(folder)), stack.enter_context(CountingAgent(seed))
+        redis = stack.enter_context(Redis(folder))
         first = stack.enter_context(Console(folder, REDIS_URL=redis.url, CONSOLE_LEASE_SECONDS=4))
         consoles = [first, stack.enter_context(twin(first))]
+        agent = stack.enter_context(GuardedAgent(folder, seed, first.url) if guarded else CountingAgent(seed))
         clients = {name: [through(each, first.client(name)) for each in consoles] for name in ("ann", "bob")}
         slug, began = first.admin.register(agent.url), time.monotonic()
-        reviewers, faults = Reviewers(clients, slug, seed, began + seconds), Faults(consoles, redis, seed)
+        reviewers = Reviewers(clients, slug, seed, began + seconds)
+        faults = Faults(consoles, redis, seed, kills=0 if guarded else 2)  # there, it is the agent that is killed
 
         with ThreadPoolExecutor(13) as pool:
             striking = pool.submit(faults.strike_until, done := threading.Event())
@@ -40,8 +43,9 @@ def run(folder, batches, seed, seconds):
             striking.result()
         eventually(lambda: all(readiness(each)[0] == 200 for each in consoles), "both processes to be ready")
 
-        broken = list(broken_promises(first.admin, reviewers.cases, agent))
-        print(f"Seed {seed}: {batches} batches in {time.monotonic() - began:.0f} s.")
+        of_this_agent = needless_doubts if guarded else resumes_started_twice
+        broken = [*broken_promises(first.admin, reviewers.cases, agent), *of_this_agent(first.admin, agent)]
+        print(f"Seed {seed}{', guarded' * guarded}: {batches} batches in {time.monotonic() - began:.0f} s.")
         tallies = {
             "Faults": faults.counts,
             "The agent's mishaps": {name: count for name, count in agent.mishaps.items() if name},
@@ -56,15 +60,22 @@ def run(folder, batches, seed, seconds):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
-    parser.add_argument("--batches", type=int, default=500)
+    parser.add_argument("--batches", type=int, default=500, help="for the agent without the guard")
+    parser.add_argument("--guarded-batches", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--seconds", type=int, default=900, help="fail if it takes longer than this")
+    parser.add_argument("--seconds", type=int, default=1800, help="fail if either takes longer than this")
     parser.add_argument("--keep-logs", action="store_true", help="they are kept anyway if it fails")
     options = parser.parse_args()
     os.environ.setdefault("TEST_DATABASE_URL", LOCAL_POSTGRESQL)
     folder, failed = tempfile.mkdtemp(prefix="console-chaos-"), True
     try:
-        failed = bool(run(folder, options.batches, options.seed, options.seconds))
+        sizes = {False: options.batches, True: options.guarded_batches}
+        results = [
+            run(tempfile.mkdtemp(dir=folder), size, options.seed, options.seconds, guarded)
+            for guarded, size in sizes.items()
+            if size
+        ]
+        failed = any(results)
     finally:
         if failed or options.keep_logs:
             print(f"The logs are in {folder}.")

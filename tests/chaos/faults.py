@@ -8,13 +8,13 @@ from tests.operations.rig import drop_connections
 
 
 class Faults:
-    def __init__(self, consoles, redis, seed):
+    def __init__(self, consoles, redis, seed, kills):
         self.consoles, self.redis, self.chance = consoles, redis, random.Random(seed)
-        self.counts = Counter()
+        self.counts, self.kills = Counter(), kills
 
     def strike_until(self, done):
         """Every kind comes once in each round, in a seeded order."""
-        faults = [self.kill_a_process] * 2 + [self.drop_database_connections] * 3 + [self.restart_redis]
+        faults = [self.kill_a_process] * self.kills + [self.drop_database_connections] * 3 + [self.restart_redis]
         while True:
             for fault in self.chance.sample(faults, len(faults)):
                 if done.wait(self.chance.uniform(0.5, 2.5)):

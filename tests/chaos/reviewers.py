@@ -12,7 +12,7 @@ import httpx
 
 @dataclass
 class Case:
-    """One thread, with at most one batch."""
+    """One thread, with at most one batch that people decide."""
 
     message: str
     thread: str
@@ -66,7 +66,8 @@ class Reviewers:
             self.cases.append(case := Case(message, started.raise_for_status().json()["id"]))
             batch_id = case.batch = self.rested(case, number)["current_batch"]
         self.decide(case, chance)
-        while self.rested(case, number)["status"] == "blocked":
+        while (thread := self.rested(case, number))["status"] == "blocked":
+            batch_id = thread["current_batch"]  # a reask leads to another
             batch = self.ask("GET", f"batches/{batch_id}/").json()
             if not batch["recovery"] and chance.random() < 0.5:
                 return

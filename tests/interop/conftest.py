@@ -16,10 +16,12 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session")
-def release(tmp_path_factory):
+def release(tmp_path_factory, shared_console):
     """`release("maf-1.8.1")` is that pinned release, started on first use and shared by the whole session."""
     with contextlib.ExitStack() as stack:
-        yield functools.cache(lambda name: stack.enter_context(Release(name, tmp_path_factory.mktemp(name))))
+        yield functools.cache(
+            lambda name: stack.enter_context(Release(name, tmp_path_factory.mktemp(name), shared_console.url))
+        )
 
 
 @pytest.fixture

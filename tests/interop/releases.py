@@ -14,6 +14,7 @@ from tests.support.server import clean_environment
 AGENTS = Path(__file__).with_name("agents")
 UV = Path(sys.executable).with_name("uv")
 ENVIRONMENTS = Path(sys.prefix) / "interop"
+GUARD = Path(__file__).parents[2] / "guard"
 RECIPES = Path(__file__).parents[2] / "docs" / "recipes.md"
 NPM_INSTALL = ["npm", "install", "--silent", "--no-package-lock", "--no-audit", "--no-fund", "--ignore-scripts"]
 NO_TELEMETRY = {"DO_NOT_TRACK": "1", "COPILOTKIT_TELEMETRY_DISABLED": "true", "MASTRA_TELEMETRY_DISABLED": "1"}
@@ -56,9 +57,10 @@ def install(name):
 class Release(Served):
     """One host process. Its routes are listed at the top of `agents/FRAMEWORK_agent.*`."""
 
-    def __init__(self, name, folder):
+    def __init__(self, name, folder, console_url):
         super().__init__(name, folder)
         self.url = f"http://127.0.0.1:{self.port}"
+        self._for_the_guard = {"APPROVAL_CONSOLE_URL": console_url, "PYTHONPATH": str(GUARD)}
         self._command = install(name)
         self._http = httpx.Client(base_url=self.url, timeout=30, trust_env=False)
         self._earlier = []
@@ -70,7 +72,7 @@ class Release(Served):
     def start(self):
         command = [*self._command, str(self.port), RECIPES]
         # Cached bytecode halves each start.
-        env = clean_environment() | NO_TELEMETRY | {"PYTHONDONTWRITEBYTECODE": ""}
+        env = clean_environment() | NO_TELEMETRY | self._for_the_guard | {"PYTHONDONTWRITEBYTECODE": ""}
         self.launch(command, lambda: self._http.get("/ledger").is_success, cwd=self.folder, env=env)
 
     def restart(self):

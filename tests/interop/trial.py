@@ -20,9 +20,9 @@ def reject(reason):
 
 
 class Trial(Conversation):
-    def __init__(self, client, host, path, targets, **settings):
+    def __init__(self, client, host, path, targets, through=None, **settings):
         self.host, self.url, self.ran = host, host.url + path, host.watch()
-        self.agent = client.register(self.url, **settings)
+        self.agent = client.register(through or self.url, **settings)
         super().__init__(client, client.start(self.agent, f"deploy {targets}").id)
         self.rested()
 

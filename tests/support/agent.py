@@ -25,11 +25,11 @@ class ScriptedAgent(ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self, *replies, always=None, port=0):
+    def __init__(self, *replies, always=None, port=0, reply_headers=None):
         super().__init__(("127.0.0.1", port), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/"
         self.replies, self.always = list(replies), always or Plain(500, b"The script has run out.")
-        self.requests, self.headers = [], []
+        self.requests, self.headers, self.reply_headers = [], [], reply_headers or {}
         self.stopping = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -54,7 +54,7 @@ class _Handler(BaseHTTPRequestHandler):
         plain = reply if isinstance(reply, Plain) else Plain(200, headers={"Content-Type": "text/event-stream"})
         with contextlib.suppress(OSError):
             self.send_response(plain.status)
-            for name, value in plain.headers.items():
+            for name, value in (agent.reply_headers | plain.headers).items():
                 self.send_header(name, value)
             self.end_headers()
             for step in [plain.body] if plain is reply else reply:

@@ -21,9 +21,8 @@ class CrewAI(Dialect):
     title = "CrewAI"
     limits = (
         "A flow takes one answer for all of its calls, so they are approved together or rejected together.",
-        "It would take a cancel for its first outcome, which may be a yes. A cancel or an expiry is sent as the "
-        "rejection if the outcomes are approved and rejected, or the agent has answer_templates. Otherwise nothing "
-        "is sent, and the batch has to be closed.",
+        "It has no safe way to cancel. If the flow's two outcomes are words such as approved and rejected, a cancel "
+        "is sent as a rejection. With other words nothing is sent, unless the answer templates say which is which.",
         "A model reads the answer and picks the outcome. A reviewer's reason is left out, so that it cannot sway that.",
         "Edits are not offered.",
     )

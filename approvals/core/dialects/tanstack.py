@@ -23,9 +23,10 @@ class TanStack(Dialect):
     name = "tanstack"
     title = "TanStack AI"
     limits = (
-        "It runs the tools again if it gets the same resume twice, so a resume that may have arrived is never resent.",
+        "It runs the tools again if it gets the same resume twice, so one that may have arrived is never sent again.",
         "A reviewer's reason reaches the model in the next turn, or at once if the tool's approvalSchema takes one.",
-        "It asks for the result of a client's tool with an interrupt, so that goes to reviewers as a question.",
+        "When it wants the result of a chat application's own tool, reviewers get that as a question.",
+        "It sends results out of order, which the console notes on each thread. That does no harm.",
     )
 
     def recognises(self, pause: Pause) -> bool:

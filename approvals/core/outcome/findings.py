@@ -254,6 +254,6 @@ def snapshot_incomplete(calls: Sequence[Call], subject: str) -> Finding:
 
 def protocol_violations(violations: dict[str, list[int]], subject: str) -> Finding:
     happened = f"The stream departed from AG-UI 1.0 with {'; '.join(violations)}."
-    advice = "The console read past it. The agent's maintainers may want to know."
+    advice = "Nothing needs doing: the console read past it. The agent's maintainers may want to know."
     sequences = sorted({sequence for each in violations.values() for sequence in each})
     return Finding(Code.PROTOCOL_VIOLATION, subject, [happened, advice], sequences)

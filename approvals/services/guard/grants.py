@@ -27,7 +27,7 @@ def hashed(grant: str) -> str:
 
 def run_of(grant: str) -> Run | None:
     """The run that was sent with this grant, which may be over."""
-    return Run.objects.filter(grant_hash=hashed(grant)).only("thread").first()
+    return Run.objects.filter(grant_hash=hashed(grant)).only("thread", "number", "turn").first()
 
 
 def is_open(run: Run) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import QuerySet
 
 from approvals.core.calls import CallStatus
 from approvals.core.outcome.findings import Code
@@ -11,7 +11,7 @@ from approvals.core.outcome.guard_findings import blocked_by_guard
 from approvals.core.permits import Attempt, Refusal, delivered_items
 from approvals.core.values import Json, storable
 from approvals.core.votes import Action
-from approvals.models import BatchStatus, Item, Permit, Run, RunStatus, Thread, ToolCall
+from approvals.models import Item, Permit, Run, RunStatus, Thread, ToolCall
 
 from .. import audit
 from ..access import THE_CONSOLE
@@ -20,6 +20,8 @@ from ..threads import findings
 from ..threads.locking import locked_threads, saving_changes
 from . import grants
 
+_MAY_STILL_RUN = (CallStatus.RUNNING, CallStatus.WAITING, CallStatus.UNCONFIRMED)
+_OF_A_RUN = ("thread", "number", "turn", "kind", "status", "item_ids", "grant_ended")
 _WARNINGS_PER_RUN = 20  # an agent that is stuck in a loop must not fill the thread with them
 
 
@@ -35,8 +37,9 @@ def issue(*, run: Run, attempt: Attempt, tentative: bool = False) -> Permit:
     """Raises `PermitRefused`, after storing a warning. A `tentative` attempt will be made again, so it stores none."""
     with transaction.atomic():
         thread = locked_threads().get(pk=run.thread_id)
-        run = thread.runs.get(pk=run.pk)
-        outcome, unused = _decide(thread, run, attempt) if grants.is_open(run) else (Refusal.GRANT_ENDED, [])
+        runs = list(thread.runs.filter(turn=run.turn).only(*_OF_A_RUN).order_by("number"))
+        run = runs[runs.index(run)]
+        outcome, unused = _decide(thread, run, runs, attempt) if grants.is_open(run) else (Refusal.GRANT_ENDED, [])
         if isinstance(outcome, Permit):
             return outcome
         if not tentative:
@@ -44,34 +47,31 @@ def issue(*, run: Run, attempt: Attempt, tentative: bool = False) -> Permit:
     raise PermitRefused(outcome, [call.arguments or {} for call in unused if isinstance(call.arguments or {}, dict)])
 
 
-def _decide(thread: Thread, run: Run, attempt: Attempt) -> tuple[Permit | Refusal, list[ToolCall]]:
+def _decide(thread: Thread, run: Run, runs: list[Run], attempt: Attempt) -> tuple[Permit | Refusal, list[ToolCall]]:
     """Also returns the calls of this tool that this attempt could have a permit for, had it their arguments."""
-    calls = list(_approved_calls(thread, run).filter(name=storable(attempt.tool)))
+    items = list(_approved_items(thread, run).filter(tool_call__name=storable(attempt.tool)))
+    calls = [call for item in items if (call := item.tool_call)]
     permits = {call: permit for call in calls if (permit := getattr(call, "permit", None))}
     for call, permit in permits.items():
         if (permit.run_id, permit.attempt) == (run.pk, attempt.id):
             return permit if attempt.is_of(call.arguments) else Refusal.ALREADY_USED, [call]
-    delivered = _delivered_calls(thread, run)
-    usable = (CallStatus.RUNNING, CallStatus.WAITING, CallStatus.UNCONFIRMED)
-    unused = [call for call in calls if call not in permits and call.number in delivered and call.status in usable]
+    delivered = delivered_items((each.kind, each.item_ids) for each in runs if each.status != RunStatus.UNDELIVERED)
+    unused = [
+        call
+        for item, call in zip(items, calls, strict=True)
+        if str(item.pk) in delivered and call not in permits and call.status in _MAY_STILL_RUN
+    ]
     if match := next((call for call in unused if attempt.is_of(call.arguments)), None):
         return _create(thread, run, match, attempt), unused
-    used = (call for call in calls if call in permits or call.status in (CallStatus.EXECUTED, CallStatus.FAILED))
-    return Refusal.ALREADY_USED if any(attempt.is_of(each.arguments) for each in used) else Refusal.NOT_APPROVED, unused
+    used = any(attempt.is_of(call.arguments) for call in calls if call in permits or call.ran)
+    return Refusal.ALREADY_USED if used else Refusal.NOT_APPROVED, unused
 
 
-def _approved_calls(thread: Thread, run: Run) -> QuerySet[ToolCall]:
-    """Those of the run's turn. Of two equal ones, the agent means the one that it proposed in the later run."""
-    in_this_turn = Item.objects.filter(tool_call=OuterRef("pk"), batch__turn=run.turn)
-    calls = thread.calls.filter(Exists(in_this_turn), decision=Action.APPROVE).select_related("permit")
-    needed = ("thread", "number", "name", "status", "argument_sources", "edited_arguments", "permit")
-    return calls.only(*needed).order_by("-run_number", "number")
-
-
-def _delivered_calls(thread: Thread, run: Run) -> set[int | None]:
-    sent = thread.runs.filter(turn=run.turn).exclude(status=RunStatus.UNDELIVERED).order_by("number")
-    items = Item.objects.filter(pk__in=delivered_items(sent.values_list("kind", "item_ids")))
-    return set(items.exclude(batch__status=BatchStatus.CLOSED).values_list("call_number", flat=True))
+def _approved_items(thread: Thread, run: Run) -> QuerySet[Item]:
+    """Those of the run's turn. Of two equal calls, the agent means the one that it proposed in the later run."""
+    items = Item.objects.filter(batch__thread=thread, batch__turn=run.turn, tool_call__decision=Action.APPROVE)
+    needed = [f"tool_call__{name}" for name in ("name", "status", "argument_sources", "edited_arguments", "permit")]
+    return items.select_related("tool_call__permit").only(*needed).order_by("-tool_call__run_number", "call_number")
 
 
 def _create(thread: Thread, run: Run, call: ToolCall, attempt: Attempt) -> Permit:
@@ -86,7 +86,8 @@ def _create(thread: Thread, run: Run, call: ToolCall, attempt: Attempt) -> Permi
 def _warn(thread: Thread, run: Run, attempt: Attempt, refusal: Refusal) -> None:
     if thread.findings.filter(run=run, code=Code.BLOCKED_BY_GUARD).count() >= _WARNINGS_PER_RUN:
         return
-    approved = [(call.name, call.arguments, hasattr(call, "permit")) for call in _approved_calls(thread, run)]
+    calls = dict.fromkeys(call for item in _approved_items(thread, run) if (call := item.tool_call))
+    approved = [(call.name, call.arguments, hasattr(call, "permit")) for call in calls]
     with saving_changes(thread):
         if findings.raise_new(thread, run.pk, None, [blocked_by_guard(attempt, refusal, approved, run.number)]):
             data = {"run": str(run.pk), "tool": attempt.tool, "arguments": attempt.arguments, "code": refusal}

@@ -3,45 +3,43 @@
 from collections.abc import Iterable
 from uuid import UUID
 
+from django.db import transaction
+
 from approvals.core import dialects
 from approvals.core.calls import Call
 from approvals.core.outcome.findings import about_call
 from approvals.core.values import Json
-from approvals.models import Permit, Run, Thread, ThreadStatus
+from approvals.models import Run, Thread, ThreadStatus
 
 from .. import audit
 from ..access import THE_CONSOLE
 from ..errors import Conflict, NotFound
 from ..threads import call_endings, findings, store
-from ..threads.locking import lock_thread
+from ..threads.locking import locked_threads, saving_changes, saving_progress
 
 
-def record(*, run: Run, permit_id: UUID, receipt: Json) -> Permit:
+def record(*, run: Run, permit_id: UUID, receipt: Json) -> None:
     """It is taken after the run has ended too. The first one stands, and repeating it changes nothing."""
-    with lock_thread(run.thread_id) as thread:
-        permit = (
-            Permit.objects.filter(pk=permit_id, run=run)
-            .select_related("tool_call", "run")
-            .defer("run__request")
-            .first()
-        )
-        if permit is None:
+    with transaction.atomic():
+        thread = locked_threads().get(pk=run.thread_id)
+        row = thread.calls.filter(permit=permit_id, permit__run=run).first()
+        if row is None:
             raise NotFound("This grant took no such permit.")
-        row = permit.tool_call
         if row.receipt is not None:
             if row.receipt["status"] != receipt["status"]:
                 raise Conflict("receipt_differs", f"This permit already has a receipt that says {row.status}.")
-            return permit
-        call = store.core_call(row)
-        call.take_permit(permit.run.number, receipt)
-        row.receipt, row.status, row.evidence, row.version = receipt, call.status, call.evidence, thread.version
-        row.save(update_fields=["receipt", "status", "evidence", "version"])
-        data = {"permit": str(permit.pk), "call": str(row.pk), "tool": row.name, "status": row.status}
-        audit.record(THE_CONSOLE, "receipt.recorded", thread, **data)
-        if thread.status != ThreadStatus.RUNNING:  # otherwise the end of the run does both
-            update_findings(thread, run.pk, [call])
-            call_endings.record(thread)
-    return permit
+            return
+        is_running = thread.status == ThreadStatus.RUNNING
+        with saving_progress([thread]) if is_running else saving_changes(thread):
+            call = store.core_call(row)
+            call.take_permit(run.number, receipt)
+            row.receipt, row.status, row.evidence, row.version = receipt, call.status, call.evidence, thread.version
+            row.save(update_fields=["receipt", "status", "evidence", "version"])
+            data = {"permit": str(permit_id), "call": str(row.pk), "tool": row.name, "status": row.status}
+            audit.record(THE_CONSOLE, "receipt.recorded", thread, **data)
+            if not is_running:  # otherwise the end of the run does both
+                update_findings(thread, run.pk, [call])
+                call_endings.record(thread)
 
 
 def update_findings(thread: Thread, run_id: UUID, calls: Iterable[Call]) -> None:

@@ -46,15 +46,22 @@ def saving_changes(thread: Thread) -> Iterator[None]:
 def lock_for_progress(thread_ids: Collection[UUID]) -> Iterator[list[Thread]]:
     """A cheaper `lock_thread` for many threads whose runs go on. Their status stays, and only `sequence` may be set."""
     with transaction.atomic():
-        rows = Thread.objects.filter(pk__in=thread_ids)
-        threads = list(rows.select_for_update().only("version", "sequence", "has_permits").order_by("pk"))
-        for thread in threads:
-            thread.version += 1
-        yield threads
-        sequence = Case(*(When(pk=thread.pk, then=thread.sequence) for thread in threads))
-        rows.update(version=F("version") + 1, sequence=sequence, updated_at=timezone.now())
-        for thread in threads:
-            _announce(thread, streaming=True)
+        rows = Thread.objects.filter(pk__in=thread_ids).select_for_update().order_by("pk")
+        with saving_progress(threads := list(rows.only("version", "sequence", "has_permits"))):
+            yield threads
+
+
+@contextmanager
+def saving_progress(threads: Collection[Thread]) -> Iterator[None]:
+    """Like `lock_for_progress`, for a caller whose own transaction has already locked the threads."""
+    for thread in threads:
+        thread.version += 1
+    yield
+    rows = Thread.objects.filter(pk__in=[thread.pk for thread in threads])
+    sequence = Case(*(When(pk=thread.pk, then=thread.sequence) for thread in threads))
+    rows.update(version=F("version") + 1, sequence=sequence, updated_at=timezone.now())
+    for thread in threads:
+        _announce(thread, streaming=True)
 
 
 def _announce(thread: Thread, *, streaming: bool) -> None:

@@ -9,10 +9,12 @@ from typing import Any
 
 from django.db.models import Count, Exists, OuterRef, Q
 
+from approvals.core import dialects
 from approvals.core.calls import CallStatus, Sign
 from approvals.core.items import Kind
 from approvals.core.values import as_dicts
-from approvals.models import CONSOLE, Batch, BatchStatus, Finding, Item, Message, Run, Thread, ToolCall
+from approvals.core.votes import Action
+from approvals.models import CONSOLE, Batch, BatchStatus, Finding, Item, Message, Run, Thread, ThreadStatus, ToolCall
 
 from ..display import diff, labels, values
 from ..editors.editor import edit_of
@@ -72,7 +74,8 @@ class Occurrence:
 class ShownCall:
     """A chip. A call that a reask repeated is one chip with two attempts, and shows the last one's status."""
 
-    def __init__(self, attempts: list[Occurrence]) -> None:
+    def __init__(self, attempts: list[Occurrence], thread: Thread) -> None:
+        self._thread = thread
         self.attempts, self.first, self.call = attempts, attempts[0].call, attempts[-1].call
         self.item = next(iter(attempts[0].items), None)
 
@@ -80,7 +83,20 @@ class ShownCall:
     def revision(self) -> str:
         deliveries = [(run.pk, run.status) for each in self.attempts for run in each.deliveries]
         decisions = [item.decision for each in self.attempts for item in each.items]
-        return revision([(each.call.pk, each.call.version) for each in self.attempts], deliveries, decisions)
+        return revision([(each.call.pk, each.call.version) for each in self.attempts], deliveries, decisions, self.hint)
+
+    @property
+    def hint(self) -> str:
+        """Why it stands as it does, while other calls are still being decided."""
+        if self._thread.current_batch_id is None or self._thread.status == ThreadStatus.BLOCKED:
+            return ""
+        if self.call.status == CallStatus.WAITING and self.item is None:
+            return "Held up by another decision. If it needs approval, the agent will ask about it afterwards."
+        batch = self.item and self.item.batch
+        is_late = batch and batch.turn == self._thread.turn and dialects.named(batch.dialect).reports_late
+        if is_late and self.call.status == CallStatus.UNCONFIRMED and self.call.decision == Action.APPROVE:
+            return "This agent may say what ran only after its remaining calls are decided."
+        return ""
 
     @cached_property
     def arguments(self) -> values.Arguments | None:
@@ -191,7 +207,7 @@ class Timeline:
             origin = next((each for each in origins if each in chains and each.call.status == CallStatus.NOT_RUN), None)
             chains[occurrence] = chains[origin] if origin else []
             chains[occurrence].append(occurrence)
-        return {each.call.number: ShownCall(chain) for each, chain in chains.items() if chain[0] is each}
+        return {each.call.number: ShownCall(chain, thread) for each, chain in chains.items() if chain[0] is each}
 
     def _arrange(self, messages: list[Message]) -> None:
         """Put each chip after the message that proposed it, or at the end of its run if no message lists it."""

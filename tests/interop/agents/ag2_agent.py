@@ -5,13 +5,15 @@ sub-agent makes the calls.
 """
 
 import json
+from datetime import date
 from uuid import uuid4
 
-from ag2 import Agent, tool
+from ag2 import Agent, Context, tool
 from ag2.ag_ui import AGUIStream, Retention
 from ag2.events import ModelMessage, ModelRequest, ModelResponse, ToolCallEvent, ToolCallsEvent
 from ag2.middleware import approval_required
 from ag2.testing import TestConfig
+from guarded import Region, Rollout, guard
 from script import execute, plan, recipe, serve
 from starlette.applications import Starlette
 from starlette.routing import Route
@@ -19,6 +21,20 @@ from starlette.routing import Route
 
 @tool(middleware=[approval_required()])
 async def deploy(target: str) -> str:
+    """Deploy a target."""
+    return execute(target)
+
+
+@tool(name="deploy", middleware=[approval_required()])
+@guard.protect(name="deploy", ignore=["context"])
+def guarded_deploy(
+    target: str,
+    context: Context,
+    amount: float = 1.5,
+    region: Region = Region.EU,
+    day: date | None = None,
+    rollout: Rollout | None = None,
+) -> str:
     """Deploy a target."""
     return execute(target)
 
@@ -58,6 +74,7 @@ agent = Agent("deployer", config=Scripted(), tools=[deploy, lookup])
 boss = Agent("boss", config=Delegating(), tools=[agent.as_tool(name="worker", description="Deploys.")])
 streams = {
     "/": AGUIStream(agent),
+    "/guarded": AGUIStream(Agent("guarded", config=Scripted(), tools=[guarded_deploy, lookup])),
     "/proof": AGUIStream(agent, require_resume_proof=True),
     "/brief": AGUIStream(agent, retention=Retention(ttl=1)),
     "/sub": AGUIStream(boss),

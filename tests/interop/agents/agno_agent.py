@@ -7,6 +7,7 @@ makes them one after the other.
 import json
 import os
 from dataclasses import dataclass
+from datetime import date
 
 os.environ["AGNO_TELEMETRY"] = "false"
 
@@ -15,13 +16,29 @@ from agno.db.in_memory import InMemoryDb
 from agno.models.base import Model
 from agno.models.response import ModelResponse
 from agno.os.interfaces.agui import AGUI
+from agno.run import RunContext
 from agno.tools import tool
 from fastapi import FastAPI
+from guarded import Region, Rollout, guard
 from script import execute, plan, recipe, serve
 
 
 @tool(requires_confirmation=True)
 def deploy(target: str) -> str:
+    """Deploy a target."""
+    return execute(target)
+
+
+@tool(name="deploy", requires_confirmation=True)
+@guard.protect(name="deploy", ignore=["run_context"])
+def guarded_deploy(
+    run_context: RunContext,
+    target: str,
+    amount: float = 1.5,
+    region: Region = Region.EU,
+    day: date | None = None,
+    rollout: Rollout | None = None,
+) -> str:
     """Deploy a target."""
     return execute(target)
 
@@ -66,8 +83,9 @@ class Scripted(Model):
 
 app = FastAPI()
 models = {"/": Scripted(), "/talkative": Scripted(remark="On it."), "/steps": Scripted(one_at_a_time=True)}
-for path, model in models.items():
-    agent = Agent(model=model, tools=[deploy, lookup], db=InMemoryDb(), add_history_to_context=True, telemetry=False)
+for path, model in (models | {"/guarded": Scripted()}).items():
+    tools = [guarded_deploy if path == "/guarded" else deploy, lookup]
+    agent = Agent(model=model, tools=tools, db=InMemoryDb(), add_history_to_context=True, telemetry=False)
     router = AGUI(agent=agent).get_router()
     app.post(path)(next(route.endpoint for route in router.routes if route.path == "/agui"))
 

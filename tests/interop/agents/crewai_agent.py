@@ -33,6 +33,7 @@ from ag_ui_crewai import (
 from crewai.flow import Flow, human_feedback, listen, router, start
 from fastapi import FastAPI, Request
 from fastapi.responses import StreamingResponse
+from guarded import guard
 from litellm import acompletion
 from script import execute, plan, recipe, serve
 
@@ -64,7 +65,12 @@ class State(CopilotKitState):
     proposed: list[dict] = []  # noqa: RUF012
 
 
-def deployer(yes, no):
+@guard.protect(name="deploy")
+def guarded_deploy(target, **others):
+    return execute(target)
+
+
+def deployer(yes, no, deploy=execute):
     class Deployer(Flow[State]):
         @start()
         async def think(self):
@@ -89,7 +95,7 @@ def deployer(yes, no):
         @listen(yes)
         async def run_them(self):
             for call in self.state.proposed:
-                await self.report(call, execute(call["target"]))
+                await self.report(call, deploy(**{key: call[key] for key in call if key != "id"}))
 
         @listen(no)
         async def drop_them(self):
@@ -101,6 +107,7 @@ def deployer(yes, no):
 
 flow = deployer("approved", "rejected")
 add_crewai_flow_fastapi_endpoint(app, flow, "/")
+add_crewai_flow_fastapi_endpoint(app, deployer("approved", "rejected", guarded_deploy), "/guarded")
 add_crewai_flow_fastapi_endpoint(app, flow, "/outcome", emit_interrupt_outcome=True)
 add_crewai_flow_fastapi_endpoint(app, flow, "/outcome-only", enable_legacy_on_interrupt_event=False)
 add_crewai_flow_fastapi_endpoint(app, deployer("ship", "hold"), "/own-words")

@@ -2,7 +2,7 @@
 
 The model answers `deploy a ?k b:why` with three parallel calls: `deploy(target="a")`, which needs approval,
 `lookup(key="k")`, which does not, and `deploy(target="b", reason="why")`. The target `boom` raises after its effect,
-and `true` returns a bare `True`.
+and `true` returns a bare `True`. One that begins `rich` gets the further arguments that `guarded.py` describes.
 
 - `GET /ledger` lists the targets that were really deployed, in order.
 - `GET /prompt` is what the model was last given, as text.
@@ -16,6 +16,7 @@ from pathlib import Path
 from uuid import uuid4
 
 import uvicorn
+from guarded import under_its_routes
 from starlette.responses import JSONResponse
 from starlette.routing import Mount, Route
 
@@ -45,6 +46,9 @@ def plan(text, prompt):
 def _call(word):
     if word.startswith("?"):
         return "lookup", {"key": word[1:]}
+    if word.startswith("rich"):
+        rollout = {"percent": 5, "regions": ["us", "eu"], "starts": "2030-01-02T03:04Z"}
+        return "deploy", {"target": word, "amount": 249, "region": "us", "day": "2030-01-02", "rollout": rollout}
     return "deploy", dict(zip(("target", "reason"), word.split(":"), strict=False))
 
 
@@ -64,4 +68,4 @@ def serve(app, recipe_app=None):
         Route("/prompt", lambda _: JSONResponse(_prompt[0])),
         *([Mount("/recipe", recipe_app)] if recipe_app else []),
     ]
-    uvicorn.run(app, host="127.0.0.1", port=PORT, log_level="warning")
+    uvicorn.run(under_its_routes(app), host="127.0.0.1", port=PORT, log_level="warning")

@@ -1,0 +1,229 @@
+"""The package, in an ASGI application that the real console talks to."""
+
+import asyncio
+import contextlib
+import dataclasses
+import enum
+import inspect
+import json
+import logging
+import socket
+import time
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from uuid import UUID
+
+import httpx
+import pytest
+from pydantic import BaseModel, Field, SecretStr
+
+from approval_guard import Guard, NotApproved
+from tests.support.agent import Plain
+from tests.support.waiting import eventually
+
+from .support import Host
+
+
+class Region(enum.Enum):
+    EU = "eu"
+
+
+class Rollout(BaseModel):
+    percent: float
+    starts_on: date | None = Field(None, alias="startsOn")
+    canary: bool = True
+
+
+@dataclasses.dataclass
+class Window:
+    minutes: int
+    announce: bool = False
+
+
+@pytest.fixture
+def guard(console):
+    return Guard(console.url)
+
+
+@pytest.fixture
+def approve(root):
+    """Has calls with these arguments approved. Returns the thread, and what `act` then returned or raised."""
+    with contextlib.ExitStack() as stack:
+
+        def run(guard, act, *approved):
+            host = stack.enter_context(
+                Host(guard, act if inspect.iscoroutinefunction(act) else lambda: asyncio.to_thread(act))
+            )
+            thread = root.start(root.register(host.url), json.dumps(approved))
+            thread.submit(*["approve"] * len(approved))
+            assert not any(b"approval-console-grant" in each for each in host.headers)
+            return thread, host.outcomes[0]
+
+        yield run
+
+
+ID = "5f0c6f6e-6f0b-4a4e-9d5a-0d9a3d1b2c3e"
+NOON = datetime(2030, 1, 2, 12, tzinfo=UTC)
+SAME = [
+    (float, 249, 249.0),
+    (int, "7", 7),
+    (Region, "eu", Region.EU),
+    (datetime, "2030-01-02T12:00Z", NOON),
+    (Decimal, 19.99, Decimal("19.99")),
+    (UUID, ID.upper(), UUID(ID)),
+    (timedelta, "PT1H", timedelta(hours=1)),
+    (set[int], [2, 1], {1, 2}),
+    (dict[int, str], {"1": "a"}, {1: "a"}),
+    (SecretStr, "a", SecretStr("a")),
+    (Window, {"minutes": 5}, Window(5)),
+    (list[Rollout], [{"percent": 5, "startsOn": "2030-01-02"}], [Rollout(percent=5, startsOn=date(2030, 1, 2))]),
+    (Rollout, {"percent": 5}, {"percent": 5.0, "starts_on": None, "canary": True}),
+    (str, "\0\u2028\ud800", "\0\u2028\ud800"),
+]
+DIFFERENT = [
+    (float, 249, 249.01),
+    (float, "NaN", float("nan")),
+    (str, "1", 1),
+    (dict, {"all": 1}, {"all": True}),
+    (datetime, "2030-01-02T12:00+02:00", NOON),
+    (SecretStr, "a", SecretStr("b")),
+    (SecretStr, "**********", SecretStr("b")),
+    (Rollout, {"percent": 5}, Rollout(percent=5, canary=False)),
+    (Rollout, {"percent": 5}, {"percent": 5, "everywhere": True}),
+    (object, {}, object()),
+]
+
+
+@pytest.mark.parametrize("case", SAME + DIFFERENT, ids=lambda case: ascii(case[:2]))
+def test_a_parsed_value_is_compared_as_the_json_that_it_came_from(guard, approve, case):
+    annotation, approved, given = case
+
+    @guard.protect
+    def deploy(value: annotation, force: bool = False, limit: int = Field(10)):
+        return "ran"
+
+    thread, outcome = approve(guard, lambda: deploy(given, limit=10), {"value": approved})
+    if any(case is each for each in SAME):
+        assert (outcome, thread.warnings) == ("ran", set())
+    else:
+        assert (type(outcome), "blocked_by_guard" in thread.warnings) == (NotApproved, True)
+
+
+@pytest.mark.parametrize(("approved", "given"), [({}, {"force": True}), ({"dry_run": True}, {}), ({"force": True}, {})])
+def test_a_parameter_that_only_one_side_has_must_be_at_its_default(guard, approve, approved, given):
+    deploy = guard.protect(lambda force=False: "ran", name="deploy")
+    assert isinstance(approve(guard, lambda: deploy(**given), approved)[1], NotApproved)
+
+
+def test_what_the_framework_injects_is_ignored_only_if_it_is_listed(guard, approve):
+    class Tools:
+        @guard.protect(name="deploy", ignore="context")
+        async def listed(self, context, target, **options):
+            return guard.permit_id
+
+        @guard.protect(name="deploy")
+        async def unlisted(self, context, target, **options):
+            return "ran"
+
+    async def both():
+        return await asyncio.gather(
+            *(tool(object(), "a", region="eu") for tool in (Tools().listed, Tools().unlisted)), return_exceptions=True
+        )
+
+    thread, (permit_id, refusal) = approve(guard, both, *[{"target": "a", "region": "eu"}] * 2)
+    assert [entry["data"]["permit"] for entry in thread.rows("audit") if entry["action"] == "permit.issued"] == [
+        permit_id
+    ]
+    assert "If the framework injects context, list that in ignore=." in str(refusal)
+
+
+def test_each_approval_runs_once_and_the_tool_says_how_it_ended(guard, approve):
+    ran = []
+
+    @guard.protect
+    def deploy(target):
+        ran.append(target)
+        return {"a": Rollout(percent=1), "b": {(): "no JSON key"}}[target]
+
+    def thrice_each():
+        for target in "aaabbbccc":
+            with contextlib.suppress(NotApproved, KeyError):
+                deploy(target)
+
+    thread, _ = approve(guard, thrice_each, *[{"target": target} for target in "aabc"])
+    assert ran == ["a", "a", "b", "c"]
+    assert [(call["status"], call["result"]) for call in thread.rows("tool-calls")][1:] == [
+        ("executed", '{"percent": 1.0, "starts_on": null, "canary": true}'),
+        ("executed", "(The result could not be written as text.)"),
+        ("failed", "KeyError: 'c'"),
+    ]
+
+
+def test_a_protected_function_looks_the_same_to_a_framework(guard):
+    async def deploy(target: str, *, force: bool = False) -> str:
+        """Deploy it."""
+
+    protected = guard.protect(deploy)
+    assert inspect.iscoroutinefunction(protected)
+    for look in (inspect.signature, inspect.getdoc, inspect.get_annotations, lambda each: each.__name__):
+        assert look(protected) == look(deploy)
+    for no_function in (object(), lambda: (yield)):
+        with pytest.raises(TypeError, match="below the framework's own decorator"):
+            guard.protect(no_function)
+
+
+def test_outside_a_request_from_the_console_nothing_runs(guard):
+    with pytest.raises(NotApproved, match="no request from the console"):
+        guard.protect(lambda: pytest.fail("It ran."))()
+
+
+@pytest.mark.parametrize("console_is", ["absent", "silent", "another site", "not set"])
+def test_with_no_answer_from_the_console_nothing_runs_and_the_error_comes_in_time(
+    approve, scripted, monkeypatch, console_is
+):
+    monkeypatch.delenv("APPROVAL_CONSOLE_URL", raising=False)
+    with socket.socket() as port:
+        port.bind(("127.0.0.1", 0))
+        if console_is == "silent":
+            port.listen()
+        url, words = {
+            "absent": (f"http://127.0.0.1:{port.getsockname()[1]}", "could not be asked|no permit within"),
+            "silent": (f"http://127.0.0.1:{port.getsockname()[1]}", "no permit within 0.5 seconds|ReadTimeout"),
+            "another site": (scripted(always=Plain(200, b'{"id": "1"}')).url, "answered HTTP 200"),
+            "not set": (None, "set APPROVAL_CONSOLE_URL"),
+        }[console_is]
+        guard = Guard(url, timeout=0.5)
+        deploy = guard.protect(lambda: "ran", name="deploy")
+
+        def timed():
+            began = time.monotonic()
+            with pytest.raises(NotApproved, match=words):
+                deploy()
+            return time.monotonic() - began
+
+        thread, seconds = approve(guard, timed, {})
+    assert (seconds < 3, thread.chips) == (True, [(None, "not_run")])
+
+
+def test_lost_answers_cost_no_approval_and_change_no_result(console, approve, monkeypatch, caplog):
+    """The first answer with the permit is lost on its way back, and receipts are lost until the run is over."""
+    send, lost, over = httpx.HTTPTransport.handle_request, [], []
+
+    def lossy(transport, request):
+        if request.url.path.endswith("/receipt/") and not over:
+            raise httpx.ConnectError("lost")
+        reply = send(transport, request)
+        if request.url.path.endswith("/permits/") and not lost:
+            lost.append(request.headers["authorization"].split()[1])
+            raise httpx.ReadError("lost")
+        return reply
+
+    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", lossy)
+    monkeypatch.setenv("APPROVAL_CONSOLE_URL", f" {console.url}/\n")
+    caplog.set_level(logging.DEBUG)
+    guard = Guard()
+    thread, outcome = approve(guard, guard.protect(lambda: "ran", name="deploy"), {})
+    assert (outcome, thread.chips) == ("ran", [(None, "unconfirmed")])
+    over.append(True)
+    eventually(lambda: thread.chips == [(None, "executed")], "the receipt")
+    assert (thread.needs_attention, lost[0] in caplog.text) == (False, False)
