@@ -8,6 +8,9 @@ from typing import Any
 from .runs import RESENDS, RunKind
 from .values import Json, same
 
+# Every refusal that the guard raises in an agent has this, and agents often report it as the call's result.
+GUARD_PREFIX = "[Approval Guard] "
+
 
 class Refusal(StrEnum):
     NOT_APPROVED = "not_approved"
@@ -18,7 +21,7 @@ class Refusal(StrEnum):
     def reason(self) -> str:
         return {
             Refusal.NOT_APPROVED: "it has no approval for these arguments",
-            Refusal.ALREADY_USED: "its approval has already been used once",
+            Refusal.ALREADY_USED: "its approval has already been used",
             Refusal.GRANT_ENDED: "the run that it belongs to is over",
         }[self]
 

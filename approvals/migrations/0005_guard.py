@@ -85,6 +85,8 @@ class Migration(migrations.Migration):
                     ("outcome_unknown", "outcome unknown"),
                     ("loop_stopped", "loop stopped"),
                     ("blocked_by_guard", "blocked by guard"),
+                    ("call_not_run", "call not run"),
+                    ("guard_missing", "guard missing"),
                     ("agent_url_changed", "agent url changed"),
                     ("interrupt_missing", "interrupt missing"),
                     ("snapshot_incomplete", "snapshot incomplete"),
@@ -133,7 +135,7 @@ class Migration(migrations.Migration):
                 (
                     "run",
                     models.ForeignKey(
-                        help_text="The one whose grant took it.",
+                        help_text="The run in which the tool started.",
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="permits",
                         to="approvals.run",

@@ -26,7 +26,7 @@ register.filter("tree", lambda value: values.tree(lossless_json.of(value)))
 register.filter("indented", lambda value: values.block(lossless_json.written(lossless_json.of(value))))
 register.filter("heading", lambda name: labels.HEADINGS.get(name, name))
 register.filter("whether_it_ran", labels.whether_it_ran)
-register.filter("witness", lambda witness: labels.WITNESSES[witness])
+register.filter("witness", labels.witness)
 register.filter("label", lambda status: labels.BADGES[status][0])
 
 

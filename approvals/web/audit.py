@@ -13,7 +13,7 @@ from .base import render, view
 from .display import labels
 
 _PAGE_SIZE = 50
-_GIST = ("action", "recovery", "code", "tool", "voter", "user", "name")
+_GIST = ("action", "recovery", "code", "tool", "status", "voter", "user", "name")
 _SUBJECTS = (
     "thread",
     "message",

@@ -8,7 +8,7 @@ import json
 import math
 import typing
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from decimal import Decimal
 from pathlib import PurePath
 from typing import Any
@@ -33,18 +33,20 @@ class Arguments:
         # It stands for a value that has no JSON form. It is random, so that no approval can hold it.
         self._unknown = f"cannot be compared {uuid.uuid4().hex[:12]}"
 
-    def as_json(self) -> dict[str, Any]:
-        return {name: self._json(value) for name, value in self._values.items()}
+    def as_json(self, withheld: Collection[str] = ()) -> dict[str, Any]:
+        values = self._values.items()
+        return {name: self._opaque(value) if name in withheld else self._json(value) for name, value in values}
 
     def defaulted(self) -> list[str]:
         """The parameters that are at their default."""
         values = self._values.items()
         return [name for name, value in values if any(self._same(value, each) for each in self._defaults(name))]
 
-    @property
-    def advice(self) -> str:
-        names = [name for name, value in self.as_json().items() if self._unknown in json.dumps(value)]
-        return f" If the framework injects {', '.join(names)}, list that in ignore=." if names else ""
+    def objects_not_in(self, approvals: Sequence[dict[str, Any]]) -> list[str]:
+        """The parameters that look injected: they hold an object, and neither an approval nor a default explains it."""
+        explained = {*self.defaulted(), *(name for each in approvals for name in each)}
+        plain = str | int | float | list | dict | enum.Enum | datetime.date | None
+        return [name for name, value in self._values.items() if name not in explained and not isinstance(value, plain)]
 
     def came_from(self, approved: dict[str, Any]) -> bool:
         """Whether a framework that parsed these approved arguments would call the tool with just these values."""
@@ -76,9 +78,9 @@ class Arguments:
             return [source]
 
     def _same(self, left: Any, right: Any) -> bool:
-        # Python alone takes True for 1, and JSON alone cannot tell two values apart that it has no form for.
-        texts = {json.dumps(self._json(each), sort_keys=True) for each in (left, right)}
-        return left is right or (len(texts) == 1 and bool(left == right))
+        """As JSON, because Python takes True for 1. Values that have no JSON form must be equal in Python too."""
+        text, other = (json.dumps(self._json(each), sort_keys=True) for each in (left, right))
+        return left is right or (text == other and (self._unknown not in text or bool(left == right)))
 
     def _json(self, value: Any) -> Any:
         if isinstance(value, enum.Enum):
@@ -99,4 +101,7 @@ class Arguments:
             return {name: self._json(getattr(value, name)) for name in fields}
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
             return {each.name: self._json(getattr(value, each.name)) for each in dataclasses.fields(value)}
+        return self._opaque(value)
+
+    def _opaque(self, value: Any) -> str:
         return f"<{type(value).__name__}: {self._unknown}>"

@@ -52,12 +52,19 @@ class Console:
                 return "set APPROVAL_CONSOLE_URL to the console's address, with its http:// or https://."
             as_called = {"arguments": arguments.as_json(), "defaulted": arguments.defaulted()}
             reply = self._send("POST", "", grant, {**attempt, **as_called, "tentative": True}, deadline)
-            if reply.status_code in (403, 409):
+            withheld = []
+            if reply.status_code in (403, 409) and time.monotonic() < deadline:
                 # The framework may have parsed the values out of recognition, so try the other way round.
-                sources = [each for each in reply.json().get("approved", ()) if arguments.came_from(each)]
-                final = {"arguments": sources[0]} if sources else as_called
+                approved = reply.json().get("approved", ())
+                source = next((each for each in approved if arguments.came_from(each)), None)
+                if source is None and reply.json()["errors"][0]["code"] != "already_used":
+                    withheld = arguments.objects_not_in(approved)  # people read a refusal, and these may hold secrets
+                final = (
+                    {**as_called, "arguments": arguments.as_json(withheld)} if source is None else {"arguments": source}
+                )
                 reply = self._send("POST", "", grant, {**attempt, **final}, deadline)
-            return Permit(reply.json()["id"], grant) if reply.status_code == 201 else _reason(reply) + arguments.advice
+            advice = f" If the framework injects {', '.join(withheld)}, list that in ignore=." if withheld else ""
+            return Permit(reply.json()["id"], grant) if reply.status_code == 201 else _reason(reply) + advice
 
         return _in_a_thread(ask, lambda error: f"the console could not be asked for a permit ({_name(error)}).")
 
@@ -112,7 +119,7 @@ def _reason(reply: httpx.Response) -> str:
     try:
         return "{detail} ({code})".format(**reply.json()["errors"][0])
     except (ValueError, LookupError, TypeError):
-        return f"the console's address answered HTTP {reply.status_code}."
+        return f"the console's address answered HTTP {reply.status_code}. Check APPROVAL_CONSOLE_URL."
 
 
 def _name(error: BaseException) -> str:

@@ -4,14 +4,14 @@ import asyncio
 import concurrent.futures
 import functools
 import inspect
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar, overload
 
 from .arguments import Arguments
-from .console import Console, Permit
+from .console import Console, Permit, logger
 from .runs import App, Runs
 
 Tool = TypeVar("Tool", bound=Callable[..., Any])
@@ -55,7 +55,8 @@ class Guard:
         """
         if tool is None:
             return functools.partial(self.protect, name=name, ignore=ignore)
-        if not inspect.isroutine(tool) or inspect.isgeneratorfunction(tool) or inspect.isasyncgenfunction(tool):
+        inner = inspect.unwrap(tool)
+        if not inspect.isroutine(tool) or inspect.isgeneratorfunction(inner) or inspect.isasyncgenfunction(inner):
             raise TypeError("protect takes a plain or async function. Put it below the framework's own decorator.")
         name, ignored = name or tool.__name__, {ignore} if isinstance(ignore, str) else set(ignore)
         self._names.add(name)
@@ -73,6 +74,8 @@ class Guard:
             except BaseException as error:
                 concurrent.futures.wait([self._console.report_error(permit, error)], _RECEIPT_WAIT_SECONDS)
                 raise
+            if inspect.isawaitable(result):  # an async function under a plain decorator, which has yet to run
+                return self._await_under(permit, lambda: result)
             concurrent.futures.wait([self._console.report_result(permit, result)], _RECEIPT_WAIT_SECONDS)
             return result
 
@@ -82,29 +85,31 @@ class Guard:
         async def protected(*args: Any, **kwargs: Any) -> Any:
             asking = self._ask(name, Arguments(tool, ignored, args, kwargs))
             await _wait(asking, self._console.timeout)
-            permit = self._permit_from(asking, name)
-            try:
-                with self._running_under(permit):
-                    result = await tool(*args, **kwargs)
-            except BaseException as error:
-                await _wait(self._console.report_error(permit, error), _RECEIPT_WAIT_SECONDS)
-                raise
-            await _wait(self._console.report_result(permit, result), _RECEIPT_WAIT_SECONDS)
-            return result
+            return await self._await_under(self._permit_from(asking, name), lambda: tool(*args, **kwargs))
 
         return protected
+
+    async def _await_under(self, permit: Permit, start: Callable[[], Awaitable[Any]]) -> Any:
+        try:
+            with self._running_under(permit):
+                result = await start()
+        except BaseException as error:
+            await _wait(self._console.report_error(permit, error), _RECEIPT_WAIT_SECONDS)
+            raise
+        await _wait(self._console.report_result(permit, result), _RECEIPT_WAIT_SECONDS)
+        return result
 
     def _ask(self, name: str, arguments: Arguments) -> Future[Permit | str]:
         if (run := self._runs.current()) is None:
             why = "no request from the console is behind this call, or the application is not wrapped by this guard"
-            raise NotApproved(f"{name} did not run: {why}.")
+            raise _refusal(name, f"{why}.")
         run.asking.append(asking := self._console.ask(run.grant, name, arguments))
         return asking
 
     def _permit_from(self, asking: Future[Permit | str], name: str) -> Permit:
         answer = asking.result() if asking.done() else self._console.too_slow
         if isinstance(answer, str):
-            raise NotApproved(f"{name} did not run: {answer}")
+            raise _refusal(name, answer)
         return answer
 
     @contextmanager
@@ -114,6 +119,11 @@ class Guard:
             yield
         finally:
             self._permit.reset(token)
+
+
+def _refusal(name: str, why: str) -> NotApproved:
+    logger.warning("%s did not run: %s", name, why)  # some frameworks swallow what a tool raises
+    return NotApproved(f"[Approval Guard] {name} did not run: {why}")
 
 
 async def _wait(work: Future[Any], seconds: float) -> None:

@@ -15,7 +15,7 @@ def test_each_step_names_a_function_in_its_module():
 
 def test_each_rule_names_its_modules_and_its_test():
     rules = re.findall(r"^(`.*\.py`); `(test_\w+)`$", DESIGN, re.MULTILINE)
-    tests = "".join(path.read_text() for path in (ROOT / "tests/api").glob("*.py"))
+    tests = "".join(path.read_text() for each in ("api", "guard") for path in (ROOT / "tests" / each).glob("*.py"))
     assert len(rules) == len(re.findall(r"^### \d+\. ", DESIGN, re.MULTILINE))
     for modules, test in rules:
         assert f"def {test}(" in tests

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import dataclasses
 import enum
+import functools
 import inspect
 import json
 import logging
@@ -11,7 +12,7 @@ import socket
 import time
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
-from uuid import UUID
+from uuid import UUID, uuid4
 
 import httpx
 import pytest
@@ -32,6 +33,11 @@ class Rollout(BaseModel):
     percent: float
     starts_on: date | None = Field(None, alias="startsOn")
     canary: bool = True
+
+
+class Ticket(BaseModel):
+    due: datetime
+    reference: UUID = Field(default_factory=uuid4)
 
 
 @dataclasses.dataclass
@@ -76,6 +82,7 @@ SAME = [
     (dict[int, str], {"1": "a"}, {1: "a"}),
     (SecretStr, "a", SecretStr("a")),
     (Window, {"minutes": 5}, Window(5)),
+    (Ticket, {"due": "2030-01-02T12:00Z"}, Ticket(due=NOON)),
     (list[Rollout], [{"percent": 5, "startsOn": "2030-01-02"}], [Rollout(percent=5, startsOn=date(2030, 1, 2))]),
     (Rollout, {"percent": 5}, {"percent": 5.0, "starts_on": None, "canary": True}),
     (str, "\0\u2028\ud800", "\0\u2028\ud800"),
@@ -127,7 +134,8 @@ def test_what_the_framework_injects_is_ignored_only_if_it_is_listed(guard, appro
 
     async def both():
         return await asyncio.gather(
-            *(tool(object(), "a", region="eu") for tool in (Tools().listed, Tools().unlisted)), return_exceptions=True
+            *(tool(Window(987654321), "a", region="eu") for tool in (Tools().listed, Tools().unlisted)),
+            return_exceptions=True,
         )
 
     thread, (permit_id, refusal) = approve(guard, both, *[{"target": "a", "region": "eu"}] * 2)
@@ -135,6 +143,19 @@ def test_what_the_framework_injects_is_ignored_only_if_it_is_listed(guard, appro
         permit_id
     ]
     assert "If the framework injects context, list that in ignore=." in str(refusal)
+    assert "987654321" not in str(thread.rows("audit") + thread.rows("findings"))
+
+
+def test_an_async_function_under_a_plain_decorator_is_reported_once_it_has_run(guard, approve):
+    async def deploy():
+        raise KeyError("late")
+
+    protected = guard.protect(functools.wraps(deploy)(lambda: deploy()))
+
+    async def act():
+        await protected()
+
+    assert approve(guard, act, {})[0].chips == [(None, "failed")]
 
 
 def test_each_approval_runs_once_and_the_tool_says_how_it_ended(guard, approve):

@@ -80,7 +80,7 @@ def test_an_approval_is_one_permit_however_many_race_for_it(guarded):
     thread, _ = guarded(asking_for("a", "b"), race)
     thread.submit("approve", "reject")
     assert (sorted(seen[:8]), seen[8:]) == (["already_used"] * 7 + ["permit"], ["not_approved"] * 2)
-    [again] = [each["message"] for each in thread.rows("findings") if "already been used" in each["message"]]
+    [again] = [each["message"] for each in thread.rows("findings") if "a second time" in each["message"]]
     assert 'Tried: deploy {"target": "a"}\n\nApproved: deploy {"target": "a"} (already used)' in again
 
 
@@ -166,7 +166,7 @@ def test_receipts_and_permits_outrank_the_stream(guarded):
         ("rejected", None),
     ]
     assert thread.rows("tool-calls")[0]["result"] == "really deployed"
-    assert thread.warnings == {"tool_failed", "approval_unconfirmed", "result_after_rejection"}
+    assert thread.warnings == {"tool_failed", "approval_unconfirmed", "call_not_run", "result_after_rejection"}
     thread.close()
     thread.say("And?")
     history = [each["content"] for each in agent.requests[-1]["messages"] if each["role"] == "tool"]
@@ -176,7 +176,7 @@ def test_receipts_and_permits_outrank_the_stream(guarded):
 
 def test_a_guarded_call_that_nobody_was_asked_about_did_not_run(guarded):
     thread, _ = guarded([STARTED, *proposes("a"), reports("a"), *proposes("k", name="lookup"), reports("k"), FINISHED])
-    assert (standing(thread), thread.warnings) == ([("not_run", "guard"), ("executed", "agent")], {"call_unanswered"})
+    assert (standing(thread), thread.warnings) == ([("not_run", "guard"), ("executed", "agent")], {"call_not_run"})
 
 
 def test_a_chip_shows_its_receipt_while_the_run_goes_on(guarded, console):
@@ -240,7 +240,14 @@ def test_a_call_in_doubt_is_left_out_of_that_and_keeps_its_warning(guarded):
     assert (thread.batch["items"][0]["decision"], "delivery_unknown" in thread.warnings) == (None, True)
 
 
-@pytest.mark.parametrize(("reply", "runs"), [(SILENT, 4), ([STARTED, reports("a"), FINISHED], 2)])
+@pytest.mark.parametrize(
+    ("reply", "runs"),
+    [
+        (SILENT, 4),
+        ([STARTED, reports("a"), FINISHED], 2),
+        ([STARTED, FINISHED | {"outcome": {"type": "cancelled"}}], 2),
+    ],
+)
 def test_the_console_asks_again_by_itself_once_and_never_against_the_agents_word(guarded, reply, runs):
     again = [STARTED, *proposes("a", call_id="call-again"), paused(approval("again"))]
     thread, agent = guarded(asking_for("a"), reply, again, SILENT, recovery="automatic")
@@ -255,7 +262,7 @@ def test_only_a_run_that_names_the_tool_proves_that_it_did_not_run(guarded):
     assert thread.client.get(f"agents/{thread.now()['agent']}/")["guarded_tools"] == ["deploy"]
     agent.reply_headers = {}
     thread.submit("approve", "approve")
-    assert standing(thread) == [("unconfirmed", None)] * 2
+    assert (standing(thread), "guard_missing" in thread.findings) == ([("unconfirmed", None)] * 2, True)
     assert thread.client.get(f"agents/{thread.now()['agent']}/")["guarded_tools"] == []
 
 
@@ -306,3 +313,42 @@ def test_a_tool_that_the_guard_names_is_never_a_clients(console, scripted):
     for text in ("one", "two"):
         chat.run(text, tools=tools)
     assert [tool["name"] for tool in agent.requests[-1]["tools"]] == ["chart"]
+
+
+def test_a_call_that_was_shown_as_not_run_is_not_revived_by_a_siblings_resume(guarded):
+    first = [STARTED, *[event for target in "abc" for event in proposes(target)], paused(approval("a"))]
+    again = [STARTED, *proposes("a", call_id="call-again"), paused(approval("again"), approval("c"))]
+    thread, _ = guarded(first, [STARTED, paused(approval("b"))], again, trying(seen := [], "a"))
+    thread.submit("approve")
+    thread.submit("reject")
+    thread.submit("reject", "reject")
+    assert (seen, thread.chips[0]) == (["not_approved"], ("a", "not_run"))
+
+
+def test_history_that_the_console_never_saw_rests_on_the_agents_word(guarded):
+    thread, _ = guarded([STARTED, snapshot(calling("a"), answering("a")), FINISHED])
+    assert (standing(thread), thread.warnings) == ([("executed", "agent")], set())
+
+
+def test_the_guards_words_about_a_second_try_do_not_become_the_calls_result(guarded):
+    refusal = [
+        STARTED,
+        reports("a", "[Approval Guard] deploy did not run: Its approval has already been used."),
+        FINISHED,
+    ]
+    thread, agent = guarded(asking_for("a"), running("a", then=refusal), SILENT)
+    thread.submit("approve")
+    thread.say("And?")
+    assert [each["content"] for each in agent.requests[-1]["messages"] if each["role"] == "tool"] == ["done"]
+
+
+def test_a_run_that_is_cut_before_it_asks_is_not_accused_of_not_asking(guarded):
+    thread, _ = guarded([STARTED, *proposes("a")])
+    assert (standing(thread), thread.warnings) == ([("not_run", "guard")], {"run_failed"})
+
+
+def test_the_guards_refusal_is_no_success_where_the_application_was_never_wrapped(guarded):
+    refusal = [STARTED, reports("a", "NotApproved: [Approval Guard] deploy did not run: no request"), FINISHED]
+    thread, _ = guarded(asking_for("a"), refusal, named={})
+    thread.submit("approve")
+    assert (standing(thread), thread.needs_attention) == ([("failed", "agent")], True)

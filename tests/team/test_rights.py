@@ -156,7 +156,8 @@ def test_a_method_without_a_row_is_refused(console, stage):
         listed = {row.method for row in rows}
         for method in set() if "ANY" in listed else METHODS - listed:
             found, _ = people["admin"].attempt(rows[0].credentials[0], method, rows[0].sample)
-            assert found == "405", f"{method} {rows[0].path} needs a row"
+            # An admin has no grant, so the guard's routes refuse them before they look at the method.
+            assert found == ("401" if "/guard/" in rows[0].path else "405"), f"{method} {rows[0].path} needs a row"
 
 
 def test_every_page_of_django_admin_is_for_admins_only(console, stage):

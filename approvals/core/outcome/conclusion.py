@@ -255,8 +255,8 @@ def _settle_open_calls(fold: Fold, outcome: Outcome) -> None:
             waits = awaits_client or all_wait or call.run_number in paused_runs or (current and bool(asked))
         if guarded_calls.has_not_run(fold, call):
             guarded_calls.settle_without_permit(fold, call, asked=call.number in asked, waits=waits, paused=bool(asked))
-            continue
-        call.move(CallStatus.WAITING if waits else CallStatus.UNCONFIRMED)
+        else:
+            call.move(CallStatus.WAITING if waits else CallStatus.UNCONFIRMED)
         dropped = outcome.dialect.drops_siblings and run.resumes and not current and not call.has(Sign.COVERED)
         if ended_well and not (waits or call.decision or replayed or for_client or dropped):
             call.note(Sign.UNANSWERED, EventRef(run.number, fold.end.sequence))

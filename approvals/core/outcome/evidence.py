@@ -8,6 +8,7 @@ from .. import dialects
 from ..calls import MAY_HAVE_RUN, Call, CallStatus, EventRef, Sign, is_under
 from ..conversation import Conversation
 from ..dialects.base import InnerResult
+from ..permits import GUARD_PREFIX
 from ..resume.history import NOTE_PREFIX
 from ..runs import Run
 from ..values import Json, as_dict, canonical, content_text, parsed, same
@@ -89,7 +90,7 @@ class EvidenceRecorder:
                 self._note(call, sign, report)
         elif call.refusal and not call.ran and not call.has(Sign.NO_PERMIT):
             self._after_refusal(call, report, sign)
-        elif call.name in self.guarded_tools or (report.ref.source == "snapshot" and call.has(Sign.NO_PERMIT)):
+        elif self.is_guarded(call) or (report.ref.source == "snapshot" and call.has(Sign.NO_PERMIT)):
             self._keep_as_no_proof(call, report, sign)
         elif sign == Sign.REFUSAL:
             self._treated_as_refused(call, report)
@@ -132,6 +133,11 @@ class EvidenceRecorder:
         """The calls of this tool that the run delivers approvals for, and that have no result yet."""
         return [call for call in self.answered if call.approved and call.name == name and call.result is None]
 
+    def is_guarded(self, call: Call) -> bool:
+        """A call that is known only from a snapshot may be from before the guard, or from before a restore."""
+        seen_happening = call.has(Sign.ASKED) or any(each["source"] == "event" for each in call.signs(Sign.ANNOUNCED))
+        return call.name in self.guarded_tools and seen_happening
+
     def close(self) -> None:
         """Doubt the refused calls that have a result. Until the run ends, an event may still mark it as an error."""
         for call in self.conversation.calls.values():
@@ -171,6 +177,8 @@ class EvidenceRecorder:
     def _meaning(self, call: Call, report: Report) -> Sign | None:
         if report.text.startswith(NOTE_PREFIX) or (call.action and self.dialect.echoes and _is_echo(call, report.text)):
             return Sign.PLACEHOLDER
+        if GUARD_PREFIX in report.text:
+            return Sign.ERROR
         return self.dialect.metadata_meaning(as_dict(report.fields, "metadata")) or self.dialect.meaning(report.text)
 
     def _sounds_refused(self, call: Call, report: Report) -> bool:

@@ -25,6 +25,8 @@ class Code(StrEnum):
     OUTCOME_UNKNOWN = "outcome_unknown"
     LOOP_STOPPED = "loop_stopped"
     BLOCKED_BY_GUARD = "blocked_by_guard"
+    CALL_NOT_RUN = "call_not_run"
+    GUARD_MISSING = "guard_missing"
     AGENT_URL_CHANGED = "agent_url_changed"
     INTERRUPT_MISSING = "interrupt_missing"
     SNAPSHOT_INCOMPLETE = "snapshot_incomplete"
@@ -37,7 +39,13 @@ class Level(StrEnum):
 
 
 _NOTICES = frozenset(
-    {Code.AGENT_URL_CHANGED, Code.INTERRUPT_MISSING, Code.SNAPSHOT_INCOMPLETE, Code.PROTOCOL_VIOLATION}
+    {
+        Code.GUARD_MISSING,
+        Code.AGENT_URL_CHANGED,
+        Code.INTERRUPT_MISSING,
+        Code.SNAPSHOT_INCOMPLETE,
+        Code.PROTOCOL_VIOLATION,
+    }
 )
 CHECK = "Check the system that the tool acts on"
 
@@ -70,7 +78,9 @@ def label(call: Call) -> str:
 
 def unconfirmed_keys(call_number: int) -> list[str]:
     """The keys of the findings about a call that later evidence resolves."""
-    return [f"{code}:call-{call_number}" for code in (Code.APPROVAL_UNCONFIRMED, Code.CALL_UNANSWERED)]
+    return [
+        f"{code}:call-{call_number}" for code in (Code.APPROVAL_UNCONFIRMED, Code.CALL_UNANSWERED, Code.CALL_NOT_RUN)
+    ]
 
 
 def about_call(call: Call, dialect: Dialect, ended_at: int, fault: str = "") -> Iterator[Finding]:
@@ -83,7 +93,7 @@ def about_call(call: Call, dialect: Dialect, ended_at: int, fault: str = "") -> 
 
     name, guarded = label(call), call.has(Sign.NO_PERMIT)  # `guard_findings` speaks of a call that took no permit
     if call.has(Sign.PERMIT) and call.status == CallStatus.UNCONFIRMED:
-        happened = f"{name} was approved and began to run, but the tool has not said how it ended."
+        happened = f"{name} was approved and the guard let it start, but the tool has not said how it ended."
         advice = f"Its word may still come, which settles this. If it does not, {CHECK.lower()} before you ask again."
         yield finding(Code.APPROVAL_UNCONFIRMED, [], happened, advice)
     elif call.approved and call.status == CallStatus.UNCONFIRMED:

@@ -20,7 +20,7 @@ def has_not_run(fold: Fold, call: Call) -> bool:
     """Whether a call that is still open is certain not to have run, because the guard was there whenever it could."""
     before = any(entry["run"] == fold.run.number - 1 for entry in call.signs(Sign.NO_PERMIT))
     could_have_run_before = call.approved and call not in fold.recorder.answered and not before
-    return call.name in fold.recorder.guarded_tools and not could_have_run_before
+    return fold.recorder.is_guarded(call) and not (could_have_run_before or call.number in fold.replays.left_open)
 
 
 def settle_without_permit(fold: Fold, call: Call, *, asked: bool, waits: bool, paused: bool) -> None:

@@ -4,8 +4,9 @@ from collections.abc import Container
 
 from ..calls import Call, CallStatus, Sign
 from ..conversation import Conversation, Message
+from ..permits import GUARD_PREFIX
 from ..stream.content import clean_content
-from ..values import Json, as_dict, as_json_text, as_text, readable
+from ..values import Json, as_dict, as_json_text, as_text, content_text, readable
 
 # Marks the console's own words, so that they are never taken for a result when an agent repeats them.
 NOTE_PREFIX = "[Approval Console] "
@@ -72,14 +73,18 @@ def tool_call(call_id: str, name: str, arguments: str) -> Json:
 def tool_message(call: Call) -> Json:
     """A finished call's result, or a note of what is known about it."""
     message = {"id": f"console-result-{call.number}", "role": "tool", "toolCallId": call.call_id}
-    contradicted = call.receipt and call.has(Sign.ERROR) != (call.status == CallStatus.FAILED)
-    if call.result is not None and not contradicted:
+    if call.result is not None and not (call.receipt and _contradicts_the_receipt(call)):
         return {**message, **call.result_fields, "content": call.result}
     message["id"] = call.result_fields.get("id", message["id"])
     if call.status == CallStatus.EXECUTED:
         return {**message, "content": call.best_result}
     reason = f" Reason: {call.reason}" if call.refusal and call.reason else ""
     return {**message, "content": NOTE_PREFIX + _NOTES[call.status] + reason}
+
+
+def _contradicts_the_receipt(call: Call) -> bool:
+    # An agent that tried a call twice may report the guard's refusal of the second try as its result.
+    return GUARD_PREFIX in content_text(call.result) or call.has(Sign.ERROR) != (call.status == CallStatus.FAILED)
 
 
 def _message(message: Message, calls: list[Call]) -> Json:

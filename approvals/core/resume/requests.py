@@ -93,7 +93,9 @@ def _binding(answer: Answer, address: Address, paused_run_id: str) -> Json:
     return binding
 
 
-def note_queued(conversation: Conversation, answers: Sequence[Answer], dialect: Dialect, run_number: int) -> None:
+def note_queued(
+    conversation: Conversation, answers: Sequence[Answer], dialect: Dialect, run_number: int, *, resends: bool = False
+) -> None:
     """Note on the calls what is being sent about them, and make the approved ones `running`."""
     answers = _as_sent(conversation, answers)
     if any(answer.item.state_change for answer in answers):
@@ -107,5 +109,7 @@ def note_queued(conversation: Conversation, answers: Sequence[Answer], dialect: 
     calls = conversation.by_numbers(answer.item.call_number for answer in answers)
     refused = {answer.item.call_number for answer in answers if answer.decision.refuses}
     for call in conversation.with_siblings(calls):
-        if call.decision and not (call.refused or call.number in refused or call.has(Sign.RELEASED)):
+        # People were told for certain that it did not run, and may have approved or refused a repeat since.
+        given_up = call.status == CallStatus.NOT_RUN and call.has(Sign.NO_PERMIT) and not resends
+        if call.decision and not (call.refused or call.number in refused or call.has(Sign.RELEASED) or given_up):
             call.move(CallStatus.RUNNING)

@@ -120,8 +120,8 @@ def step_without_a_person(
     remaining answers while that makes progress, and reasks once in a turn. It also finishes a resume that it submitted
     itself, such as an expired batch's, whatever the setting.
 
-    A call is `disputed` if the agent reported a result for it though it took no permit. The guard may then be round
-    the wrong function, so a person must look before it is asked for again.
+    A dropped call is `disputed` if the agent stopped the run on purpose, or reported a result though the call took no
+    permit, as when the guard is round the wrong function. A person must then look before it is asked for again.
     """
     progress = stall == Stall.PARTIAL and took_some_answers
     releasing = stall == Stall.REISSUED and kind in RELEASES and not failed

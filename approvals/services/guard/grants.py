@@ -6,12 +6,13 @@ from collections.abc import Collection
 from urllib.parse import unquote
 
 from approvals.core.conversation import Conversation
+from approvals.core.outcome.guard_findings import guard_missing
 from approvals.core.values import storable
 from approvals.models import Agent, Permit, Run, RunStatus, Thread
 
 from ..runs import claims
 from ..runs.claims import Claim
-from ..threads import client_tools
+from ..threads import client_tools, findings
 from ..threads.locking import lock_for_progress
 
 REQUEST_HEADER, RESPONSE_HEADER = "approval-console-grant", "approval-console-guard"
@@ -63,9 +64,11 @@ def take_permits(thread: Thread, conversation: Conversation) -> None:
             conversation.calls[number].take_permit(run_number, receipt)
 
 
-def note_on_agent(thread: Thread, tools: Collection[str]) -> None:
+def note_on_agent(thread: Thread, run: Run, tools: Collection[str]) -> None:
     """Remember which tools the agent's latest reply named. That also makes them its own, and no client's."""
     agent: Agent = thread.agent
     if sorted(tools) != agent.guarded_tools:
         claims.note_on_agent(thread, guarded_tools=sorted(tools))
         client_tools.note_gated(agent, tools)
+        if lost := set(agent.guarded_tools) - set(tools):
+            findings.raise_new(thread, run.pk, None, [guard_missing(lost, f"run-{run.number}")])

@@ -12,7 +12,7 @@ from approvals.core.resume import recovery, stalls
 from approvals.core.resume.stalls import OFFERS, Offer, Recovery
 from approvals.core.runs import RELEASES, RESENDS, RunKind, Stall
 from approvals.core.values import Json
-from approvals.models import CONSOLE, Batch, BatchStatus, RecoveryMode, Run, Thread
+from approvals.models import CONSOLE, Batch, BatchStatus, RecoveryMode, Run, RunStatus, Thread
 from approvals.models.fields import new_id
 
 from .. import access, audit
@@ -85,7 +85,7 @@ def recover_automatically(batch: Batch, run: Run) -> None:
         automatic=thread.agent.recovery == RecoveryMode.AUTOMATIC,
         console_submitted=batch.submitted_by == CONSOLE,
         reasked=thread.runs.filter(turn=thread.turn, kind__in=_reask_kinds(batch)).exists(),
-        disputed=batch.stall == Stall.DROPPED and _is_disputed(batch),
+        disputed=batch.stall == Stall.DROPPED and (run.status == RunStatus.CANCELLED or _is_disputed(batch)),
     )
     if step == "close":
         _StalledBatch(batch).close()

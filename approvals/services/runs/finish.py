@@ -26,7 +26,7 @@ def apply_outcome(thread: Thread, run: Run, fold: Fold, outcome: Outcome) -> Non
         audit.record(THE_CONSOLE, "resume.ended", thread, **data)
     _note_error_and_dialect(thread, outcome)
     if fold.end.started or fold.recorder.guarded_tools:  # the reply was the agent's own, and not some proxy's
-        grants.note_on_agent(thread, fold.recorder.guarded_tools)
+        grants.note_on_agent(thread, run, fold.recorder.guarded_tools)
     if answered and answered.status == BatchStatus.SUBMITTED and (outcome.items or not outcome.stall):
         batches.set_status(answered, BatchStatus.SETTLED)
         if run.stall and outcome.result in (Result.FINISHED, Result.PAUSED):

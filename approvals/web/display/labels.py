@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from approvals.core.calls import Witness
+from approvals.core.calls import HasEvidence, Witness
 from approvals.core.values import Json
 
 # By status: its label, its icon and its tone.
@@ -36,9 +36,11 @@ WHETHER_IT_RAN = {
 }
 
 # The same, where the guard vouches for the status.
-WHETHER_IT_RAN_BY_THE_GUARD = {"executed": "Yes, confirmed by the tool.", "not_run": "No, confirmed by the tool."}
-
-WITNESSES = {"guard": "confirmed by the tool", "agent": "reported by the agent"}
+WHETHER_IT_RAN_BY_THE_GUARD = {
+    "executed": "Yes, confirmed by the tool.",
+    "failed": "The tool says that it failed. It may have had effects.",
+    "not_run": "No, the guard never saw the tool start.",
+}
 
 # Finding codes, run kinds and recoveries.
 HEADINGS = {
@@ -56,6 +58,8 @@ HEADINGS = {
     "outcome_unknown": "It is not known how the run ended",
     "loop_stopped": "The agent keeps asking",
     "blocked_by_guard": "The guard stopped a call",
+    "call_not_run": "A call did not run",
+    "guard_missing": "A tool is no longer guarded",
     "agent_url_changed": "The agent's address changed",
     "interrupt_missing": "An interrupt was missing",
     "snapshot_incomplete": "A snapshot was incomplete",
@@ -70,6 +74,13 @@ HEADINGS = {
     "reask": "Ask the agent again",
     "reopen": "Reopen the batch",
 }
+
+
+def witness(call: HasEvidence) -> str:
+    """On whose word a chip's status rests."""
+    if call.confirmed_by == Witness.GUARD:
+        return "confirmed by the tool" if call.ran else "confirmed by the guard"
+    return "reported by the agent"
 
 
 def whether_it_ran(ending: Json) -> str:

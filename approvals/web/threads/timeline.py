@@ -24,6 +24,7 @@ from .revisions import revision
 RUNS_PER_PAGE = 30
 _CALLS_PER_PAGE = 600  # a page takes no more runs once it has this many
 
+_OF_THE_TOOL = (Sign.PERMIT, Sign.RECEIPT)
 _SIGNS: dict[str, str] = {
     Sign.ANNOUNCED: "The agent proposed the call",
     Sign.ASKED: "The agent asked for approval",
@@ -42,7 +43,7 @@ _SIGNS: dict[str, str] = {
     Sign.UNANSWERED: "The run ended with no result for it",
     Sign.PERMIT: "The guard let the tool start, which used the approval up",
     Sign.RECEIPT: "The tool itself said how it ended",
-    Sign.NO_PERMIT: "The guard had not let the tool start when the run ended",
+    Sign.NO_PERMIT: "The guard had not seen the tool start when the run ended",
     Sign.RELEASED: "The console rejected it, to free the thread",
 }
 
@@ -58,7 +59,8 @@ class Occurrence:
         """What the agent said `before` the first delivery of a decision, and `after` it."""
         delivered = self.deliveries[0].number if self.deliveries else math.inf
         sides = defaultdict(list)
-        for entry in self.call.evidence:
+        # A permit and its receipt are noted when the console next looks, which may be after the agent's report.
+        for entry in sorted(self.call.evidence, key=lambda each: (each["run"], each["kind"] not in _OF_THE_TOOL)):
             says = (
                 "The client whose tool it is gave the result"
                 if entry["source"] == "client"
