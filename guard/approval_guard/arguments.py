@@ -45,7 +45,7 @@ class Arguments:
     def objects_not_in(self, approvals: Sequence[dict[str, Any]]) -> list[str]:
         """The parameters that look injected: they hold an object, and neither an approval nor a default explains it."""
         explained = {*self.defaulted(), *(name for each in approvals for name in each)}
-        plain = str | int | float | list | dict | enum.Enum | datetime.date | None
+        plain = (str, int, float, list, dict, enum.Enum, datetime.date, type(None))
         return [name for name, value in self._values.items() if name not in explained and not isinstance(value, plain)]
 
     def came_from(self, approved: dict[str, Any]) -> bool:

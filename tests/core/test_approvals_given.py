@@ -77,7 +77,7 @@ def deliver_everything(agent):
     while claimed := claims.claim_queued(1):
         recording = Recording(claimed[0])
         try:
-            mark_sent(recording.claim, recording.run, recording.fold.run.answers)
+            mark_sent(recording.claim, recording.run, recording.fold.run.answers, recording.grant)
             events, ending = agent.reply(recording.run.request)
         except Undeliverable as error:
             events, ending = [], Ending(Transport.UNDELIVERED, str(error))
