@@ -41,7 +41,7 @@ class ItemAdmin(ReadOnly):
 
 @admin.register(Vote)
 class VoteAdmin(ReadOnly):
-    list_display = ("id", "user", "action", "counts", "carried", "at")
+    list_display = ("id", "user", "rule", "action", "counts", "carried", "at")
     list_filter = ("action", "counts")
     list_select_related = ("user",)
     search_fields = ("=user__username",)

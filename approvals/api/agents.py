@@ -1,15 +1,17 @@
 from typing import Any
 
 from drf_spectacular.utils import extend_schema
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from approvals.models import Agent
 from approvals.services import access
-from approvals.services.setup import agents
+from approvals.services.setup import agents, rule_trial
 
 from .base import IDEMPOTENCY_KEY, ReadView
-from .serializers import AgentSerializer, AgentSummarySerializer
+from .request_serializers import RulesBody
+from .serializers import AgentSerializer, AgentSummarySerializer, TrialSerializer
 
 
 class AgentView(ReadView):
@@ -36,6 +38,14 @@ class AgentView(ReadView):
     def destroy(self, request: Request, slug: str) -> Response:
         agents.delete_agent(actor=self.actor, agent=self.get_object())
         return Response(status=204)
+
+    @extend_schema(request=RulesBody, responses=TrialSerializer)
+    @action(detail=True, methods=["post"], url_path="rules/try")
+    def try_rules(self, request: Request, slug: str) -> Response:
+        """What these rules would have made of the agent's past items. Nothing is stored."""
+        access.require_admin(self.actor)
+        trial = rule_trial.try_rules(actor=self.actor, agent=self.get_object(), rules=self.body(RulesBody)["rules"])
+        return Response(TrialSerializer(trial).data)
 
     def _save(self, agent: Agent | None) -> Any:
         return AgentSerializer(

@@ -59,6 +59,7 @@ class AuditFilter(ByThread):
     token = filters.CharFilter(help_text="A token's id.")
     action = filters.CharFilter(method="by_action", help_text="Such as `item.voted`, or `item` for all of its kind.")
     agent = filters.CharFilter(help_text="The agent's slug at the time.")
+    rule = filters.CharFilter(help_text="The name of the rule that the item had.")
     calls = Flag(method="by_call", help_text="Only one entry for each decided call: its latest `call.ended`.")
     since = _Moment("at", "gte", label="Since", help_text="At or after this time.")
     until = _Moment("at", "lt", label="Until", help_text="Before this time.")

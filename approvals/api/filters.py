@@ -3,12 +3,12 @@
 from typing import Any
 
 from django import forms
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django_filters import rest_framework as filters
 
 from approvals.core.calls import CallStatus
 from approvals.core.outcome.findings import Code, Level
-from approvals.models import BatchStatus, RunStatus, ThreadStatus
+from approvals.models import BatchStatus, Item, RunStatus, ThreadStatus
 from approvals.models.fields import choices
 
 _FLAGS = {"": None, "true": True, "1": True, "false": False, "0": False}
@@ -34,6 +34,10 @@ class ThreadFilter(filters.FilterSet):
     status = filters.ChoiceFilter(choices=ThreadStatus.choices)
     needs_attention = Flag()
     external_id = filters.CharFilter(strip=False)
+    rule = filters.CharFilter(method="by_rule", help_text="Threads with an item that has the rule of this name.")
+
+    def by_rule(self, threads: QuerySet[Any], name: str, rule: str) -> QuerySet[Any]:
+        return threads.filter(Exists(Item.objects.filter(batch__thread=OuterRef("pk"), rule=rule)))
 
 
 class ByThread(filters.FilterSet):

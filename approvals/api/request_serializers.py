@@ -58,3 +58,7 @@ class SubmitBody(VersionBody):
 
     def validate_decisions(self, decisions: list[Json]) -> list[tuple[str, Decision]]:
         return [(each["item"], vote_from(each)) for each in decisions]
+
+
+class RulesBody(Strict):
+    rules = serializers.JSONField()

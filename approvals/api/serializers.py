@@ -59,13 +59,14 @@ class AgentSerializer(Strict, AgentSummarySerializer):
     forward_headers = serializers.ListField(child=serializers.CharField(), required=False)
     client_tools = serializers.ListField(child=serializers.CharField(), required=False, allow_null=True)
     answer_templates = serializers.JSONField(required=False, allow_null=True)
+    rules = serializers.JSONField(required=False, help_text="An ordered list, which replaces the one before.")
     guarded_tools = serializers.ListField(child=serializers.CharField(), read_only=True)
     known_limits = serializers.SerializerMethodField()
 
     class Meta:
         model = Agent
         fields = (
-            *("id", *agents.SETTINGS, "headers", "has_headers", "reviewer_groups"),
+            *("id", *agents.SETTINGS, "headers", "has_headers", "reviewer_groups", "rules"),
             *("last_dialect", "known_limits", "guarded_tools", "last_error", "last_error_at", "created_at"),
         )
 
@@ -100,7 +101,7 @@ class MessageSerializer(Resource):
 
 
 class VoteSerializer(Resource):
-    by = serializers.CharField(source="user.username")
+    by = serializers.CharField(source="voter")
     reason = serializers.CharField(allow_blank=True)
 
     class Meta:
@@ -123,17 +124,25 @@ class ItemSerializer(Resource):
     actions = serializers.ListField(child=serializers.CharField())
     votes = VoteSerializer(many=True)
     decision = DecisionSerializer(allow_null=True)
+    rule = serializers.SerializerMethodField()
+    required_approvals = serializers.SerializerMethodField()
 
     class Meta:
         model = Item
         fields = (
             *("id", "batch", "kind", "message", "metadata", "facts", "tool", "tool_call", "arguments"),
             *("argument_sources", "state_change", "actions", "editable", "edit_schema", "response_schema"),
-            *("expires_at", "carried_from", "votes", "decision"),
+            *("expires_at", "carried_from", "rule", "required_approvals", "votes", "decision"),
         )
 
     def get_tool(self, item: Item) -> str | None:
         return item.tool or None
+
+    def get_rule(self, item: Item) -> str | None:
+        return item.rule or None
+
+    def get_required_approvals(self, item: Item) -> int:
+        return item.required_approvals or item.batch.thread.agent.required_approvals
 
 
 class OfferSerializer(serializers.Serializer[Any]):
@@ -206,3 +215,22 @@ class EventSerializer(Resource):
     class Meta:
         model = Event
         fields = ("sequence", "run", "at", "data")
+
+
+class TriedItemSerializer(serializers.Serializer[Any]):
+    item = serializers.UUIDField(source="item.pk")
+    thread = serializers.UUIDField(source="item.batch.thread_id")
+    tool = serializers.CharField(source="item.tool")
+    rule = serializers.CharField()
+    then = serializers.CharField()
+    detail = serializers.CharField(help_text="What people did instead, or why the condition could not be evaluated.")
+
+
+class TrialSerializer(serializers.Serializer[Any]):
+    items = serializers.IntegerField()
+    approve = serializers.IntegerField()
+    reject = serializers.IntegerField()
+    review = serializers.IntegerField()
+    sampled = serializers.BooleanField(help_text="True if the agent has older items that were not tried.")
+    errors = TriedItemSerializer(many=True)  # type: ignore[assignment]
+    disagreements = TriedItemSerializer(many=True)

@@ -10,6 +10,7 @@ from .agents import AgentView
 from .audit import AuditView
 from .batches import BatchView, ItemView
 from .guard import PermitsView, ReceiptView
+from .insights import InsightsView
 from .notifications import NotificationView, ReceiverView
 from .threads import FindingView, RunView, ThreadView, ToolCallView
 from .tokens import TokenView
@@ -39,6 +40,7 @@ router.register("notifications", NotificationView)
 
 urlpatterns = [
     *router.urls,
+    path("insights/", InsightsView.as_view(), name="insights"),
     path("guard/permits/", PermitsView.as_view(), name="permits"),
     path("guard/permits/<uuid:pk>/receipt/", ReceiptView.as_view(), name="receipt"),
     path("schema/", SpectacularAPIView.as_view(), name="schema"),

@@ -71,6 +71,7 @@ class ItemForm:
 class Item(ItemDisplay, ItemCall, ItemForm):
     interrupt_id: str
     expires_at: datetime | None = None
+    forgotten_at: datetime | None = None  # when the agent itself drops it, whatever deadline the console sets
     listed: bool = True  # false if the run's final event left it out
     # These are set once the item is stored.
     id: str = ""

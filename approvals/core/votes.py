@@ -56,15 +56,29 @@ class Decision:
 EXPIRED = Decision(Action.EXPIRE)
 
 
+def voter_name(rule_name: str) -> str:
+    """No user's name can have a colon."""
+    return f"rule:{rule_name}"
+
+
+def is_a_rule(voter: str) -> bool:
+    return voter.startswith(voter_name(""))
+
+
+def voter_in_words(voter: str) -> str:
+    return f"the rule “{voter.partition(':')[2]}”" if is_a_rule(voter) else voter
+
+
 def add_up(votes: Sequence[Decision], required: int) -> Decision | None:
-    """Any refusal wins. Otherwise it takes `required` people, and every vote must say the same."""
+    """Any refusal wins. Otherwise it takes `required` people or one rule, and every vote must say the same."""
     for action in (Action.REJECT, Action.CANCEL):
         if refusals := [vote for vote in votes if vote.action == action]:
             return _joined(refusals)
-    if len({vote.substance for vote in votes}) != 1:
-        return None
+    if len({vote.substance for vote in votes}) != 1:  # a rule approved only what was proposed, so an edit sets it aside
+        people = [vote for vote in votes if not any(map(is_a_rule, vote.by))]
+        return add_up(people, required) if len(people) < len(votes) else None
     decision = _joined(votes)
-    return decision if len(decision.by) >= required else None
+    return decision if len(decision.by) >= required or any(map(is_a_rule, decision.by)) else None
 
 
 def _joined(votes: Sequence[Decision]) -> Decision:

@@ -2,9 +2,10 @@
 
 from . import append_only
 from .accounts import CONSOLE, Role, Token, User
-from .agents import Agent, GatedTool, RecoveryMode, ReviewerGroup
+from .agents import Agent, GatedTool, RecoveryMode, ReviewerGroup, RuleLock
 from .audit import ActorKind, AuditEntry
 from .batches import UNSETTLED, Batch, BatchStatus, Item, Vote
+from .figures import DailyFigure
 from .findings import Finding, Resolution
 from .idempotency import StoredAnswer
 from .notifications import Notification, NotificationStatus, Receiver, ReceiverAgent, ReceiverKind

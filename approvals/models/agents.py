@@ -12,6 +12,7 @@ from django.db import models
 from approvals.core import dialects, values
 from approvals.core.dialects import answer_templates
 from approvals.core.dialects.base import Dialect
+from approvals.core.rules.rule import Rule
 from approvals.core.runs import AgentSettings
 
 from .fields import ExactJSONField, Record, StorableTextField
@@ -140,6 +141,7 @@ class Agent(Record):
         validators=[validate_tool_names],
         help_text="The only tools that a gateway client may declare. With null, any that is not the agent's own.",
     )
+    rules = ExactJSONField(default=list, blank=True, help_text="In order. The first that matches an item settles it.")
     last_dialect = models.CharField(max_length=40, blank=True, editable=False)
     guarded_tools = ExactJSONField(default=list, editable=False, help_text="Those that its latest reply named.")
     last_error = StorableTextField(blank=True, editable=False)
@@ -153,6 +155,15 @@ class Agent(Record):
     def group_ids(self) -> frozenset[int]:
         """Its reviewer groups, read once for each instance. With none, every reviewer reviews it."""
         return frozenset(link.group_id for link in self.scope.all())
+
+    @cached_property
+    def checked_rules(self) -> list[Rule]:
+        """Like `rules_digest`, it is read once for each instance."""
+        return [Rule(text) for text in self.rules]
+
+    @cached_property
+    def rules_digest(self) -> str:
+        return values.digest(self.rules) if self.rules else ""
 
     @property
     def known_dialect(self) -> Dialect | None:
@@ -181,6 +192,15 @@ class ReviewerGroup(Record):
 
     def __str__(self) -> str:
         return f"{self.group} reviews {self.agent}"
+
+
+class RuleLock(models.Model):
+    """Locked while a rule's limit is counted. The agent's own row will not do: its editor may wait for a thread."""
+
+    agent = models.OneToOneField(Agent, models.CASCADE, primary_key=True, related_name="+")
+
+    def __str__(self) -> str:
+        return f"Lock of {self.pk}"
 
 
 class GatedTool(Record):

@@ -13,6 +13,7 @@ class ActorKind(models.TextChoices):
     PERSON = "person"
     TOKEN = "token"
     CONSOLE = "console"
+    RULE = "rule"
 
 
 class AppendOnlyQuerySet(models.QuerySet["AuditEntry"]):
@@ -32,6 +33,7 @@ class AuditEntry(Record):
     token = models.CharField(max_length=8, blank=True, help_text="The prefix of the token that was used.")
     action = models.CharField(max_length=40)
     agent = models.CharField(max_length=50, blank=True, help_text="The slug of the agent that it concerns.")
+    rule = models.CharField(max_length=60, blank=True, help_text="The rule of the item that it concerns.")
     thread = models.ForeignKey(Thread, models.PROTECT, null=True, related_name="audit_entries")
     data = ExactJSONField(default=dict)
 
@@ -39,7 +41,7 @@ class AuditEntry(Record):
 
     class Meta:
         verbose_name_plural = "audit entries"
-        indexes = tuple(models.Index(fields=[name, "id"]) for name in ("actor", "action", "agent"))
+        indexes = tuple(models.Index(fields=[name, "id"]) for name in ("actor", "action", "agent", "rule"))
 
     def __str__(self) -> str:
         return f"{self.actor}: {self.action}"

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from approvals.core import calls, items
 from approvals.core.runs import Stall
-from approvals.core.votes import Action, Decision
+from approvals.core.votes import Action, Decision, voter_name
 
 from .accounts import User
 from .fields import ExactJSONField, Record, StorableTextField, choices
@@ -40,6 +40,7 @@ class Batch(Record):
     created_at = models.DateTimeField(default=timezone.now)
     submitted_by = models.CharField(max_length=150, blank=True)
     submitted_at = models.DateTimeField(null=True)
+    by_rules = models.BooleanField(default=False, help_text="Whether the console submitted it on its rules' votes.")
 
     class Meta:
         verbose_name_plural = "batches"
@@ -65,7 +66,7 @@ class Batch(Record):
 
 
 class Item(calls.HasArguments, Record):
-    """One thing to decide. Only `decision` ever changes, and only while the batch is open."""
+    """One thing to decide. What is asked never changes. The rest does only while the batch is open."""
 
     batch = models.ForeignKey(Batch, models.CASCADE, related_name="items", db_index=False)
     position = models.PositiveIntegerField()
@@ -90,6 +91,13 @@ class Item(calls.HasArguments, Record):
     carried_from = models.OneToOneField("self", models.CASCADE, null=True, related_name="carried_to")
     decision = ExactJSONField(null=True, help_text="What the votes add up to. Frozen by the submit.")
 
+    # What the agent's rules make of it. These stay empty for an agent that has none.
+    rule = models.CharField(max_length=60, blank=True)
+    ruling = ExactJSONField(null=True)
+    rules_digest = models.CharField(max_length=71, blank=True, help_text="Of the rules that it last met.")
+    has_groups = models.BooleanField(default=False, help_text="Whether only some groups may approve it.")
+    required_approvals = models.PositiveSmallIntegerField(null=True)
+
     class Meta:
         ordering = ("position",)
         constraints = (models.UniqueConstraint(fields=["batch", "position"], name="item_position_in_batch"),)
@@ -111,7 +119,10 @@ class Item(calls.HasArguments, Record):
 
 class Vote(Record):
     item = models.ForeignKey(Item, models.CASCADE, related_name="votes", db_index=False)
-    user = models.ForeignKey(User, models.PROTECT, related_name="votes")
+    user = models.ForeignKey(User, models.PROTECT, null=True, related_name="votes", help_text="None for a rule's.")
+    in_person = models.BooleanField(default=False, help_text="Known to have been given without a token.")
+    rule = models.CharField(max_length=60, blank=True)
+    rule_digest = models.CharField(max_length=71, blank=True)
     action = models.CharField(max_length=16, choices=choices(Action))
     reason = ExactJSONField(default=str)
     edited_arguments = ExactJSONField(null=True)
@@ -123,10 +134,15 @@ class Vote(Record):
     class Meta:
         ordering = ("id",)
         constraints = (models.UniqueConstraint(fields=["item", "user"], name="one_vote_per_reviewer"),)
+        indexes = (models.Index(fields=["rule", "at"], condition=models.Q(user=None), name="votes_by_rules"),)
 
     def __str__(self) -> str:
-        return f"{self.user}: {self.action}"
+        return f"{self.voter}: {self.action}"
+
+    @property
+    def voter(self) -> str:
+        return self.user.username if self.user else voter_name(self.rule)
 
     @property
     def answer(self) -> Decision:
-        return Decision(self.action, self.reason, self.edited_arguments, self.payload, [self.user.username])
+        return Decision(self.action, self.reason, self.edited_arguments, self.payload, [self.voter])

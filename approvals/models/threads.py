@@ -133,6 +133,7 @@ class ToolCall(calls.HasArguments, calls.HasEvidence, Record):
     earlier = models.PositiveIntegerField(null=True)
     evidence = ExactJSONField(default=list)
     ended_as = models.CharField(max_length=16, blank=True, help_text="Its status, as the audit trail last gave it.")
+    counted_as = models.CharField(max_length=16, blank=True, help_text="Its status, as Insights last counted it.")
     ended_entry = models.OneToOneField("AuditEntry", models.PROTECT, null=True, related_name="latest_of_call")
     search_text = StorableTextField(blank=True, help_text="Its name and arguments, case-folded.")
     version = models.PositiveBigIntegerField(help_text="The thread's version when it last changed.")

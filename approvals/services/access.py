@@ -7,6 +7,7 @@ from functools import cached_property
 
 from django.db.models import Q, QuerySet
 
+from approvals.core.votes import voter_name
 from approvals.models import CONSOLE, ActorKind, Agent, Role, Thread, Token, User
 
 from .errors import Forbidden, NotFound
@@ -54,17 +55,20 @@ class Rights:
 
 @dataclass(frozen=True)
 class Actor:
-    """Who acts: a person, a token of theirs, or with neither, the console itself."""
+    """Who acts: a person, a token of theirs, a rule, or with none of those, the console itself."""
 
     user: User | None = None
     token: Token | None = None
+    rule: str = ""
 
     @property
     def name(self) -> str:
-        return self.user.username if self.user else CONSOLE
+        return self.user.username if self.user else voter_name(self.rule) if self.rule else CONSOLE
 
     @property
     def kind(self) -> ActorKind:
+        if self.rule:
+            return ActorKind.RULE
         return ActorKind.TOKEN if self.token else ActorKind.PERSON if self.user else ActorKind.CONSOLE
 
     @property
@@ -83,6 +87,10 @@ THE_CONSOLE = Actor()
 
 def visible_threads(actor: Actor) -> QuerySet[Thread]:
     return Thread.objects.filter(actor.rights.visible())
+
+
+def reviewed_agents(actor: Actor) -> list[Agent]:
+    return [agent for agent in Agent.objects.order_by("slug").prefetch_related("scope") if actor.rights.reviews(agent)]
 
 
 def require_reader(actor: Actor, thread: Thread) -> None:

@@ -16,6 +16,7 @@ def entry(actor: Actor, action: str, thread: Thread | None = None, /, **data: An
         token=actor.token.prefix if actor.token else "",
         action=action,
         agent=thread.agent.slug if thread else data.get("agent", ""),
+        rule=data.get("rule") or "",
         thread=thread,
         data=data,
     )

@@ -11,6 +11,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
 from approvals.core.values import readable
+from approvals.core.votes import voter_in_words
 from approvals.services.notifications import outbox
 from approvals.web.base import actor_of
 from approvals.web.display import labels, lossless_json, text, values
@@ -39,6 +40,25 @@ def prose(value: Any) -> SafeString:
 @register.filter
 def line(value: Any) -> SafeString:
     return format_html("<bdi>{}</bdi>", text.visible(str(value), prose=True))
+
+
+@register.filter
+def voters(names: list[str]) -> SafeString:
+    return line(", ".join(map(voter_in_words, names)))
+
+
+@register.filter
+def percent(share: float | None) -> str:
+    return "none" if share is None else "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
+
+
+@register.filter
+def wait(seconds: float | None) -> str:
+    if seconds is None:
+        return "no wait"
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 2 * 3600 else f"{seconds / 3600:.1f} h"
 
 
 @register.filter

@@ -5,6 +5,7 @@ from django.http import HttpRequest, HttpResponse
 
 from approvals.api.audit import AuditFilter
 from approvals.core.values import as_text, readable
+from approvals.core.votes import voter_in_words
 from approvals.models import ActorKind, AuditEntry
 from approvals.services import lists
 from approvals.services.access import Actor
@@ -50,7 +51,9 @@ def _dress(form: forms.Form, *, by_call: bool) -> None:
 def _gist(entry: AuditEntry) -> str:
     data = entry.data
     if entry.action == "call.ended":
-        decided = " by ".join(filter(None, [labels.BADGES[data["action"]][0], ", ".join(data["by"])]))
+        decided = " by ".join(
+            filter(None, [labels.BADGES[data["action"]][0], ", ".join(map(voter_in_words, data["by"]))])
+        )
         return " · ".join([labels.BADGES[data["status"]][0], decided, f"{data['tool']} {readable(data['arguments'])}"])
     return " · ".join(filter(None, (as_text(data.get(key)) for key in _GIST)))
 

@@ -1,10 +1,11 @@
 from django.contrib.auth import views as auth
 from django.urls import path
 
-from . import audit
+from . import audit, insights
 from .agents import views as agents
 from .inbox import views as inbox
 from .password import ChangePassword
+from .rules import views as rules
 from .threads import actions, events
 from .threads import views as threads
 
@@ -34,5 +35,7 @@ urlpatterns = [
     path("agents/", agents.index, name="agents"),
     path("agents/<slug:slug>/", agents.detail, name="agent"),
     path("agents/<slug:slug>/settings/", agents.edit, name="edit-agent"),
+    path("agents/<slug:slug>/rules/", rules.edit, name="rules"),
+    path("insights/", insights.page, name="insights"),
     path("audit/", audit.trail, name="audit"),
 ]

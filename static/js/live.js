@@ -121,4 +121,4 @@ export function morph(element, fresh) {
   document.title = (waiting ? `(${waiting}) ` : "") + bareTitle;
 }
 
-const bareTitle = document.querySelector("[data-waiting]").dataset.waiting ? document.title.replace(/^\S+ /, "") : document.title;
+const bareTitle = document.querySelector("[data-waiting]")?.dataset.waiting ? document.title.replace(/^\S+ /, "") : document.title;

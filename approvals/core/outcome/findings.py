@@ -232,6 +232,13 @@ def loop_stopped(cancels: int, subject: str) -> Finding:
     return Finding(Code.LOOP_STOPPED, subject, [happened, advice], stalls=True)
 
 
+def rules_stopped(submits: int, subject: str, *, repeats: bool) -> Finding:
+    again = "The agent now proposes a call that has already run." if repeats else "The agent is still asking."
+    happened = f"Since the last message, rules have decided {submits} of this agent's batches with no person. {again}"
+    advice = "It may be going round in circles. Nothing more is sent until someone has looked, and submits this batch."
+    return Finding(Code.LOOP_STOPPED, subject, [happened, advice], stalls=True)
+
+
 def agent_url_changed(subject: str) -> Finding:
     happened = "The agent's URL was changed after it asked, so the decisions went to another address."
     advice = "If that is another agent, it may not know these calls. The audit trail says who changed the URL."

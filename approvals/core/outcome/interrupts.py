@@ -35,6 +35,7 @@ class Interrupts:
                 if key not in occurrences:
                     occurrences[key] = self._occurrence(item)
                 self._tie(item, occurrences[key])
+            item.forgotten_at = item.expires_at or (now + self.dialect.lifetime if self.dialect.lifetime else None)
             item.expires_at = self._deadline(item, now)
 
     def _occurrence(self, item: Item) -> Call:

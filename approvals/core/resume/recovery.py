@@ -112,7 +112,10 @@ def reopened(conversation: Conversation, items: Sequence[Item]) -> list[Item]:
         call.argument_sources, call.evidence = earlier.argument_sources, earlier.signs(Sign.ANNOUNCED, Sign.ASKED)
         call.move(CallStatus.WAITING)
         occurrences[earlier.number] = call.number
-    return [replace(item, id="", decision=None, call_number=occurrences.get(item.call_number)) for item in items]
+    return [
+        replace(item, id="", decision=None, call_number=occurrences.get(item.call_number), forgotten_at=item.expires_at)
+        for item in items
+    ]
 
 
 def _calls(conversation: Conversation, items: Sequence[Item]) -> list[Call]:

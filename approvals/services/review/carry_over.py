@@ -12,11 +12,13 @@ from approvals.models import Batch, Item, Vote
 from .. import audit
 from ..access import THE_CONSOLE
 from ..threads import store
-from . import submit, tally
+from . import tally
+
+_CARRIED = ("user", "in_person", "rule", "rule_digest", "reason", "at")
 
 
-def carry_over(batch: Batch, conversation: Conversation) -> None:
-    """Apply each unused approval once, to a call that the follow-up run proposed. Submit if that decides the batch."""
+def carry_over(batch: Batch, items: Sequence[Item], conversation: Conversation) -> None:
+    """Apply each unused approval once, to a call that the follow-up run proposed."""
     thread = batch.thread
     follow_up = thread.runs.filter(turn=thread.turn, kind=RunKind.FOLLOW_UP).order_by("number").last()
     if follow_up is None:
@@ -29,7 +31,6 @@ def carry_over(batch: Batch, conversation: Conversation) -> None:
         for origin in approvals
         if origin.pk not in used and conversation.calls[origin.call_number or 0].status == CallStatus.NOT_RUN
     }
-    items = list(batch.items.all())
     for item in items:
         call = conversation.calls.get(item.call_number or 0)
         if call is None or call.run_number != follow_up.number or call.status != CallStatus.WAITING:
@@ -38,21 +39,15 @@ def carry_over(batch: Batch, conversation: Conversation) -> None:
         if origin := next((each for each, approved in unused.items() if recovery.carries_to(approved, asked)), None):
             del unused[origin]
             _copy_votes(origin, item, approvals[origin].counted)
-    if tally.recount(items):
-        batch.save_new_version()
-    # Items that share an interrupt id are left for people to look at.
-    distinct = len({item.interrupt_id for item in items}) == len(items)
-    if distinct and all(item.carried_from_id and item.decided and not item.decided.refuses for item in items):
-        submit.queue_resume(THE_CONSOLE, batch, items)
 
 
 def _copy_votes(origin: Item, item: Item, votes: Sequence[Vote]) -> None:
     item.carried_from = origin
     item.save(update_fields=["carried_from"])
     Vote.objects.bulk_create(
-        Vote(item=item, user=vote.user, action=Action.APPROVE, reason=vote.reason, carried=True, at=vote.at)
+        Vote(item=item, action=Action.APPROVE, carried=True, **{name: getattr(vote, name) for name in _CARRIED})
         for vote in votes
     )
     data = {"item": str(item.pk), "carried_from": str(origin.pk), "tool": item.tool, "arguments": item.arguments}
-    by = [vote.user.username for vote in votes]
+    by = [vote.voter for vote in votes]
     audit.record(THE_CONSOLE, "item.approval_carried", item.batch.thread, **data, by=by)

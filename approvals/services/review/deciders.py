@@ -1,41 +1,91 @@
 """Who must decide an item. The tally, the vote, the cards and the inbox all ask here."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from functools import cache
 
-from approvals.models import Agent, Item, Turn
+from approvals.core.rules.rule import Then
+from approvals.core.rules.ruling import Needs
+from approvals.core.values import Json
+from approvals.models import Agent, Item, Turn, User
 
 from ..access import Rights
+from .rulings import BatchRules, ItemRuling
 
 
 @dataclass(frozen=True)
 class Deciders:
-    agent: Agent
-    required: int  # how many different people must say yes
-    barred: frozenset[int | None]  # the ids of the users who may say only no
+    item: Item
+    rules: BatchRules
+    ruling: ItemRuling  # by the rules in force
+    barred: frozenset[int | None]  # the ids of the users who asked, and so may say only no
+    members: Callable[[tuple[str, ...]], frozenset[int]]  # the ids of the users in any of these groups
+
+    @property
+    def agent(self) -> Agent:
+        return self.rules.agent
+
+    @property
+    def needs(self) -> Needs:
+        return self.ruling.needs
+
+    @property
+    def required(self) -> int:
+        """How many different people must say yes."""
+        return self.needs.required(self.agent.required_approvals)
+
+    def with_edit(self, arguments: Json | None) -> "Deciders":
+        """An edit meets the rules again. It can raise what the item needs, and never lower it."""
+        if arguments is None or self.ruling.then == Then.REJECT:
+            return self
+        edited = self.rules.on_edit(self.item, arguments)
+        needs, named = self.needs.also(edited.needs), edited.decides if edited.then == Then.REJECT else edited.reviews
+        if edited.then == Then.APPROVE and not edited.reviews:  # no rule has anything against it
+            return self
+        rule = named.name if named and (needs != self.needs or edited.then == Then.REJECT) else self.ruling.rule
+        then = Then.REJECT if edited.then == Then.REJECT else self.ruling.then
+        return replace(self, ruling=replace(self.ruling, then=then, needs=needs, rule=rule))
 
     def may_refuse(self, rights: Rights) -> bool:
         return rights.reviews(self.agent)
 
-    def may_approve(self, rights: Rights) -> bool:
+    def may_approve(self, rights: Rights, *, in_person: bool = True) -> bool:
         """This covers answering a question too."""
-        return rights.reviews(self.agent) and rights.user_id not in self.barred
+        is_free = rights.user_id not in self.barred and not self.why_forbidden(rights, in_person=in_person)
+        return rights.reviews(self.agent) and is_free
+
+    def why_forbidden(self, rights: Rights, *, in_person: bool = True) -> str:
+        """Why a rule bars this user's approval, if one does. It is not `in_person` if it comes with a token."""
+        rule = f"The rule “{self.ruling.rule}”" if self.ruling.rule else "A rule"
+        if self.ruling.then == Then.REJECT:
+            return f"{rule} rejects a call with these arguments, so nobody can approve it."
+        for groups in self.needs.groups:
+            if rights.user_id not in self.members(tuple(groups)):
+                return f"{rule} lets only someone in {' or '.join(groups)} approve this."
+        if self.needs.people_only and not in_person:
+            return f"{rule} lets only a person who is signed in approve this, and no token."
+        return ""
 
 
 def who_must_decide(items: Collection[Item]) -> dict[Item, Deciders]:
-    """By the agent's settings of this moment. Each item's batch, thread and agent should be loaded already.
+    """By the agent's settings and rules of this moment. Each item's batch, thread and agent should be loaded already.
 
     Where self-approval is off, it bars whoever began the thread and whoever sent the message that led to the batch.
     """
-    strict = {item.batch for item in items if not item.batch.thread.agent.allow_self_approval}
+    rules = {batch: BatchRules(batch) for batch in {item.batch for item in items}}
+    strict = {batch for batch in rules if not batch.thread.agent.allow_self_approval}
     turns = Turn.objects.filter(
         thread__in={each.thread_id for each in strict}, number__in={each.turn for each in strict}
     )
     senders = {(thread, number): sender for thread, number, sender in turns.values_list("thread", "number", "sender")}
 
+    @cache
+    def members(groups: tuple[str, ...]) -> frozenset[int]:
+        return frozenset(User.objects.filter(groups__name__in=groups).values_list("pk", flat=True))
+
     def deciders(item: Item) -> Deciders:
         batch, thread = item.batch, item.batch.thread
         barred = [thread.requester_id, senders.get((thread.pk, batch.turn))] if batch in strict else []
-        return Deciders(thread.agent, thread.agent.required_approvals, frozenset(barred))
+        return Deciders(item, rules[batch], rules[batch].current(item), frozenset(barred), members)
 
     return {item: deciders(item) for item in items}

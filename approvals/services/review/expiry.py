@@ -12,7 +12,8 @@ from .. import audit
 from ..access import THE_CONSOLE
 from ..threads import findings
 from ..threads.locking import lock_thread
-from . import submit, tally, votes
+from . import submit, tally
+from .descriptions import describe
 
 # An agent that answers every cancel by asking again would otherwise be called for ever, with nobody involved.
 _CANCELS_PER_TURN = 5
@@ -34,15 +35,15 @@ def expire(thread_id: UUID, batch_id: UUID) -> None:
         tally.recount(items)
         for item in items:
             if item.expires_at and batch.next_expiry <= item.expires_at <= now:
-                audit.record(THE_CONSOLE, "item.expired", thread, **votes.describe(item, EXPIRED))
+                audit.record(THE_CONSOLE, "item.expired", thread, **describe(item, EXPIRED))
         batch.next_expiry = min(
             (item.expires_at for item in items if item.expires_at and item.expires_at > now), default=None
         )
         batch.save_new_version()
         if not all(item.has_expired(now) for item in items):
             return
-        # The console also submits batches whose approvals were carried over.
-        cancelled = thread.batches.filter(turn=batch.turn, submitted_by=CONSOLE).exclude(
+        # The console also submits batches that rules decided, or whose approvals were carried over.
+        cancelled = thread.batches.filter(turn=batch.turn, submitted_by=CONSOLE, by_rules=False).exclude(
             items__carried_from__isnull=False
         )
         if cancelled.count() < _CANCELS_PER_TURN:

@@ -15,8 +15,8 @@ from . import tally
 
 
 def recount_open_batches(which: Q) -> None:
-    voted_on = Batch.objects.filter(which, status=BatchStatus.OPEN, items__votes__isnull=False)
-    for thread_id, batch_id in list(voted_on.values_list("thread", "pk").distinct()):
+    batches = Batch.objects.filter(which, status=BatchStatus.OPEN)
+    for thread_id, batch_id in list(batches.values_list("thread", "pk").distinct()):
         with lock_thread(thread_id) as thread:
             batch = thread.batches.filter(pk=batch_id, status=BatchStatus.OPEN).first()
             if batch and tally.recount(list(batch.items.all())):
@@ -26,13 +26,15 @@ def recount_open_batches(which: Q) -> None:
 # Signals, so that a change made from the shell counts too. A submit recounts in any case.
 @receiver(post_save, sender=User)
 @receiver(post_save, sender=Agent)
+@receiver(post_save, sender=Group)
 @receiver(post_delete, sender=Group)
 @receiver(m2m_changed, sender=User.groups.through)
 def _rights_changed(instance: object, action: str = "post_", update_fields: Any = None, **_: Any) -> None:
     if action.startswith("post_") and update_fields != {"last_login"}:
-        which = Q()
+        which = Q(items__votes__isnull=False)
         if isinstance(instance, User):
             which = Q(items__votes__user=instance)
         elif isinstance(instance, Agent):
-            which = Q(thread__agent=instance)
+            # Each ruled item holds how many approvals it needs, and each other item has yet to meet any new rules.
+            which = Q(thread__agent=instance) & (Q() if instance.rules else which | Q(items__ruling__isnull=False))
         transaction.on_commit(lambda: recount_open_batches(which), robust=True)

@@ -150,7 +150,8 @@ class _StalledBatch:
         if offered.action == Recovery.REOPEN:
             again = recovery.reopened(conversation, self.pending)
             store.save_conversation(thread, conversation)
-            batches.open_batch(thread, batch.run, batch.dialect, again)
+            reopened = batches.open_batch(thread, batch.run, batch.dialect, again)
+            tally.recount(list(reopened.items.all()))  # a rule may have rejected some
         else:
             recovery.abandon(conversation, self.pending)
             queue_follow_up(batch, conversation, self.undone, carry=batch.stall == Stall.DROPPED)

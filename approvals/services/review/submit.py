@@ -20,6 +20,7 @@ from ..runs import queue
 from ..threads import findings, store
 from ..threads.locking import lock_thread
 from . import batches, tally, vote_validation, votes
+from .descriptions import describe
 from .vote_validation import ValidVotes
 
 
@@ -62,7 +63,10 @@ def submit(*, actor: Actor, batch: Batch, version: int | None, own_votes: ValidV
 def _require_unchanged_decisions(changed: Sequence[Item], cast: Mapping[Item, Decision]) -> None:
     """Refuse the submit if a decision is not the one that the submitter saw or sent."""
     if any(item not in cast for item in changed):
-        raise Conflict("stale_batch", "An item has expired, or a vote no longer counts. Look at the batch again.")
+        raise Conflict(
+            "stale_batch",
+            "An item has expired, a rule has changed, or a vote no longer counts. Look at the batch again.",
+        )
     for item, sent in cast.items():
         if (decision := item.decided) and sent.substance != decision.substance:
             expired = decision.action == Action.EXPIRE
@@ -84,7 +88,7 @@ def queue_resume(actor: Actor, batch: Batch, items: Sequence[Item]) -> None:
     batches.set_status(batch, BatchStatus.SUBMITTED)
     if thread.needs_attention:
         findings.resolve_by_recovery(batch)  # such as the warning that automatic cancels have stopped
-    described = [{**votes.describe(item, decision), "by": decision.by} for item, decision in decided]
+    described = [{**describe(item, decision), "by": decision.by} for item, decision in decided]
     audit.record(actor, "batch.submitted", thread, batch=str(batch.pk), decisions=described)
     run = queue.next_run(thread, RunKind.RESUME, batch=batch)
     try:

@@ -12,15 +12,16 @@ from approvals.core.votes import EXPIRED, REFUSALS, Decision, add_up
 from approvals.models import Item, Thread, Vote
 
 from ..access import Rights
+from . import rule_votes
 from .deciders import Deciders, who_must_decide
 
 # Why an item is missing from `deliverable_items`, as the end of a sentence.
-NOT_DELIVERABLE = "an approval has expired, or its voter has lost the right to give it"
+NOT_DELIVERABLE = "an approval has expired, its voter has lost the right to give it, or the rules no longer allow it"
 
 
 @dataclass(frozen=True)
 class Tally:
-    deciders: Deciders
+    deciders: Deciders  # raised by the edits that count
     decision: Decision | None
     counted: list[Vote]
     discounted: list[Vote]
@@ -31,32 +32,44 @@ def count(items: Sequence[Item]) -> dict[Item, Tally]:
     now, votes = timezone.now(), defaultdict(list)
     for vote in Vote.objects.filter(item__in=items).select_related("user"):
         votes[vote.item_id].append(vote)
-    rights = Rights.of_users({vote.user for each in votes.values() for vote in each})
+    rights = Rights.of_users({vote.user for each in votes.values() for vote in each if vote.user})
     origins = Item.objects.filter(pk__in=[item.carried_from_id for item in items if item.carried_from_id])
     expired_origins = set(origins.filter(expires_at__lte=now).values_list("pk", flat=True))
 
     def counts(vote: Vote, item: Item, deciders: Deciders) -> bool:
+        if vote.carried and item.carried_from_id in expired_origins:
+            return False
+        if vote.user is None:  # once a rule's vote has stopped counting, it never counts again
+            return vote.counts and vote.rule_digest == deciders.ruling.decided_by
         if vote.action in REFUSALS:
             return deciders.may_refuse(rights[vote.user])
-        return deciders.may_approve(rights[vote.user]) and not (
-            vote.carried and item.carried_from_id in expired_origins
-        )
+        return deciders.with_edit(vote.edited_arguments).may_approve(rights[vote.user], in_person=vote.in_person)
 
     tallies = {}
     for item, deciders in who_must_decide(items).items():
         counted = [vote for vote in votes[item.pk] if counts(vote, item, deciders)]
+        for vote in counted:
+            deciders = deciders.with_edit(vote.edited_arguments)
         decision = EXPIRED if item.has_expired(now) else add_up([vote.answer for vote in counted], deciders.required)
         tallies[item] = Tally(deciders, decision, counted, [vote for vote in votes[item.pk] if vote not in counted])
     return tallies
 
 
 def recount(items: Sequence[Item]) -> list[Item]:
-    """Count the votes on an open batch's items and store the decisions. Returns the items whose decision changed."""
+    """Count the votes on an open batch's items and store the decisions. Returns the items that changed.
+
+    The caller then saves the batch, whose next expiry a change of rules may have moved.
+    """
+    ruled_again = rule_votes.catch_up(items)
     changed: dict[str, list[Item]] = defaultdict(list)  # by decision, because most of a batch gets the same one
     to_mark: dict[bool, list[UUID]] = {True: [], False: []}
+    to_require: dict[int, list[UUID]] = defaultdict(list)
     for item, tally in count(items).items():
         to_mark[True] += [vote.pk for vote in tally.counted if not vote.counts]
         to_mark[False] += [vote.pk for vote in tally.discounted if vote.counts]
+        if item.ruling and item.required_approvals != tally.deciders.required:
+            item.required_approvals = tally.deciders.required
+            to_require[item.required_approvals].append(item.pk)
         decision = tally.decision and asdict(tally.decision)
         if dumps(decision) != dumps(item.decision):
             item.decision = decision
@@ -65,7 +78,9 @@ def recount(items: Sequence[Item]) -> list[Item]:
         Item.objects.filter(pk__in=[item.pk for item in group]).update(decision=group[0].decision)
     for counts, ids in to_mark.items():
         Vote.objects.filter(pk__in=ids).update(counts=counts)
-    return [item for group in changed.values() for item in group]
+    for required, ids in to_require.items():
+        Item.objects.filter(pk__in=ids).update(required_approvals=required)
+    return list({*ruled_again, *(item for group in changed.values() for item in group)})
 
 
 def deliverable_items(thread: Thread, item_ids: Sequence[str]) -> dict[Item, Tally]:

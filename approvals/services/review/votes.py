@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from django.utils import timezone
 
-from approvals.core.values import Json
 from approvals.core.votes import Action, Decision
 from approvals.models import AuditEntry, Batch, BatchStatus, Item, User, Vote
 
@@ -14,6 +13,7 @@ from ..errors import Conflict, Forbidden, NotFound
 from ..threads.locking import lock_thread
 from . import tally, vote_validation
 from .deciders import who_must_decide
+from .descriptions import describe
 
 
 def cast_vote(*, actor: Actor, item: Item, vote: Decision) -> None:
@@ -73,12 +73,16 @@ def write_votes(actor: Actor, votes: Mapping[Item, Decision]) -> None:
     for item, deciders in who_must_decide(votes).items():
         if not votes[item].refuses and actor.person.pk in deciders.barred:
             raise Forbidden("self_approval", "You asked for this, so someone else must approve it.")
+        to_pass = None if votes[item].refuses else deciders.with_edit(votes[item].edited_arguments)
+        if to_pass and (why := to_pass.why_forbidden(actor.rights, in_person=actor.token is None)):
+            raise Forbidden("forbidden_by_rule", why)
     # A changed vote gets a new id, because a reviewer agrees with a colleague's edit by naming that vote.
     Vote.objects.filter(item__in=votes, user=actor.person).delete()
     Vote.objects.bulk_create(
         Vote(
             item=item,
             user=actor.person,
+            in_person=actor.token is None,
             action=vote.action,
             reason=vote.reason,
             edited_arguments=vote.edited_arguments,
@@ -89,18 +93,3 @@ def write_votes(actor: Actor, votes: Mapping[Item, Decision]) -> None:
     AuditEntry.objects.bulk_create(
         audit.entry(actor, "item.voted", item.batch.thread, **describe(item, vote)) for item, vote in votes.items()
     )
-
-
-def describe(item: Item, decision: Decision) -> Json:
-    """A vote or decision for the audit trail, with the arguments exactly as they were decided on."""
-    edited = decision.edited_arguments is not None
-    return {
-        "batch": str(item.batch_id),
-        "item": str(item.pk),
-        "action": decision.action,
-        "reason": decision.reason,
-        "tool": item.tool,
-        "arguments": decision.edited_arguments if edited else item.arguments,
-        "edited": edited,
-        "payload": decision.payload,
-    }

@@ -12,8 +12,7 @@ from approvals.models import Batch, BatchStatus, Run, Thread
 from .. import audit
 from ..access import THE_CONSOLE
 from ..guard import grants, receipts
-from ..review import batches, recoveries
-from ..review.carry_over import carry_over
+from ..review import batches, recoveries, without_people
 from ..threads import findings, store
 from . import claims
 
@@ -41,8 +40,8 @@ def apply_outcome(thread: Thread, run: Run, fold: Fold, outcome: Outcome) -> Non
     receipts.update_findings(thread, run.pk, fold.conversation.calls.values())  # one may have come this moment
     if stalled:
         recoveries.recover_automatically(stalled, run)
-    elif opened and run.kind != RunKind.MESSAGE:  # approvals carry over only within a turn
-        carry_over(opened, fold.conversation)
+    elif opened:
+        without_people.decide(opened, run, fold.conversation)
     elif answered and again and outcome.result == Result.FINISHED:
         recoveries.queue_follow_up(answered, store.load_conversation(thread), again, carry=True)
 

@@ -1,17 +1,19 @@
 """Registering and changing agents."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 from django.db import IntegrityError, transaction
 
+from approvals.core.rules import rule
 from approvals.core.values import Json
 from approvals.models import Agent, Receiver, encryption
 from approvals.models.agents import validate_headers
 
 from .. import access, audit
 from ..access import Actor
-from ..errors import ApplicationError, Conflict, as_application_error
+from ..errors import ApplicationError, Conflict, as_application_error, raise_all
 from . import accounts
 
 SETTINGS = (
@@ -39,6 +41,7 @@ def save_agent(
     agent: Agent | None = None,
     headers: dict[str, str] | None = None,
     reviewer_groups: Sequence[str] | None = None,
+    rules: Any = None,
     **settings: Any,
 ) -> Agent:
     """Register an agent, or change the given one. What is left out stays as it is; unknown groups are created."""
@@ -46,7 +49,7 @@ def save_agent(
     if unknown := settings.keys() - set(SETTINGS):
         raise ApplicationError("unknown_field", f"An agent has no setting {min(unknown)!r}.", min(unknown))
     agent = Agent.objects.select_for_update(no_key=True).get(pk=agent.pk) if agent else Agent()
-    before = {} if agent._state.adding else _described(agent)
+    before = {} if agent._state.adding else described(agent)
     for name, value in settings.items():
         setattr(agent, name, value)
     agent.answer_templates = agent.answer_templates or None
@@ -56,6 +59,9 @@ def save_agent(
         with as_application_error("headers"):
             validate_headers(headers)
         agent.sealed_headers = encryption.encrypt({name: value.strip() for name, value in headers.items()})
+    if rules is not None:
+        agent.rules = checked_rules(rules)
+        accounts.groups_named([name for each in agent.rules for name in each.get("groups", ())], "rules", actor)
     with as_application_error():
         agent.full_clean()
     try:
@@ -64,11 +70,19 @@ def save_agent(
         raise ApplicationError("unique", "An agent with this slug already exists.", "slug") from None
     if reviewer_groups is not None:
         agent.reviewer_groups.set(accounts.groups_named(reviewer_groups, "reviewer_groups", actor))
-    changes = audit.differences(before, _described(agent))
+    changes = audit.differences(before, described(agent))
     if headers is not None:
         changes["headers"] = sorted(headers)  # never their values
     audit.record(actor, "agent.changed" if before else "agent.registered", agent=agent.slug, changes=changes)
     return agent
+
+
+def checked_rules(rules: Any) -> list[Json]:
+    """The rules as they are to be stored. Raises `ApplicationError`, with each field that is wrong."""
+    tidied: list[Json] = rule.tidied(rules)
+    problems = islice(rule.problems(tidied), 50)
+    raise_all([ApplicationError("invalid_rule", message, f"rules.{path}".rstrip(".")) for path, message in problems])
+    return tidied
 
 
 @transaction.atomic
@@ -82,6 +96,6 @@ def delete_agent(*, actor: Actor, agent: Agent) -> None:
     agent.delete()
 
 
-def _described(agent: Agent) -> Json:
+def described(agent: Agent) -> Json:
     groups = sorted(agent.reviewer_groups.values_list("name", flat=True))
-    return {**{name: getattr(agent, name) for name in SETTINGS}, "reviewer_groups": groups}
+    return {**{name: getattr(agent, name) for name in SETTINGS}, "reviewer_groups": groups, "rules": agent.rules}

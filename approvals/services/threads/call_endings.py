@@ -1,4 +1,4 @@
-"""Recording in the audit trail how each decided call ended."""
+"""Recording, in the audit trail and for Insights, how each decided call ended."""
 
 from django.db.models import F, Q
 
@@ -8,7 +8,7 @@ from approvals.models import AuditEntry, Item, Thread, ToolCall
 
 from .. import audit
 from ..access import THE_CONSOLE
-from . import store
+from . import figures, store
 
 # A call is decided by its own item, or by one that names no call, which its evidence then says.
 _DECIDED = ~Q(decision="") | Q(evidence__contains=dumps({"kind": Sign.COVERED}).strip("{}"))
@@ -24,7 +24,8 @@ def record(thread: Thread) -> None:
     entries = [audit.entry(THE_CONSOLE, "call.ended", thread, **_described(row, items)) for row in rows]
     for row, entry in zip(rows, AuditEntry.objects.bulk_create(entries), strict=True):
         row.ended_as, row.ended_entry = row.status, entry
-    ToolCall.objects.bulk_update(rows, ["ended_as", "ended_entry"])
+    figures.count(thread, rows, items)
+    ToolCall.objects.bulk_update(rows, ["ended_as", "ended_entry", "counted_as"])
 
 
 def _described(row: ToolCall, items: list[Item]) -> Json:
@@ -42,6 +43,7 @@ def _described(row: ToolCall, items: list[Item]) -> Json:
         "proposed_arguments": call.proposed_arguments,
         "arguments_differ": call.has(Sign.CHANGED),
         "named": named,
+        "rule": next((item.rule for item in about_it if item.rule), None),
         "action": call.action,
         "reason": call.reason,
         "by": list(dict.fromkeys(name for decision in decisions for name in decision.by)),

@@ -21,7 +21,11 @@ def permitted(agent: Agent, declared: Iterable[str]) -> frozenset[str]:
     if not (listed := {name for name in declared if _is_listed(agent, name)}):
         return frozenset()
     gated = set(agent.gated_tools.values_list("name", flat=True))
-    return frozenset(name for name in listed if GatedTool.stored_name(name) not in gated)
+    return frozenset(
+        name
+        for name in listed
+        if GatedTool.stored_name(name) not in gated and not any(rule.names(name) for rule in agent.checked_rules)
+    )
 
 
 def screened(agent: Agent, request: ClientRequest) -> ClientRequest:

@@ -11,7 +11,7 @@ from approvals.models import Batch, Item, Message, Thread, ToolCall
 
 _CALL = [field.name for field in fields(calls.Call)]
 _MESSAGE = [field.name for field in fields(conversation.Message)]
-_NOT_IN_ITEM_ROW = ("listed", "free_form", "id", "batch_number", "decision")
+_NOT_IN_ITEM_ROW = ("listed", "forgotten_at", "free_form", "id", "batch_number", "decision")
 _ITEM = [field.name for field in fields(items.Item) if field.name not in _NOT_IN_ITEM_ROW]
 
 
@@ -88,10 +88,11 @@ def with_ids(among: Sequence[items.Item], ids: Sequence[str]) -> list[items.Item
     return [by_id[item_id] for item_id in ids]
 
 
-def create_items(batch: Batch, asked: Sequence[items.Item]) -> None:
+def item_rows(batch: Batch, asked: Sequence[items.Item]) -> list[Item]:
+    """The rows for a new batch's items, which are not stored yet."""
     about = batch.thread.calls.filter(number__in=[item.call_number for item in asked if item.call_number])
-    call_ids: dict[int | None, UUID] = dict(about.values_list("number", "pk"))
-    Item.objects.bulk_create(
-        Item(batch=batch, position=position, tool_call_id=call_ids.get(item.call_number), **_values(item, _ITEM))
+    rows: dict[int | None, ToolCall] = {row.number: row for row in about.only("thread", "number", "evidence")}
+    return [
+        Item(batch=batch, position=position, tool_call=rows.get(item.call_number), **_values(item, _ITEM))
         for position, item in enumerate(asked)
-    )
+    ]

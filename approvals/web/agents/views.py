@@ -11,6 +11,7 @@ from approvals.services.access import Actor
 from approvals.services.errors import ApplicationError
 
 from ..base import add_form_errors, render, view
+from ..rules.words import shown_rules
 from .forms import AgentForm
 
 _SECTIONS = {
@@ -33,6 +34,7 @@ def detail(request: HttpRequest, actor: Actor, slug: str) -> HttpResponse:
     context = {
         "agent": agent,
         "may_review": actor.rights.reviews(agent),
+        "rules": shown_rules(agent, agent.rules),
         "gateway": request.build_absolute_uri(f"/agui/{agent.slug}/"),
     }
     return render(request, "web/agents/detail.html", context)

@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from approvals.core.calls import HasEvidence, Witness
+from approvals.core.rules.ruling import Needs
 from approvals.core.values import Json
 
 # By status: its label, its icon and its tone.
@@ -95,3 +96,16 @@ def span(length: timedelta) -> str:
     if minutes < 60:
         return f"{minutes} min"
     return f"{minutes // 60} h" if minutes < 48 * 60 else f"{minutes // (24 * 60)} days"
+
+
+def duration(seconds: int) -> str:
+    """Exactly, in the largest unit that fits."""
+    units = {"day": 24 * 3600, "hour": 3600, "minute": 60, "second": 1}
+    unit, count = next((unit, seconds // size) for unit, size in units.items() if seconds % size == 0)
+    return f"{count:,} {unit}{'s' * (count != 1)}"
+
+
+def from_whom(needs: Needs) -> str:
+    """To follow a number of approvals."""
+    groups = " and also in ".join(" or ".join(each) for each in needs.groups)
+    return f" from people in {groups}" * bool(groups) + ", given in person and not by a script" * needs.people_only

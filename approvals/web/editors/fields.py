@@ -80,7 +80,7 @@ class Field:
             case Kind.TEXT:
                 return self.text or self.shape.empty
         try:
-            read = _number if self.shape.kind == Kind.NUMBER else _json
+            read = read_number if self.shape.kind == Kind.NUMBER else _json
             return read(self.text) if self.text.strip() else self.shape.empty
         except ValueError as error:
             self.errors = [str(error)]
@@ -152,7 +152,7 @@ def posted(shape: Shape, data: QueryDict, name: str, key: str = "") -> Field:
     return made
 
 
-def _number(text: str) -> Any:
+def read_number(text: str) -> Any:
     typed = re.sub(r"\d", lambda digit: str(int(digit[0])), text).replace("\u2212", "-").strip()  # digits of any script
     if not (match := _NUMBER.fullmatch(typed)):
         raise ValueError("Enter a number, such as 1200 or 12.5, with no unit and no thousands separator.")

@@ -9,21 +9,23 @@ from uuid import UUID
 from django import forms
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
-from approvals.models import BatchStatus, Finding, Item, Thread, ThreadStatus, ToolCall, Vote
+from approvals.models import BatchStatus, Finding, Item, Role, Thread, ThreadStatus, ToolCall, Turn, Vote
 from approvals.services import lists
 from approvals.services.access import Actor
-from approvals.services.review.deciders import who_must_decide
+from approvals.services.review.deciders import Deciders, who_must_decide
 
 PAGE_SIZE = 50
 MOST_COUNTED = 999
 SEARCH_WINDOW = 10_000  # how many threads one page of a search through history looks at
 _MOST_WORDS = 10
+_STILL_OPEN = Q(decision=None) | Q(batch__thread__undecided=0)  # to a vote, or to the submit
 
 
 class Filters(forms.Form):
     view = forms.ChoiceField(choices=[(name, name) for name in ("waiting", "attention", "history")], required=False)
     agent = forms.CharField(required=False)
     tool = forms.CharField(required=False)
+    rule = forms.CharField(required=False)
     q = forms.CharField(required=False, max_length=500)
     after = forms.UUIDField(required=False)
 
@@ -45,6 +47,31 @@ def count(threads: QuerySet[Thread]) -> str:
     return f"{MOST_COUNTED}+" if found > MOST_COUNTED else str(found or "")
 
 
+def left_to_others(actor: Actor) -> set[UUID]:
+    """The threads at the head of the queue in which a reviewer can approve nothing."""
+    if actor.rights.role == Role.REQUESTER:
+        return set()
+    undecided = Item.objects.filter(batch=OuterRef("current_batch"), decision=None)
+    sent = Turn.objects.filter(thread=OuterRef("pk"), number=OuterRef("turn"), sender=actor.person)
+    asked = Q(agent__allow_self_approval=False) & (Q(requester=actor.person) | Q(Exists(sent)))
+    narrowed = Q(undecided__gt=0) & ~Exists(undecided.filter(has_groups=False))
+    head = waiting(actor).order_by("current_batch_id").values("pk")[: MOST_COUNTED + 1]
+    in_question = dict(Thread.objects.filter(asked | narrowed, pk__in=head).values_list("current_batch", "pk"))
+    # Items with the same ruling have the same deciders, so the first of them will do.
+    alike = Item.objects.filter(batch=OuterRef("batch"), decision=None, ruling=OuterRef("ruling"))
+    items = Item.objects.filter(_STILL_OPEN, ~Exists(alike.filter(position__lt=OuterRef("position"))))
+    items = items.filter(batch__in=list(in_question)).prefetch_related("batch__thread__agent__scope")
+    own = {item.batch.thread_id for item, each in who_must_decide(list(items)).items() if _is_for(actor, each)}
+    return set(in_question.values()) - own
+
+
+def _is_for(actor: Actor, deciders: Deciders) -> bool:
+    """Whether they can approve the item or, if it is decided, be the one to submit it."""
+    if deciders.item.decision is None:
+        return deciders.may_approve(actor.rights)
+    return deciders.may_refuse(actor.rights) and actor.rights.user_id not in deciders.barred
+
+
 def waiting(actor: Actor) -> QuerySet[Thread]:
     return lists.row_by_row(Thread.objects.filter(status=ThreadStatus.WAITING), actor)
 
@@ -56,13 +83,13 @@ def needing_attention(actor: Actor) -> QuerySet[Thread]:
 class Inbox:
     def __init__(self, actor: Actor, chosen: dict[str, Any]) -> None:
         self.actor, self.view, self.after = actor, chosen.get("view") or "waiting", chosen.get("after")
-        self.agent, self.tool, self.q = (chosen.get(name, "") for name in ("agent", "tool", "q"))
+        self.agent, self.tool, self.rule, self.q = (chosen.get(name, "") for name in ("agent", "tool", "rule", "q"))
         self.next_page: UUID | None = None
         self.searched_part = False
 
     @property
     def is_filtered(self) -> bool:
-        return bool(self.agent or self.tool or self.q)
+        return bool(self.agent or self.tool or self.rule or self.q)
 
     def rows(self) -> list[Row]:
         """One page. It sets `next_page`."""
@@ -72,7 +99,7 @@ class Inbox:
             threads = lists.visible_in_order(
                 older.filter(agent__slug=self.agent) if self.agent else older, self.actor, "-pk"
             )
-            if self.q or self.tool:
+            if self.q or self.tool or self.rule:
                 edge = threads.values_list("pk", flat=True)[SEARCH_WINDOW - 1 : SEARCH_WINDOW + 1]
                 floor = edge[0] if len(edge) > 1 else None
                 threads = threads.filter(pk__gte=floor) if floor else threads
@@ -88,7 +115,7 @@ class Inbox:
     def next_to_review(self) -> Thread | None:
         """The batch after `after` in the queue, going round to its start, in which the actor has something to do."""
         mine = Vote.objects.filter(item=OuterRef("pk"), user=self.actor.person)
-        to_do = Q(~Exists(mine), decision=None) | Q(batch__thread__undecided=0)
+        to_do = _STILL_OPEN & ~Q(Exists(mine), decision=None)
         items = Item.objects.filter(to_do, batch__in=self._matching(waiting(self.actor)).values("current_batch"))
         items = items.select_related("batch__thread__agent").prefetch_related("batch__thread__agent__scope")
         after = self.after or UUID(int=0)
@@ -96,7 +123,7 @@ class Inbox:
             start, part = 0, part.order_by("batch_id", "position")
             while page := list(part[start : (start := start + PAGE_SIZE)]):
                 for item, deciders in who_must_decide(page).items():
-                    if deciders.may_approve(self.actor.rights):
+                    if _is_for(self.actor, deciders):
                         return item.batch.thread
         return None
 
@@ -114,6 +141,11 @@ class Inbox:
             threads = threads.filter(Exists(Item.objects.filter(batch=OuterRef("current_batch"), tool=self.tool)))
         elif self.tool:
             threads = threads.filter(Exists(calls.filter(name=self.tool)))
+        if self.rule:
+            where = (
+                {"batch": OuterRef("current_batch")} if self.view == "waiting" else {"batch__thread": OuterRef("pk")}
+            )
+            threads = threads.filter(Exists(Item.objects.filter(rule=self.rule, **where)))
         for word in _words(self.q):
             # SQLite's LIKE folds the case of ASCII only.
             titled = Q(title__icontains=word) if word.isascii() else Q(title__iregex=re.escape(word))

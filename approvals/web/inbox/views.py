@@ -22,13 +22,18 @@ def _chosen(request: HttpRequest, actor: Actor) -> tuple[queries.Filters, querie
 def inbox(request: HttpRequest, actor: Actor) -> HttpResponse:
     filters, chosen = _chosen(request, actor)
     rows = chosen.rows()
+    agents = list(Agent.objects.order_by("slug").only("slug", "name", "rules").prefetch_related("scope"))
+    rules = {each["name"] for agent in agents if actor.rights.reviews(agent) for each in agent.rules}
+    for_others = queries.left_to_others(actor)
     context = {
         "inbox": chosen,
         "rows": rows,
         "ignored": filters.errors,
-        "waiting": queries.count(queries.waiting(actor)),
+        "waiting": queries.count(queries.waiting(actor).exclude(pk__in=for_others)),
+        "for_others": for_others,
         "attention": queries.count(queries.needing_attention(actor)),
-        "agents": list(Agent.objects.order_by("slug").only("slug", "name")),
+        "agents": agents,
+        "rules": sorted({*rules, chosen.rule} - {""}),
         "tools": chosen.tools(rows),
         "is_new": not rows and not access.visible_threads(actor).exists(),
         "newest": new_id(),  # ids rise with time, so any later batch has a larger one

@@ -1,7 +1,7 @@
 """What people do on a thread's page. Each action is answered with the page as it then is."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
 from django.contrib import messages
@@ -10,7 +10,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.template.loader import render_to_string
 
 from approvals.core.votes import Action, Decision
-from approvals.models import Batch, Item, Vote
+from approvals.models import Batch, Item, User, Vote
 from approvals.services import access
 from approvals.services.access import Actor
 from approvals.services.errors import ApplicationError, Conflict
@@ -87,7 +87,7 @@ def vote(request: HttpRequest, actor: Actor, pk: UUID) -> HttpResponse:
 
 
 def _vote_named(item: Item, vote_id: str) -> Vote:
-    for each in item.votes.select_related("user"):
+    for each in item.votes.exclude(user=None).select_related("user"):
         if str(each.pk) == vote_id:
             return each
     raise Conflict("stale_batch", "That vote has just been changed or withdrawn. Look at the item again.")
@@ -112,7 +112,8 @@ def clear_vote(request: HttpRequest, actor: Actor, pk: UUID) -> HttpResponse:
 
     def act() -> None:
         access.require_admin(actor)
-        votes.clear_vote(actor=actor, item=item, voter=_vote_named(item, request.POST.get("vote", "")).user)
+        voter = cast(User, _vote_named(item, request.POST.get("vote", "")).user)
+        votes.clear_vote(actor=actor, item=item, voter=voter)
 
     return _answer(request, actor, item.batch.thread_id, act)
 

@@ -9,14 +9,16 @@ from django.db.models import Q
 
 from approvals.core.calls import SOURCES, CallStatus, sources_disagree
 from approvals.core.items import Kind
+from approvals.core.rules.rule import Then
 from approvals.core.stream import state
 from approvals.core.values import canonical
 from approvals.core.votes import Action, Decision
 from approvals.models import Batch, Item, Thread, ToolCall, Vote
 from approvals.services.access import Actor
 from approvals.services.review import tally
+from approvals.services.review.rulings import ItemRuling
 
-from ..display import diff, lossless_json, values
+from ..display import diff, labels, lossless_json, values
 from ..editors.editor import Editor, edit_of, edit_or_answer
 from .revisions import revision
 
@@ -58,7 +60,17 @@ class Card:
         review, earlier = self.review, [(call.number, call.status) for call in self.precedents]
         votes = [(vote.pk, vote in self.count.counted) for vote in self._votes]
         rights = (self.may_vote, self.may_agree, self.count.deciders.required, review.actor.rights.is_admin)
-        return revision(self.item.pk, self.decision, votes, earlier, rights)
+        return revision(self.item.pk, self.decision, votes, earlier, rights, self.ruling)
+
+    @property
+    def ruling(self) -> ItemRuling:
+        return self.count.deciders.ruling
+
+    @property
+    def why_forbidden(self) -> str:
+        """Why a rule keeps this reviewer from approving it, while that matters."""
+        is_open = self.may_vote and (not self.decision or self.ruling.then == Then.REJECT)
+        return self.count.deciders.why_forbidden(self.review.actor.rights) if is_open else ""
 
     @property
     def status(self) -> str:
@@ -82,16 +94,18 @@ class Card:
         """What stands between the item and a decision, if that is more than one vote."""
         if self.decision:
             return ""
-        counted, noun = self.count.counted, "answer" if self.is_question else "approval"
+        counted = [vote for vote in self.count.counted if vote.user]  # with no decision, an edit has set a rule's aside
+        noun = "answer" if self.is_question else "approval"
         if len({vote.answer.substance for vote in counted}) > 1:
             same = "give the same answer" if self.is_question else "approve the same arguments"
             return f"The votes differ. Everyone who votes must {same}."
-        if self.count.deciders.required == 1:
+        required, from_whom = self.count.deciders.required, labels.from_whom(self.ruling.needs)
+        if required == 1 and not from_whom:
             return ""
-        missing = self.count.deciders.required - len(counted)
+        missing = required - len(counted)
         if not counted:
-            return f"Needs {missing} {noun}s, from different people."
-        return f"Needs {missing} more {noun}{'s' * (missing > 1)}{' of the same edit' * self.has_edit}."
+            return f"Needs {missing} {noun}{'s' * (missing > 1)}{from_whom or ', from different people'}."
+        return f"Needs {missing} more {noun}{'s' * (missing > 1)}{' of the same edit' * self.has_edit}{from_whom}."
 
     @property
     def votes(self) -> list[ShownVote]:
@@ -110,8 +124,9 @@ class Card:
         has_value = _has_value(vote)
         if vote is self.mine:
             return vote.carried or bool(self.needs) or (has_value and not self.has_decided_value)
-        is_named = bool(self.decision and vote.user.username in self.decision.by)
-        return vote.carried or has_value or bool(vote.reason) or not is_named or self.review.actor.rights.is_admin
+        is_named = bool(self.decision and vote.voter in self.decision.by)
+        can_clear = self.review.actor.rights.is_admin and vote.user is not None
+        return vote.carried or has_value or bool(vote.reason) or not is_named or can_clear
 
     @cached_property
     def arguments(self) -> values.Arguments | None:

@@ -35,7 +35,8 @@ def _context(request: HttpRequest, actor: Actor, pk: UUID) -> dict[str, Any]:
         until = None
     unresolved = thread.findings.open_warnings().select_related("run")
     warnings = list(unresolved.order_by("pk")[: _MOST_WARNINGS + 1])
-    waiting = queries.count(queries.waiting(actor))
+    for_others = queries.left_to_others(actor)
+    waiting = queries.count(queries.waiting(actor).exclude(pk__in=for_others))
     context: dict[str, Any] = {
         "thread": thread,
         "until": until,
@@ -45,7 +46,7 @@ def _context(request: HttpRequest, actor: Actor, pk: UUID) -> dict[str, Any]:
         "broke_off": any(each.code == Code.RUN_FAILED and each.run.turn == thread.turn for each in warnings),
         "may_review": actor.rights.reviews(thread.agent),
         "waiting": waiting,
-        "others_waiting": waiting != ("1" if thread.status == ThreadStatus.WAITING else ""),
+        "others_waiting": waiting != ("1" if thread.status == ThreadStatus.WAITING and pk not in for_others else ""),
         "known": frozenset(request.POST.get("known", "").split()),
     }
     if batch := thread.current_batch:

@@ -1,0 +1,1 @@
+"""An agent's rules: what they may say, and what they make of a call."""

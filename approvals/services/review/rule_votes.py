@@ -1,0 +1,109 @@
+"""Storing what the rules make of a batch's items, and casting the rules' votes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
+
+from django.utils import timezone
+
+from approvals.core.conversation import Conversation
+from approvals.core.rules.repeats import why_not_again
+from approvals.core.rules.rule import Rule, Then
+from approvals.core.values import dumps
+from approvals.core.votes import Action
+from approvals.models import Agent, AuditEntry, Batch, Item, RuleLock, Vote
+
+from .. import audit
+from ..access import Actor
+from ..threads import store
+from .descriptions import describe
+from .rulings import STORED_FIELDS, BatchRules, ItemRuling
+
+
+def reject(items: Iterable[Item]) -> None:
+    """Cast the vote of each rule that rejects one of these items."""
+    _cast({item: rule for item in items if (rule := _deciding(item, Then.REJECT))})
+
+
+def approve(batch: Batch, items: Sequence[Item], conversation: Conversation) -> None:
+    """Cast the approving rules' votes on a batch that has just opened, and note on each other item why it gets none."""
+    wanted = {item: rule for item in items if (rule := _deciding(item, Then.APPROVE)) and not item.carried_from_id}
+    if not wanted:
+        return
+    why_not = why_not_again(
+        conversation, store.last_turn_items(batch.thread), [store.core_item(each) for each in wanted]
+    )
+    barred = {item: why for item in wanted if (why := why_not.get(str(item.pk)))}
+    barred |= {
+        item: "the agent does not take an approval for it" for item in wanted if Action.APPROVE not in item.actions
+    }
+    left = _approvals_left(batch.thread.agent, wanted.values())
+    for item, rule in wanted.items():
+        if item not in barred and rule.name in left:
+            left[rule.name] -= 1
+            if left[rule.name] < 0:
+                barred[item] = "the rule has reached its limit"
+    _store({item: replace(ItemRuling.stored_on(item), why_people=why) for item, why in barred.items()})
+    _cast({item: rule for item, rule in wanted.items() if item not in barred})
+
+
+def _approvals_left(agent: Agent, rules: Iterable[Rule]) -> dict[str, int]:
+    """For each of the rules that has a limit. No other transaction can use any of them up until this one ends."""
+    if not (limits := {rule.name: rule.text["limit"] for rule in rules if "limit" in rule.text}):
+        return {}
+    RuleLock.objects.bulk_create([RuleLock(agent=agent)], ignore_conflicts=True)
+    RuleLock.objects.select_for_update().get(agent=agent)
+    given = Vote.objects.filter(item__batch__thread__agent=agent, user=None, action=Action.APPROVE, carried=False)
+    now = timezone.now()
+    return {
+        name: limit["count"] - given.filter(rule=name, at__gt=now - timedelta(seconds=limit["per_seconds"])).count()
+        for name, limit in limits.items()
+    }
+
+
+def catch_up(items: Sequence[Item]) -> list[Item]:
+    """Apply a change of the rules to one open batch's items. Returns those that had not met it yet."""
+    rules = BatchRules(batch := items[0].batch) if items else None
+    if rules is None or not (stale := {item: rules.current(item) for item in items if not rules.is_current(item)}):
+        return []
+    replaced = [item for item, ruling in stale.items() if ruling.decided_by != ItemRuling.stored_on(item).decided_by]
+    Vote.objects.filter(item__in=replaced, user=None).update(counts=False)
+    _store(stale)
+    reject(replaced)
+    for item, ruling in stale.items():
+        due = batch.created_at + timedelta(seconds=ruling.deadline_seconds) if ruling.deadline_seconds else None
+        if due and (item.expires_at is None or due < item.expires_at):
+            item.expires_at, batch.next_expiry = due, min(due, batch.next_expiry or due)
+            item.save(update_fields=["expires_at"])
+    return list(stale)
+
+
+def _deciding(item: Item, then: Then) -> Rule | None:
+    ruling = ItemRuling.stored_on(item)
+    rules = item.batch.thread.agent.checked_rules if ruling.then == then else []
+    return next((rule for rule in rules if rule.digest == ruling.decided_by), None)
+
+
+def _store(rulings: Mapping[Item, ItemRuling]) -> None:
+    alike = defaultdict(list)  # most of a batch gets the same ruling
+    for item, ruling in rulings.items():
+        ruling.store_on(item, item.batch.thread.agent.rules_digest)
+        alike[dumps(item.ruling)].append(item)
+    for group in alike.values():
+        fields = {name: getattr(group[0], name) for name in STORED_FIELDS}
+        Item.objects.filter(pk__in=[item.pk for item in group]).update(**fields)
+
+
+def _cast(rules: Mapping[Item, Rule]) -> None:
+    votes, entries = [], []
+    for item, rule in rules.items():
+        no = Action.REJECT if Action.REJECT in item.actions else Action.CANCEL
+        action = Action.APPROVE if rule.then == Then.APPROVE else no
+        votes.append(
+            Vote(item=item, rule=rule.name, rule_digest=rule.digest, action=action, reason=rule.text.get("reason", ""))
+        )
+        data = {**describe(item, votes[-1].answer), "rule_text": rule.text}
+        entries.append(audit.entry(Actor(rule=rule.name), "item.voted", item.batch.thread, **data))
+    Vote.objects.bulk_create(votes)
+    AuditEntry.objects.bulk_create(entries)

@@ -1,0 +1,105 @@
+"""Applying an agent's rules to its items. Each item keeps its ruling, with the digest of the rules that gave it."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, field, replace
+from functools import cache
+
+from approvals.core.calls import Sign
+from approvals.core.items import Kind
+from approvals.core.rules.rule import Rule, Then
+from approvals.core.rules.ruling import Needs, Ruling, read_arguments, rule_on
+from approvals.core.values import Json, dumps
+from approvals.models import Batch, Item
+
+_SECONDS_FOR_A_BATCH = 1  # this runs under the thread's lock
+
+
+@dataclass(frozen=True)
+class ItemRuling:
+    """What `Item.ruling` holds."""
+
+    then: str = Then.REVIEW
+    decided_by: str = ""  # the digest of the rule that approves or rejects it
+    needs: Needs = field(default_factory=Needs)
+    deadline_seconds: int | None = None
+    why_people: str = ""  # why no rule could approve it, as the end of a sentence
+    rule: str = ""
+
+    @classmethod
+    def stored_on(cls, item: Item) -> "ItemRuling":
+        return cls(**{**item.ruling, "needs": Needs(**item.ruling["needs"])}) if item.ruling else cls()
+
+    def store_on(self, item: Item, rules_digest: str) -> None:
+        item.ruling, item.rule, item.rules_digest = asdict(self), self.rule, rules_digest
+        item.has_groups = bool(self.needs.groups)
+
+
+STORED_FIELDS = ["ruling", "rule", "rules_digest", "has_groups"]
+
+
+class BatchRules:
+    """The rules in force, for the items of one batch."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.agent, self._stop_at = batch.thread.agent, 0.0
+        self._sender: Callable[[], str] = cache(
+            lambda: batch.thread.turns.values_list("sender__username", flat=True).get(number=batch.turn)
+        )
+        self._ask_who = any("requester" in rule.text.get("when", "") for rule in self.agent.checked_rules)
+
+    def is_current(self, item: Item) -> bool:
+        return item.rules_digest == self.agent.rules_digest
+
+    def current(self, item: Item) -> ItemRuling:
+        """If the rules have changed since the item was ruled on, it needs all that it did, and what they now add."""
+        before = ItemRuling.stored_on(item)
+        if self.is_current(item):
+            return before
+        now = self.first(item)
+        # Two lists of groups could have no member in common, so new groups replace the old.
+        needs = replace(before.needs, groups=[] if now.needs.groups else before.needs.groups).also(now.needs)
+        is_same_rule = bool(now.decided_by) and now.decided_by == before.decided_by
+        if is_same_rule and before.why_people:
+            return replace(now, needs=needs, why_people=before.why_people, rule=before.rule)
+        if now.then == Then.APPROVE and not is_same_rule:
+            return replace(now, needs=needs, why_people="the rules were changed while it waited")
+        return replace(now, needs=needs, rule=now.rule or (before.rule if before.then == Then.REVIEW else ""))
+
+    def first(self, item: Item) -> ItemRuling:
+        if item.kind == Kind.QUESTION and not item.tool:
+            return ItemRuling()
+        ruling = self._rule_on(item.tool, self._doubt(item) or read_arguments(item.argument_sources))
+        if item.kind == Kind.QUESTION and ruling.decides:
+            ruling = rule_on(_reviews(self.agent.checked_rules), item.tool, "it is a question", "")
+        named = ruling.decides or ruling.reviews
+        return ItemRuling(
+            then=ruling.then,
+            decided_by=ruling.decides.digest if ruling.decides else "",
+            needs=ruling.needs,
+            deadline_seconds=ruling.reviews.text.get("deadline_seconds") if ruling.reviews else None,
+            why_people=ruling.doubt,
+            rule=named.name if named else "",
+        )
+
+    def on_edit(self, item: Item, arguments: Json) -> Ruling:
+        if not self.agent.checked_rules:
+            return Ruling()
+        return rule_on(self.agent.checked_rules, item.tool, read_arguments({"edit": dumps(arguments)}), self._requester)
+
+    @property
+    def _requester(self) -> str:
+        return self._sender() if self._ask_who else ""
+
+    def _doubt(self, item: Item) -> str:
+        if item.tool_call and item.tool_call.has(Sign.CHANGED, Sign.GARBLED):
+            return "the agent described it in more than one way"
+        self._stop_at = self._stop_at or time.thread_time() + _SECONDS_FOR_A_BATCH
+        return "checking the rules on this batch took too long" if time.thread_time() > self._stop_at else ""
+
+    def _rule_on(self, tool: str, arguments: Json | str) -> Ruling:
+        return rule_on(self.agent.checked_rules, tool, arguments, self._requester)
+
+
+def _reviews(rules: Iterable[Rule]) -> list[Rule]:
+    return [rule for rule in rules if rule.then == Then.REVIEW]

@@ -1,0 +1,1 @@
+"""An agent's rules, in words for anyone and as a form for admins."""

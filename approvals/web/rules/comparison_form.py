@@ -1,0 +1,104 @@
+"""One line of a condition: an argument, a comparison and a value."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from django import forms
+from django.http import QueryDict
+
+from approvals.core.rules.comparisons import BOUNDS, OPERATORS, Comparison, is_number, label_of, path_of
+
+from ..display.text import plain
+from ..editors.fields import read_number
+
+OTHER = " "  # the choice that opens a box to type in; no stored name is a space
+
+_OF_TEXT = ("startsWith", "endsWith", "contains")
+_YES_OR_NO = {"true": True, "yes": True, "false": False, "no": False}
+_QUOTED = re.compile('["\u201c](.*)["\u201d]', re.DOTALL)
+_ENTRY = re.compile('\\s*["\u201c][^"\u201d]*["\u201d]\\s*(?=,|\\Z)|[^,]+')
+
+
+class ComparisonForm(forms.Form):
+    path = forms.ChoiceField(label="Argument", error_messages={"required": "Choose an argument, or remove this line."})
+    other_path = forms.CharField(label="Its name", required=False, max_length=200)
+    operator = forms.ChoiceField(label="Comparison", choices=[(name, words) for name, (words, _) in OPERATORS.items()])
+    value = forms.CharField(required=False, max_length=1000)
+
+    def __init__(self, data: QueryDict, *, prefix: str, seen: dict[str, list[Any]]) -> None:
+        super().__init__(data, prefix=prefix, label_suffix="")
+        self._seen, chosen = seen, self["path"].value()
+        paths = dict.fromkeys([*seen, *[chosen] * (chosen not in (None, "", OTHER)), "requester"])
+        choices = [(path, plain(label_of(path))) for path in paths]
+        self.fields["path"].choices = [("", "Choose…"), *choices, (OTHER, "Another argument…")]  # type: ignore[attr-defined]
+        if examples := seen.get(chosen):
+            self.fields["value"].widget.attrs["placeholder"] = f"such as {plain(str(examples[0]))[:40]}"
+
+    @staticmethod
+    def typed(comparison: Comparison) -> dict[str, str]:
+        return {"path": comparison.path, "operator": comparison.operator, "value": comparison.typed_value}
+
+    def comparison(self, stored: Sequence[Comparison]) -> Comparison | None:
+        """None if the form has errors. A line that shows a stored comparison means that one, whatever was seen."""
+        if not self.is_valid():
+            return None
+        data = self.cleaned_data
+        for each in stored:
+            if self.typed(each).items() <= data.items():
+                return each
+        if data["path"] == OTHER and not data["other_path"]:
+            self.add_error("other_path", "Type the argument's name.")
+            return None
+        path = path_of(data["other_path"]) if data["path"] == OTHER else data["path"]
+        try:
+            return Comparison(path, data["operator"], self._value(path, data["operator"], data["value"]))
+        except ValueError as error:
+            self.add_error("value", str(error))
+            return None
+
+    def _value(self, path: str, operator: str, text: str) -> Any:
+        examples = [""] if path == "requester" else self._seen.get(path, [])
+        is_text = bool(examples) and all(isinstance(each, str) for each in examples)
+        if operator == "has":
+            if path == "requester":
+                raise ValueError("Someone always asked. Choose another comparison.")
+            return None
+        if not text:
+            raise ValueError("Enter a value.")
+        if operator in BOUNDS:
+            if is_text:
+                raise ValueError(f"This agent gives {label_of(path)} as text, which is neither more nor less.")
+            return read_number(text)
+        if operator in _OF_TEXT:
+            if examples and not any(isinstance(each, str) for each in examples):
+                raise ValueError(f"This comparison is for text, and this agent does not give {label_of(path)} as text.")
+            return _scalar(text, [""])
+        if operator != "in":
+            return _scalar(text, examples)
+        entries = [each.strip() for each in _ENTRY.findall(text) if each.strip()]
+        if not entries or (not is_text and re.search(r"\d,\d{3}\b", text)):
+            raise ValueError("Separate the values with a comma and a space, and use no thousands separator.")
+        return [_scalar(each, examples) for each in entries]
+
+
+def _scalar(text: str, examples: list[Any]) -> Any:
+    """Of the kind that the argument has always had. Quotes make it text in any case."""
+    if quoted := _QUOTED.fullmatch(text):
+        return quoted[1]
+    if examples and all(isinstance(each, str) for each in examples):
+        if not text.isprintable():
+            raise ValueError("This has an invisible character or a non-breaking space. Type it again.")
+        return text
+    if examples and all(map(is_number, examples)):
+        return read_number(text)
+    if examples and all(isinstance(each, bool) for each in examples):
+        if text.lower() not in _YES_OR_NO:
+            raise ValueError("Enter true or false.")
+        return _YES_OR_NO[text.lower()]
+    if text.lower() in ("true", "false"):
+        return _YES_OR_NO[text.lower()]
+    try:
+        return read_number(text)
+    except ValueError:
+        return _scalar(text, [""])

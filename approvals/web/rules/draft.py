@@ -1,0 +1,138 @@
+"""The rules as an admin has changed them so far. The page carries them in its form, so nothing is stored until Save."""
+
+import glob
+from itertools import count, islice
+
+from django.core import signing
+from django.http import QueryDict
+
+from approvals.core.rules.comparisons import Comparison, as_condition, leaves
+from approvals.core.rules.rule import LONGEST_NAME, MOST_RULES, Then
+from approvals.core.values import Json
+from approvals.models import Agent, Item
+
+from .rule_form import RuleForm, add_line, data_of, line_prefixes, put_condition
+from .seen import Seen
+
+_SUGGESTED_LINES = 6
+_LONGEST_SUGGESTED_VALUE = 60
+
+
+class Draft:
+    """At most one rule is open in a form. A new one has the position after the last, and joins them when it is done."""
+
+    def __init__(self, agent: Agent, rules: list[Json], baseline: str) -> None:
+        self.agent, self.rules, self.baseline, self._seen = agent, rules, baseline, Seen(agent)
+        self.position: int | None = None
+        self.form: RuleForm | None = None
+        self.focus = ""  # the id of what the page should move to
+
+    @classmethod
+    def posted(cls, agent: Agent, data: QueryDict) -> "Draft":
+        """Raises `signing.BadSignature`."""
+        rules, baseline, position = signing.loads(data.get("draft", ""), salt=str(agent.pk))
+        draft = cls(agent, rules, baseline)
+        if position is not None:
+            draft._open(position, data.copy())
+        return draft
+
+    @property
+    def signed(self) -> str:
+        return signing.dumps([self.rules, self.baseline, self.position], salt=str(self.agent.pk), compress=True)
+
+    @property
+    def is_changed(self) -> bool:
+        return bool(self.rules != self.agent.rules)
+
+    @property
+    def is_adding(self) -> bool:
+        return self.position == len(self.rules)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.rules) >= MOST_RULES
+
+    def act(self, button: str) -> bool:
+        """Do what a button says. False if the open rule has errors, which must be mended first."""
+        action, _, which = button.partition(":")
+        if self.form and action in ("refresh", "add-line", "remove-line", "as-text", "as-lines"):
+            self._change_form(self.form, action, which)
+            return True
+        if action == "cancel":
+            self.focus, self.position, self.form = "add" if self.is_adding else f"edit-{self.position}", None, None
+        elif not self._close():
+            return False
+        elif action == "add":
+            self.add({"then": Then.REVIEW})
+        elif which.isdecimal() and int(which) < len(self.rules):
+            self._change_list(action, int(which))
+        return True
+
+    def add(self, start: Json) -> None:
+        if not self.is_full:
+            self._open(len(self.rules), data_of(start))
+            self.focus = "id_name"
+
+    def suggest(self, tool: str, item: Item | None = None) -> None:
+        """Open a new rule for this tool, or one that decides just such a call as the item was decided."""
+        decision = item and item.decided
+        then = Then.REJECT if decision and decision.says_no else Then.APPROVE
+        edited = decision.edited_arguments if decision else None
+        values = leaves(item.arguments if edited is None else edited) if item else ()
+        short = (Comparison(path, "==", each) for path, each in values if len(str(each)) <= _LONGEST_SUGGESTED_VALUE)
+        base, taken = f"{then} {tool}"[: LONGEST_NAME - 4], {each["name"].casefold() for each in self.rules}
+        names = (f"{base} {number}" if number > 1 else base for number in count(1))
+        self.add(
+            {
+                "name": next(name for name in names if name.casefold() not in taken),
+                "tool": glob.escape(tool),
+                "when": as_condition(list(islice(short, _SUGGESTED_LINES))),
+                "then": then,
+                "reason": decision.reason if decision else "",
+            }
+        )
+
+    def _open(self, position: int, data: QueryDict) -> None:
+        stored = self.rules[position] if position < len(self.rules) else {}
+        self.position, self.form = position, RuleForm(data, stored=stored, seen=self._seen)
+
+    def _close(self) -> bool:
+        if self.form is None or self.position is None:
+            return True
+        before, after = self.rules[: self.position], self.rules[self.position + 1 :]
+        if (made := self.form.rule([*before, *after])) is None:
+            return False
+        self.rules, self.focus, self.position, self.form = [*before, made, *after], f"edit-{self.position}", None, None
+        return True
+
+    def _change_list(self, action: str, position: int) -> None:
+        if action == "edit":
+            self._open(position, data_of(self.rules[position]))
+            self.focus = "id_name"
+        elif action == "remove":
+            del self.rules[position]
+            self.focus = "add"
+        elif action in ("up", "down"):
+            moved_to = max(position - 1, 0) if action == "up" else min(position + 1, len(self.rules) - 1)
+            self.rules.insert(moved_to, self.rules.pop(position))
+            self.focus = f"{action if 0 < moved_to < len(self.rules) - 1 else 'edit'}-{moved_to}"
+
+    def _change_form(self, form: RuleForm, action: str, which: str) -> None:
+        data = QueryDict(mutable=True)
+        data.update(form.data)
+        if action == "add-line":
+            self.focus = f"id_{add_line(data, {})}-path"
+        elif action == "remove-line":
+            data.setlist("line", [prefix for prefix in line_prefixes(data) if prefix != which])
+            self.focus = "add-line"
+        elif action != "refresh":
+            if (condition := form.condition()) is None:
+                return
+            if action == "as-text":
+                data["as_text"], data["when"], self.focus = "true", condition, "id_when"
+            elif put_condition(data, condition):
+                self.focus = "add-line"
+            else:
+                form.add_error("when", "This is more than a list of comparisons, so it can only be changed as text.")
+                return
+        self._open(self.position or 0, data)

@@ -1,0 +1,165 @@
+"""The form for one rule. The core checks the rule that it makes, so this only places the errors."""
+
+import glob
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django import forms
+from django.contrib.auth.models import Group
+from django.http import QueryDict
+
+from approvals.core.rules import rule
+from approvals.core.rules.comparisons import Comparison, as_condition, read_condition
+from approvals.core.rules.rule import Then
+from approvals.core.values import Json
+
+from ..display import labels
+from ..display.text import plain
+from .comparison_form import OTHER, ComparisonForm
+from .seen import Seen
+
+MOST_LINES = 20
+_HOUR, _DAY = 3600, 24 * 3600
+
+
+class RuleForm(forms.Form):
+    """It is always bound: to what was posted, or to `data_of` a rule. Errors are shown only once `rule()` is called."""
+
+    use_required_attribute = False
+
+    name = forms.CharField(help_text="Reviewers see it on each call that the rule applies to.")
+    tool = forms.ChoiceField(required=False)
+    other_tool = forms.CharField(
+        label="Its name", required=False, help_text="A * stands for any text, so delete_* covers several tools."
+    )
+    as_text = forms.BooleanField(required=False, widget=forms.HiddenInput)
+    when = forms.CharField(
+        label="Condition",
+        required=False,
+        widget=forms.Textarea({"rows": 3, "spellcheck": "false"}),
+        help_text='In the language CEL, over tool, args and requester, such as args.amount < 50 || args.plan == "free"',
+    )
+    then = forms.ChoiceField(
+        widget=forms.RadioSelect,
+        choices=[(Then.REVIEW, "Ask people"), (Then.APPROVE, "Approve it"), (Then.REJECT, "Reject it")],
+    )
+    approvals = forms.IntegerField(
+        label="Approvals needed", required=False, help_text="If this is empty, the agent's own setting applies."
+    )
+    groups = forms.MultipleChoiceField(
+        label="Only members of these groups may approve", required=False, widget=forms.CheckboxSelectMultiple
+    )
+    people_only = forms.BooleanField(label="Only people may approve, and no script's token", required=False)
+    deadline_seconds = forms.TypedChoiceField(
+        label="Cancel the call if it is not decided in", required=False, coerce=int, empty_value=None
+    )
+    reason = forms.CharField(required=False, help_text="The agent is told this, and may pass it on to whoever asked.")
+    limit = forms.IntegerField(
+        label="Approve at most",
+        required=False,
+        min_value=1,
+        help_text="People decide the rest. This keeps one large call from being split into many small ones.",
+    )
+    per_seconds = forms.TypedChoiceField(label="In any", required=False, coerce=int, empty_value=None)
+
+    def __init__(self, data: QueryDict, *, stored: Json, seen: Seen) -> None:
+        super().__init__(data, label_suffix="")
+        self._stored = stored
+        tools = {glob.escape(name): plain(name) for name in seen.tools}
+        if (tool := data.get("tool", "")) not in ("", OTHER):
+            tools.setdefault(tool, plain(tool))
+        groups = sorted({*Group.objects.values_list("name", flat=True), *stored.get("groups", ())})
+        deadlines = _durations(900, _HOUR, 4 * _HOUR, _DAY, 7 * _DAY, stored.get("deadline_seconds"))
+        choices = {
+            "tool": [("", "Any tool"), *tools.items(), (OTHER, "Another tool, or several…")],
+            "groups": [(name, name) for name in groups],
+            "deadline_seconds": [("", "No deadline of its own"), *deadlines],
+            "per_seconds": _durations(_HOUR, _DAY, 7 * _DAY, 30 * _DAY, stored.get("limit", {}).get("per_seconds")),
+        }
+        for name, each in choices.items():
+            self.fields[name].choices = each  # type: ignore[attr-defined]
+        arguments = seen.arguments(data.get("other_tool", "").strip() if tool == OTHER else tool)
+        self.lines = [ComparisonForm(data, prefix=prefix, seen=arguments) for prefix in line_prefixes(data)]
+        self.is_checked = False
+        for form in (self, *self.lines):
+            form.errors.clear()
+
+    def rule(self, others: Sequence[Json]) -> Json | None:
+        """None if a field has an error."""
+        self.is_checked = True
+        self.full_clean()
+        data, condition = self.cleaned_data, self.condition()
+        if data.get("tool") == OTHER and not data.get("other_tool"):
+            self.add_error("other_tool", "Type the tool's name.")
+        tool = data.get("other_tool") if data.get("tool") == OTHER else data.get("tool")
+        limit = data.get("limit") and {"count": data["limit"], "per_seconds": data.get("per_seconds") or _DAY}
+        given = {**data, "tool": tool, "when": condition, "limit": limit}
+        made = {name: given.get(name) for name in rule.fields_of(data.get("then", ""))}
+        made = {name: value for name, value in made.items() if value or (name == "approvals" and value == 0)}
+        for path, message in rule.problems([*others, made]):
+            field = path.partition(".")[2]
+            field = "other_tool" if field == "tool" and data.get("tool") == OTHER else field
+            if field not in self.errors:
+                self.add_error(field if field in self.fields else None, message)
+        if self.errors or condition is None:
+            return None
+        # Votes by a rule stop counting when its text changes, so one that says the same keeps its text.
+        return self._stored if _says_the_same(self._stored, made) else made
+
+    def condition(self) -> str | None:
+        """None if a line has an error."""
+        if self["as_text"].value():
+            return str(self["when"].value() or "").replace("\r\n", "\n").strip()
+        stored = read_condition(self._stored.get("when", "")) or []
+        comparisons: list[Comparison] = []
+        for line in self.lines:
+            line.full_clean()
+            comparisons += filter(None, [line.comparison(stored)])
+        if len(comparisons) < len(self.lines):
+            return None
+        return self._stored["when"] if stored and comparisons == stored else as_condition(comparisons)
+
+
+def _durations(*seconds: int | None) -> list[tuple[int, str]]:
+    return [(each, labels.duration(each)) for each in sorted(set(filter(None, seconds)))]
+
+
+def _says_the_same(stored: Json, made: Json) -> bool:
+    def said(text: Json) -> Json:
+        return {name: sorted(value) if name == "groups" else value for name, value in text.items() if value}
+
+    return said(stored) == said(made)
+
+
+def line_prefixes(data: QueryDict) -> list[str]:
+    return data.getlist("line")[:MOST_LINES]
+
+
+def data_of(text: Mapping[str, Any]) -> QueryDict:
+    """What a browser would post for this rule."""
+    data, limit = QueryDict(mutable=True), text.get("limit", {})
+    for name, value in {**text, "limit": limit.get("count"), "per_seconds": limit.get("per_seconds", _DAY)}.items():
+        if value:
+            data.setlist(name, value if isinstance(value, list) else [str(value)])
+    put_condition(data, text.get("when", ""))
+    return data
+
+
+def put_condition(data: QueryDict, condition: str) -> bool:
+    """Put it into the lines, and say whether it fits them. If not, it stays text."""
+    comparisons = read_condition(condition)
+    fits = comparisons is not None and len(comparisons) <= MOST_LINES
+    data["as_text"], data["when"] = "" if fits else "true", condition
+    data.setlist("line", [])
+    for comparison in comparisons if comparisons and fits else ():
+        add_line(data, ComparisonForm.typed(comparison))
+    return fits
+
+
+def add_line(data: QueryDict, typed: Mapping[str, str]) -> str:
+    """Returns its prefix."""
+    prefix = next(name for number in range(MOST_LINES + 1) if (name := f"line{number}") not in line_prefixes(data))
+    data.appendlist("line", prefix)
+    for name in ComparisonForm.base_fields:
+        data[f"{prefix}-{name}"] = typed.get(name, "")
+    return prefix
