@@ -4,7 +4,7 @@ import asyncio
 import re
 import secrets
 import uuid
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import suppress
 
 from django.contrib.auth.decorators import login_not_required
@@ -17,7 +17,7 @@ from approval_guard import Guard, NotApproved
 from approvals.core.values import Json, as_dict, as_dicts, content_text, dumps, loads, readable
 
 from .sandbox import ToolError, sandbox
-from .scripts import AGENTS, ARGUMENTS, Proposal, SampleAgent
+from .scripts import AGENTS, ARGUMENTS, Proposal, Reply, SampleAgent
 
 # Only the console knows this, so nobody can go round it.
 HEADERS = {"X-Demo-Key": secrets.token_urlsafe()}
@@ -51,23 +51,26 @@ async def endpoint(request: HttpRequest, slug: str) -> HttpResponseBase:
 
 
 async def _stream(agent: SampleAgent, request: Json) -> AsyncIterator[str]:
-    ids = {"threadId": request["threadId"], "runId": request["runId"]}
-    yield _frame({"type": "RUN_STARTED", **ids})
     interrupts: list[Json] = []
     if "resume" in request:
         events = _resume(agent, request)
     else:
-        events = _propose(agent, content_text(request["messages"][-1].get("content")), interrupts)
+        reply = agent.reply(content_text(request["messages"][-1].get("content")))
+        events = propose(reply, interrupts)
+    events = whole_run(request, events, interrupts)
     # A guarded tool waits for the console, which is this same process, so the events are made in another thread.
     while event := await asyncio.to_thread(next, events, None):
         await asyncio.sleep(0.3 if event["type"] == "TOOL_CALL_RESULT" else 0.02)  # slow enough to watch
-        yield _frame(event)
+        yield f"data: {dumps(event)}\n\n"
+
+
+def whole_run(request: Json, events: Iterable[Json], interrupts: list[Json]) -> Iterator[Json]:
+    """The events between a run's first and last. `interrupts` is read only after them, since they may add to it."""
+    ids = {"threadId": request["threadId"], "runId": request["runId"]}
+    yield {"type": "RUN_STARTED", **ids}
+    yield from events
     outcome = {"type": "interrupt", "interrupts": interrupts} if interrupts else {"type": "success"}
-    yield _frame({"type": "RUN_FINISHED", **ids, "outcome": outcome})
-
-
-def _frame(event: Json) -> str:
-    return f"data: {dumps(event)}\n\n"
+    yield {"type": "RUN_FINISHED", **ids, "outcome": outcome}
 
 
 def _say(text: str) -> Iterator[Json]:
@@ -77,8 +80,7 @@ def _say(text: str) -> Iterator[Json]:
     yield {"type": "TEXT_MESSAGE_END", **message}
 
 
-def _propose(agent: SampleAgent, message: str, interrupts: list[Json]) -> Iterator[Json]:
-    reply = agent.reply(message)
+def propose(reply: Reply, interrupts: list[Json]) -> Iterator[Json]:
     yield from _say(reply.text)
     for proposal in reply.proposals:
         call_id = f"call_{secrets.token_hex(6)}"

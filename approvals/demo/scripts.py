@@ -8,7 +8,7 @@ from approvals.core.values import Json
 
 from .sandbox import sandbox
 
-GUARDED = "billing"
+WITH_HISTORY, GUARDED = "support", "billing"
 
 _TEXT = {"type": "string"}
 ARGUMENTS: dict[str, Json] = {
@@ -54,6 +54,7 @@ class SampleAgent:
     openers: tuple[str, ...]
     drops_a_call: bool = False
     repeats_refunds: bool = False
+    rules: tuple[Json, ...] = ()
 
 
 def _support(message: str) -> Reply:
@@ -114,11 +115,27 @@ def _cleanup(message: str) -> Reply:
 
 
 AGENTS = {
-    "support": SampleAgent(
+    WITH_HISTORY: SampleAgent(
         "Support agent",
         "Refunds the sandbox's orders.",
         _support,
         ("Refund orders 1042, 1043 and 1051: the pallet was dropped", "Refund order 1077 and email the customer"),
+        rules=(
+            {
+                "name": "Large refunds",
+                "tool": "refund_order",
+                "when": "args.amount > 1000",
+                "then": "review",
+                "people_only": True,
+            },
+            {
+                "name": "Small refunds",
+                "tool": "refund_order",
+                "when": "args.amount > 0 && args.amount <= 20",
+                "then": "approve",
+                "limit": {"count": 100, "per_seconds": 86400},
+            },
+        ),
     ),
     "release": SampleAgent(
         "Release agent",

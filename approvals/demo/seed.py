@@ -1,4 +1,4 @@
-"""The users, agents and waiting work that the demo starts with."""
+"""The users, agents, history and waiting work that the demo starts with."""
 
 import os
 
@@ -9,8 +9,9 @@ from approvals.services.access import THE_CONSOLE, Actor
 from approvals.services.setup import accounts, agents
 from approvals.services.threads import turns
 
+from . import history
 from .agent import HEADERS
-from .scripts import AGENTS
+from .scripts import AGENTS, WITH_HISTORY
 
 ADMIN, REVIEWER, REQUESTER = "demo-admin", "demo-reviewer", "helpdesk-app"
 
@@ -18,15 +19,24 @@ ADMIN, REVIEWER, REQUESTER = "demo-admin", "demo-reviewer", "helpdesk-app"
 def seed(address: str) -> None:
     os.environ["APPROVAL_CONSOLE_URL"] = address  # for the guard
     accounts.ensure_user(actor=THE_CONSOLE, name=ADMIN, role=Role.ADMIN)
-    accounts.ensure_user(actor=THE_CONSOLE, name=REVIEWER, role=Role.REVIEWER)
+    reviewer = Actor(accounts.ensure_user(actor=THE_CONSOLE, name=REVIEWER, role=Role.REVIEWER))
     requester = Actor(accounts.ensure_user(actor=THE_CONSOLE, name=REQUESTER, role=Role.REQUESTER))
-    for slug, sample in AGENTS.items():
-        url = address + reverse("demo:agent", args=[slug])
-        agent = agents.save_agent(
-            actor=THE_CONSOLE, slug=slug, url=url, name=sample.name, description=sample.description, headers=HEADERS
+    saved = {
+        slug: agents.save_agent(
+            actor=THE_CONSOLE,
+            slug=slug,
+            url=address + reverse("demo:agent", args=[slug]),
+            name=sample.name,
+            description=sample.description,
+            headers=HEADERS,
+            rules=list(sample.rules),
         )
+        for slug, sample in AGENTS.items()
+    }
+    history.make_up(saved[WITH_HISTORY], requester, reviewer)
+    for slug, sample in AGENTS.items():
         for message in sample.openers:
-            turns.start_thread(actor=requester, agent=agent, message=message)
+            turns.start_thread(actor=requester, agent=saved[slug], message=message)
 
 
 def is_settling() -> bool:

@@ -96,6 +96,14 @@ def delete_agent(*, actor: Actor, agent: Agent) -> None:
     agent.delete()
 
 
+def has_headers(agent: Agent, headers: dict[str, str]) -> bool:
+    """Whether these are the very headers that it has."""
+    try:
+        return headers == (encryption.decrypt(agent.sealed_headers, "the agent's headers") or {})
+    except encryption.Unreadable:
+        return False
+
+
 def described(agent: Agent) -> Json:
     groups = sorted(agent.reviewer_groups.values_list("name", flat=True))
     return {**{name: getattr(agent, name) for name in SETTINGS}, "reviewer_groups": groups, "rules": agent.rules}

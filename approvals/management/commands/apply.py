@@ -1,0 +1,119 @@
+import os
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+from django.db import transaction
+from drf_standardized_errors.formatter import flatten_errors
+
+from approvals.api.serializers import AgentSerializer
+from approvals.core.values import Json, dumps
+from approvals.management.base import ServiceCommand
+from approvals.models import Agent
+from approvals.services.access import THE_CONSOLE
+from approvals.services.errors import ApplicationError, raise_all
+from approvals.services.setup import agents
+
+_FORMAT = (
+    "Give each agent a table such as [agents.support], and each of its rules one such as [[agents.support.rules]]."
+)
+
+
+class Command(ServiceCommand):
+    help = "Set agents and their rules from a TOML file: all of them, or none."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", type=Path)
+        parser.add_argument("--check", action="store_true", help="print what would change, and change nothing")
+
+    def act(self, *, file: Path, check: bool, **_: Any) -> str:
+        tables, changes, errors = _read(file), [], []
+        with transaction.atomic():
+            for slug, table in sorted(tables.items()):
+                try:
+                    changes += _apply(slug, table)
+                except ApplicationError as error:
+                    for each in error.errors:
+                        errors.append(ApplicationError(each.code, each.detail, _place(slug, each.attr)))
+            raise_all(errors)
+            transaction.set_rollback(check)
+        if not changes:
+            return "The agents are already as the file says."
+        return "\n".join([*changes, "Nothing was changed, because of --check." if check else "Applied."])
+
+
+def _read(file: Path) -> dict[str, Json]:
+    try:
+        document = tomllib.loads(file.read_text("utf-8-sig"))
+    except OSError as error:
+        raise CommandError(f"{file} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise CommandError(f"{file} is not in UTF-8. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise CommandError(f"{file} is not valid TOML: {error}.") from None
+    tables = document.pop("agents", None)
+    if document:
+        raise CommandError(f"{min(document)!r} belongs to no agent. {_FORMAT}")
+    if not tables or not isinstance(tables, dict) or not all(isinstance(each, dict) for each in tables.values()):
+        raise CommandError(_FORMAT)
+    return tables
+
+
+def _apply(slug: str, table: Json) -> list[str]:
+    """Returns a line for each change."""
+    if table.get("slug", slug) != slug:
+        raise ApplicationError("invalid", "The table's name is the slug. Leave this out.", "slug")
+    agent = Agent.objects.select_for_update(no_key=True).filter(slug=slug).first()
+    body = AgentSerializer(agent, data={**table, "slug": slug})
+    if not body.is_valid():
+        raise_all([ApplicationError(each.code, each.detail, each.attr) for each in flatten_errors(body.errors)])
+    defaults: Json = {name: getattr(Agent(), name) for name in agents.SETTINGS} | {"reviewer_groups": [], "rules": []}
+    wanted = defaults | body.validated_data
+    headers = wanted.pop("headers", None)
+    if headers is not None:
+        headers = {name: _with_secrets(value, f"headers.{name}") for name, value in headers.items()}
+        headers = None if agent and agents.has_headers(agent, headers) else headers
+    before = agents.described(agent) if agent else defaults
+    with transaction.atomic():
+        saved = agents.save_agent(actor=THE_CONSOLE, agent=agent, headers=headers, **wanted)
+        lines = list(_differences(before, agents.described(saved)))
+        if headers is not None:
+            lines.append(f"headers: {', '.join(headers) or 'none'} (values are not shown)")
+        transaction.set_rollback(not lines)  # so that the audit trail holds only real changes
+    return [f"{slug}: {'changed' if agent else 'new'}", *(f"  {line}" for line in lines)] if lines else []
+
+
+def _with_secrets(value: str, attr: str) -> str:
+    template = Template(value)
+    if not template.is_valid():
+        raise ApplicationError("invalid", "Write ${NAME} for a variable, and $$ for a dollar sign.", attr)
+    for name in template.get_identifiers():
+        if not os.environ.get(name, "").strip():
+            raise ApplicationError("invalid", f"The environment variable {name} is not set, or is empty.", attr)
+    return template.substitute(os.environ).strip()
+
+
+def _differences(before: Json, after: Json) -> Iterator[str]:
+    for name, value in after.items():
+        if name not in ("slug", "rules") and value != before[name]:
+            yield f"{name}: {dumps(before[name])} -> {dumps(value)}"
+    old, new = ({rule["name"]: rule for rule in each["rules"]} for each in (before, after))
+    yield from (f"rule removed: {dumps(rule)}" for name, rule in old.items() if name not in new)
+    for name, rule in new.items():
+        if name not in old:
+            yield f"rule added: {dumps(rule)}"
+        elif rule != old[name]:
+            yield f"rule changed: {dumps(old[name])} -> {dumps(rule)}"
+    if list(new) != [name for name in old | new if name in new]:
+        yield f"order of the rules: {', '.join(new)}"
+
+
+def _place(slug: str, attr: str | None) -> str:
+    """Where in the file an error is. The API counts rules from 0, and a person counts them from 1."""
+    match (attr or "").split(".", 2):
+        case ["rules", position, *field] if position.isdecimal():
+            return ", ".join([f"agents.{slug}", f"rule {int(position) + 1}", *field])
+    return f"agents.{slug}.{attr}" if attr else f"agents.{slug}"
