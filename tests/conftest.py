@@ -2,6 +2,7 @@ import contextlib
 
 import pytest
 
+from tests.rules.support import refunder
 from tests.support.agent import ScriptedAgent
 from tests.support.server import Console
 
@@ -57,6 +58,26 @@ def play(root, scripted):
         return root.start(root.register(agent.url, **settings)), agent
 
     return start
+
+
+@pytest.fixture
+def with_rules(root, scripted):
+    """Registers an agent that proposes refunds. Its server can `ask` for amounts, and `change` its rules."""
+
+    def register(*rules, **settings):
+        agent = scripted(always=refunder)
+        agent.slug = root.register(agent.url, rules=rules, **settings)
+        agent.change = lambda *rules: root.ok("PATCH", f"agents/{agent.slug}/", {"rules": rules})
+
+        def ask(*amounts, by=root):
+            thread = by.start(agent.slug, " ".join(map(str, amounts)))
+            thread.rested()
+            return thread
+
+        agent.ask = ask
+        return agent
+
+    return register
 
 
 def pytest_itemcollected(item):

@@ -53,6 +53,16 @@ ASKING = [
 ]
 PARTS = [{"type": "text", "text": ODD}, {"type": "image", "source": {"type": "url", "value": "/injected"}}]
 VOTES = ("approve", "approve", {"action": "reject", "reason": MARKUP}, {"action": "respond", "payload": {ODD: ODD}})
+RULES = [
+    {"name": MARKUP[:60], "tool": "deploy", "when": "args.target == 'c'", "then": "review"},
+    {
+        "name": "odd",
+        "tool": MARKUP,
+        "when": f"args.{UNBROKEN} == {json.dumps(MARKUP)}",
+        "then": "reject",
+        "reason": MARKUP,
+    },
+]
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +70,7 @@ def paths(shared_console):
     root, bob = shared_console.admin, shared_console.client("bob")
     finishing = [STARTED, reports("a", json.dumps({ODD: ODD})), reports("b", PARTS), b"data: <b>\n\n", run_error(ODD)]
     with ScriptedAgent(ASKING, finishing, ASKING, Plain(403, MARKUP.encode()), ASKING) as agent:
-        slug = root.register(agent.url, name=MARKUP, description=f"{MARKUP} {UNBROKEN}")
+        slug = root.register(agent.url, name=MARKUP, description=f"{MARKUP} {UNBROKEN}", rules=RULES)
         done = root.start(slug, f"{MARKUP} {UNBROKEN}")
         done.submit(*VOTES)
         stalled = root.start(slug, "Refund the pallet")
@@ -83,6 +93,8 @@ def paths(shared_console):
         "agents": "/agents/",
         "agent": f"/agents/{slug}/",
         "settings": f"/agents/{slug}/settings/",
+        "rules": f"/agents/{slug}/rules/?item={waiting.batch['items'][0]['id']}",
+        "insights": f"/insights/?agent={slug}",
         "audit": f"/audit/?thread={done.id}",
         "audit-calls": f"/audit/?agent={slug}&calls=true",
         "password": "/password/",

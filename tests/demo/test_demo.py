@@ -82,6 +82,13 @@ def test_the_sample_agents_answer_only_the_console_and_only_in_the_demo(demo, co
     assert httpx.get(f"{console.url}/demo/sandbox/", trust_env=False).status_code == 404
 
 
+def test_the_sample_history_fills_insights_and_says_what_it_is(demo):
+    figures = demo.get("insights/?agent=support")
+    assert sum(day["rules"] > 0 for day in figures["days"]) > 5
+    assert [tool["tool"] for tool in figures["tools"] if tool["always_approved"]] == ["send_email"]
+    assert "sample data" in demo.http.get(demo.inbox.url.join("/insights/")).text
+
+
 def test_the_guard_stops_the_second_refund(demo):
     thread = thread_about(demo, "1060")
     thread.submit("approve")

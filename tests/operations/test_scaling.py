@@ -13,6 +13,7 @@ import psycopg
 import pytest
 import redis
 
+from tests.rules.support import SMALL, refunder
 from tests.support.process import free_port
 from tests.support.server import Console
 from tests.support.streams import FINISHED, STARTED, asking_for, executing, obedient, reports
@@ -191,3 +192,13 @@ def test_a_frozen_process_loses_its_run_and_stores_nothing_when_it_wakes(ready, 
     eventually(lambda: "taken over" in first.log.read_text(), "the first to notice")
     assert thread.chips == [("a", "executed"), ("b", "unconfirmed")]
     assert len(agent.requests) == 2
+
+
+def test_a_rules_limit_holds_across_processes(pair, scripted):
+    root, agent = pair[0].admin, scripted(always=refunder)
+    slug = root.register(agent.url, rules=[SMALL | {"limit": {"count": 7, "per_seconds": 3600}}])
+    clients = [through(each, root) for each in pair] * 15
+    with ThreadPoolExecutor(len(clients)) as pool:
+        threads = list(pool.map(lambda client: client.start(slug, "20"), clients))
+    assert sorted(thread.rested(90)["status"] for thread in threads) == ["idle"] * 7 + ["waiting"] * 23
+    assert sum("resume" in request for request in agent.requests) == 7

@@ -1,0 +1,88 @@
+"""Writing rules in the browser, and meeting them in the work."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.rules.support import LARGE, SMALL
+from tests.support.browser import ThreadPage
+from tests.team.support import unique
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def test_an_admin_writes_tries_and_saves_a_rule_and_sees_it_decide(with_rules, root, sign_in):
+    agent = with_rules()
+    agent.ask(10, 40, 200).submit("approve", "reject", "approve")
+    page = sign_in(root, f"/agents/{agent.slug}/")
+    page.get_by_role("region", name="Rules").get_by_role("link").click()
+    page.get_by_label("Name", exact=True).fill("Small refunds")
+    page.get_by_label("Tool", exact=True).select_option("refund")
+    press(page, "Add a comparison")
+    page.get_by_label("Argument").select_option(label="amount")
+    page.get_by_label("Value").fill("50 euros")
+    page.get_by_label("Approve it").check()
+    press(page, "Try on past calls")
+    expect(page.get_by_label("Value")).to_have_accessible_description(re.compile("Enter a number"))
+    page.get_by_label("Value").fill("50")
+    press(page, "Try on past calls")
+    expect(page.locator("#trial")).to_contain_text("approved 2, rejected 0, and left 1 to people")
+    expect(page.locator("#trial").get_by_role("link")).to_have_text(re.compile('"amount": 40'))
+    assert root.get(f"agents/{agent.slug}/")["rules"] == []
+    press(page, "Save the rules")
+    expect(page.get_by_text("The rules are saved")).to_be_visible()
+
+    thread = agent.ask(20, 300)
+    page.goto(f"/threads/{thread.id}/")
+    review = ThreadPage(page)
+    expect(review.card(1)).to_contain_text("by the rule “Small refunds”")
+    review.button("Reject", 2).click()
+    expect(review.verdicts).to_have_text(["approved", "rejected"])
+    review.submit.click()
+    expect(review.chips).to_have_text(["executed", "rejected"])
+
+
+def test_a_decided_call_starts_a_rule_and_a_hidden_one_is_pointed_out_until_it_moves_up(with_rules, root, sign_in):
+    agent = with_rules(LARGE | {"approvals": 1})
+    thread = agent.ask(2000)
+    thread.submit({"action": "reject", "reason": "Never this much."})
+    page = sign_in(root, f"/threads/{thread.id}/")
+    page.locator(".chip summary").first.click()
+    page.get_by_role("link", name="Make a rule from this").click()
+    press(page, "Done")
+    expect(page.get_by_text("This rule never applies")).to_be_visible()
+    page.get_by_role("button", name="Move up").last.click()
+    expect(page.get_by_text("This rule never applies")).to_be_hidden()
+    press(page, "Save the rules")
+    expect(page.get_by_text("The rules are saved")).to_be_visible()
+    made = {"tool": "refund", "when": "args.amount == 2000", "then": "reject", "reason": "Never this much."}
+    assert root.get(f"agents/{agent.slug}/")["rules"] == [{"name": "reject refund"} | made, LARGE | {"approvals": 1}]
+
+
+def test_saving_over_a_colleagues_change_shows_it_first(with_rules, root, sign_in):
+    agent = with_rules(SMALL)
+    page = sign_in(root, f"/agents/{agent.slug}/rules/")
+    press(page, "Remove")
+    expect(page.get_by_text("not saved yet")).to_be_visible()
+    agent.change(LARGE, SMALL)
+    press(page, "Save the rules")
+    expect(page.locator("#conflict")).to_contain_text("large")
+    assert root.get(f"agents/{agent.slug}/")["rules"] == [LARGE, SMALL]
+
+
+def test_a_card_says_whom_it_needs_and_the_inbox_skips_it_for_others(with_rules, console, sign_in):
+    team, finance = unique("team"), unique("finance")
+    outsider = console.client(unique("outsider"), "reviewer", team)
+    agent = with_rules(LARGE | {"groups": [finance]}, reviewer_groups=[team])
+    theirs, own = agent.ask(2000), agent.ask(200)
+    page = sign_in(outsider, f"/threads/{theirs.id}/")
+    expect(ThreadPage(page).card(1)).to_contain_text(re.compile(f"Needs 2 approvals.*{finance}"))
+    expect(ThreadPage(page).button("Approve", 1)).to_be_disabled()
+    page.goto(f"/?agent={agent.slug}")
+    expect(page.get_by_text("For others to approve")).to_have_count(1)
+    page.get_by_role("link", name="Start reviewing").click()
+    page.wait_for_url(re.compile(own.id))
+    page.goto(f"/?agent={agent.slug}&view=history&rule=large")
+    expect(page.locator("main a[href^='/threads/']")).to_have_text([re.compile("2000")])
