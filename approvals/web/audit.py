@@ -12,9 +12,10 @@ from approvals.services.access import Actor
 
 from .base import render, view
 from .display import labels
+from .rules.words import rule_names
 
 _PAGE_SIZE = 50
-_GIST = ("action", "recovery", "code", "tool", "status", "voter", "user", "name")
+_GIST = ("action", "recovery", "code", "tool", "status", "voter", "user", "name", "rule")
 _SUBJECTS = (
     "thread",
     "message",
@@ -26,6 +27,7 @@ _SUBJECTS = (
     "call",
     "finding",
     "agent",
+    "rule",
     "user",
     "token",
 )
@@ -41,6 +43,7 @@ def _dress(form: forms.Form, *, by_call: bool) -> None:
         field.label, field.help_text = labels.get(field.name, field.name.capitalize()), ""
     form.fields["actor_kind"].widget.choices = [("", "Anyone"), *ActorKind.choices]
     form.fields["action"].widget.attrs["list"] = "actions"
+    form.fields["rule"].widget.attrs["list"] = "rules"
     # The console itself writes every `call.ended`, so in the list of calls these filters would choose nothing.
     for name in ("calls", *(("actor", "actor_kind", "token", "action") if by_call else ())):
         form.fields[name].widget = forms.HiddenInput()
@@ -75,6 +78,7 @@ def trail(request: HttpRequest, actor: Actor) -> HttpResponse:
         "by_call": by_call,
         "is_filtered": any(value for name, value in request.GET.items() if name != "calls"),
         "next_page": len(found) > _PAGE_SIZE and found[_PAGE_SIZE - 1].pk,
+        "rules": sorted(rule_names(actor)),
         "actions": sorted({*_SUBJECTS, *(each.action for each in found)}),
     }
     return render(request, "web/audit.html", context, 200 if filters.is_valid() else 400)

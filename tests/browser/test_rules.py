@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.rules.support import LARGE, SMALL
+from tests.rules.support import FROZEN, LARGE, SMALL
 from tests.support.browser import ThreadPage
 from tests.team.support import unique
 
@@ -26,6 +26,9 @@ def test_an_admin_writes_tries_and_saves_a_rule_and_sees_it_decide(with_rules, r
     page.get_by_label("Approve it").check()
     press(page, "Try on past calls")
     expect(page.get_by_label("Value")).to_have_accessible_description(re.compile("Enter a number"))
+    page.get_by_label("Value").fill("1.000")
+    press(page, "Try on past calls")
+    expect(page.get_by_label("Value")).to_have_accessible_description(re.compile("thousands separator. Write 1000"))
     page.get_by_label("Value").fill("50")
     press(page, "Try on past calls")
     expect(page.locator("#trial")).to_contain_text("approved 2, rejected 0, and left 1 to people")
@@ -53,12 +56,22 @@ def test_a_decided_call_starts_a_rule_and_a_hidden_one_is_pointed_out_until_it_m
     page.get_by_role("link", name="Make a rule from this").click()
     press(page, "Done")
     expect(page.get_by_text("This rule never applies")).to_be_visible()
-    page.get_by_role("button", name="Move up").last.click()
+    press(page, "Put this rule before it")
     expect(page.get_by_text("This rule never applies")).to_be_hidden()
     press(page, "Save the rules")
     expect(page.get_by_text("The rules are saved")).to_be_visible()
     made = {"tool": "refund", "when": "args.amount == 2000", "then": "reject", "reason": "Never this much."}
     assert root.get(f"agents/{agent.slug}/")["rules"] == [{"name": "reject refund"} | made, LARGE | {"approvals": 1}]
+
+
+def test_a_rule_that_cannot_match_what_the_agent_sends_is_pointed_out(with_rules, root, sign_in):
+    agent = with_rules(LARGE | {"when": "args.amout > 5"}, FROZEN | {"when": 'args.amount == "13"'})
+    agent.ask(20).rested()
+    page = sign_in(root, f"/agents/{agent.slug}/rules/")
+    expect(page.get_by_text("No recent call has an argument amout")).to_be_visible()
+    expect(page.get_by_text("gives amount as another kind of value, such as 20")).to_be_visible()
+    page.get_by_role("button", name="Move up").last.click()
+    expect(page.locator(".rule-words h3")).to_have_text(["1 frozen", "2 large"])
 
 
 def test_saving_over_a_colleagues_change_shows_it_first(with_rules, root, sign_in):
@@ -68,7 +81,7 @@ def test_saving_over_a_colleagues_change_shows_it_first(with_rules, root, sign_i
     expect(page.get_by_text("not saved yet")).to_be_visible()
     agent.change(LARGE, SMALL)
     press(page, "Save the rules")
-    expect(page.locator("#conflict")).to_contain_text("large")
+    expect(page.locator("#conflict")).to_contain_text("large not like this in yours")
     assert root.get(f"agents/{agent.slug}/")["rules"] == [LARGE, SMALL]
 
 
@@ -79,6 +92,7 @@ def test_a_card_says_whom_it_needs_and_the_inbox_skips_it_for_others(with_rules,
     theirs, own = agent.ask(2000), agent.ask(200)
     page = sign_in(outsider, f"/threads/{theirs.id}/")
     expect(ThreadPage(page).card(1)).to_contain_text(re.compile(f"Needs 2 approvals.*{finance}"))
+    expect(ThreadPage(page).card(1)).to_contain_text("Too few reviewers are in that group")
     expect(ThreadPage(page).button("Approve", 1)).to_be_disabled()
     page.goto(f"/?agent={agent.slug}")
     expect(page.get_by_text("For others to approve")).to_have_count(1)

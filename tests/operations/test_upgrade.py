@@ -37,12 +37,14 @@ def everything(admin):
 
 
 def assert_kept(new, old):
-    """Fields may have been added."""
+    """Fields may have been added to a row, and to a batch's items."""
     for name, rows in old.items():
         assert len(new[name]) == len(rows), name
         for now, before in zip(new[name], rows, strict=True):
-            kept = before.keys() - REWORDED
+            kept = before.keys() - REWORDED - {"items"}
             assert {key: now[key] for key in kept} == {key: before[key] for key in kept}
+            if "items" in before:
+                assert_kept({"items": now["items"]}, {"items": before["items"]})
 
 
 def test_data_and_backups_open_whole_and_every_kind_of_thread_goes_on(tmp_path, scripted, old_command):

@@ -42,6 +42,7 @@ def test_check_prints_the_changes_without_secrets_and_stores_nothing(apply):
     assert all(
         each in printed for each in ("support: new", "required_approvals: 1 -> 2", "rule added", "Authorization")
     )
+    assert "new group, with no members: finance" in printed
     assert ("s3cret" in printed, Agent.objects.count(), AuditEntry.objects.count()) == (False, 0, 0)
 
 
@@ -70,6 +71,8 @@ def test_what_is_left_out_goes_back_to_its_default_but_for_headers_and_other_age
         ("required_approvals", "required_aprovals", "agents.support.required_aprovals: Unknown field"),
         ("[[agents.support.rules]]", "[[rules]]", "'rules' belongs to no agent"),
         ('"approve"', "approve", "not valid TOML.*line 10"),
+        ("[[agents.support.rules]]", "[agents.support.rules]", "double brackets"),
+        ("9/billing", "9/${PATH}", "agents.billing.url: Only headers take variables"),
         ("= 2", "= 2026-01-01", "agents.support.required_approvals"),
         ('"small"', "2026-01-01", "agents.support"),
     ],

@@ -148,6 +148,38 @@ def test_a_rules_deadline_cancels_the_call(with_rules):
     assert thread.chips == [(2000, "expired")]
 
 
+def test_the_agent_is_told_once_the_rest_of_what_rules_decided_has_expired(with_rules):
+    thread = with_rules(LARGE | {"deadline_seconds": 1}, SMALL).ask(20, 2000)
+    thread.wait_for_runs(2)
+    assert thread.chips == [(20, "executed"), (2000, "expired")]
+
+
+def test_no_rule_approves_a_call_that_has_just_expired(play):
+    rules = [LARGE | {"when": "args.amount == 20", "deadline_seconds": 3}]
+    thread, _ = play(refunds(20), refunds(20), rules=rules)
+    thread.client.ok("PATCH", f"agents/{thread.now()['agent']}/", {"rules": [SMALL]})
+    thread.wait_for_runs(2)
+    assert decisions(thread) == [("small", None)]
+
+
+def test_an_edit_that_one_rule_cannot_read_still_meets_the_later_ones(with_rules, root):
+    thread = with_rules(SMALL, FROZEN | {"when": "has(args.account) && args.account == 'A-17'"}).ask(200)
+    edit = {"action": "approve", "edited_arguments": {"amount": "5", "account": "A-17"}}
+    assert root.refusal("PUT", f"items/{thread.batch['items'][0]['id']}/vote/", edit) == (403, "forbidden_by_rule")
+
+
+def test_each_change_of_a_rule_is_in_the_trail_under_its_name(with_rules, root):
+    agent = with_rules(SMALL)
+    agent.change(wider := SMALL | {"when": "args.amount < 99"})
+    agent.change()
+    entries = sorted(root.all(f"audit/?agent={agent.slug}&rule=small"), key=lambda each: each["at"])
+    assert [(each["action"], each["data"]["before"], each["data"]["after"]) for each in entries] == [
+        ("rule.added", None, SMALL),
+        ("rule.changed", SMALL, wider),
+        ("rule.removed", wider, None),
+    ]
+
+
 @pytest.mark.parametrize(
     ("rule", "attr", "words"),
     [
@@ -155,6 +187,8 @@ def test_a_rules_deadline_cancels_the_call(with_rules):
         (SMALL | {"when": "args.a = 5"}, "rules.1.when", "write =="),
         (SMALL | {"when": "args.a == \u201cx\u201d"}, "rules.1.when", "straight quotes"),
         (SMALL | {"when": "args.a.matches('(')"}, "rules.1.when", "regular expression"),
+        (SMALL | {"when": "args.a.matches(args.b)"}, "rules.1.when", "in quotes"),
+        (SMALL | {"when": r"args.a.matches(r'(\w{20}){9}')"}, "rules.1.when", "too long"),
         (SMALL | {"when": "true && " * 200 + "true"}, "rules.1.when", "1,000 characters"),
         (SMALL | {"approvals": 2}, "rules.1.approvals", "only for"),
         (SMALL | {"wen": "false"}, "rules.1.wen", "no such field"),

@@ -109,7 +109,8 @@ def reopened(conversation: Conversation, items: Sequence[Item]) -> list[Item]:
         call.uncover()
     for earlier in _calls(conversation, items):
         call = conversation.add_occurrence(earlier, earlier.call_id, earlier.run_number)
-        call.argument_sources, call.evidence = earlier.argument_sources, earlier.signs(Sign.ANNOUNCED, Sign.ASKED)
+        call.argument_sources = earlier.argument_sources
+        call.evidence = earlier.signs(Sign.ANNOUNCED, Sign.ASKED, Sign.CHANGED, Sign.GARBLED)
         call.move(CallStatus.WAITING)
         occurrences[earlier.number] = call.number
     return [

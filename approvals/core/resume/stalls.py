@@ -79,18 +79,18 @@ OFFERS: dict[str, Offer] = {
         Recovery.REASK,
         RunKind.RELEASE,
         "Reject the whole batch, which frees the thread, then ask the agent to make the approved calls again. "
-        "Each approval carries over once, to the same tool and arguments. Anything else waits for people.",
+        "Each approval carries over once, to the same tool and arguments. Anything else needs a new decision.",
     ),
     Stall.FORGOTTEN: Offer(
         Recovery.REASK,
         RunKind.FOLLOW_UP,
-        "Ask the agent again, in a new message. No approval carries over: whatever it proposes waits for people.",
+        "Ask the agent again, in a new message. No approval carries over: whatever it proposes needs a new decision.",
     ),
     Stall.DROPPED: Offer(
         Recovery.REASK,
         RunKind.FOLLOW_UP,
         "Ask the agent, in a new message, to make the calls that did not run. "
-        "Each approval carries over once, to the same tool and arguments. Anything else waits for people.",
+        "Each approval carries over once, to the same tool and arguments. Anything else needs a new decision.",
     ),
     Stall.INVALID: Offer(
         Recovery.REOPEN, None, "Open a new batch with the same items, for a corrected answer. Nothing is sent."

@@ -4,11 +4,11 @@ import json
 import operator
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-from ..values import readable, same
-from .rule import Rule, Then
+from ..values import Json, readable, same
 
 # By operator: its words, and its CEL.
 OPERATORS = {
@@ -25,6 +25,7 @@ OPERATORS = {
     "has": ("is given", "has({})"),
 }
 BOUNDS = {"<=": operator.le, "<": operator.lt, ">=": operator.ge, ">": operator.gt}
+_OPPOSITES = {"<=": ">", "<": ">=", ">=": "<", ">": "<=", "==": "!=", "!=": "=="}
 
 _KEYWORDS = re.compile(
     "true|false|null|in|as|break|const|continue|else|for|function|if|import|let|loop|package|namespace|return|var|"
@@ -52,8 +53,15 @@ class Comparison:
     @property
     def typed_value(self) -> str:
         """As a person would type it."""
-        values = self.value if isinstance(self.value, list) else [] if self.value is None else [self.value]
-        return ", ".join(each if isinstance(each, str) else readable(each) for each in values)
+        return ", ".join(map(_as_typed, self.values))
+
+    @property
+    def values(self) -> list[Any]:
+        return self.value if isinstance(self.value, list) else [] if self.value is None else [self.value]
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        return _keys_of(self.path)
 
     def __str__(self) -> str:
         return f"{label_of(self.path)} {OPERATORS[self.operator][0]} {self.typed_value}".strip()
@@ -72,6 +80,37 @@ class Comparison:
             or (self.operator + "=" == other.operator and self.value == other.value)
         )
 
+    def excludes(self, other: "Comparison") -> bool:
+        """Whether the other plainly fails wherever this one holds."""
+        if self.path == other.path and {self.operator, other.operator} <= {"==", "in"}:
+            return not any(mine == theirs for mine in self.values for theirs in other.values)
+        return other.operator in _OPPOSITES and self.implies(replace(other, operator=_OPPOSITES[other.operator]))
+
+    def expects(self, value: Any) -> bool:
+        """Whether the value is of a kind that this compares it with."""
+        return not self.values or any(_kind(value) is _kind(each) for each in self.values)
+
+    def is_misled_by(self, arguments: Json) -> bool:
+        """To CEL the text "17" is simply not 17, though a tool may well take one for the other."""
+        if self.operator not in ("==", "!=", "in") or self.path == "requester":
+            return False
+        value: Any = arguments
+        for key in self._keys:
+            if not isinstance(value, dict) or key not in value:
+                return False
+            value = value[key]
+        return self.operator == "!=" if value is None else not self.expects(value)
+
+
+def _as_typed(value: Any) -> str:
+    """Text is in quotes only where it could be taken for something else."""
+    is_plain = isinstance(value, str) and not re.fullmatch(r"(?is)true|false|[-+\d.]*|\s.*|.*\s|.*,.*", value)
+    return value if is_plain else f'"{value}"' if isinstance(value, str) else readable(value)
+
+
+def _kind(value: Any) -> type:
+    return float if is_number(value) else type(value)
+
 
 def is_number(value: Any) -> bool:
     return type(value) in (int, float)
@@ -84,6 +123,11 @@ def label_of(path: str) -> str:
 def path_of(label: str) -> str:
     """From a name as a person types it, with dots between an argument and those inside it."""
     return "args" + "".join(_step(key.strip()) for key in label.removeprefix("args.").split("."))
+
+
+def _keys_of(path: str) -> list[str]:
+    """Raises `ValueError` for a key with an escape that only CEL knows."""
+    return [name or json.loads(text) for name, text in re.findall(rf"\.({_NAME})|\[({_TEXT})\]", path)]
 
 
 def _step(key: str) -> str:
@@ -114,6 +158,7 @@ def read_condition(text: str) -> list[Comparison] | None:
         name, match = first
         literal = re.sub(f"{_TEXT}|'[^']*'", _double_quoted, match.groupdict().get("value", "null"))
         try:
+            _keys_of(match["path"])
             found.append(Comparison(match["path"], name, json.loads(literal)))
         except ValueError:
             return None
@@ -123,17 +168,3 @@ def read_condition(text: str) -> list[Comparison] | None:
 
 def _double_quoted(text: re.Match[str]) -> str:
     return json.dumps(text[0][1:-1]) if text[0].startswith("'") else text[0]
-
-
-def hidden_by(rule: Rule, earlier: Sequence[Rule]) -> Rule | None:
-    """The earlier rule that plainly matches every call that this one does, if there is one."""
-    tool, own = rule.text.get("tool", "*"), read_condition(rule.text.get("when", "")) or []
-    for each in earlier:
-        is_one_tool = not set(tool) & set("*?[")
-        covers = each.text.get("tool", "*") in ("*", tool) or (is_one_tool and each.covers(tool))
-        theirs = read_condition(each.text.get("when", ""))
-        implied = theirs is not None and all(any(mine.implies(wider) for mine in own) for wider in theirs)
-        takes_the_overflow = "limit" in each.text and rule.then == Then.REVIEW
-        if covers and (implied or each.text.get("when") == rule.text.get("when")) and not takes_the_overflow:
-            return each
-    return None

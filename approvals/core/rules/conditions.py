@@ -1,5 +1,6 @@
 """A rule's condition, in CEL: checking it when it is saved, and evaluating it within a bound."""
 
+import math
 import re
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -14,12 +15,13 @@ LONGEST = 1000
 VARIABLES = ("tool", "args", "requester")
 # One call may cost this much over all rules. A step is about a tenth of a microsecond.
 MOST_STEPS = 500_000
+OF_ANOTHER_KIND = "an argument is of another kind than it expects, such as text for a number"
 
 _TYPES = {"int", "uint", "double", "string", "bytes", "bool", "list", "map", "null_type", "type"}
 _FUNCTIONS = {"size", "contains", "startsWith", "endsWith", "matches", "timestamp", "duration", *_TYPES}
 _TEXT = r"""r?(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
 _LOOP = re.compile(r"\.\s*(all|exists|exists_one|existsOne|map|filter)\s*\(\s*(\w+)")
-_PATTERN_STEPS = 100  # the library compiles a pattern each time that it is used
+_PATTERN = re.compile(rf"\.\s*matches\s*\(\s*({_TEXT})\s*\)")
 _HINTS = {
     "[\u2018\u2019\u201c\u201d]": "Use straight quotes.",
     "[\u00a0\u202f\u200b]": "It has a non-breaking or invisible space.",
@@ -36,7 +38,8 @@ class Subject:
     """A call that conditions are evaluated on. It keeps count of what they have cost."""
 
     def __init__(self, tool: str, arguments: Json, requester: str) -> None:
-        self._variables, self.steps = {"tool": tool, "args": arguments, "requester": requester}, 0
+        self._variables = {"tool": tool, "args": arguments, "requester": requester}
+        self.arguments, self.steps = arguments, 0
         values = list(walk(arguments))
         self.size = sum(1 + len(each) // 50 if isinstance(each, str) else 1 for each in values)
         self.longest = max(len(each) for each in values if isinstance(each, dict | list))
@@ -52,14 +55,14 @@ class Subject:
 class Condition:
     program: "cel.Program"
     loops: int
-    patterns: int
+    pattern_steps: int
     longest_literal: int
 
     def holds(self, subject: Subject) -> bool:
         """Raises `Unknown`."""
         # Nothing can interrupt an evaluation, so its cost is judged beforehand. Each turn of a loop may read it all.
         turns = max(subject.longest, self.longest_literal) ** self.loops
-        subject.steps += (subject.size + self.patterns * _PATTERN_STEPS) * turns
+        subject.steps += (subject.size + self.pattern_steps) * turns
         if subject.steps > MOST_STEPS:
             raise Unknown("the arguments are too large to check")
         try:
@@ -67,7 +70,7 @@ class Condition:
         except KeyError as error:
             raise Unknown(f"the call has no argument {str(error)[:60]}") from None
         except TypeError:
-            raise Unknown("an argument is of another kind than it expects, such as text for a number") from None
+            raise Unknown(OF_ANOTHER_KIND) from None
         except Exception as error:
             raise Unknown(f"it failed with {type(error).__name__}") from None
         if not isinstance(value, bool):
@@ -99,11 +102,21 @@ def compiled(text: str) -> Condition:
     named = {name for name in program.functions() if name[0].isalpha() and not name.startswith("get")}
     if unknown := named - _FUNCTIONS:
         raise ValueError(f"There is no function {min(unknown)}.")
-    for pattern in re.findall(rf"\.matches\(\s*({_TEXT})\s*\)", text):
+    patterns = _PATTERN.findall(text)
+    if len(re.findall(r"\bmatches\s*\(", code)) > len(patterns):
+        raise ValueError('Write a pattern in quotes, as in args.name.matches("^a"). It cannot come from the call.')
+    if (pattern_steps := sum(map(_steps_to_compile, patterns))) > MOST_STEPS:
+        raise ValueError("The patterns would take too long. Write [A-Za-z0-9_] for \\w, or repeat less.")
+    for pattern in patterns:
         try:
             cel.evaluate(f"''.matches({pattern})")
         except (RuntimeError, ValueError):
             raise ValueError(f"The pattern {pattern[:60]} is not a regular expression, or is too large.") from None
-    return Condition(
-        program, len(loops), code.count("matches"), code.count(",") + 1 if "[" in code or "{" in code else 1
-    )
+    return Condition(program, len(loops), pattern_steps, code.count(",") + 1 if "[" in code or "{" in code else 1)
+
+
+def _steps_to_compile(pattern: str) -> int:
+    """The library compiles a pattern each time that it is used. A class of all scripts' letters costs the most."""
+    counts = [int(count) for count in re.findall(r"(\d{1,9})\s*,?\s*\}", pattern)]
+    repeats = math.prod(counts) if re.search(r"[)}]\s*\{", pattern) else max(counts, default=1)
+    return 100 + max(repeats, 1) * (10 * len(pattern) + 5000 * len(re.findall(r"\\[wWpP]", pattern)))

@@ -23,8 +23,8 @@ def why_not_again(conversation: Conversation, turn_items: Sequence[Item], asked:
         for item in turn_items
         if (said := item.decision)
         and (said.says_no or said.edited_arguments is not None)
-        and said.action != Action.EXPIRE
-        and not all(map(is_a_rule, said.by))
+        # An expiry takes the place of every vote, so it may hide a person's no.
+        and (said.action == Action.EXPIRE or not all(map(is_a_rule, said.by)))
     }
     found = {}
     for item in asked:
@@ -32,7 +32,7 @@ def why_not_again(conversation: Conversation, turn_items: Sequence[Item], asked:
         if key in ran or any(call.has(Sign.ASKED_TOO_LATE) for call in own):
             found[item.id] = ALREADY_RAN
         elif key in overruled:
-            found[item.id] = "a person has just refused or changed the same call"
+            found[item.id] = "the same call has just been refused, changed or left to expire"
         elif any(call.has(Sign.ASKED_AGAIN) for call in own):
             found[item.id] = "the agent has asked about this call before"
     return found

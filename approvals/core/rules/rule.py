@@ -1,6 +1,6 @@
 """One rule, and reading a list of them as an admin wrote it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from fnmatch import fnmatchcase
@@ -9,6 +9,7 @@ from typing import Any
 
 from ..values import Json, digest, storable
 from . import conditions
+from .comparisons import Comparison, as_condition, read_condition
 
 MOST_RULES = 100
 LONGEST_NAME = 60
@@ -42,6 +43,21 @@ class Rule:
     @cached_property
     def condition(self) -> conditions.Condition | None:
         return conditions.compiled(self.text["when"]) if "when" in self.text else None
+
+    @cached_property
+    def comparisons(self) -> list[Comparison] | None:
+        """None if the condition is anything more than comparisons that must all hold."""
+        return read_condition(self.text.get("when", ""))
+
+    def holds(self, subject: conditions.Subject) -> bool:
+        """Raises `conditions.Unknown`."""
+        comparisons = self.comparisons or []
+        if misled := [each for each in comparisons if each.is_misled_by(subject.arguments)]:
+            others = (as_condition([each]) for each in comparisons if each not in misled)
+            if not all(conditions.compiled(each).holds(subject) for each in others if len(each) <= conditions.LONGEST):
+                return False
+            raise conditions.Unknown(conditions.OF_ANOTHER_KIND)
+        return self.condition is None or self.condition.holds(subject)
 
     def covers(self, tool: str) -> bool:
         return "tool" not in self.text or fnmatchcase(tool, self.text["tool"])
@@ -106,6 +122,12 @@ _FIELDS: dict[str, tuple[Callable[[Any], str], Then | None]] = {
 def fields_of(then: str) -> list[str]:
     """The fields that a rule with this outcome may have."""
     return [name for name, (_, only_with) in _FIELDS.items() if only_with in (None, then)]
+
+
+def changes(before: Sequence[Json], after: Sequence[Json]) -> Iterator[tuple[str, Json | None, Json | None]]:
+    """Each rule that was removed, added or changed: its name, and its text before and after."""
+    old, new = ({rule["name"]: rule for rule in each} for each in (before, after))
+    return ((name, old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name))
 
 
 def tidied(rules: Any) -> Any:

@@ -1,6 +1,7 @@
 """What an agent's rules make of one call. In doubt, it goes to people."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from ..calls import sources_disagree
@@ -45,6 +46,7 @@ class Ruling:
     needs: Needs = field(default_factory=Needs)
     doubt: str = ""  # why the rules cannot say, as the end of a sentence
     failed: Rule | None = None  # the rule whose condition could not be evaluated
+    would_reject: Rule | None = None  # a rule after that one, which does match
 
     @property
     def then(self) -> str:
@@ -72,6 +74,8 @@ def rule_on(rules: Sequence[Rule], tool: str, arguments: Json | str, requester: 
     An approving rule may be unable to vote, so the search goes on after it for the `review` that then applies.
     """
     covering = [rule for rule in rules if rule.covers(tool)]
+    if not tool and isinstance(arguments, dict):
+        arguments = "the agent did not name the tool"
     if isinstance(arguments, str):
         if covering and covering[0].then == Then.REJECT and covering[0].condition is None:
             return Ruling(decides=covering[0])
@@ -81,17 +85,27 @@ def rule_on(rules: Sequence[Rule], tool: str, arguments: Json | str, requester: 
         if approves and rule.then != Then.REVIEW:
             continue
         try:
-            if rule.condition and not rule.condition.holds(subject):
+            if not rule.holds(subject):
                 continue
         except Unknown as error:
             doubt = _in_doubt(covering, f"the rule “{rule.name}” could not be checked: {error}")
-            return replace(doubt, decides=approves, doubt="") if approves else replace(doubt, failed=rule)
+            if approves:
+                return replace(doubt, decides=approves, doubt="")
+            return replace(doubt, failed=rule, would_reject=_rejecting(covering[covering.index(rule) + 1 :], subject))
         if rule.then == Then.REJECT:
             return Ruling(decides=rule)
         if rule.then == Then.REVIEW:
             return Ruling(approves, rule, Needs.of(rule))
         approves = rule
     return Ruling(decides=approves)
+
+
+def _rejecting(rules: Sequence[Rule], subject: Subject) -> Rule | None:
+    for rule in rules:
+        with suppress(Unknown):
+            if rule.then == Then.REJECT and rule.holds(subject):
+                return rule
+    return None
 
 
 def _in_doubt(rules: Sequence[Rule], why: str) -> Ruling:

@@ -5,11 +5,13 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
+from django.contrib.auth.models import Group
 from django.core.management.base import CommandError, CommandParser
 from django.db import transaction
 from drf_standardized_errors.formatter import flatten_errors
 
 from approvals.api.serializers import AgentSerializer
+from approvals.core.rules import rule
 from approvals.core.values import Json, dumps
 from approvals.management.base import ServiceCommand
 from approvals.models import Agent
@@ -32,6 +34,7 @@ class Command(ServiceCommand):
     def act(self, *, file: Path, check: bool, **_: Any) -> str:
         tables, changes, errors = _read(file), [], []
         with transaction.atomic():
+            groups = list(Group.objects.values_list("pk", flat=True))
             for slug, table in sorted(tables.items()):
                 try:
                     changes += _apply(slug, table)
@@ -39,6 +42,7 @@ class Command(ServiceCommand):
                     for each in error.errors:
                         errors.append(ApplicationError(each.code, each.detail, _place(slug, each.attr)))
             raise_all(errors)
+            changes += [f"new group, with no members: {each.name}" for each in Group.objects.exclude(pk__in=groups)]
             transaction.set_rollback(check)
         if not changes:
             return "The agents are already as the file says."
@@ -66,6 +70,12 @@ def _apply(slug: str, table: Json) -> list[str]:
     """Returns a line for each change."""
     if table.get("slug", slug) != slug:
         raise ApplicationError("invalid", "The table's name is the slug. Leave this out.", "slug")
+    if isinstance(table.get("rules"), dict):
+        raise ApplicationError("invalid", f"Start each rule with [[agents.{slug}.rules]], in double brackets.", "rules")
+    if "${" in str(table.get("url")):
+        raise ApplicationError(
+            "invalid", "Only headers take variables. The address is shown, so it holds no secret.", "url"
+        )
     agent = Agent.objects.select_for_update(no_key=True).filter(slug=slug).first()
     body = AgentSerializer(agent, data={**table, "slug": slug})
     if not body.is_valid():
@@ -100,13 +110,10 @@ def _differences(before: Json, after: Json) -> Iterator[str]:
     for name, value in after.items():
         if name not in ("slug", "rules") and value != before[name]:
             yield f"{name}: {dumps(before[name])} -> {dumps(value)}"
-    old, new = ({rule["name"]: rule for rule in each["rules"]} for each in (before, after))
-    yield from (f"rule removed: {dumps(rule)}" for name, rule in old.items() if name not in new)
-    for name, rule in new.items():
-        if name not in old:
-            yield f"rule added: {dumps(rule)}"
-        elif rule != old[name]:
-            yield f"rule changed: {dumps(old[name])} -> {dumps(rule)}"
+    for _, was, now in rule.changes(before["rules"], after["rules"]):
+        what = "changed" if was and now else "added" if now else "removed"
+        yield f"rule {what}: {' -> '.join(dumps(each) for each in (was, now) if each)}"
+    old, new = (dict.fromkeys(text["name"] for text in each["rules"]) for each in (before, after))
     if list(new) != [name for name in old | new if name in new]:
         yield f"order of the rules: {', '.join(new)}"
 

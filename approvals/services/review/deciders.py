@@ -1,6 +1,6 @@
 """Who must decide an item. The tally, the vote, the cards and the inbox all ask here."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -10,7 +10,7 @@ from approvals.core.values import Json
 from approvals.models import Agent, Item, Turn, User
 
 from ..access import Rights
-from .rulings import BatchRules, ItemRuling
+from .rulings import BatchRules, ItemRuling, load_calls_of_stale
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,7 @@ def who_must_decide(items: Collection[Item]) -> dict[Item, Deciders]:
 
     Where self-approval is off, it bars whoever began the thread and whoever sent the message that led to the batch.
     """
+    load_calls_of_stale(items)
     rules = {batch: BatchRules(batch) for batch in {item.batch for item in items}}
     strict = {batch for batch in rules if not batch.thread.agent.allow_self_approval}
     turns = Turn.objects.filter(
@@ -89,3 +90,11 @@ def who_must_decide(items: Collection[Item]) -> dict[Item, Deciders]:
         return Deciders(item, rules[batch], rules[batch].current(item), frozenset(barred), members)
 
     return {item: deciders(item) for item in items}
+
+
+def able_to_approve(agent: Agent, groups: Sequence[Sequence[str]]) -> set[int]:
+    """The ids of the agent's reviewers who are in a group of each list."""
+    users = User.objects.all()
+    for names in groups:
+        users = users.filter(groups__name__in=names)
+    return {user.pk for user, rights in Rights.of_users(users.distinct()).items() if rights.reviews(agent)}

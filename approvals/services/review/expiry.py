@@ -5,7 +5,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from approvals.core.outcome.findings import loop_stopped
-from approvals.core.votes import EXPIRED
+from approvals.core.votes import EXPIRED, is_a_rule
 from approvals.models import CONSOLE, Batch, BatchStatus
 
 from .. import audit
@@ -25,7 +25,7 @@ def due() -> list[tuple[UUID, UUID]]:
 
 
 def expire(thread_id: UUID, batch_id: UUID) -> None:
-    """Mark the items that are due as expired, and submit the batch if all of them are."""
+    """Mark the items that are due as expired, and submit the batch if rules have decided any others."""
     with lock_thread(thread_id) as thread:
         now = timezone.now()
         batch = thread.batches.filter(pk=batch_id, status=BatchStatus.OPEN, next_expiry__lte=now).first()
@@ -40,13 +40,13 @@ def expire(thread_id: UUID, batch_id: UUID) -> None:
             (item.expires_at for item in items if item.expires_at and item.expires_at > now), default=None
         )
         batch.save_new_version()
-        if not all(item.has_expired(now) for item in items):
+        if not all(item.has_expired(now) or (item.decided and any(map(is_a_rule, item.decided.by))) for item in items):
             return
         # The console also submits batches that rules decided, or whose approvals were carried over.
         cancelled = thread.batches.filter(turn=batch.turn, submitted_by=CONSOLE, by_rules=False).exclude(
             items__carried_from__isnull=False
         )
         if cancelled.count() < _CANCELS_PER_TURN:
-            submit.queue_resume(THE_CONSOLE, batch, items)
+            submit.queue_if_possible(batch, items)
         else:
             findings.raise_new(thread, batch.run_id, batch, [loop_stopped(_CANCELS_PER_TURN, f"batch-{batch.number}")])

@@ -18,7 +18,7 @@ from .. import audit
 from ..access import Actor
 from ..threads import store
 from .descriptions import describe
-from .rulings import STORED_FIELDS, BatchRules, ItemRuling
+from .rulings import STORED_FIELDS, BatchRules, ItemRuling, load_calls_of_stale
 
 
 def reject(items: Iterable[Item]) -> None:
@@ -64,6 +64,7 @@ def _approvals_left(agent: Agent, rules: Iterable[Rule]) -> dict[str, int]:
 
 def catch_up(items: Sequence[Item]) -> list[Item]:
     """Apply a change of the rules to one open batch's items. Returns those that had not met it yet."""
+    load_calls_of_stale(items)
     rules = BatchRules(batch := items[0].batch) if items else None
     if rules is None or not (stale := {item: rules.current(item) for item in items if not rules.is_current(item)}):
         return []

@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 
+from django.db.models import Prefetch, prefetch_related_objects
+
 from approvals.core.calls import Sign
 from approvals.core.items import Kind
 from approvals.core.rules.rule import Rule, Then
 from approvals.core.rules.ruling import Needs, Ruling, read_arguments, rule_on
 from approvals.core.values import Json, dumps
-from approvals.models import Batch, Item
+from approvals.models import Batch, Item, ToolCall
 
 _SECONDS_FOR_A_BATCH = 1  # this runs under the thread's lock
 
@@ -60,11 +62,12 @@ class BatchRules:
         # Two lists of groups could have no member in common, so new groups replace the old.
         needs = replace(before.needs, groups=[] if now.needs.groups else before.needs.groups).also(now.needs)
         is_same_rule = bool(now.decided_by) and now.decided_by == before.decided_by
+        reviewed_by = before.rule if before.then == Then.REVIEW else ""
         if is_same_rule and before.why_people:
             return replace(now, needs=needs, why_people=before.why_people, rule=before.rule)
         if now.then == Then.APPROVE and not is_same_rule:
-            return replace(now, needs=needs, why_people="the rules were changed while it waited")
-        return replace(now, needs=needs, rule=now.rule or (before.rule if before.then == Then.REVIEW else ""))
+            return replace(now, needs=needs, why_people="the rules were changed while it waited", rule=reviewed_by)
+        return replace(now, needs=needs, rule=now.rule or reviewed_by)
 
     def first(self, item: Item) -> ItemRuling:
         if item.kind == Kind.QUESTION and not item.tool:
@@ -72,20 +75,22 @@ class BatchRules:
         ruling = self._rule_on(item.tool, self._doubt(item) or read_arguments(item.argument_sources))
         if item.kind == Kind.QUESTION and ruling.decides:
             ruling = rule_on(_reviews(self.agent.checked_rules), item.tool, "it is a question", "")
-        named = ruling.decides or ruling.reviews
+        named, later = ruling.decides or ruling.reviews, ruling.would_reject
         return ItemRuling(
             then=ruling.then,
             decided_by=ruling.decides.digest if ruling.decides else "",
             needs=ruling.needs,
             deadline_seconds=ruling.reviews.text.get("deadline_seconds") if ruling.reviews else None,
-            why_people=ruling.doubt,
+            why_people=f"{ruling.doubt}. The later rule “{later.name}” would reject it" if later else ruling.doubt,
             rule=named.name if named else "",
         )
 
     def on_edit(self, item: Item, arguments: Json) -> Ruling:
         if not self.agent.checked_rules:
             return Ruling()
-        return rule_on(self.agent.checked_rules, item.tool, read_arguments({"edit": dumps(arguments)}), self._requester)
+        ruling = self._rule_on(item.tool, read_arguments({"edit": dumps(arguments)}))
+        # Otherwise an edit that one rule cannot read would get past every rule after it.
+        return replace(ruling, decides=ruling.would_reject) if ruling.would_reject else ruling
 
     @property
     def _requester(self) -> str:
@@ -94,11 +99,20 @@ class BatchRules:
     def _doubt(self, item: Item) -> str:
         if item.tool_call and item.tool_call.has(Sign.CHANGED, Sign.GARBLED):
             return "the agent described it in more than one way"
-        self._stop_at = self._stop_at or time.thread_time() + _SECONDS_FOR_A_BATCH
+        if not self._stop_at:
+            for rule in self.agent.checked_rules:
+                _ = rule.condition  # a process compiles each only once, which is no cost of this batch
+            self._stop_at = time.thread_time() + _SECONDS_FOR_A_BATCH
         return "checking the rules on this batch took too long" if time.thread_time() > self._stop_at else ""
 
     def _rule_on(self, tool: str, arguments: Json | str) -> Ruling:
         return rule_on(self.agent.checked_rules, tool, arguments, self._requester)
+
+
+def load_calls_of_stale(items: Iterable[Item]) -> None:
+    """Read, in one query, the calls of the items that have yet to meet a change of the rules."""
+    stale = [item for item in items if item.rules_digest != item.batch.thread.agent.rules_digest]
+    prefetch_related_objects(stale, Prefetch("tool_call", ToolCall.objects.only("evidence")))
 
 
 def _reviews(rules: Iterable[Rule]) -> list[Rule]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from django.db import transaction
 from django.utils import timezone
 
 from approvals.core import dialects
@@ -14,7 +15,7 @@ from approvals.core.votes import Action, Decision
 from approvals.models import Batch, BatchStatus, Item
 
 from .. import access, audit
-from ..access import Actor
+from ..access import THE_CONSOLE, Actor
 from ..errors import ApplicationError, Conflict
 from ..runs import queue
 from ..threads import findings, store
@@ -74,6 +75,15 @@ def _require_unchanged_decisions(changed: Sequence[Item], cast: Mapping[Item, De
                 how = "has expired" if expired else f"has a vote to {decision.action} by {', '.join(decision.by)}"
                 detail = f"Item {item.position + 1} {how}, so it would not go out as you sent it."
                 raise Conflict("conflicting_decision", detail)
+
+
+def queue_if_possible(batch: Batch, items: Sequence[Item]) -> None:
+    """Submit as the console. If the agent cannot take these answers together, the batch stays open for people."""
+    try:
+        with transaction.atomic():
+            queue_resume(THE_CONSOLE, batch, items)
+    except Conflict:
+        batch.refresh_from_db()
 
 
 def queue_resume(actor: Actor, batch: Batch, items: Sequence[Item]) -> None:

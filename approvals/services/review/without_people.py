@@ -1,7 +1,5 @@
 """Deciding a batch that has just opened, as far as carried approvals and rules can, and submitting it if they can."""
 
-from django.db import transaction
-
 from approvals.core import dialects
 from approvals.core.conversation import Conversation
 from approvals.core.outcome.findings import rules_stopped
@@ -10,8 +8,6 @@ from approvals.core.runs import RunKind
 from approvals.core.votes import Action, is_a_rule
 from approvals.models import Batch, Run
 
-from ..access import THE_CONSOLE
-from ..errors import Conflict
 from ..threads import findings, store
 from . import rule_votes, submit, tally
 from .carry_over import carry_over
@@ -44,8 +40,4 @@ def decide(batch: Batch, run: Run, conversation: Conversation) -> None:
         findings.raise_new(thread, run.pk, batch, [rules_stopped(submits, f"batch-{batch.number}", repeats=False)])
         return
     batch.by_rules = by_rules
-    try:
-        with transaction.atomic():
-            submit.queue_resume(THE_CONSOLE, batch, items)
-    except Conflict:  # the agent cannot take these answers together, so the batch stays open
-        batch.refresh_from_db()
+    submit.queue_if_possible(batch, items)

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.dispatch import receiver
 
 from approvals.core.values import Json
-from approvals.models import AuditEntry, ReviewerGroup, Role, User
+from approvals.models import Agent, AuditEntry, ReviewerGroup, Role, User
 from approvals.models.accounts import superuser_created
 
 from .. import access, audit
@@ -131,6 +131,8 @@ def save_group(*, actor: Actor, group: Group, members: Iterable[User] | None = N
     lock_admins()
     stored = Group.objects.select_for_update(no_key=True).filter(pk=group.pk).first()
     before = _members(stored) if stored else set()
+    if stored and stored.name != group.name:
+        _refuse_if_a_rule_names(stored)
     with as_application_error():
         group.full_clean()
     group.save()
@@ -161,8 +163,16 @@ def delete_group(*, actor: Actor, group: Group) -> None:
     access.require_admin(actor)
     if ReviewerGroup.objects.filter(group=group).exists():
         raise Conflict("group_in_use", "This group reviews an agent. Take it off the agent first.")
+    _refuse_if_a_rule_names(group)
     audit.record(actor, "group.deleted", group=group.name, removed=sorted(_members(group)))
     group.delete()
+
+
+def _refuse_if_a_rule_names(group: Group) -> None:
+    """A rule knows a group by its name, so without that name nobody could approve the rule's calls."""
+    for slug, rules in Agent.objects.values_list("slug", "rules"):
+        if rule := next((each["name"] for each in rules if group.name in each.get("groups", ())), None):
+            raise Conflict("group_in_use", f"The rule “{rule}” of {slug} names this group. Change that rule first.")
 
 
 def _members(group: Group) -> set[str]:

@@ -74,6 +74,9 @@ def save_agent(
     if headers is not None:
         changes["headers"] = sorted(headers)  # never their values
     audit.record(actor, "agent.changed" if before else "agent.registered", agent=agent.slug, changes=changes)
+    for name, old, new in rule.changes(before.get("rules", []), agent.rules):
+        action = "rule.changed" if old and new else "rule.added" if new else "rule.removed"
+        audit.record(actor, action, agent=agent.slug, rule=name, before=old, after=new)
     return agent
 
 

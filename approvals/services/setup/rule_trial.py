@@ -96,6 +96,6 @@ def _count(trial: Trial, item: Item, ruling: Ruling, decides: Rule | None) -> No
     said = item.decided
     if said is None or all(map(is_a_rule, said.by)):  # an expiry is by nobody
         return
-    did = "edited" if said.edited_arguments is not None else "approved" if said.action == Action.APPROVE else "refused"
-    if did != ("approved" if approves else "refused"):
+    did = "edited" if said.edited_arguments is not None else "approved" if said.action == Action.APPROVE else "rejected"
+    if did != ("approved" if approves else "rejected"):
         trial.disagreements.append(TriedItem(item, decides.name, decides.then, f"people {did} it"))

@@ -108,4 +108,4 @@ def duration(seconds: int) -> str:
 def from_whom(needs: Needs) -> str:
     """To follow a number of approvals."""
     groups = " and also in ".join(" or ".join(each) for each in needs.groups)
-    return f" from people in {groups}" * bool(groups) + ", given in person and not by a script" * needs.people_only
+    return f" from people in {groups}" * bool(groups) + ", and not from a script" * needs.people_only

@@ -58,7 +58,8 @@ def left_to_others(actor: Actor) -> set[UUID]:
     head = waiting(actor).order_by("current_batch_id").values("pk")[: MOST_COUNTED + 1]
     in_question = dict(Thread.objects.filter(asked | narrowed, pk__in=head).values_list("current_batch", "pk"))
     # Items with the same ruling have the same deciders, so the first of them will do.
-    alike = Item.objects.filter(batch=OuterRef("batch"), decision=None, ruling=OuterRef("ruling"))
+    same_ruling = Q(rules_digest=OuterRef("rules_digest")) & (Q(ruling=OuterRef("ruling")) | Q(ruling__isnull=True))
+    alike = Item.objects.filter(same_ruling, batch=OuterRef("batch"), decision=None)
     items = Item.objects.filter(_STILL_OPEN, ~Exists(alike.filter(position__lt=OuterRef("position"))))
     items = items.filter(batch__in=list(in_question)).prefetch_related("batch__thread__agent__scope")
     own = {item.batch.thread_id for item, each in who_must_decide(list(items)).items() if _is_for(actor, each)}

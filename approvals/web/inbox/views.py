@@ -9,6 +9,7 @@ from approvals.services import access
 from approvals.services.access import Actor
 
 from ..base import is_scripted, render, view
+from ..rules.words import rule_names
 from . import queries
 
 
@@ -22,8 +23,6 @@ def _chosen(request: HttpRequest, actor: Actor) -> tuple[queries.Filters, querie
 def inbox(request: HttpRequest, actor: Actor) -> HttpResponse:
     filters, chosen = _chosen(request, actor)
     rows = chosen.rows()
-    agents = list(Agent.objects.order_by("slug").only("slug", "name", "rules").prefetch_related("scope"))
-    rules = {each["name"] for agent in agents if actor.rights.reviews(agent) for each in agent.rules}
     for_others = queries.left_to_others(actor)
     context = {
         "inbox": chosen,
@@ -32,8 +31,8 @@ def inbox(request: HttpRequest, actor: Actor) -> HttpResponse:
         "waiting": queries.count(queries.waiting(actor).exclude(pk__in=for_others)),
         "for_others": for_others,
         "attention": queries.count(queries.needing_attention(actor)),
-        "agents": agents,
-        "rules": sorted({*rules, chosen.rule} - {""}),
+        "agents": Agent.objects.order_by("slug").only("slug", "name"),
+        "rules": sorted({*rule_names(actor), chosen.rule} - {""}),
         "tools": chosen.tools(rows),
         "is_new": not rows and not access.visible_threads(actor).exists(),
         "newest": new_id(),  # ids rise with time, so any later batch has a larger one

@@ -69,7 +69,7 @@ class ComparisonForm(forms.Form):
         if operator in BOUNDS:
             if is_text:
                 raise ValueError(f"This agent gives {label_of(path)} as text, which is neither more nor less.")
-            return read_number(text)
+            return _number(text)
         if operator in _OF_TEXT:
             if examples and not any(isinstance(each, str) for each in examples):
                 raise ValueError(f"This comparison is for text, and this agent does not give {label_of(path)} as text.")
@@ -77,7 +77,7 @@ class ComparisonForm(forms.Form):
         if operator != "in":
             return _scalar(text, examples)
         entries = [each.strip() for each in _ENTRY.findall(text) if each.strip()]
-        if not entries or (not is_text and re.search(r"\d,\d{3}\b", text)):
+        if not entries or (not is_text and re.search(r"\d,\d{3}\b|\d\s+\d", text)):
             raise ValueError("Separate the values with a comma and a space, and use no thousands separator.")
         return [_scalar(each, examples) for each in entries]
 
@@ -91,7 +91,7 @@ def _scalar(text: str, examples: list[Any]) -> Any:
             raise ValueError("This has an invisible character or a non-breaking space. Type it again.")
         return text
     if examples and all(map(is_number, examples)):
-        return read_number(text)
+        return _number(text)
     if examples and all(isinstance(each, bool) for each in examples):
         if text.lower() not in _YES_OR_NO:
             raise ValueError("Enter true or false.")
@@ -99,6 +99,13 @@ def _scalar(text: str, examples: list[Any]) -> Any:
     if text.lower() in ("true", "false"):
         return _YES_OR_NO[text.lower()]
     try:
-        return read_number(text)
+        read_number(text)
     except ValueError:
         return _scalar(text, [""])
+    return _number(text)
+
+
+def _number(text: str) -> Any:
+    if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text):
+        raise ValueError(f"The dot could be a thousands separator. Write {text.replace('.', '')} or {text}0.")
+    return read_number(text)

@@ -1,6 +1,7 @@
 """The rules as an admin has changed them so far. The page carries them in its form, so nothing is stored until Save."""
 
 import glob
+import re
 from itertools import count, islice
 
 from django.core import signing
@@ -64,6 +65,8 @@ class Draft:
             return False
         elif action == "add":
             self.add({"then": Then.REVIEW})
+        elif action == "move" and (places := re.fullmatch(r"(\d{1,3})-(\d{1,3})", which)):
+            self._move(int(places[1]), int(places[2]))
         elif which.isdecimal() and int(which) < len(self.rules):
             self._change_list(action, int(which))
         return True
@@ -114,8 +117,13 @@ class Draft:
             self.focus = "add"
         elif action in ("up", "down"):
             moved_to = max(position - 1, 0) if action == "up" else min(position + 1, len(self.rules) - 1)
-            self.rules.insert(moved_to, self.rules.pop(position))
+            self._move(position, moved_to)
             self.focus = f"{action if 0 < moved_to < len(self.rules) - 1 else 'edit'}-{moved_to}"
+
+    def _move(self, position: int, to: int) -> None:
+        if position < len(self.rules):
+            self.rules.insert(to, self.rules.pop(position))
+            self.focus = f"edit-{to}"
 
     def _change_form(self, form: RuleForm, action: str, which: str) -> None:
         data = QueryDict(mutable=True)

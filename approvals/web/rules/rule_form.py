@@ -49,18 +49,18 @@ class RuleForm(forms.Form):
     groups = forms.MultipleChoiceField(
         label="Only members of these groups may approve", required=False, widget=forms.CheckboxSelectMultiple
     )
-    people_only = forms.BooleanField(label="Only people may approve, and no script's token", required=False)
+    people_only = forms.BooleanField(label="Approvers must be signed in: scripts cannot approve", required=False)
     deadline_seconds = forms.TypedChoiceField(
         label="Cancel the call if it is not decided in", required=False, coerce=int, empty_value=None
     )
     reason = forms.CharField(required=False, help_text="The agent is told this, and may pass it on to whoever asked.")
     limit = forms.IntegerField(
-        label="Approve at most",
+        label="Most calls to approve",
         required=False,
         min_value=1,
         help_text="People decide the rest. This keeps one large call from being split into many small ones.",
     )
-    per_seconds = forms.TypedChoiceField(label="In any", required=False, coerce=int, empty_value=None)
+    per_seconds = forms.TypedChoiceField(label="Within", required=False, coerce=int, empty_value=None)
 
     def __init__(self, data: QueryDict, *, stored: Json, seen: Seen) -> None:
         super().__init__(data, label_suffix="")

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from approvals.core.rules.comparisons import leaves
@@ -16,6 +16,7 @@ _MOST_CHOICES = 200
 class Seen:
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
+        self.arguments = cache(self._arguments)
 
     @cached_property
     def tools(self) -> list[str]:
@@ -23,7 +24,7 @@ class Seen:
         counted = DailyFigure.objects.filter(agent=self._agent).values_list("tool", flat=True).distinct()
         return sorted({*recent, *counted[:_MOST_CHOICES]} - {""})
 
-    def arguments(self, pattern: str) -> dict[str, list[Any]]:
+    def _arguments(self, pattern: str) -> dict[str, list[Any]]:
         """By path, the values in the latest calls of the tools that match, newest first."""
         tools = [tool for tool in self.tools if fnmatchcase(tool, pattern or "*")]
         found: dict[str, list[Any]] = defaultdict(list)

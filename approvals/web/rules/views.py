@@ -12,7 +12,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.template.loader import render_to_string
 from django.urls import reverse
 
-from approvals.models import Agent, Item
+from approvals.models import Agent, BatchStatus, Item
 from approvals.services import access
 from approvals.services.access import Actor
 from approvals.services.errors import ApplicationError
@@ -82,7 +82,10 @@ def _save(request: HttpRequest, actor: Actor, draft: Draft) -> HttpResponse:
         return _page(
             request, draft, status=409, is_in_conflict=True, theirs=shown_rules(draft.agent, draft.agent.rules)
         )
-    messages.success(request, "The rules are saved, and apply from now on.")
+    said = "The rules are saved."
+    if waiting := Item.objects.filter(batch__thread__agent=draft.agent, batch__status=BatchStatus.OPEN).count():
+        said += f" They also apply to what is waiting now, {waiting:,} in all, but approve none of it."
+    messages.success(request, said)
     return _go_to(request, reverse("web:agent", args=[draft.agent.slug]))
 
 

@@ -3,14 +3,23 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from approvals.core.rules.comparisons import Comparison, hidden_by, label_of, read_condition
+from approvals.core.rules import overlaps
+from approvals.core.rules.comparisons import label_of
 from approvals.core.rules.rule import Rule, Then
 from approvals.core.rules.ruling import Needs
-from approvals.core.values import Json
-from approvals.models import Agent, User
-from approvals.services.access import Rights
+from approvals.core.values import Json, readable
+from approvals.models import Agent
+from approvals.services.access import Actor
+from approvals.services.review.deciders import able_to_approve
 
 from ..display import labels
+from .seen import Seen
+
+
+@dataclass(frozen=True)
+class Caution:
+    text: str
+    move_to: int | None = None  # the position at which it would no longer hold
 
 
 @dataclass(frozen=True)
@@ -18,11 +27,7 @@ class ShownRule:
     rule: Rule
     agent: Agent
     earlier: Sequence[Rule]
-
-    @property
-    def comparisons(self) -> list[Comparison] | None:
-        """None if the condition can be shown only as its text."""
-        return read_condition(self.rule.text.get("when", ""))
+    seen: Seen
 
     @property
     def outcome(self) -> str:
@@ -31,8 +36,9 @@ class ShownRule:
             return "Rejected at once."
         if self.rule.then == Then.APPROVE:
             if limit := text.get("limit"):
+                calls = f"{limit['count']:,} call{'s' * (limit['count'] > 1)}"
                 period = labels.duration(limit["per_seconds"])
-                return f"Approved at once, for at most {limit['count']:,} in {period}. People decide the rest."
+                return f"Approved at once, for at most {calls} in {period}. People decide the rest."
             return "Approved at once."
         needs = Needs.of(self.rule)
         required = needs.required(self.agent.required_approvals)
@@ -41,26 +47,52 @@ class ShownRule:
             said += f" Cancelled after {labels.duration(seconds)}."
         return said
 
-    def cautions(self) -> Iterator[str]:
-        if hider := hidden_by(self.rule, self.earlier):
-            yield f"This rule never applies, because “{hider.name}” comes first and matches every call that it does."
-        elif self.rule.then == Then.APPROVE:
-            yield from self._of_approving()
-        elif (needs := Needs.of(self.rule)).groups:
-            members = User.objects.filter(groups__name__in=needs.groups[0]).distinct()
-            able = sum(rights.reviews(self.agent) for rights in Rights.of_users(members).values())
+    def cautions(self) -> Iterator[Caution]:
+        if overlaps.contradict(self.rule):
+            yield Caution("This rule never applies, because no call can meet all of its comparisons.")
+        elif first := overlaps.hidden_by(self.rule, self.earlier):
+            text = f"This rule never applies, because “{first.name}” comes first and matches every call that it does."
+            yield Caution(text, self.earlier.index(first))
+        else:
+            if first := overlaps.partly_approved_by(self.rule, self.earlier):
+                text = f"“{first.name}” comes first, so it approves any call that matches both rules."
+                yield Caution(text, self.earlier.index(first))
+            yield from map(Caution, (*self._of_arguments(), *self._of_approving(), *self._of_groups()))
+
+    def _of_arguments(self) -> Iterator[str]:
+        seen = self.seen.arguments(self.rule.text.get("tool", "")) if self.rule.comparisons else {}
+        for each in self.rule.comparisons or ():
+            if not seen or each.path == "requester" or each.operator == "has":
+                continue
+            if each.path not in seen:
+                yield f"No recent call has an argument {label_of(each.path)}. Check its spelling."
+            elif not any(map(each.expects, seen[each.path])):
+                example = readable(seen[each.path][0])[:40]
+                yield f"This agent gives {label_of(each.path)} as another kind of value, such as {example}."
+
+    def _of_approving(self) -> Iterator[str]:
+        if self.rule.then != Then.APPROVE:
+            return
+        if "when" not in self.rule.text:
+            yield "It has no condition, so it approves these calls whatever their arguments."
+        paths = {sign: {each.path for each in self.rule.comparisons or () if each.operator[0] == sign} for sign in "<>"}
+        for path in sorted(paths["<"] - paths[">"]):
+            yield f"It also approves a negative {label_of(path)}. To rule that out, add “is more than 0”."
+
+    def _of_groups(self) -> Iterator[str]:
+        if (needs := Needs.of(self.rule)).groups:
+            able = len(able_to_approve(self.agent, needs.groups))
             if able < needs.required(self.agent.required_approvals):
                 who = f"Only {able}" if able else "None"
                 yield f"{who} of this agent's reviewers could give an approval, so these calls cannot be approved."
 
-    def _of_approving(self) -> Iterator[str]:
-        if "when" not in self.rule.text:
-            yield "It has no condition, so it approves these calls whatever their arguments."
-        paths = {sign: {each.path for each in self.comparisons or () if each.operator[0] == sign} for sign in "<>"}
-        for path in sorted(paths["<"] - paths[">"]):
-            yield f"It also approves a negative {label_of(path)}. To rule that out, add “is more than 0”."
-
 
 def shown_rules(agent: Agent, texts: Sequence[Json]) -> list[ShownRule]:
-    rules = [Rule(text) for text in texts]
-    return [ShownRule(rule, agent, rules[:position]) for position, rule in enumerate(rules)]
+    rules, seen = [Rule(text) for text in texts], Seen(agent)
+    return [ShownRule(rule, agent, rules[:position], seen) for position, rule in enumerate(rules)]
+
+
+def rule_names(actor: Actor) -> set[str]:
+    """Of the agents that the actor reviews."""
+    agents = Agent.objects.exclude(rules=[]).only("rules").prefetch_related("scope")
+    return {each["name"] for agent in agents if actor.rights.reviews(agent) for each in agent.rules}

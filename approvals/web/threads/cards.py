@@ -12,10 +12,11 @@ from approvals.core.items import Kind
 from approvals.core.rules.rule import Then
 from approvals.core.stream import state
 from approvals.core.values import canonical
-from approvals.core.votes import Action, Decision
+from approvals.core.votes import Action, Decision, is_a_rule
 from approvals.models import Batch, Item, Thread, ToolCall, Vote
 from approvals.services.access import Actor
 from approvals.services.review import tally
+from approvals.services.review.deciders import able_to_approve
 from approvals.services.review.rulings import ItemRuling
 
 from ..display import diff, labels, lossless_json, values
@@ -60,7 +61,7 @@ class Card:
         review, earlier = self.review, [(call.number, call.status) for call in self.precedents]
         votes = [(vote.pk, vote in self.count.counted) for vote in self._votes]
         rights = (self.may_vote, self.may_agree, self.count.deciders.required, review.actor.rights.is_admin)
-        return revision(self.item.pk, self.decision, votes, earlier, rights, self.ruling)
+        return revision(self.item.pk, self.decision, votes, earlier, rights, self.ruling, self.has_too_few_approvers)
 
     @property
     def ruling(self) -> ItemRuling:
@@ -71,6 +72,13 @@ class Card:
         """Why a rule keeps this reviewer from approving it, while that matters."""
         is_open = self.may_vote and (not self.decision or self.ruling.then == Then.REJECT)
         return self.count.deciders.why_forbidden(self.review.actor.rights) if is_open else ""
+
+    @property
+    def has_too_few_approvers(self) -> bool:
+        groups, deciders = self.ruling.needs.groups, self.count.deciders
+        if self.decision or not groups:
+            return False
+        return len(self.review.able_to_approve(groups) - deciders.barred) < deciders.required
 
     @property
     def status(self) -> str:
@@ -177,6 +185,13 @@ class Review:
         self.cards = [Card(self, item, counts[item], precedents[item]) for item in items]
         self.barred = any(actor.rights.user_id in card.count.deciders.barred for card in self.cards)
         self.undecided = sum(card.decision is None for card in self.cards)
+        self.by_rules = sum(any(map(is_a_rule, card.decision.by)) for card in self.cards if card.decision)
+        self._able: dict[str, set[int]] = {}
+
+    def able_to_approve(self, groups: list[list[str]]) -> set[int]:
+        if (key := canonical(groups)) not in self._able:
+            self._able[key] = able_to_approve(self.batch.thread.agent, groups)
+        return self._able[key]
 
     @property
     def summary(self) -> str:

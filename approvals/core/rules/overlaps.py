@@ -1,0 +1,44 @@
+"""How an earlier rule takes calls from a later one, where that is plain from their comparisons."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+from .rule import Rule, Then
+
+
+def hidden_by(rule: Rule, earlier: Sequence[Rule]) -> Rule | None:
+    """The earlier rule that plainly matches every call that this one does, if there is one."""
+    # An approving rule that has reached its limit leaves calls to a later `review`.
+    rivals = (each for each in earlier if not ("limit" in each.text and rule.then == Then.REVIEW))
+    return next((each for each in rivals if _is_within(rule, each)), None)
+
+
+def partly_approved_by(rule: Rule, earlier: Sequence[Rule]) -> Rule | None:
+    """The earlier rule that may approve some of the calls that this one is meant to stop, if there is one.
+
+    One that lies wholly within this one is a deliberate exception to it, and so is any before a rule with no condition.
+    """
+    if rule.then == Then.APPROVE or "when" not in rule.text:
+        return None
+    for each in earlier:
+        shares_a_tool = _has_the_tools_of(each, rule) or _has_the_tools_of(rule, each)
+        if each.then == Then.APPROVE and shares_a_tool and not _is_within(each, rule) and not contradict(each, rule):
+            return each
+    return None
+
+
+def contradict(*rules: Rule) -> bool:
+    """Whether, plainly, no call meets all of their comparisons."""
+    comparisons = [each for rule in rules for each in rule.comparisons or ()]
+    return any(one.excludes(other) or other.excludes(one) for one, other in combinations(comparisons, 2))
+
+
+def _has_the_tools_of(wider: Rule, rule: Rule) -> bool:
+    tool = rule.text.get("tool", "*")
+    return wider.text.get("tool", "*") in ("*", tool) or (not set(tool) & set("*?[") and wider.covers(tool))
+
+
+def _is_within(rule: Rule, wider: Rule) -> bool:
+    own, theirs = rule.comparisons or [], wider.comparisons
+    implied = theirs is not None and all(any(mine.implies(each) for mine in own) for each in theirs)
+    return _has_the_tools_of(wider, rule) and (implied or wider.text.get("when") == rule.text.get("when"))
