@@ -1,13 +1,22 @@
 """What runs in a console's own shell: filling its tables, and counting a page's queries."""
 
+import random
+from collections import Counter
+from datetime import timedelta
+
 from django.conf import settings
 from django.db import connection, models, transaction
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
+from approvals.core import figures
+from approvals.core.votes import Decision
 from approvals.models import (
+    Agent,
     AuditEntry,
     Batch,
+    DailyFigure,
     Finding,
     Item,
     Message,
@@ -48,11 +57,28 @@ def _copied(field: models.Field) -> str:
     column = connection.ops.quote_name(field.column)
     if field.name == "external_id":
         return f"{column} || n"
+    if field.name == "grant_hash":
+        return "NULL"
     if not (field.primary_key or field.related_model in _THREAD_PATHS):
         return column
     # An id begins with its time, which the copy's number replaces.
     digits = f"substr(CAST(1000000000000 + n AS text), 2) || substr(replace(CAST({column} AS text), '-', ''), 13)"
     return f"CAST({digits} AS {field.db_type(connection)})"
+
+
+def count_calls(count: int) -> None:
+    """Fill Insights as this many calls would have: of 10 tools over 30 days, half of them decided by rules."""
+    chance, now, counts = random.Random(0), timezone.now(), Counter()
+    for _ in range(count):
+        decided_at = now - timedelta(days=chance.randrange(30))
+        asked_at = decided_at - timedelta(seconds=chance.lognormvariate(5, 1.5))
+        action, status = ("reject", "rejected") if chance.random() < 0.1 else ("approve", "executed")
+        decision = Decision(action, by=[chance.choice(["ann", "rule:small"])])
+        times = {"asked_at": asked_at, "decided_at": decided_at}
+        tool = f"tool_{chance.randrange(10)}"
+        counts.update(dict(figures.changes(tool, decision, **times, carried=False, was="", now=status)))
+    agent = Agent.objects.get()
+    DailyFigure.objects.bulk_create(DailyFigure(agent=agent, count=n, **each._asdict()) for each, n in counts.items())
 
 
 def survey(name: str, paths: list[str]) -> dict:

@@ -74,7 +74,7 @@ def test_data_and_backups_open_whole_and_every_kind_of_thread_goes_on(tmp_path, 
 
         console.upgrade_to(COMMAND)
         assert_kept(everything(root), before)
-        assert [(each["tool"], each["calls"]) for each in root.get("insights/")["tools"]] == [("deploy", 1)]
+        assert root.get("insights/")["endings"]["executed"] == 1
         assert console.shell("print(Turn.objects.exclude(sealed_headers='').get().thread_id)") == waiting.thread.id
         assert ann.refusal(*strict.submission("approve")) == (403, "self_approval")
         strict.seen_by(bob).submit("approve")

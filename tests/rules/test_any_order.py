@@ -35,7 +35,7 @@ class Walk(FickleAgent):
     def __init__(self, seed):
         super().__init__(random.Random(seed))
         self.seed, self.numbers, self.rules, self.reasons = seed, itertools.count(), {}, Counter()
-        self.approving_since_asked = set()  # the targets whose approving rule has not changed since
+        self.asked_under_approval = set()
         self.words = defaultdict(dict)  # by item and voter: the target approved or None, and whether in person
         self.people = [
             accounts.ensure_user(actor=THE_CONSOLE, name=name, role="reviewer", groups=["finance"] * (name in FINANCE))
@@ -51,7 +51,7 @@ class Walk(FickleAgent):
 
     def ask(self, target):
         if self.rules.get(target[0]) == {"then": "approve"}:
-            self.approving_since_asked.add(target)
+            self.asked_under_approval.add(target)
         return super().ask(target)
 
     def resume(self, entries):
@@ -75,14 +75,11 @@ class Walk(FickleAgent):
             ]
             if rule.get("then") != "reject" and len(able) >= rule.get("approvals", 1):
                 return max(rule, key=len) if rule.get("then") == "review" else "people"
-        return target in self.approving_since_asked and "rule"
+        return rule == {"then": "approve"} and target in self.asked_under_approval and "rule"
 
     def change_rules(self, letters):
         for letter in letters:
-            outcome = self.chance.choice([*OUTCOMES, {}])
-            if outcome != self.rules.get(letter):
-                self.approving_since_asked -= {each for each in self.approving_since_asked if each[0] == letter}
-            self.rules[letter] = outcome
+            self.rules[letter] = self.chance.choice([*OUTCOMES, {}])
         rules = [
             {"name": letter, "when": f"args.target.startsWith('{letter}')", **outcome}
             for letter, outcome in self.rules.items()
