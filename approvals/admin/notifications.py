@@ -34,7 +34,7 @@ class ReceiverForm(SettingsForm, forms.ModelForm[Receiver]):
         choices=[(event.value, event.value) for event in Milestone],
         required=False,
         widget=forms.CheckboxSelectMultiple,
-        help_text="With none chosen, it is told of every event.",
+        help_text="With none chosen, it is told of batch.opened, batch.settled and attention.needed.",
     )
     only_agents = forms.ModelMultipleChoiceField(
         Agent.objects.order_by("slug"),

@@ -3,7 +3,7 @@
 from django.contrib import admin
 from django.urls import reverse
 
-from approvals.models import AuditEntry, Batch, Finding, Item, Permit, Run, Thread, ToolCall, Vote
+from approvals.models import AuditEntry, Batch, Finding, Item, Note, Permit, Run, Thread, ToolCall, Vote
 
 from .base import ReadOnly
 
@@ -45,6 +45,12 @@ class VoteAdmin(ReadOnly):
     list_filter = ("action", "counts")
     list_select_related = ("user",)
     search_fields = ("=user__username",)
+
+
+@admin.register(Note)
+class NoteAdmin(ReadOnly):
+    list_display = ("id", "batch", "by", "at")
+    list_select_related = ("batch",)
 
 
 @admin.register(ToolCall)

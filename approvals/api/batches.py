@@ -18,32 +18,32 @@ from approvals.models import Batch, Item, User, Vote
 from approvals.services import access
 from approvals.services.errors import NotFound
 from approvals.services.review import expiry, recoveries, votes
+from approvals.services.review.assignments import assign
+from approvals.services.review.notes import add_note
 from approvals.services.review.submit import submit, validate_submit
 
 from .base import IDEMPOTENCY_KEY, ReadView, View
 from .filters import BatchFilter
-from .request_serializers import SubmitBody, VersionBody, VoteBody, vote_from
-from .serializers import BatchSerializer, ItemSerializer, PlanSerializer
+from .request_serializers import AssigneeBody, NoteBody, SubmitBody, VersionBody, VoteBody, vote_from
+from .serializers import BatchSerializer, ItemSerializer, NoteSerializer, PlanSerializer
 
 _VOTES = Vote.objects.select_related("user")
 _ITEMS_AND_VOTES = Prefetch("items__votes", _VOTES)
 
 
-def _shown(batch: Batch) -> Json:
-    prefetch_related_objects([batch], _ITEMS_AND_VOTES)
-    return BatchSerializer(batch).data
-
-
 class BatchView(ReadView):
-    queryset = Batch.objects.select_related("thread__agent")
+    queryset = Batch.objects.select_related("thread__agent", "assignee")
     serializer_class = BatchSerializer
     filterset_class = BatchFilter
 
     def paginate_queryset(self, queryset: Any) -> Any:
-        return super().paginate_queryset(queryset.prefetch_related(_ITEMS_AND_VOTES))
+        return super().paginate_queryset(queryset.prefetch_related(_ITEMS_AND_VOTES, "notes", "thread__agent__scope"))
+
+    def get_serializer_context(self) -> Json:
+        return {**super().get_serializer_context(), "actor": self.actor}
 
     def retrieve(self, request: Request, *_: Any, **__: Any) -> Response:
-        return Response(_shown(self.get_object()))
+        return Response(self._shown(self.get_object()))
 
     def get_object(self) -> Batch:
         batch: Batch = super().get_object()
@@ -63,7 +63,7 @@ class BatchView(ReadView):
             version, decisions = body.get("version"), body.get("decisions", [])
             own_votes = validate_submit(actor=self.actor, batch=batch, version=version, decisions=decisions)
         return self.once(
-            202, lambda: _shown(submit(actor=self.actor, batch=batch, version=version, own_votes=own_votes))
+            202, lambda: self._shown(submit(actor=self.actor, batch=batch, version=version, own_votes=own_votes))
         )
 
     @extend_schema(responses=PlanSerializer)
@@ -88,6 +88,31 @@ class BatchView(ReadView):
         """Give a stalled batch up. This approves nothing."""
         return self._act(recoveries.close)
 
+    @extend_schema(request=AssigneeBody)
+    @action(detail=True, methods=["put"])
+    def assignee(self, request: Request, pk: str) -> Response:
+        """Say who is on it. Any reviewer can still decide."""
+        batch = self._reviewed()
+        return Response(self._shown(assign(actor=self.actor, batch=batch, name=self.body(AssigneeBody)["user"])))
+
+    @extend_schema(responses={200: BatchSerializer})
+    @assignee.mapping.delete
+    def unassign(self, request: Request, pk: str) -> Response:
+        return Response(self._shown(assign(actor=self.actor, batch=self._reviewed(), name=None)))
+
+    @extend_schema(request=NoteBody, responses={201: NoteSerializer}, parameters=[IDEMPOTENCY_KEY])
+    @action(detail=True, methods=["post"])
+    def notes(self, request: Request, pk: str) -> Response:
+        """Leave a note that only the agent's reviewers see."""
+        batch = self._reviewed()
+        return self.once(
+            201, lambda: NoteSerializer(add_note(actor=self.actor, batch=batch, **self.body(NoteBody))).data
+        )
+
+    def _shown(self, batch: Batch) -> Json:
+        prefetch_related_objects([batch], _ITEMS_AND_VOTES, "notes")
+        return BatchSerializer(batch, context={"actor": self.actor}).data
+
     def _reviewed(self) -> Batch:
         batch = self.get_object()
         access.require_reviewer(self.actor, batch.thread)
@@ -95,7 +120,7 @@ class BatchView(ReadView):
 
     def _act(self, service: Callable[..., Batch]) -> Response:
         batch = self._reviewed()
-        return self.once(202, lambda: _shown(service(actor=self.actor, batch=batch, **self.body(VersionBody))))
+        return self.once(202, lambda: self._shown(service(actor=self.actor, batch=batch, **self.body(VersionBody))))
 
 
 class ItemView(mixins.RetrieveModelMixin, View):

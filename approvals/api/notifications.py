@@ -39,7 +39,7 @@ class ReceiverSerializer(Strict, Resource):
     events = serializers.ListField(
         child=serializers.ChoiceField([event.value for event in Milestone]),
         required=False,
-        help_text="Empty for every event.",
+        help_text="Empty for batch.opened, batch.settled and attention.needed.",
     )
     agents = AgentSlugs(required=False, help_text="Empty for every agent.")
 

@@ -62,3 +62,20 @@ class SubmitBody(VersionBody):
 
 class RulesBody(Strict):
     rules = serializers.JSONField()
+
+
+class AbandonBody(Strict):
+    note = serializers.CharField(required=False, allow_blank=True)
+
+
+class ConfirmBody(Strict):
+    ran = serializers.BooleanField()
+    note = serializers.CharField(help_text="What you checked.")
+
+
+class AssigneeBody(Strict):
+    user = serializers.CharField(help_text="The name of one of the agent's reviewers.")
+
+
+class NoteBody(Strict):
+    text = serializers.CharField()

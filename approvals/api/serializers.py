@@ -10,7 +10,7 @@ from approvals.core.calls import Witness
 from approvals.core.resume.stalls import Recovery
 from approvals.core.values import Json
 from approvals.core.votes import Action
-from approvals.models import Agent, Batch, Event, Finding, Item, Message, Run, Thread, ToolCall, Vote
+from approvals.models import Agent, Batch, Event, Finding, Item, Message, Note, Run, Thread, ToolCall, Vote
 from approvals.models.fields import ExactJSONField
 from approvals.services.review import recoveries
 from approvals.services.setup import agents
@@ -155,7 +155,19 @@ class PlanSerializer(OfferSerializer):
     message = serializers.CharField(allow_null=True, help_text="The follow-up message, if there is one.")
 
 
+class NoteSerializer(Resource):
+    text = serializers.CharField()
+
+    class Meta:
+        model = Note
+        fields = ("by", "at", "text")
+
+
 class BatchSerializer(Resource):
+    """Its context has the `actor` who reads it."""
+
+    assignee = serializers.CharField(source="assignee.username", allow_null=True, default=None)
+    notes = serializers.SerializerMethodField()
     items = ItemSerializer(many=True)
     recovery = serializers.SerializerMethodField()
 
@@ -163,7 +175,16 @@ class BatchSerializer(Resource):
         model = Batch
         fields = (
             *("id", "thread", "run", "status", "version", "dialect", "items", "stall", "recovery"),
-            *("created_at", "submitted_by", "submitted_at"),
+            *("created_at", "submitted_by", "submitted_at", "assignee", "notes"),
+        )
+
+    @extend_schema_field(NoteSerializer(many=True))
+    def get_notes(self, batch: Batch) -> Any:
+        notes = batch.notes.all()
+        return (
+            NoteSerializer(notes, many=True).data
+            if notes and self.context["actor"].rights.reviews(batch.thread.agent)
+            else []
         )
 
     @extend_schema_field(OfferSerializer(allow_null=True))
@@ -182,7 +203,7 @@ class ToolCallSerializer(Resource):
         model = ToolCall
         fields = (
             *("id", "thread", "number", "call_id", "name", "arguments", "proposed_arguments", "status", "result"),
-            *("confirmed_by", "decision", "earlier", "evidence", "created_at"),
+            *("confirmed_by", "decision", "earlier", "retry_of", "evidence", "created_at"),
         )
 
 
@@ -192,7 +213,7 @@ class FindingSerializer(Resource):
     class Meta:
         model = Finding
         fields = (
-            *("id", "thread", "run", "batch", "call_number", "code", "level", "message", "events"),
+            *("id", "thread", "run", "batch", "call_number", "code", "level", "message", "events", "times"),
             *("created_at", "resolved_at", "resolved_by", "resolution"),
         )
 
@@ -201,7 +222,7 @@ class RunSerializer(Resource):
     class Meta:
         model = Run
         fields: tuple[str, ...] = (
-            *("id", "thread", "number", "kind", "batch", "status", "error", "attempts"),
+            *("id", "thread", "number", "kind", "batch", "status", "error", "attempts", "stopped_by"),
             *("created_at", "sent_at", "finished_at"),
         )
 

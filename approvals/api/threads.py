@@ -1,5 +1,6 @@
 """Threads, and what happened in them."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -9,12 +10,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from approvals.models import Finding, Run, Thread, ToolCall
-from approvals.services.threads import findings, turns
+from approvals.services import access
+from approvals.services.review import confirmations
+from approvals.services.threads import ending, findings, turns
 
 from . import filters, serializers
 from .base import IDEMPOTENCY_KEY, ReadView
 from .paging import InSequence
-from .request_serializers import MessageBody, ThreadBody
+from .request_serializers import AbandonBody, ConfirmBody, MessageBody, ThreadBody
 from .serializers import EventSerializer, FindingSerializer, MessageSerializer, ThreadSerializer
 
 
@@ -50,11 +53,43 @@ class ThreadView(ReadView):
         """Every recorded event, as received. Findings and evidence refer to these by `sequence`."""
         return self.page(self.get_object().events.all(), EventSerializer)
 
+    @extend_schema(request=None, responses={202: ThreadSerializer}, parameters=[IDEMPOTENCY_KEY])
+    @action(detail=True, methods=["post"])
+    def retry(self, request: Request, pk: str) -> Response:
+        """Send the last message again, if it never reached the agent."""
+        return self._act(turns.retry_message)
+
+    @extend_schema(request=None, responses={202: ThreadSerializer}, parameters=[IDEMPOTENCY_KEY])
+    @action(detail=True, methods=["post"])
+    def stop(self, request: Request, pk: str) -> Response:
+        """End the queued or streaming run. One that was sent ends as a cut stream."""
+        return self._act(ending.stop)
+
+    @extend_schema(request=AbandonBody, responses={202: ThreadSerializer}, parameters=[IDEMPOTENCY_KEY])
+    @action(detail=True, methods=["post"])
+    def abandon(self, request: Request, pk: str) -> Response:
+        """Give up a thread that is not running. Nothing is sent."""
+        access.require_reviewer(self.actor, self.get_object())
+        return self._act(partial(ending.abandon, **self.body(AbandonBody)))
+
+    def _act(self, service: Callable[..., Thread]) -> Response:
+        thread = self.get_object()
+        return self.once(202, lambda: ThreadSerializer(service(actor=self.actor, thread=thread)).data)
+
 
 class ToolCallView(ReadView):
     queryset = ToolCall.objects.defer("search_text")
     serializer_class = serializers.ToolCallSerializer
     filterset_class = filters.ToolCallFilter
+
+    @extend_schema(request=ConfirmBody, parameters=[IDEMPOTENCY_KEY])
+    @action(detail=True, methods=["post"])
+    def confirm(self, request: Request, pk: str) -> Response:
+        """Record whether an unconfirmed call ran, once you have checked the real system."""
+        call = self.get_object()
+        access.require_reviewer(self.actor, call.thread)
+        confirm = partial(confirmations.confirm, actor=self.actor, call=call)
+        return self.once(200, lambda: serializers.ToolCallSerializer(confirm(**self.body(ConfirmBody))).data)
 
 
 class RunView(ReadView):

@@ -71,6 +71,7 @@ class Sign(StrEnum):
     PERMIT = "permit"
     RECEIPT = "receipt"
     NO_PERMIT = "no_permit"  # a run ended in which the guard would have had to ask for one
+    CONFIRMED = "confirmed"  # a reviewer checked; the evidence has `by` whom, whether it `ran`, and their note as text
 
 
 class Witness(StrEnum):
@@ -78,6 +79,7 @@ class Witness(StrEnum):
 
     GUARD = "guard"
     AGENT = "agent"
+    PERSON = "person"
 
 
 @dataclass(frozen=True)
@@ -141,7 +143,15 @@ class HasEvidence:
         return self.status in (CallStatus.EXECUTED, CallStatus.FAILED)
 
     @property
+    def confirmation(self) -> Json | None:
+        """What a reviewer last recorded, if its status still agrees with that."""
+        said = next(reversed(self.signs(Sign.CONFIRMED)), None)
+        return said if said and self.status == (CallStatus.EXECUTED if said["ran"] else CallStatus.NOT_RUN) else None
+
+    @property
     def confirmed_by(self) -> Witness | None:
+        if self.confirmation and not self.receipt:
+            return Witness.PERSON
         if self.receipt or (self.status == CallStatus.NOT_RUN and self.has(Sign.NO_PERMIT)):
             return Witness.GUARD
         return Witness.AGENT if self.ran else None
@@ -247,7 +257,7 @@ class Call(CallProposal, CallEvidence):
     @property
     def is_undone(self) -> bool:
         """Whether nothing shows that it has run or begun to."""
-        return self.result is None and not self.has(Sign.PERMIT)
+        return self.result is None and not (self.ran or self.has(Sign.PERMIT))
 
     def move(self, status: CallStatus) -> None:
         """Change the status, unless `_MOVES` forbids it. A receipt is final, and a permit rules out `not_run`."""
@@ -262,8 +272,14 @@ class Call(CallProposal, CallEvidence):
         if receipt:
             self.note(Sign.RECEIPT, ref)
             self.receipt, self.status = receipt, receipt["status"]
-        elif self.status == CallStatus.NOT_RUN:
+        elif self.status == CallStatus.NOT_RUN and not self.confirmation:
             self.status = CallStatus.UNCONFIRMED
+
+    def confirm(self, *, ran: bool, by: str, note: str, run_number: int) -> None:
+        """A reviewer settles it, even if it has a permit. A later result or receipt can still prove them wrong."""
+        entry = {"kind": Sign.CONFIRMED, "source": "person", "run": run_number, "sequence": 0, "text": note}
+        self.evidence = [*self.evidence, {**entry, "by": by, "ran": ran}]
+        self.status = CallStatus.EXECUTED if ran else CallStatus.NOT_RUN
 
     def decide(self, decision: Decision) -> None:
         # Two items may guard one call. A no to either stands, and an answer to one takes nothing from an approval.

@@ -16,7 +16,7 @@ class Decider(StrEnum):
     RULES = "rules"
     PEOPLE = "people"
     NOBODY = "nobody"  # it expired
-    EARLIER = "earlier"  # its approval was carried over, and has been counted already
+    EARLIER = "earlier"  # it was asked for again, and has been counted already
 
 
 class Verdict(StrEnum):

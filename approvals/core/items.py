@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from .calls import HasArguments
-from .values import Json
+from .values import Json, as_json_text
 from .votes import Action, Decision
 
 
@@ -90,6 +90,10 @@ class Answer:
     def arguments(self) -> Any:
         edited = self.decision.edited_arguments
         return self.item.arguments if edited is None else edited
+
+
+def search_text(message: str, facts: Any) -> str:
+    return f"{message} {'' if facts is None else as_json_text(facts)}".strip().casefold()
 
 
 def read_time(value: Any) -> datetime | None:

@@ -17,7 +17,7 @@ from approvals.core.votes import Action, Decision
 from approvals.models import Agent, Batch, BatchStatus, Event, Item, Message, Run, Thread, ToolCall, Turn, Vote
 from approvals.services.access import Actor
 from approvals.services.review import submit
-from approvals.services.runs import claims, sending
+from approvals.services.runs import claims
 from approvals.services.runs.recording import Recording
 from approvals.services.threads import turns
 
@@ -86,7 +86,7 @@ def _play(events: Iterable[Json], interrupts: list[Json]) -> None:
     """Record the one queued run as if an agent had sent these events."""
     [claim] = claims.claim_queued(1)
     recording = Recording(claim)
-    sending.mark_sent(claim, recording.run, recording.fold.run.answers, recording.grant)
+    recording.mark_sent()
     for event in whole_run(recording.run.request, events, interrupts):
         recording.feed(dumps(event))
     recording.finish(Ending())

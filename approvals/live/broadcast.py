@@ -9,7 +9,7 @@ from typing import Protocol
 from approvals.api.serializers import ThreadSerializer
 from approvals.background import every, in_database, spawn
 from approvals.core.values import Json, dumps
-from approvals.models import Thread
+from approvals.models import Agent, Thread
 from approvals.services.access import Rights
 
 from .credentials import Credential, current_rights
@@ -21,8 +21,21 @@ FORBIDDEN = 4403
 _RECHECK_SECONDS = 5
 
 
+# A user's rights, and the agents that those let them review.
+Reach = tuple[Rights, frozenset[str]]
+
+
+def read_agents() -> list[Agent]:
+    return list(Agent.objects.only("slug").prefetch_related("scope"))
+
+
+def reach_of(rights: Rights, agents: Collection[Agent]) -> Reach:
+    return rights, frozenset(agent.slug for agent in agents if rights.reviews(agent))
+
+
 class Socket(Protocol):
     credential: Credential
+    reach: Reach | None  # as it last was, if the socket wants to hear when that changes
 
     async def send(self, text_data: str) -> None: ...
 
@@ -79,7 +92,7 @@ class Broadcast:
         now = asyncio.get_running_loop().time()
         pending, self._pending = self._pending, {}
         rooms = {*pending, *([None] if any(pending.values()) else [])}
-        if now - self._checked_at > _RECHECK_SECONDS:  # so that a quiet socket is closed too
+        if rechecks := now - self._checked_at > _RECHECK_SECONDS:  # so that a quiet socket is closed too
             self._checked_at, rooms = now, set(self._sockets)
         audience = {room: list(self._sockets[room]) for room in rooms if room in self._sockets}
         if not audience:
@@ -97,6 +110,16 @@ class Broadcast:
             due = for_inbox if room is None else [own] if own and room in pending else []
             for socket in sockets:
                 await self._tell(socket, rights.get(socket.credential), own, due)
+        if rechecks and (asking := [socket for socket in audience.get(None, ()) if socket.reach]):
+            await self._tell_of_new_rights(asking, rights)
+
+    async def _tell_of_new_rights(self, sockets: list[Socket], rights: dict[Credential, Rights]) -> None:
+        agents = await in_database(read_agents)
+        reaches = {credential: reach_of(each, agents) for credential, each in rights.items()}
+        for socket in sockets:
+            if (reach := reaches.get(socket.credential)) and reach != socket.reach:
+                socket.reach = reach
+                await socket.send(dumps({"type": "rights.changed"}))
 
     async def _tell(
         self, socket: Socket, rights: Rights | None, own: ThreadUpdate | None, updates: list[ThreadUpdate]

@@ -10,7 +10,7 @@ from approvals.background import in_database
 from approvals.core.values import dumps
 from approvals.models import Thread
 
-from .broadcast import broadcast
+from .broadcast import Reach, broadcast, reach_of, read_agents
 from .credentials import Credential, current_rights, identify
 from .presence import presence
 
@@ -20,6 +20,7 @@ class Updates(AsyncWebsocketConsumer):
     channel_layer_alias = "none"
     credential: Credential
     thread_id: str | None = None
+    reach: Reach | None = None
     told: list[str] | None = None  # who it was last told is present
 
     async def connect(self) -> None:
@@ -32,7 +33,7 @@ class Updates(AsyncWebsocketConsumer):
         await self.accept()
         await self.send(dumps({"type": "ready"}))
         broadcast.join(self, self.thread_id)
-        if self.thread_id and parse_qs(self.scope["query_string"].decode("latin-1")).get("presence") == ["1"]:
+        if self.thread_id and self._asks_for("presence"):
             presence.join(self, self.thread_id)
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
@@ -40,12 +41,17 @@ class Updates(AsyncWebsocketConsumer):
         if text_data == "ping":
             await self.send(dumps({"type": "pong"}))
 
+    def _asks_for(self, option: str) -> bool:
+        return parse_qs(self.scope["query_string"].decode("latin-1")).get(option) == ["1"]
+
     def _admitted(self) -> Credential | None:
         credential = identify(self.scope)
         if credential and self.thread_id:
             rights = current_rights([credential]).get(credential)
             if not (rights and Thread.objects.filter(rights.visible(), pk=self.thread_id).exists()):
                 return None
+        elif credential and self._asks_for("rights") and (rights := current_rights([credential]).get(credential)):
+            self.reach = reach_of(rights, read_agents())
         return credential
 
     async def close(self, code: int | None = None, reason: str | None = None) -> None:

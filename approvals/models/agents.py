@@ -120,6 +120,12 @@ class Agent(Record):
         validators=[MinValueValidator(1), MaxValueValidator(_YEAR)],
         help_text="Items that wait longer than this expire, which cancels them.",
     )
+    remind_seconds = models.PositiveIntegerField(
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1), MaxValueValidator(_YEAR)],
+        help_text="Receivers of batch.overdue are told once of a batch that waits longer than this.",
+    )
     refusal_pattern = models.CharField(
         max_length=500,
         blank=True,

@@ -41,6 +41,11 @@ class Batch(Record):
     submitted_by = models.CharField(max_length=150, blank=True)
     submitted_at = models.DateTimeField(null=True)
     by_rules = models.BooleanField(default=False, help_text="Whether the console submitted it on its rules' votes.")
+    assignee = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    remind_at = models.DateTimeField(null=True, db_index=True, help_text="When it is to be announced as overdue.")
+    approvals_announced = models.PositiveSmallIntegerField(
+        default=0, help_text="How many approvals an item had when another approver was last called for."
+    )
 
     class Meta:
         verbose_name_plural = "batches"
@@ -87,6 +92,7 @@ class Item(calls.HasArguments, Record):
     edit_schema = ExactJSONField(null=True)
     answer_format = ExactJSONField(default=dict)
     state_change = ExactJSONField(null=True)
+    search_text = StorableTextField(blank=True, help_text="Its message and facts, case-folded.")
     # One-to-one, so that no approval can carry over twice.
     carried_from = models.OneToOneField("self", models.CASCADE, null=True, related_name="carried_to")
     decision = ExactJSONField(null=True, help_text="What the votes add up to. Frozen by the submit.")
@@ -146,3 +152,18 @@ class Vote(Record):
     @property
     def answer(self) -> Decision:
         return Decision(self.action, self.reason, self.edited_arguments, self.payload, [self.voter])
+
+
+class Note(Record):
+    """What a reviewer tells the others about a batch."""
+
+    batch = models.ForeignKey(Batch, models.CASCADE, related_name="notes")
+    by = models.CharField(max_length=150)
+    text = ExactJSONField()
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ("id",)
+
+    def __str__(self) -> str:
+        return f"Note by {self.by}"

@@ -13,6 +13,9 @@ class Resolution(models.TextChoices):
     EVIDENCE = "evidence"
     RECOVERY = "recovery"
     ACKNOWLEDGED = "acknowledged"
+    CONFIRMED = "confirmed"
+    ABANDONED = "abandoned"
+    SUPERSEDED = "superseded"
 
 
 class FindingQuerySet(models.QuerySet["Finding"]):
@@ -35,6 +38,7 @@ class Finding(Record):
     level = models.CharField(max_length=16, choices=choices(Level))
     message = StorableTextField(help_text="Paragraphs: what happened and what it means, then what to do.")
     sequences = ExactJSONField(default=list, help_text="The events behind it.")
+    times = models.PositiveIntegerField(default=1, help_text="With the warnings of its code that it superseded.")
     created_at = models.DateTimeField(default=timezone.now)
     announced = models.BooleanField(default=False, help_text="Whether attention has been called to it.")
     resolved_at = models.DateTimeField(null=True)

@@ -19,7 +19,7 @@ class Receiver(Record):
     destination = models.CharField(max_length=300, editable=False, help_text="As much of its URL as is no secret.")
     sealed_url = models.TextField(editable=False)
     sealed_secret = models.TextField(blank=True, editable=False)
-    events = ExactJSONField(default=list, blank=True, help_text="Leave empty for every event.")
+    events = ExactJSONField(default=list, blank=True)
     agents: "models.ManyToManyField[Agent, ReceiverAgent]" = models.ManyToManyField(
         Agent, through="ReceiverAgent", related_name="receivers", blank=True, help_text="Leave empty for every agent."
     )

@@ -42,6 +42,7 @@ class Run(Record):
     request = ExactJSONField(null=True)
     agent_url = models.CharField(max_length=2000, blank=True, help_text="Where it was sent.")
     error = StorableTextField(blank=True)
+    stopped_by = models.CharField(max_length=150, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
     sent_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)

@@ -131,6 +131,7 @@ class ToolCall(calls.HasArguments, calls.HasEvidence, Record):
     call_fields = ExactJSONField(default=dict)
     result_fields = ExactJSONField(default=dict)
     earlier = models.PositiveIntegerField(null=True)
+    retry_of = models.PositiveIntegerField(null=True, help_text="The call that did not run, for which it was asked.")
     evidence = ExactJSONField(default=list)
     ended_as = models.CharField(max_length=16, blank=True, help_text="Its status, as the audit trail last gave it.")
     counted_as = models.CharField(max_length=16, blank=True, help_text="Its status, as Insights last counted it.")

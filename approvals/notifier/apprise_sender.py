@@ -38,6 +38,12 @@ def _wording(event: str, data: Json) -> tuple[str, str]:
             return f"{agent} is waiting for a decision", f"To decide: {_items(data)}."
         case Milestone.BATCH_SETTLED:
             return f"A batch of {agent} is {data['batch_status']}", f"It held {_items(data)}."
+        case Milestone.BATCH_OVERDUE:
+            return f"{agent} is still waiting for a decision", f"To decide: {_items(data)}."
+        case Milestone.BATCH_NEEDS_APPROVER:
+            return f"A batch of {agent} needs another approver", f"It holds {_items(data)}."
+        case Milestone.BATCH_ASSIGNED:
+            return f"A batch of {agent} is assigned to {_plain(data['assignee'])}", f"It holds {_items(data)}."
         case Milestone.ATTENTION_NEEDED:
             warnings = ", ".join(code.replace("_", " ") for code in data["warnings"])
             return f"A thread of {agent} needs attention", f"Findings: {warnings}." if warnings else "It is blocked."

@@ -44,7 +44,7 @@ async def deliver(claim: Claim, closing: asyncio.Future[None]) -> None:
         await _Delivery(await _retry_on_db_error(Recording, claim, budget.check_deadline), budget, closing).carry_out()
         return
     except ClaimLost:
-        logger.warning("Run %s was taken over by another process", claim.run_id)
+        logger.warning("Run %s was stopped, or taken over by another process", claim.run_id)
         return
     except Abandoned as error:
         cause = str(error)
@@ -170,11 +170,10 @@ class _Delivery:
             recording.stop(f"the run took more than {settings.MAX_RUN_CPU_SECONDS:g} seconds of processor time")
 
     async def _mark_sent(self) -> None:
-        claim, run, answers = self._recording.claim, self._recording.run, self._recording.fold.run.answers
-        await _retry_on_db_error(sending.mark_sent, claim, run, answers, self._recording.grant)
+        await _retry_on_db_error(self._recording.mark_sent)
         if self._closing.done():  # the run is already being recorded as not sent
             raise asyncio.CancelledError
-        metrics.sent(run, timezone.now())
+        metrics.sent(self._recording.run, timezone.now())
 
     async def _note_guarded(self, headers: Mapping[str, str]) -> None:
         if tools := grants.tools_named(headers.get(grants.RESPONSE_HEADER, "")):

@@ -9,10 +9,10 @@ from typing import Any
 from django.conf import settings
 
 from approvals.background import every, in_database, spawn
-from approvals.services.review import expiry
+from approvals.services.review import expiry, reminders
 from approvals.services.runs import claims
 from approvals.services.runs.claims import Claim
-from approvals.services.signals import run_queued
+from approvals.services.signals import run_queued, run_stopped
 
 from . import delivery, transport
 
@@ -37,14 +37,17 @@ class Runner:
         transport.connections()
         self._loop, self._wake = asyncio.get_running_loop(), asyncio.Event()
         self._closing: asyncio.Future[None] = self._loop.create_future()
+        self._renew_now = asyncio.Event()
         run_queued.connect(self._on_queued)
+        run_stopped.connect(self._on_stopped)
         spawn(every(_POLL_SECONDS, self._claim, self._wake))
         spawn(every(_POLL_SECONDS, self._sweep))
-        spawn(every(settings.LEASE_SECONDS / 4, self._renew))
+        spawn(every(settings.LEASE_SECONDS / 4, self._renew, self._renew_now))
 
     async def stop(self, grace_seconds: float, hurry: asyncio.Future[Any]) -> None:
         """Take no more work, let what is running finish for a while, and end the rest as cut."""
         run_queued.disconnect(self._on_queued)
+        run_stopped.disconnect(self._on_stopped)
         self._stopping = True
         finished = spawn(self._finished())
         await asyncio.wait([finished, hurry], timeout=grace_seconds, return_when=asyncio.FIRST_COMPLETED)
@@ -58,6 +61,10 @@ class Runner:
 
     def _on_queued(self, **_: Any) -> None:
         self._loop.call_soon_threadsafe(self._wake.set)
+
+    def _on_stopped(self, **_: Any) -> None:
+        """Renewing finds the lost claim and hangs up on the agent. Another process does so at its next renewal."""
+        self._loop.call_soon_threadsafe(self._renew_now.set)
 
     async def _claim(self) -> None:
         async with self._claiming:
@@ -75,6 +82,7 @@ class Runner:
         due = await in_database(expiry.due)
         for thread_id, batch_id in due:
             await in_database(expiry.expire, thread_id, batch_id)
+        await in_database(reminders.announce_overdue)
 
     async def _renew(self) -> None:
         if self._working:

@@ -57,6 +57,7 @@ def finished_batch():
     for answer in answers:
         conversation.calls[answer.item.call_number].decide(answer.decision)
     requests.note_queued(conversation, answers, STANDARD, 2)
+    requests.note_sent(conversation, answers)
     return conversation, Run(2, RunKind.RESUME, answers=answers, last_turn_items=items)
 
 

@@ -88,6 +88,7 @@ def test_whatever_the_agent_sends_the_client_gets_one_valid_run_and_the_consoles
             for call in scene.conversation.by_numbers([answer.item.call_number]):
                 call.decide(answer.decision)
         requests.note_queued(scene.conversation, answers, STANDARD, 2)
+        requests.note_sent(scene.conversation, answers)
         scene.play(Run(2, RunKind.RESUME, answers=answers), unruly_run(random, pausing=False))
         scene.relay.finish(scene.stored(), scene.said, given_up=False)
 

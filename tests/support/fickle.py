@@ -6,7 +6,7 @@ import re
 from approvals.core.outcome.conclusion import Ending, Transport
 from approvals.services.runs import claims
 from approvals.services.runs.recording import Recording
-from approvals.services.runs.sending import Undeliverable, mark_sent
+from approvals.services.runs.sending import Undeliverable
 
 from .streams import APPROVAL, EDITABLE, FINISHED, STARTED, paused, proposes, run_error
 
@@ -68,7 +68,7 @@ def deliver_everything(agent):
     while claimed := claims.claim_queued(1):
         recording = Recording(claimed[0])
         try:
-            mark_sent(recording.claim, recording.run, recording.fold.run.answers, recording.grant)
+            recording.mark_sent()
             events, ending = agent.reply(recording.run.request)
         except Undeliverable as error:
             events, ending = [], Ending(Transport.UNDELIVERED, str(error))

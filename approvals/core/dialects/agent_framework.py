@@ -10,7 +10,7 @@ from ..limits import Limits
 from ..runs import Stall
 from ..values import Json, as_dict, as_dicts, as_text, content_text, dumps, parsed, readable
 from ..votes import Action
-from .base import Aftermath, Dialect, Hold, Pause, about_call, append_tool_message, wording
+from .base import SOME_RESULTS, Aftermath, Dialect, Hold, Pause, about_call, append_tool_message, wording
 from .client_guards import commands, props_at
 
 _REQUEST = "function_approval_request"
@@ -281,7 +281,9 @@ class AgentFrameworkPreview(Family):
     known_faults: ClassVar = {
         "interrupt_missing": "This is a known fault of Microsoft Agent Framework 1.0.0b260304 "
         "(microsoft/agent-framework#4590).",
-        "approval_unconfirmed": "Microsoft Agent Framework 1.0.0b260304 acts on the first answer of a batch only "
+        "approval_unconfirmed": "Before 1.0, Microsoft Agent Framework can ignore answers without saying so, as it "
+        "does after a restart. Upgrade the host.",
+        SOME_RESULTS: "Microsoft Agent Framework 1.0.0b260304 acts on the first answer of a batch only "
         "(microsoft/agent-framework#4590). No recovery is safe on it, so upgrade the host.",
         "tool_failed": "If this is a hosted tool: Microsoft Agent Framework 1.0.0rc5 tries it locally, and it never "
         "reaches the runtime that owns it (microsoft/agent-framework#6652). Upgrade the host.",

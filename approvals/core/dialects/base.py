@@ -18,6 +18,9 @@ from . import answer_templates
 # Several frameworks announce a pause with a `CUSTOM` event of this name, so it is the mark of none of them.
 ON_INTERRUPT = "on_interrupt"
 
+# A key of `known_faults`: why an approved call has no result after a run in which others got theirs.
+SOME_RESULTS = "some_results"
+
 
 class ConflictingAnswers(Exception):
     """Two items were answered differently, and the agent can take only one answer for both. The message says why."""

@@ -26,6 +26,7 @@ class Code(StrEnum):
     LOOP_STOPPED = "loop_stopped"
     BLOCKED_BY_GUARD = "blocked_by_guard"
     CALL_NOT_RUN = "call_not_run"
+    CONFIRMATION_CONTRADICTED = "confirmation_contradicted"
     GUARD_MISSING = "guard_missing"
     AGENT_URL_CHANGED = "agent_url_changed"
     INTERRUPT_MISSING = "interrupt_missing"
@@ -88,10 +89,14 @@ def about_call(call: Call, dialect: Dialect, ended_at: int, fault: str = "") -> 
 
     def finding(code: Code, signs: Sequence[Sign], happened: str, advice: str, suffix: str = "") -> Finding:
         sequences = [entry["sequence"] for entry in call.signs(*signs) if entry["sequence"]] or [ended_at]
-        known = dialect.known_faults.get(code, fault if code == Code.APPROVAL_UNCONFIRMED else "")
+        known = (code == Code.APPROVAL_UNCONFIRMED and fault) or dialect.known_faults.get(code, "")
         return Finding(code, f"call-{call.number}{suffix}", [happened, advice, known], sequences, call.number)
 
-    name, guarded = label(call), call.has(Sign.NO_PERMIT)  # `guard_findings` speaks of a call that took no permit
+    # `guard_findings` speaks of a call that took no permit, and one that a reviewer has checked needs no word.
+    name, is_settled = label(call), call.has(Sign.NO_PERMIT) or bool(call.confirmation)
+    if call.ran and any(not entry["ran"] for entry in call.signs(Sign.CONFIRMED)[-1:]):
+        happened = f"A reviewer recorded that {name} did not run, but it has since been reported as having run."
+        yield finding(Code.CONFIRMATION_CONTRADICTED, [Sign.RESULT], happened, f"{CHECK} again, and for a duplicate.")
     if call.has(Sign.PERMIT) and call.status == CallStatus.UNCONFIRMED:
         happened = f"{name} was approved and the guard let it start, but the tool has not said how it ended."
         advice = f"Its word may still come, which settles this. If it does not, {CHECK.lower()} before you ask again."
@@ -100,7 +105,11 @@ def about_call(call: Call, dialect: Dialect, ended_at: int, fault: str = "") -> 
         happened = f"{name} was approved, but the run ended with no word on it. It may or may not have run."
         advice = f"Take the batch's recovery if it offers one. Otherwise, {CHECK.lower()} before you ask again."
         yield finding(Code.APPROVAL_UNCONFIRMED, [], happened, advice)
-    if call.decision == Action.RESPOND and call.status in (CallStatus.UNCONFIRMED, CallStatus.NOT_RUN) and not guarded:
+    if (
+        call.decision == Action.RESPOND
+        and call.status in (CallStatus.UNCONFIRMED, CallStatus.NOT_RUN)
+        and not is_settled
+    ):
         happened = f"The question about {name} was answered, but the agent reported no result. It may not have run."
         yield finding(Code.APPROVAL_UNCONFIRMED, [Sign.REFUSAL], happened, f"{CHECK} before you ask again.")
     if call.has(Sign.UNANSWERED) and call.status == CallStatus.UNCONFIRMED and not call.has(Sign.RESULT):
@@ -114,7 +123,7 @@ def about_call(call: Call, dialect: Dialect, ended_at: int, fault: str = "") -> 
         call.approved
         and call.status == CallStatus.NOT_RUN
         and call.has(Sign.REFUSAL)
-        and not (call.has(Sign.RELEASED) or guarded)
+        and not (call.has(Sign.RELEASED) or is_settled)
     ):
         happened = f"{name} was approved, but the agent reports it as rejected. It did not run."
         advice = "Check the agent's dialect and answer templates, then ask for the call again."

@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from ..calls import Call, CallStatus, Sign
+from ..calls import Call, CallStatus, Sign, Witness
 from ..conversation import Conversation, Message
 from ..permits import GUARD_PREFIX
 from ..stream.content import clean_content
@@ -73,6 +73,8 @@ def tool_call(call_id: str, name: str, arguments: str) -> Json:
 def tool_message(call: Call) -> Json:
     """A finished call's result, or a note of what is known about it."""
     message = {"id": f"console-result-{call.number}", "role": "tool", "toolCallId": call.call_id}
+    if call.confirmed_by == Witness.PERSON:
+        return {**message, "id": call.result_fields.get("id", message["id"]), "content": _as_confirmed(call)}
     if call.result is not None and not (call.receipt and _contradicts_the_receipt(call)):
         return {**message, **call.result_fields, "content": call.result}
     message["id"] = call.result_fields.get("id", message["id"])
@@ -80,6 +82,14 @@ def tool_message(call: Call) -> Json:
         return {**message, "content": call.best_result}
     reason = f" Reason: {call.reason}" if call.refusal and call.reason else ""
     return {**message, "content": NOTE_PREFIX + _NOTES[call.status] + reason}
+
+
+def _as_confirmed(call: Call) -> str:
+    """The reviewer's note is left out, because it is for their colleagues."""
+    if not call.ran:
+        return f"{NOTE_PREFIX}A reviewer has checked that this call did not run."
+    reported = "Its result was not received." if call.result is None else f"Reported: {content_text(call.result)}"
+    return f"{NOTE_PREFIX}A reviewer has checked that this call ran. {reported}"
 
 
 def _contradicts_the_receipt(call: Call) -> bool:

@@ -88,18 +88,16 @@ def carries_to(approved: Item, item: Item) -> bool:
     )
 
 
-def not_repeated(conversation: Conversation, asked_for: Sequence[Item], run_number: int) -> list[Call]:
-    """The calls of these items that the run did not propose again."""
+def repeats(conversation: Conversation, asked_for: Sequence[Item], run_number: int) -> dict[Call, Call | None]:
+    """For the call of each of these items, the same call as the run proposed it again, if it did."""
     proposed = [call for call in conversation.calls.values() if call.run_number == run_number]
-    missing = []
+    found = {}
     for call in _calls(conversation, asked_for):
-        if repeat := next(
-            (each for each in proposed if each.name == call.name and same(each.arguments, call.arguments)), None
-        ):
+        alike = (each for each in proposed if each.name == call.name and same(each.arguments, call.arguments))
+        found[call] = repeat = next(alike, None)
+        if repeat:
             proposed.remove(repeat)
-        else:
-            missing.append(call)
-    return missing
+    return found
 
 
 def reopened(conversation: Conversation, items: Sequence[Item]) -> list[Item]:

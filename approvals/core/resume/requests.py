@@ -93,10 +93,8 @@ def _binding(answer: Answer, address: Address, paused_run_id: str) -> Json:
     return binding
 
 
-def note_queued(
-    conversation: Conversation, answers: Sequence[Answer], dialect: Dialect, run_number: int, *, resends: bool = False
-) -> None:
-    """Note on the calls what is being sent about them, and make the approved ones `running`."""
+def note_queued(conversation: Conversation, answers: Sequence[Answer], dialect: Dialect, run_number: int) -> None:
+    """Note on the calls what is to be sent about them."""
     answers = _as_sent(conversation, answers)
     if any(answer.item.state_change for answer in answers):
         conversation.set_state(state.settled(conversation.state, answers))
@@ -106,10 +104,16 @@ def note_queued(
         for call in conversation.by_numbers([answer.item.call_number]) or covered:
             if (payload := dialect.entry(answer).get("payload")) is not None:
                 call.sent_payloads = [*call.sent_payloads, payload]
+
+
+def note_sent(conversation: Conversation, answers: Sequence[Answer], *, resends: bool = False) -> list[int]:
+    """Make the approved calls `running`, and return their numbers."""
     calls = conversation.by_numbers(answer.item.call_number for answer in answers)
     refused = {answer.item.call_number for answer in answers if answer.decision.refuses}
-    for call in conversation.with_siblings(calls):
+    siblings = conversation.with_siblings(calls)
+    for call in siblings:
         # People were told for certain that it did not run, and may have approved or refused a repeat since.
-        given_up = call.status == CallStatus.NOT_RUN and call.has(Sign.NO_PERMIT) and not resends
+        given_up = call.status == CallStatus.NOT_RUN and call.has(Sign.NO_PERMIT, Sign.CONFIRMED) and not resends
         if call.decision and not (call.refused or call.number in refused or call.has(Sign.RELEASED) or given_up):
             call.move(CallStatus.RUNNING)
+    return [call.number for call in siblings if call.status == CallStatus.RUNNING]

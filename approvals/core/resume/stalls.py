@@ -116,8 +116,9 @@ def step_without_a_person(
 ) -> Literal["close", "recover"] | None:
     """What the console does by itself when a run of this kind has left the batch in this stall.
 
-    It finishes a close or a release that the agent is taking piece by piece. With automatic recovery, it resends the
-    remaining answers while that makes progress, and reasks once in a turn. It also finishes a resume that it submitted
+    It finishes a close, a release or a resend of the remaining answers that the agent is taking piece by piece. With
+    automatic recovery, it also begins that resend, and reasks once in a turn.
+    It also finishes a resume that it submitted
     itself, such as an expired batch's, whatever the setting.
 
     A dropped call is `disputed` if the agent stopped the run on purpose, or reported a result though the call took no
@@ -128,4 +129,5 @@ def step_without_a_person(
     if kind == RunKind.CLOSE:
         return "close" if progress or releasing else None
     first_reask = stall in (Stall.REISSUED, Stall.DROPPED) and not disputed and automatic and not reasked
-    return "recover" if releasing or first_reask or (progress and (automatic or console_submitted)) else None
+    goes_on = progress and (automatic or console_submitted or kind == RunKind.RESEND_REMAINING)
+    return "recover" if releasing or first_reask or goes_on else None

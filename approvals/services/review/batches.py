@@ -28,6 +28,8 @@ def open_batch(thread: Thread, run: Run, dialect: str, items: Sequence[Item]) ->
                 due = batch.created_at + timedelta(seconds=ruling.deadline_seconds)
                 row.expires_at = min(due, item.forgotten_at or due)
     batch.next_expiry = min((row.expires_at for row in rows if row.expires_at), default=None)
+    if seconds := thread.agent.remind_seconds:
+        batch.remind_at = batch.created_at + timedelta(seconds=seconds)
     batch.save(force_insert=True)
     models.Item.objects.bulk_create(rows)
     rule_votes.reject(rows)
@@ -42,12 +44,13 @@ def require_version(batch: Batch, version: int | None) -> None:
 
 def stall(batch: Batch, cause: Stall, pending: Sequence[Item]) -> None:
     """`pending` are the items that the agent may still be waiting for."""
-    batch.stall, batch.held, batch.next_expiry = cause, [item.id for item in pending], None
+    batch.stall, batch.held = cause, [item.id for item in pending]
     set_status(batch, BatchStatus.STALLED)
 
 
 def set_status(batch: Batch, status: BatchStatus) -> None:
-    batch.status = status
+    """To any but `open`, so nothing about it is due any more."""
+    batch.status, batch.next_expiry, batch.remind_at = status, None, None
     batch.save_new_version()
     if status in (BatchStatus.SETTLED, BatchStatus.CLOSED):
         milestone.send(Batch, event=Milestone.BATCH_SETTLED, thread=batch.thread, batch_id=batch.pk)

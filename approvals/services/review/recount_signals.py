@@ -11,7 +11,7 @@ from django.dispatch import receiver
 from approvals.models import Agent, Batch, BatchStatus, User
 
 from ..threads.locking import lock_thread
-from . import tally
+from . import assignments, tally
 
 
 def recount_open_batches(which: Q) -> None:
@@ -38,3 +38,4 @@ def _rights_changed(instance: object, action: str = "post_", update_fields: Any 
             # Each ruled item holds how many approvals it needs, and each other item has yet to meet any new rules.
             which = Q(thread__agent=instance) & (Q() if instance.rules else which | Q(items__ruling__isnull=False))
         transaction.on_commit(lambda: recount_open_batches(which), robust=True)
+        transaction.on_commit(assignments.release_from_former_reviewers, robust=True)

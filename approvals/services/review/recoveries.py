@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from approvals.core import dialects, items
-from approvals.core.calls import Sign
+from approvals.core.calls import CallStatus, Sign
 from approvals.core.conversation import Conversation, Origin
 from approvals.core.items import Answer
 from approvals.core.resume import recovery, stalls
@@ -36,8 +36,11 @@ class Plan:
 def offer(batch: Batch) -> Offer | None:
     """The recovery that a stalled batch may take now, if any."""
     offered = OFFERS.get(batch.stall) if batch.status == BatchStatus.STALLED else None
-    if offered and offered.run_kind in RESENDS and not tally.are_deliverable(batch.thread, batch.held):
-        return None
+    if offered and offered.run_kind in RESENDS:
+        # A reviewer may have recorded, since the stall, that one of these calls did run.
+        ran = batch.thread.calls.filter(items__in=batch.held, status=CallStatus.EXECUTED)
+        if any(call.confirmation for call in ran) or not tally.are_deliverable(batch.thread, batch.held):
+            return None
     return offered
 
 
@@ -46,11 +49,21 @@ def plan(batch: Batch) -> Plan:
     return _StalledBatch(batch).plan(new_id())
 
 
+def closing_sends(batch: Batch) -> bool:
+    """Whether closing a stalled batch tells the agent no, because that is known to free the thread."""
+    if not batch.held or batch.stall in (Stall.FORGOTTEN, Stall.DROPPED):
+        return False
+    return dialects.named(batch.dialect).frees(
+        batch.stall, store.with_ids(store.last_turn_items(batch.thread), batch.held)
+    )
+
+
 def recover(*, actor: Actor, batch: Batch, version: int | None = None) -> Batch:
     with lock_thread(batch.thread_id) as thread:
         batch = _require_stalled(actor, thread, batch, version)
         if (offered := offer(batch)) is None:
-            why = f", because {tally.NOT_DELIVERABLE}" if batch.stall in OFFERS else ""
+            has_lapsed = batch.stall in OFFERS and not tally.are_deliverable(thread, batch.held)
+            why = f", because {tally.NOT_DELIVERABLE}" if has_lapsed else ""
             raise Conflict("no_recovery", f"No recovery is safe for this batch{why}. It can be closed.")
         _StalledBatch(batch).recover(actor, offered)
     return batch
@@ -150,6 +163,10 @@ class _StalledBatch:
         if offered.action == Recovery.REOPEN:
             again = recovery.reopened(conversation, self.pending)
             store.save_conversation(thread, conversation)
+            pairs = zip(again, self.pending, strict=True)
+            store.note_retries(
+                thread, {new.call_number: old.call_number for new, old in pairs if new.call_number and old.call_number}
+            )
             reopened = batches.open_batch(thread, batch.run, batch.dialect, again)
             tally.recount(list(reopened.items.all()))  # a rule may have rejected some
         else:
@@ -157,12 +174,8 @@ class _StalledBatch:
             queue_follow_up(batch, conversation, self.undone, carry=batch.stall == Stall.DROPPED)
 
     def close(self) -> None:
-        batch, dialect = self.batch, dialects.named(self.batch.dialect)
-        if (
-            self.pending
-            and batch.stall not in (Stall.FORGOTTEN, Stall.DROPPED)
-            and dialect.frees(batch.stall, self.pending)
-        ):
+        batch = self.batch
+        if closing_sends(batch):
             run = queue.next_run(self.thread, RunKind.CLOSE, batch=batch, stall=batch.stall)
             answers = recovery.refusing(self.pending)
             self._queue(run, answers, self._request(run.pk, answers))

@@ -94,7 +94,7 @@ def queue_resume(actor: Actor, batch: Batch, items: Sequence[Item]) -> None:
     for answer in answers:
         for call in conversation.by_numbers([answer.item.call_number]):
             call.decide(answer.decision)
-    batch.submitted_by, batch.submitted_at, batch.next_expiry = actor.name, timezone.now(), None
+    batch.submitted_by, batch.submitted_at = actor.name, timezone.now()
     batches.set_status(batch, BatchStatus.SUBMITTED)
     if thread.needs_attention:
         findings.resolve_by_recovery(batch)  # such as the warning that automatic cancels have stopped

@@ -11,7 +11,7 @@ from .. import access, audit
 from ..access import Actor
 from ..errors import Conflict, Forbidden, NotFound
 from ..threads.locking import lock_thread
-from . import tally, vote_validation
+from . import reminders, tally, vote_validation
 from .deciders import who_must_decide
 from .descriptions import describe
 
@@ -32,6 +32,7 @@ def cast_votes(*, actor: Actor, batch: Batch, votes: Mapping[Item, Decision]) ->
             raise Conflict("expired", "This item has expired, so it can only be cancelled.")
         write_votes(actor, {item: votes[item] for item in items})
         tally.recount(items)
+        reminders.announce_if_more_are_needed(batch, items)
         batch.save_new_version()
 
 

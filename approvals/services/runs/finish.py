@@ -23,7 +23,7 @@ def apply_outcome(thread: Thread, run: Run, fold: Fold, outcome: Outcome) -> Non
     if answered:
         data = {"batch": str(answered.pk), "run": str(run.pk), "result": outcome.result, "error": outcome.error}
         audit.record(THE_CONSOLE, "resume.ended", thread, **data)
-    _note_error_and_dialect(thread, outcome)
+    _note_error_and_dialect(thread, run, outcome)
     if fold.end.started or fold.recorder.guarded_tools:  # the reply was the agent's own, and not some proxy's
         grants.note_on_agent(thread, run, fold.recorder.guarded_tools)
     if answered and answered.status == BatchStatus.SUBMITTED and (outcome.items or not outcome.stall):
@@ -34,10 +34,17 @@ def apply_outcome(thread: Thread, run: Run, fold: Fold, outcome: Outcome) -> Non
     stalled = _stall(thread, run, outcome, opened or answered)
     again = _left_undone_by_release(run, fold, outcome)
     found = outcome.findings + _not_repeated(run, fold, outcome, again)
-    findings.raise_new(thread, run.pk, stalled, found)
+    raised = findings.raise_new(thread, run.pk, stalled, found)
     if thread.needs_attention:  # it had warnings before this run
         findings.resolve_by_evidence(thread, run, found + outcome.premature)
+        findings.supersede(thread, run, raised)
+    if run.stopped_by:
+        findings.resolve_by_stopping(thread, run)
+    if run.kind == RunKind.FOLLOW_UP:
+        _note_retries(thread, run, fold)
     receipts.update_findings(thread, run.pk, fold.conversation.calls.values())  # one may have come this moment
+    if run.stopped_by:  # nothing may follow by itself
+        return
     if stalled:
         recoveries.recover_automatically(stalled, run)
     elif opened:
@@ -46,8 +53,8 @@ def apply_outcome(thread: Thread, run: Run, fold: Fold, outcome: Outcome) -> Non
         recoveries.queue_follow_up(answered, store.load_conversation(thread), again, carry=True)
 
 
-def _note_error_and_dialect(thread: Thread, outcome: Outcome) -> None:
-    if outcome.error:
+def _note_error_and_dialect(thread: Thread, run: Run, outcome: Outcome) -> None:
+    if outcome.error and not run.stopped_by:
         claims.note_error_on_agent(thread, outcome.error)
     if outcome.items:
         thread.dialect = outcome.dialect.name
@@ -80,5 +87,16 @@ def _not_repeated(run: Run, fold: Fold, outcome: Outcome, undone: list[Item]) ->
         undone = store.with_ids(fold.run.last_turn_items, run.item_ids)
     elif outcome.result == Result.FINISHED:  # the follow-up is still to come
         return []
-    missing = recovery.not_repeated(fold.conversation, undone, run.number)
-    return [not_repeated(call, fold.end.sequence) for call in missing]
+    repeats = recovery.repeats(fold.conversation, undone, run.number)
+    return [not_repeated(call, fold.end.sequence) for call, repeat in repeats.items() if repeat is None]
+
+
+def _note_retries(thread: Thread, run: Run, fold: Fold) -> None:
+    """So that a call which a follow-up has brought back is shown and counted once."""
+    calls, items = fold.conversation.calls, fold.run.last_turn_items
+    not_run = [item for item in items if item.call_number and calls[item.call_number].status == CallStatus.NOT_RUN]
+    retried = set(thread.calls.values_list("retry_of", flat=True))
+    repeats = recovery.repeats(
+        fold.conversation, [each for each in not_run if each.call_number not in retried], run.number
+    )
+    store.note_retries(thread, {repeat.number: call.number for call, repeat in repeats.items() if repeat})

@@ -10,7 +10,7 @@ from approvals.core import dialects
 from approvals.core.conversation import Conversation
 from approvals.core.items import Answer
 from approvals.core.resume import requests
-from approvals.core.runs import RESENDS, RunKind
+from approvals.core.runs import RunKind
 from approvals.core.values import Json
 from approvals.models import Batch, Run, Thread, Turn
 
@@ -33,7 +33,7 @@ def add_message(run: Run, conversation: Conversation, turn: Turn) -> None:
 
 
 def add_resume(run: Run, batch: Batch, conversation: Conversation, answers: Sequence[Answer], request: Json) -> None:
-    requests.note_queued(conversation, answers, dialects.named(batch.dialect), run.number, resends=run.kind in RESENDS)
+    requests.note_queued(conversation, answers, dialects.named(batch.dialect), run.number)
     run.item_ids = [answer.item.id for answer in answers]
     _add(run, conversation, request)
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 from approvals.core import runs
 from approvals.core.limits import LimitExceeded
 from approvals.core.outcome.conclusion import Ending, Outcome, Transport, conclude
-from approvals.core.resume import recovery
+from approvals.core.resume import recovery, requests
 from approvals.core.stream.fold import Fold
 from approvals.core.values import as_dicts, as_text, storable
 from approvals.models import Event, Run, RunStatus, Thread
@@ -17,7 +17,7 @@ from approvals.models import Event, Run, RunStatus, Thread
 from ..guard import grants
 from ..threads import client_tools, store
 from ..threads.locking import lock_for_progress, lock_thread
-from . import claims
+from . import claims, sending
 from .claims import Claim
 from .finish import apply_outcome
 
@@ -32,7 +32,10 @@ class Recording:
         self.run = (
             Run.objects.defer(None).select_related("thread__agent", "thread__input", "batch").get(pk=claim.run_id)
         )
-        self.fold = Fold(store.load_conversation(self.run.thread), _core_run(self.run), check_deadline)
+        conversation, run = store.load_conversation(self.run.thread), _core_run(self.run)
+        # This is stored only when the run is sent, or has ended.
+        self._starting = [] if self.run.sent_at else requests.note_sent(conversation, run.answers, resends=run.resends)
+        self.fold = Fold(conversation, run, check_deadline)
         self.fold.recorder.guarded_tools = frozenset(self.run.guarded_tools)
         self.grant = grants.new_grant()
         self.sequence = self.run.thread.sequence
@@ -40,6 +43,9 @@ class Recording:
         self.over_limit: Ending | None = None
         self.text_is_due = True  # whether a flush also writes streamed text into its message
         self._outcome: Outcome | None = None
+
+    def mark_sent(self) -> None:
+        sending.mark_sent(self.claim, self.run, self.fold.run.answers, self.grant, self._starting)
 
     def feed(self, frame: str) -> None:
         """Fold one frame into the conversation. After a limit, what came before is kept and the rest is dropped."""

@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.conf import settings
 from django.utils import timezone
 
+from approvals.core.calls import CallStatus
 from approvals.core.items import Answer
 from approvals.core.outcome.findings import agent_url_changed
 from approvals.models import Batch, Run, RunStatus, Thread, encryption
@@ -42,13 +43,14 @@ def prepare(run: Run, answers: Sequence[Answer]) -> dict[str, str]:
     return forwarded | {name.lower(): value for name, value in own.items()}
 
 
-def mark_sent(claim: Claim, run: Run, answers: Sequence[Answer], grant: str) -> None:
+def mark_sent(claim: Claim, run: Run, answers: Sequence[Answer], grant: str, starting: Sequence[int]) -> None:
     """Count the votes for the last time and mark the run as sent, after which nothing sends it again.
 
-    The runner calls this when it has connected, and sends the request's body only once this has committed.
+    The runner calls this when it has connected, and sends the request's body only once this has committed. From then
+    on, the calls with the numbers in `starting` are running.
     """
     url = run.thread.agent.url
-    with lock_for_progress([claim.thread_id]):
+    with lock_for_progress([claim.thread_id]) as [thread]:
         sent = {"status": RunStatus.SENT, "sent_at": timezone.now(), "agent_url": url, "error": ""}
         sent["grant_hash"] = grants.hashed(grant)
         if not claims.claimed_runs([claim]).filter(sent_at=None).update(**sent, due_at=claims.lease_end()):
@@ -57,6 +59,7 @@ def mark_sent(claim: Claim, run: Run, answers: Sequence[Answer], grant: str) -> 
             audit.record(
                 THE_CONSOLE, "resume.sent", run.thread, batch=str(run.batch_id), run=str(run.pk), kind=run.kind
             )
+            thread.calls.filter(number__in=starting).update(status=CallStatus.RUNNING, version=thread.version)
         if run.batch_id:
             batch = Batch.objects.select_related("thread__agent", "run").defer("run__request").get(pk=run.batch_id)
             _require_deliverable(batch.thread, answers)

@@ -27,6 +27,7 @@ SETTINGS = (
     "allow_self_approval",
     "hold_seconds",
     "deadline_seconds",
+    "remind_seconds",
     "refusal_pattern",
     "answer_templates",
     "forward_headers",

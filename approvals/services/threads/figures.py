@@ -19,7 +19,7 @@ def count(thread: Thread, calls: Sequence[ToolCall], items: Sequence[Item]) -> N
         item = by_decision.get((call.pk, call.decision))
         if item and item.kind == Kind.APPROVAL and item.decided and item.batch.submitted_at:
             times = {"asked_at": item.batch.created_at, "decided_at": item.batch.submitted_at}
-            carried, was, call.counted_as = bool(item.carried_from_id), call.counted_as, call.status
+            carried, was, call.counted_as = bool(item.carried_from_id or call.retry_of), call.counted_as, call.status
             for figure, change in figures.changes(
                 call.name, item.decided, **times, carried=carried, was=was, now=call.status
             ):

@@ -1,26 +1,30 @@
-"""Raising findings, and resolving them: by an acknowledgement, by later evidence, or by a recovery."""
+"""Raising findings, and resolving them: by a person, by later evidence, or by a recovery."""
 
 from collections.abc import Sequence
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from approvals.core.calls import CallStatus
 from approvals.core.outcome import findings
 from approvals.core.outcome.findings import Code
+from approvals.core.runs import RunKind
 from approvals.core.votes import Action
-from approvals.models import CONSOLE, Batch, Finding, Resolution, Run, Thread, ToolCall
+from approvals.models import CONSOLE, Batch, Finding, Resolution, Run, RunStatus, Thread, ToolCall
 
 from .. import access, audit
 from ..access import Actor
 from .locking import lock_thread
 
+# These say that a run did not go through.
+_FAILURES = (Code.NOT_DELIVERABLE, Code.RUN_FAILED, Code.INTERRUPT_REISSUED)
+
 
 def acknowledge(*, actor: Actor, finding: Finding) -> Finding:
     with lock_thread(finding.thread_id) as thread:
         access.require_reviewer(actor, thread)
-        if _resolve(thread.findings.filter(pk=finding.pk), Resolution.ACKNOWLEDGED, actor.name):
+        if resolve(thread.findings.filter(pk=finding.pk), Resolution.ACKNOWLEDGED, actor.name):
             audit.record(actor, "finding.acknowledged", thread, finding=str(finding.pk), code=finding.code)
         finding.refresh_from_db()
     return finding
@@ -57,7 +61,7 @@ def resolve_by_evidence(thread: Thread, run: Run, still_found: Sequence[findings
         elif doubt.call_number and doubt.key in findings.unconfirmed_keys(doubt.call_number) and doubt.key not in keys:
             settled.append(doubt.pk)
     if settled:
-        _resolve(thread.findings.filter(pk__in=settled), Resolution.EVIDENCE)
+        resolve(thread.findings.filter(pk__in=settled), Resolution.EVIDENCE)
 
 
 def resolve_by_receipts(thread: Thread, call_numbers: Sequence[int]) -> None:
@@ -67,7 +71,7 @@ def resolve_by_receipts(thread: Thread, call_numbers: Sequence[int]) -> None:
         for doubt in thread.findings.open_warnings()
         if doubt.key in keys or (doubt.code == Code.DELIVERY_UNKNOWN and _approved_calls_are_known(doubt.batch_id))
     ]
-    _resolve(thread.findings.filter(pk__in=settled), Resolution.EVIDENCE)
+    resolve(thread.findings.filter(pk__in=settled), Resolution.EVIDENCE)
 
 
 def _approved_calls_are_known(batch_id: UUID | None) -> bool:
@@ -77,8 +81,36 @@ def _approved_calls_are_known(batch_id: UUID | None) -> bool:
 
 
 def resolve_by_recovery(batch: Batch) -> None:
-    _resolve(batch.findings.exclude(code=Code.DELIVERY_UNKNOWN), Resolution.RECOVERY)
+    resolve(batch.findings.exclude(code=Code.DELIVERY_UNKNOWN), Resolution.RECOVERY)
 
 
-def _resolve(rows: QuerySet[Finding], resolution: Resolution, by: str = CONSOLE) -> int:
+def resolve_by_confirmation(thread: Thread, call: ToolCall, by: str) -> None:
+    """The call's own warnings, and those about its batch or run once none of their calls is in doubt."""
+    settled = Q(call_number=call.number)
+    of_its_turn = thread.runs.filter(turn=thread.runs.values("turn").filter(number=call.run_number)[:1])
+    if not thread.calls.filter(status=CallStatus.UNCONFIRMED, run_number__in=of_its_turn.values("number")).exists():
+        settled |= Q(call_number=None, run__in=of_its_turn, code__in=[*_FAILURES, Code.DELIVERY_UNKNOWN])
+    resolve(thread.findings.open_warnings().filter(settled), Resolution.CONFIRMED, by)
+
+
+def resolve_by_stopping(thread: Thread, run: Run) -> None:
+    """Whoever stops a reply knows why it ended. That needs attention only if it leaves a call in doubt."""
+    if run.kind == RunKind.MESSAGE and not thread.calls.filter(run_number=run.number, status=CallStatus.UNCONFIRMED):
+        resolve(run.findings.filter(code__in=_FAILURES), Resolution.ACKNOWLEDGED, run.stopped_by)
+
+
+def supersede(thread: Thread, run: Run, raised: Sequence[Finding]) -> None:
+    """A repeated failure is one warning with a count, and a stall's warning goes when another takes its place."""
+    earlier = thread.findings.open_warnings().filter(call_number=None, code__in=_FAILURES).exclude(run=run)
+    for new in raised:
+        if new.call_number is None and (new.batch_id or new.code in _FAILURES):
+            replaced = earlier.filter(batch=new.batch_id) if new.batch_id else earlier.filter(batch=None, code=new.code)
+            if times := sum(replaced.filter(code=new.code).values_list("times", flat=True)):
+                thread.findings.filter(pk=new.pk).update(times=times + 1)
+            resolve(replaced, Resolution.SUPERSEDED)
+    if run.status != RunStatus.UNDELIVERED:  # its history held every message that had not arrived
+        resolve(earlier.filter(code=Code.NOT_DELIVERABLE, batch=None), Resolution.SUPERSEDED)
+
+
+def resolve(rows: QuerySet[Finding], resolution: Resolution, by: str = CONSOLE) -> int:
     return rows.filter(resolved_at=None).update(resolved_at=timezone.now(), resolution=resolution, resolved_by=by)

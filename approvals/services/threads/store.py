@@ -66,6 +66,14 @@ def _search_text(call: calls.Call) -> str:
     return " ".join([call.name, *(values.as_json_text(part) for part in parts)]).casefold()
 
 
+def note_retries(thread: Thread, first_attempts: Mapping[int, int]) -> None:
+    """By a new call's number, that of the call which did not run and for which it was asked."""
+    rows = list(thread.calls.filter(number__in=first_attempts).only("number", "thread"))
+    for row in rows:
+        row.retry_of = first_attempts[row.number]
+    ToolCall.objects.bulk_update(rows, ["retry_of"])
+
+
 def core_call(row: ToolCall) -> calls.Call:
     return calls.Call(**_values(row, _CALL))
 
@@ -93,6 +101,12 @@ def item_rows(batch: Batch, asked: Sequence[items.Item]) -> list[Item]:
     about = batch.thread.calls.filter(number__in=[item.call_number for item in asked if item.call_number])
     rows: dict[int | None, ToolCall] = {row.number: row for row in about.only("thread", "number", "evidence")}
     return [
-        Item(batch=batch, position=position, tool_call=rows.get(item.call_number), **_values(item, _ITEM))
+        Item(
+            batch=batch,
+            position=position,
+            tool_call=rows.get(item.call_number),
+            search_text=items.search_text(item.message, item.facts),
+            **_values(item, _ITEM),
+        )
         for position, item in enumerate(asked)
     ]

@@ -10,7 +10,7 @@ from approvals.core.conversation import Conversation, Origin
 from approvals.core.resume import history
 from approvals.core.runs import RunKind
 from approvals.core.values import Json, as_text, content_text
-from approvals.models import Agent, Thread, ThreadInput, ThreadStatus, encryption
+from approvals.models import Agent, RunStatus, Thread, ThreadInput, ThreadStatus, encryption
 
 from .. import access, audit
 from ..access import Actor
@@ -38,6 +38,23 @@ def send_message(*, actor: Actor, thread: Thread, message: str) -> Thread:
         access.require_reader(actor, thread)
         require_idle(thread)
         begin_turn(actor, thread, store.load_conversation(thread), [{"role": "user", "content": message}], {}, {})
+    return thread
+
+
+def undelivered_message(thread: Thread) -> bool:
+    """Whether the thread is idle because its last message never reached the agent."""
+    last = thread.runs.filter(number=thread.run_count, kind=RunKind.MESSAGE, status=RunStatus.UNDELIVERED)
+    return thread.status == ThreadStatus.IDLE and last.exists()
+
+
+def retry_message(*, actor: Actor, thread: Thread) -> Thread:
+    with lock_thread(thread.pk) as thread:
+        access.require_reader(actor, thread)
+        if not undelivered_message(thread):
+            raise Conflict("nothing_to_retry", "This thread has no message that is still to be delivered.")
+        run = queue.next_run(thread, RunKind.MESSAGE)
+        queue.add_message(run, store.load_conversation(thread), thread.current_turn())
+        audit.record(actor, "message.retried", thread, run=str(run.pk))
     return thread
 
 

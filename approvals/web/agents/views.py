@@ -16,7 +16,13 @@ from .forms import AgentForm
 
 _SECTIONS = {
     "Connection": ("slug", "url", "name", "description", "headers", "clear_headers"),
-    "Who decides, and by when": ("required_approvals", "allow_self_approval", "groups", "deadline_seconds"),
+    "Who decides, and by when": (
+        "required_approvals",
+        "allow_self_approval",
+        "groups",
+        "deadline_seconds",
+        "remind_seconds",
+    ),
 }
 _OTHER_SECTION = "Framework and gateway"
 

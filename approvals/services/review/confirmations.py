@@ -1,0 +1,33 @@
+"""A reviewer has checked the real system, and records whether an unconfirmed call ran."""
+
+from approvals.core.calls import CallStatus
+from approvals.models import ThreadStatus, ToolCall
+
+from .. import access, audit
+from ..access import Actor
+from ..errors import Conflict
+from ..threads import call_endings, findings, store
+from ..threads.locking import lock_thread
+from .notes import checked_text
+
+
+def confirm(*, actor: Actor, call: ToolCall, ran: bool, note: str) -> ToolCall:
+    with lock_thread(call.thread_id) as thread:
+        access.require_reviewer(actor, thread)
+        note, row = checked_text(note, "note"), thread.calls.get(pk=call.pk)
+        if row.status != CallStatus.UNCONFIRMED:
+            by = f", as {said['by']} recorded" if (said := row.confirmation) else ""
+            raise Conflict("not_in_doubt", f"This call is not in doubt. It is {row.status.replace('_', ' ')}{by}.")
+        if thread.status == ThreadStatus.RUNNING:
+            raise Conflict("thread_busy", "The agent is working, and may still report on this call. Wait, or stop it.")
+        confirmed = store.core_call(row)
+        confirmed.confirm(ran=ran, by=actor.name, note=note, run_number=thread.run_count)
+        row.status, row.evidence, row.version = confirmed.status, confirmed.evidence, thread.version
+        row.save(update_fields=["status", "evidence", "version"])
+        data = {"call": str(row.pk), "tool": row.name, "arguments": row.arguments, "status": row.status, "note": note}
+        audit.record(actor, "call.confirmed", thread, **data)
+        findings.resolve_by_confirmation(thread, row, actor.name)
+        call_endings.record(thread)
+        if batch := thread.current_batch:  # what its recovery would send may have changed
+            batch.save_new_version()
+    return row

@@ -1,0 +1,31 @@
+"""Reviewers' notes on a batch. They never reach the agent, the requester or the audit trail."""
+
+from approvals.models import Batch, Note
+
+from .. import access, audit
+from ..access import Actor
+from ..errors import ApplicationError, Conflict
+from ..threads.locking import lock_thread
+
+LONGEST = 4000
+_MOST_ON_A_BATCH = 200
+
+
+def add_note(*, actor: Actor, batch: Batch, text: str) -> Note:
+    with lock_thread(batch.thread_id) as thread:
+        access.require_reviewer(actor, thread)
+        text = checked_text(text, "text")
+        if batch.notes.count() >= _MOST_ON_A_BATCH:
+            raise Conflict("too_many_notes", f"A batch can have at most {_MOST_ON_A_BATCH} notes.")
+        audit.record(actor, "batch.noted", thread, batch=str(batch.pk))  # a requester can read the trail
+        return batch.notes.create(by=actor.name, text=text)
+
+
+def checked_text(text: str, attr: str, *, required: bool = True) -> str:
+    """Of any note that a reviewer writes."""
+    text = text.replace("\r\n", "\n").strip()
+    if required and not text:
+        raise ApplicationError("blank", "Write a note.", attr)
+    if len(text) > LONGEST:
+        raise ApplicationError("max_length", f"A note can have at most {LONGEST:,} characters.", attr)
+    return text

@@ -1,0 +1,66 @@
+"""A person ends what a thread is doing: stops its run, or gives it up altogether."""
+
+import uuid
+from dataclasses import asdict
+
+from django.db import transaction
+
+from approvals.core.resume import recovery
+from approvals.core.runs import RunKind
+from approvals.core.votes import Action, Decision
+from approvals.models import ACTIVE, BatchStatus, Resolution, Run, Thread, ThreadStatus
+
+from .. import access, audit
+from ..access import Actor
+from ..errors import Conflict
+from ..review import batches
+from ..review.notes import checked_text
+from ..runs import recording
+from ..runs.claims import Claim
+from ..signals import run_stopped
+from . import findings, store
+from .locking import lock_thread, locked_threads
+
+
+def may_stop(actor: Actor, thread: Thread, run: Run) -> bool:
+    """A run that carries decisions belongs to the reviewers."""
+    return actor.rights.reviews(thread.agent) or (actor.rights.sees(thread) and run.kind == RunKind.MESSAGE)
+
+
+@transaction.atomic
+def stop(*, actor: Actor, thread: Thread, run_number: int | None = None) -> Thread:
+    """End the active run, or only the one with this number. What was not sent never will be."""
+    thread = locked_threads().get(pk=thread.pk)
+    access.require_reader(actor, thread)
+    run = thread.runs.filter(status__in=ACTIVE).first()
+    if run is None or run_number not in (None, run.number):
+        raise Conflict("not_running", "There is nothing to stop, because that run has ended.")
+    if not may_stop(actor, thread, run):
+        access.require_reviewer(actor, thread)
+    # With its claim taken away, the runner can neither send the run nor store any more of it.
+    claim = Claim(run.pk, thread.pk, uuid.uuid4())
+    thread.runs.filter(pk=run.pk).update(claim=claim.token, stopped_by=actor.name)
+    audit.record(actor, "run.stopped", thread, run=str(run.pk), sent=run.sent_at is not None)
+    recording.abort(claim, f"{actor.name} stopped it")
+    transaction.on_commit(lambda: run_stopped.send_robust(Run))
+    return Thread.objects.get(pk=thread.pk)
+
+
+def abandon(*, actor: Actor, thread: Thread, note: str = "") -> Thread:
+    """Close whatever is open and resolve every warning. Nothing is sent, and a call in doubt stays so."""
+    with lock_thread(thread.pk) as thread:
+        access.require_reviewer(actor, thread)
+        note = checked_text(note, "note", required=False)
+        if thread.status == ThreadStatus.RUNNING:
+            raise Conflict("thread_busy", "The agent is still working. Stop it first.")
+        if batch := thread.batches.filter(pk=thread.current_batch_id).first():
+            if batch.status == BatchStatus.OPEN:  # no vote on it was ever sent
+                batch.items.update(decision=asdict(Decision(Action.CANCEL, by=[actor.name])))
+            conversation = store.load_conversation(thread)
+            recovery.abandon(conversation, [store.core_item(item) for item in batch.items.all()])
+            store.save_conversation(thread, conversation)
+            batches.set_status(batch, BatchStatus.CLOSED)
+        if batch or thread.needs_attention:
+            findings.resolve(thread.findings.open_warnings(), Resolution.ABANDONED, actor.name)
+            audit.record(actor, "thread.abandoned", thread, batch=batch and str(batch.pk), note=note)
+    return thread
