@@ -143,4 +143,28 @@ class Migration(migrations.Migration):
                 "ordering": ("id",),
             },
         ),
+        migrations.CreateModel(
+            name="CalledTool",
+            fields=[
+                (
+                    "id",
+                    models.UUIDField(
+                        default=approvals.models.fields.new_id, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("name", models.CharField(max_length=200)),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="called_tools",
+                        to="approvals.agent",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [models.UniqueConstraint(fields=("agent", "name"), name="called_tool_once_per_agent")],
+            },
+        ),
     ]

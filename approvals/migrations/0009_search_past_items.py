@@ -16,7 +16,15 @@ def fill_search_text(apps: Any, schema_editor: object) -> None:
         items.bulk_update([row for row in rows if row.search_text], ["search_text"])
 
 
+def fill_called_tools(apps: Any, schema_editor: object) -> None:
+    tool = apps.get_model("approvals", "CalledTool")
+    calls = apps.get_model("approvals", "ToolCall").objects.exclude(name="").order_by()
+    longest = tool._meta.get_field("name").max_length
+    called = {(agent, name[:longest]) for agent, name in calls.values_list("thread__agent", "name").distinct()}
+    tool.objects.bulk_create([tool(agent_id=agent, name=name) for agent, name in called], ignore_conflicts=True)
+
+
 class Migration(migrations.Migration):
     dependencies = [("approvals", "0008_sharing_the_queue")]
 
-    operations = [migrations.RunPython(fill_search_text)]
+    operations = [migrations.RunPython(fill_search_text), migrations.RunPython(fill_called_tools)]

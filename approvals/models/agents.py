@@ -225,3 +225,16 @@ class GatedTool(Record):
     def stored_name(name: str) -> str:
         """Cut to what an index can hold. Longer names that begin alike are all taken for gated."""
         return values.storable(name)[:_LONGEST_TOOL_NAME]
+
+
+class CalledTool(Record):
+    """A tool that the agent has called, in any thread. It lets History list them all without reading every call."""
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="called_tools", db_index=False)
+    name = models.CharField(max_length=_LONGEST_TOOL_NAME)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["agent", "name"], name="called_tool_once_per_agent"),)
+
+    def __str__(self) -> str:
+        return self.name

@@ -10,11 +10,12 @@ from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
-from approvals.core.values import readable
+from approvals.core.values import readable, walk
 from approvals.core.votes import voter_in_words
+from approvals.models import ToolCall
 from approvals.services.notifications import outbox
 from approvals.web.base import actor_of
-from approvals.web.display import labels, lossless_json, text, values
+from approvals.web.display import diff, labels, lossless_json, markdown, text, values
 
 register = template.Library()
 register.filter("result", values.result)
@@ -35,6 +36,33 @@ register.filter("label", lambda status: labels.BADGES[status][0])
 def prose(value: Any) -> SafeString:
     said = str(value).strip()
     return text.folded(format_html('<div class="prose" dir="auto">{}</div>', text.visible(said, prose=True)), said)
+
+
+@register.filter
+def agents_prose(value: Any, arguments: Any = None) -> SafeString:
+    """Markdown, unless rendering it would change how it quotes one of these arguments."""
+    said = str(value).strip()
+    html = markdown.rendered(said, (part for part in walk(arguments) if isinstance(part, str)))
+    if html is None:
+        return prose(said)
+    body = text.folded(format_html('<div class="prose markdown" dir="auto">{}</div>', html), said)
+    source = '<details class="aside-details"><summary>Source</summary><pre class="code">{}</pre></details>'
+    return body + format_html(source, text.visible(said))
+
+
+@register.filter
+def arguments_line(call: ToolCall) -> SafeString:
+    """The start of a call's arguments, as edited if they were."""
+    return values.glimpse(
+        call.arguments_text or "" if call.edited_arguments is None else readable(call.edited_arguments)
+    )
+
+
+@register.filter
+def marked(changed: diff.Line) -> SafeString:
+    parts = changed.parts or [(changed.text, False)]
+    each = (format_html("<mark>{}</mark>" if is_new else "{}", text.visible(part)) for part, is_new in parts)
+    return mark_safe("".join(each))
 
 
 @register.filter
@@ -62,9 +90,9 @@ def wait(seconds: float | None) -> str:
 
 
 @register.filter
-def paragraphs(message: str) -> SafeString:
-    """A finding's message, whose setting names are in backticks."""
-    each = (re.sub(r"`([\w: -]+)`", r"<code>\1</code>", text.visible(part)) for part in message.split("\n\n"))
+def paragraphs(parts: list[str]) -> SafeString:
+    """Of a finding's message, whose setting names are in backticks."""
+    each = (re.sub(r"`([\w: -]+)`", r"<code>\1</code>", text.visible(part)) for part in parts)
     return format_html_join("", "<p>{}</p>", ([mark_safe(part)] for part in each))
 
 

@@ -6,7 +6,7 @@ from .agents import views as agents
 from .inbox import views as inbox
 from .password import ChangePassword
 from .rules import views as rules
-from .threads import actions, events
+from .threads import actions, events, voting
 from .threads import views as threads
 
 app_name = "web"
@@ -21,16 +21,22 @@ urlpatterns = [
     path("threads/<uuid:pk>/updates/", threads.updates, name="updates"),
     path("threads/<uuid:pk>/messages/", actions.send_message, name="send-message"),
     path("threads/<uuid:pk>/acknowledge/", actions.acknowledge, name="acknowledge"),
+    path("threads/<uuid:pk>/retry/", actions.retry, name="retry"),
+    path("threads/<uuid:pk>/stop/", actions.stop, name="stop"),
+    path("threads/<uuid:pk>/abandon/", actions.abandon, name="abandon"),
     path("threads/<uuid:pk>/events/", events.cited, name="events"),
     path("threads/<uuid:pk>/runs/<int:number>/", events.run, name="run"),
     path("threads/<uuid:pk>/runs/<int:number>/download/", events.download, name="download"),
-    path("items/<uuid:pk>/vote/", actions.vote, name="vote"),
-    path("items/<uuid:pk>/clear-vote/", actions.clear_vote, name="clear-vote"),
-    path("items/<uuid:pk>/draft/", actions.draft, name="draft"),
-    path("batches/<uuid:pk>/vote/", actions.vote_remaining, name="vote-remaining"),
+    path("items/<uuid:pk>/vote/", voting.vote, name="vote"),
+    path("items/<uuid:pk>/clear-vote/", voting.clear_vote, name="clear-vote"),
+    path("items/<uuid:pk>/draft/", voting.draft, name="draft"),
+    path("batches/<uuid:pk>/vote/", voting.vote_remaining, name="vote-remaining"),
     path("batches/<uuid:pk>/submit/", actions.submit, name="submit"),
     path("batches/<uuid:pk>/recover/", actions.recover, name="recover"),
     path("batches/<uuid:pk>/close/", actions.close, name="close"),
+    path("batches/<uuid:pk>/assignee/", actions.assign, name="assign"),
+    path("batches/<uuid:pk>/notes/", actions.add_note, name="add-note"),
+    path("calls/<uuid:pk>/confirm/", actions.confirm, name="confirm"),
     path("connect/", agents.edit, name="connect-agent"),
     path("agents/", agents.index, name="agents"),
     path("agents/<slug:slug>/", agents.detail, name="agent"),

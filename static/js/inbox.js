@@ -41,10 +41,32 @@ rows.addEventListener("pointerleave", (event) => event.pointerType === "mouse" &
 
 // Filters
 
+async function refresh(options) {
+  const address = location.href;
+  const { html } = await ask(address);
+  if (address !== location.href) return;
+  latest = html;
+  show(options);
+}
+
+/** The list changes without a new page, so that the focus stays in its control. */
+function followAddress() {
+  sessionStorage.setItem("inbox", location.search);
+  refresh({ force: true }).catch(() => location.reload());
+}
+
 sessionStorage.setItem("inbox", location.search);
 filters.addEventListener("change", (event) => event.target.matches("select") && filters.requestSubmit());
-filters.addEventListener("formdata", ({ formData }) => {
-  for (const [name, value] of [...formData]) if (!value) formData.delete(name);
+filters.addEventListener("submit", (event) => {
+  event.preventDefault();
+  const url = new URL(filters.action);
+  url.search = new URLSearchParams([...new FormData(filters)].filter(([, value]) => value));
+  if (url.href !== location.href) history.pushState(null, "", url);
+  followAddress();
+});
+addEventListener("popstate", () => {
+  filters.elements.q.value = new URLSearchParams(location.search).get("q") ?? "";
+  followAddress();
 });
 filters.addEventListener("keydown", (event) => event.key === "Escape" && event.target.blur());
 
@@ -99,11 +121,8 @@ function announce({ thread }) {
   };
 }
 
-follow("/ws/v1/inbox/", {
+follow("/ws/v1/inbox/?rights=1", {
   restMs: 500,
-  onMessage: announce,
-  async refresh() {
-    latest = (await ask(location.href)).html;
-    show();
-  },
+  refresh,
+  onMessage: (message) => (message.type === "rights.changed" ? followAddress() : announce(message)),
 });

@@ -7,7 +7,7 @@ const PING_MS = 20_000;
 const LONGEST_RETRY_MS = 5000;
 const REVOKED = { 4401: "You have been signed out.", 4403: "You may no longer see this thread." };
 // What people and scripts set on the page, and the server knows nothing of.
-const OWN_ATTRIBUTES = new Set(["open", "data-current", "data-pending", "data-unsaved", "data-changed"]);
+const OWN_ATTRIBUTES = new Set(["open", "data-current", "data-pending", "data-unsaved", "data-changed", "data-busy", "data-held"]);
 
 const connection = document.getElementById("connection");
 let revoked = false;
@@ -38,7 +38,8 @@ export async function ask(url, body) {
   throw new Error(`The console answered with HTTP ${response.status}.`);
 }
 
-/** Call `refresh` after each change and each reconnection: one at a time, with a rest between, and again if it fails. */
+/** Call `refresh` after each change and each reconnection: one at a time, with a rest between, and again if it fails.
+ * The function that this returns asks for one more. */
 export function follow(path, { refresh, restMs, onMessage }) {
   let socket, retry;
   let [failures, wanted, busy, ready, heard] = [0, false, false, false, true];
@@ -98,6 +99,7 @@ export function follow(path, { refresh, restMs, onMessage }) {
   }, PING_MS);
   addEventListener("offline", lost);
   connect();
+  return catchUp;
 }
 
 export function parse(html) {

@@ -6,16 +6,18 @@ const MISSED_KEY = "missed-key";
 
 const banner = document.getElementById("keys-off");
 let isLeaving = false;
+let hasPause = false;
 
-export const isPaused = () => !banner.hidden;
+export const isPaused = () => hasPause;
 export const isHelpOpen = () => Boolean(document.querySelector("dialog[open]"));
 export const isCharacter = (event) => event.key?.length === 1 && !event.ctrlKey && !event.metaKey;
 
-/** `cause` completes the sentence "Shortcuts are off, because". The first cause stays on the page. */
-export function pauseKeys(cause) {
+/** `cause` completes the sentence "Shortcuts are off, because". The first cause stays on the page.
+ * Someone who may not be using keys is told `onlyOnKey`. */
+export function pauseKeys(cause, { onlyOnKey = false } = {}) {
   if (isPaused()) return;
   banner.querySelector(".text").textContent = `Shortcuts are off, because ${cause}. Press Esc or click to turn them on.`;
-  banner.hidden = false;
+  [hasPause, banner.hidden] = [true, onlyOnKey];
 }
 
 export const pauseForMissedKey = () => pauseKeys("a key was pressed while a page was loading, and it did nothing");
@@ -27,7 +29,7 @@ export function setLeaving(value) {
 
 function resumeKeys() {
   if (isHelpOpen()) return;
-  banner.hidden = true;
+  [hasPause, banner.hidden] = [false, true];
   banner.querySelector(".text").textContent = "";
   isLeaving = false;
   sessionStorage.removeItem(MISSED_KEY);
@@ -45,6 +47,7 @@ function onKey(event) {
     sessionStorage.setItem(MISSED_KEY, "yes");
     pauseForMissedKey();
   }
+  if (isPaused() && (wouldPress(event) || !event.target.matches(TEXT_BOXES))) banner.hidden = false;
   if (isPaused() && !isHelpOpen() && wouldPress(event)) {
     event.preventDefault();
     event.stopPropagation();
@@ -55,7 +58,11 @@ if (banner) {
   addEventListener("keydown", onKey, { capture: true });
   // A click that a key or a script made has a count of zero.
   addEventListener("click", (event) => event.detail > 0 && resumeKeys(), { capture: true });
-  addEventListener("beforeunload", () => setLeaving(true));
+  addEventListener("beforeunload", (event) => {
+    setLeaving(true);
+    // The browser has asked whether to leave, and the answer may have been no.
+    setTimeout(() => event.defaultPrevented && setLeaving(false));
+  });
   addEventListener("pagehide", () => setLeaving(false));
   if (sessionStorage.getItem(MISSED_KEY)) pauseForMissedKey();
   sessionStorage.removeItem(MISSED_KEY);

@@ -12,11 +12,20 @@ if (help) {
   document.getElementById("show-shortcuts").addEventListener("click", () => help.showModal());
 }
 
-const menu = document.querySelector(".menu");
-document.addEventListener("click", (event) => menu?.contains(event.target) || menu?.removeAttribute("open"));
-document.addEventListener("keydown", (event) => event.key === "Escape" && menu?.removeAttribute("open"));
+function closeMenus(isKept) {
+  for (const menu of document.querySelectorAll(".menu[open]")) menu.open = isKept(menu);
+}
+document.addEventListener("click", ({ target }) => {
+  closeMenus((menu) => menu.contains(target) && !target.closest("button"));
+  if (target.closest("[data-closes]")) {
+    const question = target.closest("details");
+    question.open = false;
+    question.querySelector("summary").focus();
+  }
+});
+document.addEventListener("keydown", (event) => event.key === "Escape" && closeMenus(() => false));
 
-// A browser drops the answer to a form that is sent again. Where that answer holds a new session, send it only once.
+// A browser drops the answer to a form that is sent again. Where the first one signs in or starts a thread, send only that.
 let sentAt = -Infinity;
 document.querySelector("form[data-once]")?.addEventListener("submit", (event) => {
   if (event.timeStamp - sentAt < 10_000) event.preventDefault();

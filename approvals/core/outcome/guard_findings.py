@@ -9,6 +9,8 @@ from ..values import Json, canonical, digest, parsed, readable
 from .findings import CHECK, Code, Finding, label
 
 _LONGEST_CALL, _MOST_APPROVALS = 500, 5
+# This begins the paragraph about a result that the guard contradicts.
+DISPUTED = "Yet the agent reported"
 
 
 def blocked_by_guard(
@@ -65,7 +67,7 @@ def _agents_word(report: Json) -> str:
     if report["kind"] != Sign.RESULT:
         return f"The agent reported {readable(report['text'])}."
     return (
-        f"Yet the agent reported {readable(report['text'])}. If its author has put the guard on the wrong function, "
+        f"{DISPUTED} {readable(report['text'])}. If its author has put the guard on the wrong function, "
         f"the call did run. {CHECK} before you go on."
     )
 

@@ -117,8 +117,7 @@ def step_without_a_person(
     """What the console does by itself when a run of this kind has left the batch in this stall.
 
     It finishes a close, a release or a resend of the remaining answers that the agent is taking piece by piece. With
-    automatic recovery, it also begins that resend, and reasks once in a turn.
-    It also finishes a resume that it submitted
+    automatic recovery, it also begins that resend, and reasks once in a turn. It finishes a resume that it submitted
     itself, such as an expired batch's, whatever the setting.
 
     A dropped call is `disputed` if the agent stopped the run on purpose, or reported a result though the call took no

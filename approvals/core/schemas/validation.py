@@ -4,15 +4,13 @@ from itertools import islice
 from typing import Any
 
 from jsonschema import Draft202012Validator
-from jsonschema.exceptions import SchemaError, ValidationError
+from jsonschema.exceptions import SchemaError
 from jsonschema.validators import validator_for
 from referencing.exceptions import Unresolvable
 
 from ..values import as_dict, dumps, walk
 from .bounded import TooSlow, first_errors
-
-# Where in the value, and what is wrong there.
-Problem = tuple[list[str | int], str]
+from .messages import Problem, described
 
 # A single step of one of these can take long.
 _SLOW_KEYWORDS = frozenset({"pattern", "patternProperties", "unevaluatedItems", "unevaluatedProperties", "uniqueItems"})
@@ -35,7 +33,7 @@ def problems(schema: Any, value: Any, *, steps: int | None = None) -> list[Probl
         draft = validator_for(schema, default=Draft202012Validator)
         draft.check_schema(schema)
         errors = first_errors(draft, schema, value, count=20, steps=steps)
-        return [_located(error) for error in errors]
+        return [problem for error in errors for problem in described(error)]
     except TooSlow:
         raise
     except Unresolvable as error:
@@ -51,12 +49,3 @@ def problems(schema: Any, value: Any, *, steps: int | None = None) -> list[Probl
 
 def unusable(cause: str) -> Problem:
     return [], f"The answer cannot be checked against the agent's schema: {cause}."
-
-
-def _located(error: ValidationError) -> Problem:
-    path = list(error.absolute_path)
-    if error.validator == "required" and isinstance(error.validator_value, list):
-        for name in error.validator_value:
-            if error.message.startswith(repr(name)):
-                return [*path, name], "This is required."
-    return path, error.message[:300]

@@ -36,7 +36,7 @@ def _described(thread: Thread, batch_id: uuid.UUID | None) -> Json:
     """Ids to fetch more by, and the tools' names. It has no arguments, and no title, which often repeats them."""
     tools = list(Item.objects.filter(batch=batch_id).values_list("tool", flat=True)) if batch_id else []
     warnings = thread.findings.open_warnings().values_list("code", flat=True)
-    batch = thread.batches.values("status", "assignee__username").get(pk=batch_id) if batch_id else {}
+    batch: Any = thread.batches.values("status", "assignee__username").get(pk=batch_id) if batch_id else {}
     return {
         "agent": thread.agent.slug,
         "thread": str(thread.pk),

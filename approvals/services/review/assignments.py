@@ -1,6 +1,6 @@
 """Saying who is on a batch. It is no lock, so the batch's version stays and any reviewer can still decide."""
 
-from approvals.models import UNSETTLED, Batch, User
+from approvals.models import UNSETTLED, Agent, Batch, Role, User
 
 from .. import access, audit
 from ..access import THE_CONSOLE, Actor, Rights
@@ -21,6 +21,12 @@ def assign(*, actor: Actor, batch: Batch, name: str | None) -> Batch:
             raise Conflict("batch_over", f"This batch is {batch.status}, so there is nothing left to do on it.")
         _set_assignee(actor, batch, user)
     return batch
+
+
+def candidates(agent: Agent) -> list[str]:
+    """The names of those to whom one of this agent's batches can be assigned."""
+    users = User.objects.exclude(role=Role.REQUESTER).only("username", "role", "is_active").order_by("username")
+    return [user.username for user, rights in Rights.of_users(users).items() if rights.reviews(agent)]
 
 
 def release_from_former_reviewers() -> None:

@@ -31,6 +31,7 @@ class Plan:
     answers: list[Answer]
     request: Json | None
     message: str | None  # the follow-up; a call is left out of it if the agent reports a result first
+    undone: list[items.Item]  # those whose calls are wanted, and are still to run
 
 
 def offer(batch: Batch) -> Offer | None:
@@ -139,15 +140,15 @@ class _StalledBatch:
         match OFFERS[self.batch.stall].run_kind:
             case RunKind.RESEND:
                 last: Any = self.batch.deliveries.order_by("-number").values_list("request", flat=True)[0]
-                return Plan(as_decided, {**last, "runId": str(run_id)}, None)
+                return Plan(as_decided, {**last, "runId": str(run_id)}, None, self.undone)
             case RunKind.RESEND_REMAINING:
-                return Plan(as_decided, self._request(run_id, as_decided), None)
+                return Plan(as_decided, self._request(run_id, as_decided), None, self.undone)
             case RunKind.RELEASE:
                 refusing, message = recovery.refusing(self.pending), recovery.follow_up(self.conversation, self.undone)
-                return Plan(refusing, self._request(run_id, refusing), message if self.undone else None)
+                return Plan(refusing, self._request(run_id, refusing), message if self.undone else None, self.undone)
             case RunKind.FOLLOW_UP:
-                return Plan([], None, recovery.follow_up(self.conversation, self.undone))
-        return Plan([], None, None)
+                return Plan([], None, recovery.follow_up(self.conversation, self.undone), self.undone)
+        return Plan([], None, None, self.undone)
 
     def recover(self, actor: Actor, offered: Offer) -> None:
         thread, batch, conversation = self.thread, self.batch, self.conversation

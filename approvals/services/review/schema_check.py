@@ -10,13 +10,14 @@ from typing import Any
 
 from approvals.core.schemas import validation
 from approvals.core.schemas.bounded import TooSlow
+from approvals.core.schemas.messages import Problem
 
 SECONDS = 5
 _STEPS = 2000  # for all the cases together, if they are to be checked in this process
 _MEMORY = 1024**3
 
 
-def check(cases: Sequence[tuple[Any, Any]]) -> list[list[validation.Problem]]:
+def check(cases: Sequence[tuple[Any, Any]]) -> list[list[Problem]]:
     """The problems of each pair of a schema and a value."""
     with contextlib.suppress(TooSlow):
         return [validation.problems(*case, steps=_STEPS // len(cases)) for case in cases]

@@ -61,6 +61,14 @@ def submit(*, actor: Actor, batch: Batch, version: int | None, own_votes: ValidV
     return batch
 
 
+def submit_as_voted(*, actor: Actor, item: Item) -> None:
+    """Submit a batch of this one item, if the actor's vote on it is what has been decided."""
+    item = Item.objects.select_related("batch").get(pk=item.pk)  # one query, so the version is that of the decision
+    mine = item.votes.filter(user=actor.person).first()
+    if mine and item.decided and item.decided.substance == mine.answer.substance and item.batch.items.count() == 1:
+        submit(actor=actor, batch=item.batch, version=item.batch.version)
+
+
 def _require_unchanged_decisions(changed: Sequence[Item], cast: Mapping[Item, Decision]) -> None:
     """Refuse the submit if a decision is not the one that the submitter saw or sent."""
     if any(item not in cast for item in changed):

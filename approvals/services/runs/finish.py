@@ -7,7 +7,7 @@ from approvals.core.outcome.findings import Finding, not_repeated
 from approvals.core.resume import recovery
 from approvals.core.runs import RunKind
 from approvals.core.stream.fold import Fold
-from approvals.models import Batch, BatchStatus, Run, Thread
+from approvals.models import Batch, BatchStatus, CalledTool, GatedTool, Run, Thread
 
 from .. import audit
 from ..access import THE_CONSOLE
@@ -24,6 +24,7 @@ def apply_outcome(thread: Thread, run: Run, fold: Fold, outcome: Outcome) -> Non
         data = {"batch": str(answered.pk), "run": str(run.pk), "result": outcome.result, "error": outcome.error}
         audit.record(THE_CONSOLE, "resume.ended", thread, **data)
     _note_error_and_dialect(thread, run, outcome)
+    _note_called_tools(thread, run, fold)
     if fold.end.started or fold.recorder.guarded_tools:  # the reply was the agent's own, and not some proxy's
         grants.note_on_agent(thread, run, fold.recorder.guarded_tools)
     if answered and answered.status == BatchStatus.SUBMITTED and (outcome.items or not outcome.stall):
@@ -51,6 +52,12 @@ def apply_outcome(thread: Thread, run: Run, fold: Fold, outcome: Outcome) -> Non
         without_people.decide(opened, run, fold.conversation)
     elif answered and again and outcome.result == Result.FINISHED:
         recoveries.queue_follow_up(answered, store.load_conversation(thread), again, carry=True)
+
+
+def _note_called_tools(thread: Thread, run: Run, fold: Fold) -> None:
+    calls = [call for call in fold.conversation.calls.values() if call.run_number == run.number and call.name]
+    names = sorted({GatedTool.stored_name(call.name) for call in calls})  # in order, so that no two runs deadlock
+    CalledTool.objects.bulk_create([CalledTool(agent=thread.agent, name=name) for name in names], ignore_conflicts=True)
 
 
 def _note_error_and_dialect(thread: Thread, run: Run, outcome: Outcome) -> None:

@@ -8,7 +8,7 @@ from django.db import transaction
 from approvals.core.resume import recovery
 from approvals.core.runs import RunKind
 from approvals.core.votes import Action, Decision
-from approvals.models import ACTIVE, BatchStatus, Resolution, Run, Thread, ThreadStatus
+from approvals.models import ACTIVE, UNSETTLED, BatchStatus, Resolution, Run, Thread, ThreadStatus
 
 from .. import access, audit
 from ..access import Actor
@@ -46,14 +46,19 @@ def stop(*, actor: Actor, thread: Thread, run_number: int | None = None) -> Thre
     return Thread.objects.get(pk=thread.pk)
 
 
-def abandon(*, actor: Actor, thread: Thread, note: str = "") -> Thread:
-    """Close whatever is open and resolve every warning. Nothing is sent, and a call in doubt stays so."""
+def abandon(*, actor: Actor, thread: Thread, note: str = "", run_number: int | None = None) -> Thread:
+    """Close whatever is open and resolve every warning. Nothing is sent, and a call in doubt stays so.
+
+    `run_number` is that of the last run which the actor has seen.
+    """
     with lock_thread(thread.pk) as thread:
         access.require_reviewer(actor, thread)
         note = checked_text(note, "note", required=False)
         if thread.status == ThreadStatus.RUNNING:
             raise Conflict("thread_busy", "The agent is still working. Stop it first.")
-        if batch := thread.batches.filter(pk=thread.current_batch_id).first():
+        if run_number not in (None, thread.run_count):
+            raise Conflict("stale_thread", "The thread has moved on since you looked. Look at it again.")
+        if batch := thread.batches.filter(status__in=UNSETTLED).first():
             if batch.status == BatchStatus.OPEN:  # no vote on it was ever sent
                 batch.items.update(decision=asdict(Decision(Action.CANCEL, by=[actor.name])))
             conversation = store.load_conversation(thread)

@@ -1,9 +1,12 @@
 """What differs between two JSON values in their exact form."""
 
 import difflib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from . import lossless_json
@@ -11,13 +14,15 @@ from .lossless_json import Number, Object
 
 ABSENT: Any = object()
 _CONTEXT = 3
-_MOST_COMPARISONS = 4_000_000  # matching lines can take quadratic time
+_MOST_COMPARISONS = 4_000_000  # matching can take quadratic time
+_LONG_TEXT = 40  # in a shorter one, the change is plain to see
 
 
 @dataclass(frozen=True)
 class Line:
     kind: str  # same, removed, added or skipped
     text: str
+    parts: list[tuple[str, bool]] | None = None  # its text in pieces, each with whether it changed
 
 
 @dataclass(frozen=True)
@@ -59,10 +64,36 @@ def _compared(old: list[str], new: list[str]) -> Iterator[Line]:
         steps = difflib.SequenceMatcher(None, old, new).get_opcodes()
     for step, old_start, old_end, new_start, new_end in steps:
         if step != "equal":
-            yield from (Line("removed", text) for text in old[old_start:old_end])
-            yield from (Line("added", text) for text in new[new_start:new_end])
+            yield from _replaced(old[old_start:old_end], new[new_start:new_end])
             continue
         same = [Line("same", text) for text in old[old_start:old_end]]
         if (skipped := len(same) - 2 * _CONTEXT) > 1:
             same[_CONTEXT:-_CONTEXT] = [Line("skipped", f"{skipped:,} unchanged lines")]
         yield from same
+
+
+def _replaced(old: list[str], new: list[str]) -> Iterator[Line]:
+    """Where a long text is mostly the same, the words that changed are marked."""
+    before, after = (re.findall(r"\n|[^\S\n]+|\S+", "\n".join(side)) for side in (old, new))
+    is_long = max(sum(map(len, side)) for side in (old, new)) > _LONG_TEXT
+    if is_long and 0 < len(before) * len(after) <= _MOST_COMPARISONS:
+        blocks = difflib.SequenceMatcher(str.isspace, before, after).get_matching_blocks()
+        kept = [word for block in blocks for word in before[block.a : block.a + block.size] if word.strip()]
+        if 3 * len(kept) >= min(sum(not word.isspace() for word in side) for side in (before, after)):
+            yield from _marked("removed", before, {block.a + at for block in blocks for at in range(block.size)})
+            yield from _marked("added", after, {block.b + at for block in blocks for at in range(block.size)})
+            return
+    yield from (Line("removed", text) for text in old)
+    yield from (Line("added", text) for text in new)
+
+
+def _marked(kind: str, words: list[str], kept: set[int]) -> Iterator[Line]:
+    lines: list[list[tuple[str, bool]]] = [[]]
+    for position, word in enumerate(words):
+        if word == "\n":
+            lines.append([])
+        else:
+            lines[-1].append((word, position not in kept))
+    for line in lines:
+        parts = [("".join(word for word, _ in run), changed) for changed, run in groupby(line, itemgetter(1))]
+        yield Line(kind, "".join(word for word, _ in line), parts)

@@ -43,7 +43,10 @@ WHETHER_IT_RAN_BY_THE_GUARD = {
     "not_run": "No, the guard never saw the tool start.",
 }
 
-# Finding codes, run kinds and recoveries.
+# The same, where a reviewer has looked in the real system.
+WHETHER_IT_RAN_BY_A_PERSON = {"executed": "Yes, a reviewer has checked.", "not_run": "No, a reviewer has checked."}
+
+# Finding codes, and run kinds.
 HEADINGS = {
     "approval_unconfirmed": "An approved call is unconfirmed",
     "interrupt_reissued": "The agent asked again",
@@ -60,6 +63,7 @@ HEADINGS = {
     "loop_stopped": "The agent keeps asking",
     "blocked_by_guard": "The guard stopped a call",
     "call_not_run": "A call did not run",
+    "confirmation_contradicted": "A call ran after all",
     "guard_missing": "A tool is no longer guarded",
     "agent_url_changed": "The agent's address changed",
     "interrupt_missing": "An interrupt was missing",
@@ -72,13 +76,13 @@ HEADINGS = {
     "release": "Rejection to free the thread",
     "follow_up": "Follow-up",
     "close": "Rejection to close the batch",
-    "reask": "Ask the agent again",
-    "reopen": "Reopen the batch",
 }
 
 
 def witness(call: HasEvidence) -> str:
     """On whose word a chip's status rests."""
+    if call.confirmation and call.confirmed_by == Witness.PERSON:
+        return f"checked by {call.confirmation['by']}"
     if call.confirmed_by == Witness.GUARD:
         return "confirmed by the tool" if call.ran else "confirmed by the guard"
     return "reported by the agent"
@@ -86,8 +90,8 @@ def witness(call: HasEvidence) -> str:
 
 def whether_it_ran(ending: Json) -> str:
     """From a `call.ended` entry."""
-    by_the_guard = WHETHER_IT_RAN_BY_THE_GUARD if ending.get("confirmed_by") == Witness.GUARD else {}
-    return (WHETHER_IT_RAN | by_the_guard)[ending["status"]]
+    vouched = {"guard": WHETHER_IT_RAN_BY_THE_GUARD, "person": WHETHER_IT_RAN_BY_A_PERSON}
+    return (WHETHER_IT_RAN | vouched.get(ending.get("confirmed_by") or "", {}))[ending["status"]]
 
 
 def span(length: timedelta) -> str:

@@ -92,21 +92,33 @@ class Editor:
         return any(each.errors for each in self.root.walk())
 
     def value(self) -> Any:
-        """What was entered, if it can all be read. If not, `has_errors`."""
+        """What was entered, as far as it can be read. If that is not all, `has_errors`."""
         value = self.root.value()
+        if self.is_json and not self.root.errors:
+            self.root.errors = self._format_errors(value)
         for each in self.root.walk():
             needed = each is self.root or self.is_edit
             if needed and not each.errors and (each.value() is MISSING or (each is self.root and value is None)):
                 each.errors = ["This is required."]
         return value
 
+    def _format_errors(self, value: Any) -> list[str]:
+        """Those that the form would show for a value that was typed as JSON."""
+        form = fields.filled(self.shape, value, _ROOT)
+        form.value()
+        return [
+            f"{each.label or 'Value'}: {each.errors[0]}" for each in form.walk() if each.shape.format and each.errors
+        ]
+
     def add_form_errors(self, error: ApplicationError) -> bool:
         """Put a service's errors about the value at their fields. False if they are about something else."""
+        unread = [each for each in self.root.walk() if each.errors and not self.is_json]
         for each in error.errors:
             part, _, path = (each.attr or "").partition(".")
             if part in ("payload", "edited_arguments"):
                 field, rest = self.root.find(path)
-                field.errors.append(f"{rest}: {each.detail}" if rest else each.detail)
+                if not any(field is other for other in unread):
+                    field.errors.append(f"{rest}: {each.detail}" if rest else each.detail)
         return self.has_errors
 
     def rearrange(self, change: str) -> Field | None:

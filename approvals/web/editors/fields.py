@@ -16,6 +16,8 @@ from .shapes import MISSING, Kind, Shape
 
 _NUMBER = re.compile(r"\+?(-?)0*(?=\.?\d)(\d*)(?:\.(\d*))?([eE][-+]?\d+)?", re.ASCII)
 _MOST_RADIOS = 5
+# A picker posts nothing for a day that does not exist, so the page posts this in its place.
+_UNREADABLE = "unreadable"
 
 
 @dataclass
@@ -50,6 +52,12 @@ class Field:
         return "input" if self.shape.kind in (Kind.TEXT, Kind.NUMBER) else "fieldset"
 
     @property
+    def input(self) -> tuple[str, str]:
+        """The type and the value of its `input` element."""
+        known = self.shape.format
+        return known.to_control("" if self.text == _UNREADABLE else self.text) if known else ("text", self.text)
+
+    @property
     def is_group(self) -> bool:
         return self.control == "fieldset"
 
@@ -78,6 +86,9 @@ class Field:
                 picked = [each for position, (_, each) in enumerate(self.shape.options) if str(position) in self.chosen]
                 return self.shape.empty if not picked else picked if self.shape.kind == Kind.CHOICES else picked[0]
             case Kind.TEXT:
+                if self.text and self.shape.format and not self.shape.format.accepts(self.text):
+                    self.errors = [self.shape.format.error]
+                    return MISSING
                 return self.text or self.shape.empty
         try:
             read = read_number if self.shape.kind == Kind.NUMBER else _json
@@ -149,6 +160,8 @@ def posted(shape: Shape, data: QueryDict, name: str, key: str = "") -> Field:
             made.chosen = data.getlist(name)
         case _:
             made.text = data.get(name, "").replace("\r\n", "\n")  # browsers post every line break as CRLF
+            if shape.format:
+                made.text = shape.format.from_control(made.text)
     return made
 
 

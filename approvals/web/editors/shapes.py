@@ -6,9 +6,10 @@ from typing import Any
 
 import jsonpointer
 
-from approvals.core.values import Json, as_dict, as_dicts, as_text, same
+from approvals.core.values import Json, as_dict, as_dicts, as_text, readable, same
 
 from ..display.text import has_hidden
+from .formats import FORMATS, Format
 
 MISSING: Any = object()
 _MOST_DEPTH = 6
@@ -34,9 +35,15 @@ class Shape:
     default: Any = MISSING
     empty: Any = MISSING  # what an empty control stands for
     long: bool = False
+    format: Format | None = None
+    in_optional_group: bool = False
     options: list[tuple[str, Any]] = field(default_factory=list)  # labels and values
     properties: dict[str, "Shape"] = field(default_factory=dict)
     entry: "Shape | None" = None
+
+    @property
+    def may_be_left_out(self) -> bool:
+        return self.in_optional_group or not self.required
 
 
 _YES_OR_NO: list[tuple[str, Any]] = [("Yes", True), ("No", False)]
@@ -45,6 +52,7 @@ _BOUNDS = {
     "exclusiveMinimum": "more than {}",
     "maximum": "at most {}",
     "exclusiveMaximum": "less than {}",
+    "minLength": "at least {} characters",
     "maxLength": "at most {} characters",
 }
 
@@ -64,7 +72,10 @@ class _Reader:
         bounds = [
             words.format(schema[name]) for name, words in _BOUNDS.items() if type(schema.get(name)) in (int, float)
         ]
-        hint = ", ".join(filter(None, [as_text(schema.get("format")), *bounds])).capitalize()
+        known = FORMATS.get(named := as_text(schema.get("format")))
+        form = "in UTC" * known.has_time if known and known.control != "text" else named
+        hint = ", ".join(filter(None, [form, *bounds]))
+        hint = hint[:1].upper() + hint[1:]
         default = schema.get("default")
         shape = Shape(
             Kind.JSON,
@@ -80,7 +91,9 @@ class _Reader:
             return replace(shape, kind=Kind.CHOICE, options=options)
         match schema.get("type", "object" if "properties" in schema else None):
             case "string":
-                return replace(shape, kind=Kind.TEXT, long=not bounds and "format" not in schema)
+                return replace(
+                    shape, kind=Kind.TEXT, long=not bounds and not {"format", "pattern"} & schema.keys(), format=known
+                )
             case "number" | "integer":
                 return replace(shape, kind=Kind.NUMBER)
             case "boolean":
@@ -88,6 +101,8 @@ class _Reader:
             case "object" if 0 < len(properties := as_dict(schema, "properties")) <= _MOST_FIELDS:
                 needed = schema["required"] if isinstance(schema.get("required"), list) else []
                 shapes = {key: self.shape(each, depth + 1, required=key in needed) for key, each in properties.items()}
+                if not shape.required and shape.default is MISSING:
+                    shapes = {key: _in_optional_group(each) for key, each in shapes.items()}
                 return replace(shape, kind=Kind.OBJECT, properties=shapes, empty={} if shape.required else shape.empty)
             case "array" if as_dict(schema, "items") and "prefixItems" not in schema:
                 entry = self.shape(schema["items"], depth + 1, required=True)
@@ -123,6 +138,16 @@ class _Reader:
             return {}
 
 
+def _in_optional_group(shape: Shape) -> Shape:
+    """A default that was filled in would make the group count as entered. So it stands for an empty control instead."""
+    inner = {key: _in_optional_group(each) for key, each in shape.properties.items()}
+    shape = replace(shape, in_optional_group=True, properties=inner)
+    if shape.default is MISSING:
+        return shape
+    said = f"{shape.help} Left empty, it is {readable(shape.default)}.".strip()
+    return replace(shape, help=said, required=False, default=MISSING, empty=shape.default)
+
+
 def _options(schema: Json) -> list[tuple[str, Any]]:
     branches = as_dicts(schema.get("oneOf") or schema.get("anyOf")) or [schema]
     if all("const" in branch for branch in branches):
@@ -140,6 +165,8 @@ def of_value(value: Any, declared: Shape | None = None, depth: int = 0) -> Shape
     if isinstance(value, int | float):
         return replace(shape, kind=Kind.NUMBER)
     if isinstance(value, str) and not has_hidden(value):
+        if declared and declared.format and (not value or declared.format.accepts(value)):
+            return replace(shape, kind=Kind.TEXT, empty="", format=declared.format)
         return replace(shape, kind=Kind.TEXT, empty="", long="\n" in value or len(value) > 60)
     if isinstance(value, dict) and value and depth < _MOST_DEPTH and _fields_in(value) <= _MOST_FIELDS:
         known = declared.properties if declared else {}

@@ -3,13 +3,29 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 from uuid import UUID
 
 from django import forms
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
-from approvals.models import BatchStatus, Finding, Item, Role, Thread, ThreadStatus, ToolCall, Turn, Vote
+from approvals.core.items import Kind
+from approvals.core.values import readable
+from approvals.models import (
+    Agent,
+    Batch,
+    BatchStatus,
+    CalledTool,
+    Finding,
+    Item,
+    Role,
+    Thread,
+    ThreadStatus,
+    ToolCall,
+    Turn,
+    Vote,
+)
 from approvals.services import lists
 from approvals.services.access import Actor
 from approvals.services.review.deciders import Deciders, who_must_decide
@@ -17,12 +33,13 @@ from approvals.services.review.deciders import Deciders, who_must_decide
 PAGE_SIZE = 50
 MOST_COUNTED = 999
 SEARCH_WINDOW = 10_000  # how many threads one page of a search through history looks at
-_MOST_WORDS = 10
+_MOST_WORDS, _MOST_TOOLS, _PREVIEWED = 10, 1000, 3
+_VIEWS = ("waiting", "mine", "attention", "history")
 _STILL_OPEN = Q(decision=None) | Q(batch__thread__undecided=0)  # to a vote, or to the submit
 
 
 class Filters(forms.Form):
-    view = forms.ChoiceField(choices=[(name, name) for name in ("waiting", "attention", "history")], required=False)
+    view = forms.ChoiceField(choices=[(name, name) for name in _VIEWS], required=False)
     agent = forms.CharField(required=False)
     tool = forms.CharField(required=False)
     rule = forms.CharField(required=False)
@@ -36,6 +53,7 @@ class Row:
     tools: list[tuple[str, int]]
     items: int
     warnings: list[str]
+    previews: list[str]  # the arguments or the question of its first items or calls
 
     @property
     def decided(self) -> int:
@@ -77,6 +95,29 @@ def waiting(actor: Actor) -> QuerySet[Thread]:
     return lists.row_by_row(Thread.objects.filter(status=ThreadStatus.WAITING), actor)
 
 
+def _has_work(batch: str, user: Any) -> Exists:
+    """Whether the batch, given as a field of the outer query, has an item to vote on or is ready to be submitted."""
+    voted = Exists(Vote.objects.filter(item=OuterRef("pk"), user=user))
+    return Exists(Item.objects.filter(_STILL_OPEN & ~Q(voted, decision=None), batch=OuterRef(batch)))
+
+
+def _not_taken(actor: Actor) -> Q:
+    """No colleague is on it, or that colleague has done their part and it needs someone else."""
+    is_busy = _has_work("current_batch", OuterRef(OuterRef("current_batch__assignee")))
+    return Q(current_batch__assignee=None) | Q(current_batch__assignee=actor.person) | ~Q(is_busy)
+
+
+def needing(actor: Actor, for_others: set[UUID]) -> QuerySet[Thread]:
+    """What is assigned to a reviewer, and what they can do something about that nobody has taken."""
+    if actor.rights.role == Role.REQUESTER:
+        return Thread.objects.none()
+    free = Q(_has_work("current_batch", actor.person), _not_taken(actor), status=ThreadStatus.WAITING)
+    threads = Thread.objects.filter(status__in=[ThreadStatus.WAITING, ThreadStatus.BLOCKED])
+    return lists.row_by_row(
+        threads.filter(Q(current_batch__assignee=actor.person) | (free & ~Q(pk__in=for_others))), actor
+    )
+
+
 def needing_attention(actor: Actor) -> QuerySet[Thread]:
     return lists.row_by_row(Thread.objects.filter(needs_attention=True), actor)
 
@@ -88,13 +129,22 @@ class Inbox:
         self.next_page: UUID | None = None
         self.searched_part = False
 
+    @cached_property
+    def for_others(self) -> set[UUID]:
+        return left_to_others(self.actor)
+
+    @property
+    def is_queue(self) -> bool:
+        """Whether its rows are batches, and not whole threads."""
+        return self.view in ("waiting", "mine")
+
     @property
     def is_filtered(self) -> bool:
         return bool(self.agent or self.tool or self.rule or self.q)
 
     def rows(self) -> list[Row]:
         """One page. It sets `next_page`."""
-        key, floor = "current_batch_id" if self.view == "waiting" else "pk", None
+        key, floor = "current_batch_id" if self.is_queue else "pk", None
         if self.view == "history":
             older = Thread.objects.filter(pk__lt=self.after) if self.after else Thread.objects.all()
             threads = lists.visible_in_order(
@@ -105,9 +155,11 @@ class Inbox:
                 floor = edge[0] if len(edge) > 1 else None
                 threads = threads.filter(pk__gte=floor) if floor else threads
         else:
-            threads = (waiting if self.view == "waiting" else needing_attention)(self.actor).order_by(key)
+            listing = {"waiting": waiting, "attention": needing_attention}.get(self.view)
+            threads = (listing(self.actor) if listing else needing(self.actor, self.for_others)).order_by(key)
             threads = threads.filter(**{f"{key}__gt": self.after}) if self.after else threads
-        found = list(self._matching(threads).select_related("agent", "requester", "current_batch")[: PAGE_SIZE + 1])
+        threads = self._matching(threads).select_related("agent", "requester", "current_batch__assignee")
+        found = list(threads[: PAGE_SIZE + 1])
         more = len(found) > PAGE_SIZE
         self.next_page = getattr(found[PAGE_SIZE - 1], key) if more else floor
         self.searched_part = bool(floor) and not more
@@ -117,7 +169,8 @@ class Inbox:
         """The batch after `after` in the queue, going round to its start, in which the actor has something to do."""
         mine = Vote.objects.filter(item=OuterRef("pk"), user=self.actor.person)
         to_do = _STILL_OPEN & ~Q(Exists(mine), decision=None)
-        items = Item.objects.filter(to_do, batch__in=self._matching(waiting(self.actor)).values("current_batch"))
+        threads = self._matching(waiting(self.actor).filter(_not_taken(self.actor)))
+        items = Item.objects.filter(to_do, batch__in=threads.values("current_batch"))
         items = items.select_related("batch__thread__agent").prefetch_related("batch__thread__agent__scope")
         after = self.after or UUID(int=0)
         for part in (items.filter(batch__gt=after), items.filter(batch__lt=after)):
@@ -128,29 +181,40 @@ class Inbox:
                         return item.batch.thread
         return None
 
-    def tools(self, rows: list[Row]) -> list[str]:
-        """The choices for the tool filter: what is waiting at the head of the queue, and what is on the page."""
-        batches = waiting(self.actor).order_by("current_batch_id").values("current_batch")[:MOST_COUNTED]
-        pending = Item.objects.filter(batch__in=batches).order_by().values_list("tool", flat=True).distinct()[:200]
-        return sorted({*pending, *(name for row in rows for name, _ in row.tools), self.tool} - {""})
+    def tools(self, agents: list[Agent]) -> list[str]:
+        """The choices for the tool filter: those at the head of the queue, or all that the actor may know of."""
+        rights = self.actor.rights
+        names: QuerySet[Any, str]
+        if self.is_queue:
+            batches = waiting(self.actor).order_by("current_batch_id").values("current_batch")[:MOST_COUNTED]
+            names = Item.objects.filter(batch__in=batches).values_list("tool", flat=True)
+        elif rights.role == Role.REQUESTER:
+            own = Thread.objects.filter(requester=self.actor.person).order_by("-pk").values("pk")[:MOST_COUNTED]
+            names = ToolCall.objects.filter(thread__in=own).values_list("name", flat=True)
+        else:
+            chosen = [agent for agent in agents if rights.reviews(agent) and self.agent in ("", agent.slug)]
+            names = CalledTool.objects.filter(agent__in=chosen).values_list("name", flat=True)
+        return sorted({*names.order_by().distinct()[:_MOST_TOOLS], self.tool} - {""})
 
     def _matching(self, threads: QuerySet[Thread]) -> QuerySet[Thread]:
         calls = ToolCall.objects.filter(thread=OuterRef("pk"))
         if self.agent:
             threads = threads.filter(agent__slug=self.agent)
-        if self.tool and self.view == "waiting":
+        if self.tool and self.is_queue:
             threads = threads.filter(Exists(Item.objects.filter(batch=OuterRef("current_batch"), tool=self.tool)))
         elif self.tool:
             threads = threads.filter(Exists(calls.filter(name=self.tool)))
         if self.rule:
-            where = (
-                {"batch": OuterRef("current_batch")} if self.view == "waiting" else {"batch__thread": OuterRef("pk")}
-            )
+            where = {"batch": OuterRef("current_batch")} if self.is_queue else {"batch__thread": OuterRef("pk")}
             threads = threads.filter(Exists(Item.objects.filter(rule=self.rule, **where)))
         for word in _words(self.q):
             # SQLite's LIKE folds the case of ASCII only.
             titled = Q(title__icontains=word) if word.isascii() else Q(title__iregex=re.escape(word))
-            threads = threads.filter(titled | Q(Exists(calls.filter(search_text__contains=word.casefold()))))
+            # Arguments are searched as JSON, in which a backslash or a quote is escaped.
+            folded = word.casefold()
+            has_it = Q(search_text__contains=folded) | Q(search_text__contains=readable(folded)[1:-1])
+            items = Item.objects.filter(has_it, batch__thread=OuterRef("pk"))
+            threads = threads.filter(titled | Q(Exists(calls.filter(has_it))) | Q(Exists(items)))
         return threads
 
     def _described(self, threads: list[Thread]) -> list[Row]:
@@ -165,10 +229,24 @@ class Inbox:
         unresolved = Finding.objects.open_warnings().filter(thread__in=threads)
         for thread_id, code in unresolved.values_list("thread", "code").distinct():
             warnings[thread_id].append(code)
+        previews, sizes = _previews(open_batches, others), {pk: sum(dict(each).values()) for pk, each in tools.items()}
         return [
-            Row(each, tools[each.pk], sum(times for _, times in tools[each.pk]), sorted(warnings[each.pk]))
+            Row(each, tools[each.pk], sizes.get(each.pk, 0), sorted(warnings[each.pk]), previews[each.pk])
             for each in threads
         ]
+
+
+def _previews(open_batches: list[Batch], others: list[Thread]) -> dict[UUID, list[str]]:
+    previews, threads = defaultdict(list), {batch.pk: batch.thread_id for batch in open_batches}
+    items = Item.objects.filter(batch__in=open_batches, position__lt=_PREVIEWED).order_by("position")
+    for item in items.only("batch", "kind", "message", "argument_sources"):
+        is_question = item.kind == Kind.QUESTION and item.message
+        previews[threads[item.batch_id]].append(item.message if is_question else item.arguments_text or item.message)
+    calls = ToolCall.objects.filter(thread__in=others, number__lte=_PREVIEWED).order_by("number")
+    for call in calls.only("thread", "argument_sources", "edited_arguments"):
+        edited = call.edited_arguments
+        previews[call.thread_id].append(call.arguments_text or "" if edited is None else readable(edited))
+    return previews
 
 
 def _words(query: str) -> list[str]:

@@ -23,7 +23,8 @@ def _chosen(request: HttpRequest, actor: Actor) -> tuple[queries.Filters, querie
 def inbox(request: HttpRequest, actor: Actor) -> HttpResponse:
     filters, chosen = _chosen(request, actor)
     rows = chosen.rows()
-    for_others = queries.left_to_others(actor)
+    for_others = chosen.for_others
+    agents = list(Agent.objects.order_by("slug").only("slug", "name").prefetch_related("scope"))
     context = {
         "inbox": chosen,
         "rows": rows,
@@ -31,9 +32,10 @@ def inbox(request: HttpRequest, actor: Actor) -> HttpResponse:
         "waiting": queries.count(queries.waiting(actor).exclude(pk__in=for_others)),
         "for_others": for_others,
         "attention": queries.count(queries.needing_attention(actor)),
-        "agents": Agent.objects.order_by("slug").only("slug", "name"),
+        "agents": agents,
+        "mine": queries.count(queries.needing(actor, for_others)),
         "rules": sorted({*rule_names(actor), chosen.rule} - {""}),
-        "tools": chosen.tools(rows),
+        "tools": chosen.tools(agents),
         "is_new": not rows and not access.visible_threads(actor).exists(),
         "newest": new_id(),  # ids rise with time, so any later batch has a larger one
     }

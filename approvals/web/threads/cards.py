@@ -1,6 +1,7 @@
 """An open batch, as one person sees it."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -24,6 +25,7 @@ from ..editors.editor import Editor, edit_of, edit_or_answer
 from .revisions import revision
 
 _MAY_HAVE_RUN = (CallStatus.EXECUTED, CallStatus.FAILED, CallStatus.UNCONFIRMED)
+CARDS_PER_PART = 50  # of a large batch, only the parts near the reviewer are drawn in full
 _SUMMED_UP = {
     Action.APPROVE: "approve",
     Action.RESPOND: "answer",
@@ -57,7 +59,26 @@ class Card:
         self.to_do = self.may_vote and not (self.decision or self.mine)
 
     @property
+    def part(self) -> int:
+        return self.item.position // CARDS_PER_PART
+
+    @property
+    def is_drawn(self) -> bool:
+        return self.part in self.review.drawn_parts
+
+    @property
+    def sends(self) -> list[str]:
+        """The votes that would also submit the batch, because this is its only item and they would decide it."""
+        if len(self.review.cards) > 1:
+            return []
+        others = [vote for vote in self.count.counted if vote.user and vote is not self.mine]
+        is_last = len(others) + 1 >= self.count.deciders.required and not any(vote.answer.refuses for vote in others)
+        return [Action.REJECT, Action.CANCEL, *[Action.APPROVE, Action.RESPOND] * is_last]
+
+    @property
     def revision(self) -> str:
+        if not self.is_drawn:
+            return revision(self.item.pk, self.status, self.mine and self.mine.action, self.to_do)
         review, earlier = self.review, [(call.number, call.status) for call in self.precedents]
         votes = [(vote.pk, vote in self.count.counted) for vote in self._votes]
         rights = (self.may_vote, self.may_agree, self.count.deciders.required, review.actor.rights.is_admin)
@@ -171,7 +192,7 @@ def other_sources(sources: dict[str, str]) -> list[tuple[str, values.Arguments]]
 
 
 class Review:
-    def __init__(self, actor: Actor, batch: Batch) -> None:
+    def __init__(self, actor: Actor, batch: Batch, parts: Collection[int] = ()) -> None:
         """Read the batch before this reads its votes, so that its version is never newer than what is shown."""
         self.actor, self.batch, thread = actor, batch, batch.thread
         self.may_review = actor.rights.reviews(thread.agent)
@@ -183,6 +204,7 @@ class Review:
         self.has_url_changed = batch.has_agent_url_changed(thread.agent.url)
         counts, precedents = tally.count(items), _precedents(thread, items)
         self.cards = [Card(self, item, counts[item], precedents[item]) for item in items]
+        self.drawn_parts = {*parts, next((card.part for card in self.cards if card.to_do), 0)}
         self.barred = any(actor.rights.user_id in card.count.deciders.barred for card in self.cards)
         self.undecided = sum(card.decision is None for card in self.cards)
         self.by_rules = sum(any(map(is_a_rule, card.decision.by)) for card in self.cards if card.decision)

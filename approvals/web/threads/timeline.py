@@ -7,22 +7,39 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
-from django.db.models import Count, Exists, OuterRef, Q
+from django.db.models import Count, Exists, OuterRef, Q, prefetch_related_objects
 
 from approvals.core import dialects
 from approvals.core.calls import CallStatus, Sign
 from approvals.core.items import Kind
+from approvals.core.resume.stalls import Recovery
 from approvals.core.values import as_dicts
 from approvals.core.votes import Action
-from approvals.models import CONSOLE, Batch, BatchStatus, Finding, Item, Message, Run, Thread, ThreadStatus, ToolCall
+from approvals.models import (
+    CONSOLE,
+    AuditEntry,
+    Batch,
+    BatchStatus,
+    Finding,
+    Item,
+    Message,
+    Resolution,
+    Run,
+    RunStatus,
+    Thread,
+    ThreadStatus,
+    ToolCall,
+)
 
 from ..display import diff, labels, values
 from ..editors.editor import edit_of
 from .cards import other_sources
 from .revisions import revision
+from .trouble import without_repeats
 
 RUNS_PER_PAGE = 30
 _CALLS_PER_PAGE = 600  # a page takes no more runs once it has this many
+_MOST_IN_A_GROUP = 30
 
 _OF_THE_TOOL = (Sign.PERMIT, Sign.RECEIPT)
 _SIGNS: dict[str, str] = {
@@ -46,6 +63,16 @@ _SIGNS: dict[str, str] = {
     Sign.NO_PERMIT: "The guard had not seen the tool start when the run ended",
     Sign.RELEASED: "The console rejected it, to free the thread",
 }
+# By an audit entry's action, or its recovery: what the person did.
+_ACTS = {
+    "batch.closed": "closed the batch",
+    "thread.abandoned": "gave up the thread",
+    Recovery.RESEND: "sent the decisions again",
+    Recovery.RESEND_REMAINING: "sent the remaining decisions",
+    Recovery.REASK: "had the agent asked again",
+    Recovery.REOPEN: "opened the batch again",
+}
+_DISMISSED = (Resolution.ACKNOWLEDGED, Resolution.ABANDONED)
 
 
 @dataclass(eq=False)
@@ -69,17 +96,24 @@ class Occurrence:
             shown = {**entry, "says": says or entry["kind"]}
             if entry["kind"] == Sign.COVERED:
                 shown |= {"says": f"{says} {labels.BADGES[entry['text']][0]}", "text": ""}
+            if entry["kind"] == Sign.CONFIRMED:
+                shown["says"] = (
+                    f"{entry['by']} checked, and recorded that it {'ran' if entry['ran'] else 'did not run'}"
+                )
             sides["before" if entry["run"] < delivered else "after"].append(shown)
         return sides
 
 
 class ShownCall:
-    """A chip. A call that a reask repeated is one chip with two attempts, and shows the last one's status."""
+    """A chip. A call that was asked for again is one chip with two attempts, and shows the last one's status."""
 
     def __init__(self, attempts: list[Occurrence], thread: Thread) -> None:
         self._thread = thread
         self.attempts, self.first, self.call = attempts, attempts[0].call, attempts[-1].call
-        self.item = next(iter(attempts[0].items), None)
+        # The attempt that people last decided on. One whose approval carried over was not put to them.
+        decided = [each for each in attempts if each.items and not each.items[0].carried_from_id]
+        self.decided = decided[-1] if decided else attempts[0]
+        self.item = next(iter(self.decided.items), None)
 
     @property
     def revision(self) -> str:
@@ -94,23 +128,29 @@ class ShownCall:
             return ""
         if self.call.status == CallStatus.WAITING and self.item is None:
             return "Held up by another decision. If it needs approval, the agent will ask about it afterwards."
+        if self.call.status == CallStatus.WAITING and self.call.decision and self._is_unsent:
+            return "Not sent to the agent yet, so it has not begun."
         batch = self.item and self.item.batch
         is_late = batch and batch.turn == self._thread.turn and dialects.named(batch.dialect).reports_late
         if is_late and self.call.status == CallStatus.UNCONFIRMED and self.call.decision == Action.APPROVE:
             return "This agent may say what ran only after its remaining calls are decided."
         return ""
 
+    @property
+    def _is_unsent(self) -> bool:
+        return any(run.status == RunStatus.QUEUED for run in self.attempts[-1].deliveries)
+
     @cached_property
     def arguments(self) -> values.Arguments | None:
-        return None if (text := self.first.arguments_text) is None else values.arguments(text)
+        return None if (text := self.decided.call.arguments_text) is None else values.arguments(text)
 
     @property
     def other_sources(self) -> list[tuple[str, values.Arguments]]:
-        return other_sources(self.first.argument_sources)
+        return other_sources(self.decided.call.argument_sources)
 
     @property
     def edit(self) -> list[diff.Change]:
-        edited = self.first.edited_arguments
+        edited = self.decided.call.edited_arguments
         return edit_of(self.item, edited) if self.item and edited is not None else []
 
 
@@ -136,7 +176,18 @@ class ShownRun:
     run: Run
     entries: list[ShownMessage | ShownCall] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    acts: list[tuple[AuditEntry, str]] = field(default_factory=list)  # what was done about it, and the words for that
     batches: list[tuple[Batch, list[Item]]] = field(default_factory=list)  # each with the items that are no chips
+
+    @property
+    def remarks(self) -> list[tuple[Finding | None, list[tuple[Finding, list[str]]]]]:
+        """Its findings, in groups that each take one line. Those that have been put right have no heading finding."""
+        groups = defaultdict(list)
+        for each in self.findings:
+            groups[each.code if not each.resolution or each.resolution in _DISMISSED else None].append(each)
+        return [
+            (group[0] if code else None, without_repeats(group[:_MOST_IN_A_GROUP])) for code, group in groups.items()
+        ]
 
 
 def _page_of_runs(thread: Thread, until: int | None) -> list[Run]:
@@ -161,6 +212,7 @@ class Timeline:
         # A call may be asked about in a later run than the one that proposed it.
         about_them = Item.objects.filter(tool_call__in=calls).values("batch")
         batches = list(thread.batches.filter(Q(run__in=self.runs) | Q(pk__in=about_them)).order_by("number"))
+        prefetch_related_objects(batches, "notes")
         past = {batch.pk: batch for batch in batches if batch.status != BatchStatus.OPEN}
         people = [batch.submitted_by for batch in batches if batch.submitted_by not in ("", CONSOLE)]
         self.last_batch, self.submitted_by = batches[-1].pk if batches else None, people[-1] if people else CONSOLE
@@ -180,9 +232,21 @@ class Timeline:
         self.chips = self._chips(thread, list(calls), items)
         self._arrange(list(thread.messages.filter(run_number__range=span).order_by("position")))
         quiet = thread.findings.filter(run__in=self.runs).exclude(pk__in=thread.findings.open_warnings())
-        for finding in quiet.order_by("pk"):
+        for finding in quiet.exclude(resolution=Resolution.SUPERSEDED).order_by("pk"):
             finding.run = by_id[finding.run_id].run
             by_id[finding.run_id].findings.append(finding)
+        self._place_acts(thread)
+
+    def _place_acts(self, thread: Thread) -> None:
+        """Each goes after the last run that had been queued by then."""
+        if not self.runs:
+            return
+        entries = thread.audit_entries.filter(action__in=[*_ACTS, "batch.recovered"], at__gte=self.runs[0].created_at)
+        if self.runs[-1].number < thread.run_count:
+            entries = entries.filter(at__lt=thread.runs.values("created_at").filter(number=self.runs[-1].number + 1))
+        for entry in entries.order_by("pk"):
+            run = next(run for run in reversed(self.runs) if run.created_at <= entry.at)
+            self._shown_runs[run.number].acts.append((entry, _ACTS[entry.data.get("recovery", entry.action)]))
 
     @property
     def shown_runs(self) -> list[ShownRun]:
@@ -206,7 +270,8 @@ class Timeline:
                 occurrence.deliveries.append(run)
         chains: dict[Occurrence, list[Occurrence]] = {}
         for occurrence in occurrences.values():
-            origins = (by_item.get(str(item.carried_from_id)) for item in occurrence.items)
+            origins = [by_item.get(str(item.carried_from_id)) for item in occurrence.items]
+            origins.append(occurrences.get(occurrence.call.retry_of or 0))
             origin = next((each for each in origins if each in chains and each.call.status == CallStatus.NOT_RUN), None)
             chains[occurrence] = chains[origin] if origin else []
             chains[occurrence].append(occurrence)

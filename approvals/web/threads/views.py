@@ -1,5 +1,6 @@
 """A thread's page, and starting a thread."""
 
+import re
 from typing import Any
 from uuid import UUID
 
@@ -8,54 +9,55 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.loader import render_to_string
 
-from approvals.core.outcome.findings import Code
-from approvals.models import Agent, BatchStatus, Thread, ThreadStatus
+from approvals.models import Agent, BatchStatus, RunStatus, Thread, ThreadStatus
 from approvals.services import access
 from approvals.services.access import Actor
 from approvals.services.errors import ApplicationError
-from approvals.services.review import recoveries
-from approvals.services.threads import turns
+from approvals.services.review import assignments
+from approvals.services.threads import ending, turns
 
 from ..base import add_form_errors, number_in, render, view
 from ..inbox import queries
 from .cards import Review
 from .timeline import Timeline
-
-_MOST_WARNINGS = 50
+from .trouble import Trouble, giving_up
 
 
 def visible_thread(actor: Actor, pk: UUID) -> Thread:
-    rows = access.visible_threads(actor).select_related("agent", "requester", "current_batch")
-    return get_object_or_404(rows, pk=pk)
+    rows = access.visible_threads(actor).select_related("agent", "requester", "current_batch__assignee")
+    thread = get_object_or_404(rows, pk=pk)
+    if thread.current_batch:
+        thread.current_batch.thread = thread
+    return thread
 
 
 def _context(request: HttpRequest, actor: Actor, pk: UUID) -> dict[str, Any]:
     thread, until = visible_thread(actor, pk), number_in(request, "until")
     if until and not thread.runs.filter(number__gt=until).exists():
         until = None
-    unresolved = thread.findings.open_warnings().select_related("run")
-    warnings = list(unresolved.order_by("pk")[: _MOST_WARNINGS + 1])
     for_others = queries.left_to_others(actor)
     waiting = queries.count(queries.waiting(actor).exclude(pk__in=for_others))
     context: dict[str, Any] = {
         "thread": thread,
         "until": until,
         "timeline": Timeline(thread, until),
-        "warnings": warnings[:_MOST_WARNINGS],
-        "more_warnings": len(warnings) > _MOST_WARNINGS,
-        "broke_off": any(each.code == Code.RUN_FAILED and each.run.turn == thread.turn for each in warnings),
+        "trouble": Trouble.of(actor, thread),
+        "giving_up": giving_up(thread),
         "may_review": actor.rights.reviews(thread.agent),
         "waiting": waiting,
         "others_waiting": waiting != ("1" if thread.status == ThreadStatus.WAITING and pk not in for_others else ""),
         "known": frozenset(request.POST.get("known", "").split()),
     }
-    if batch := thread.current_batch:
-        batch.thread = thread
-        if batch.status == BatchStatus.OPEN:
-            context["review"] = Review(actor, batch)
-        elif batch.status == BatchStatus.STALLED:
-            offer = recoveries.offer(batch)
-            context |= {"stalled": batch, "offer": offer, "plan": offer and recoveries.plan(batch)}
+    latest = context["timeline"].runs[-1:] if not until else []
+    context["may_stop"] = any(ending.may_stop(actor, thread, run) for run in latest)
+    context["may_retry"] = bool(
+        latest and latest[0].status == RunStatus.UNDELIVERED and not context["trouble"]
+    ) and turns.undelivered_message(thread)
+    if (batch := thread.current_batch) and batch.status == BatchStatus.OPEN:
+        parts = re.findall("[0-9]{1,4}", request.POST.get("parts") or request.GET.get("parts", ""))
+        context["review"] = Review(actor, batch, list(map(int, parts)))
+    if batch and batch.status != BatchStatus.SUBMITTED and context["may_review"]:
+        context["reviewers"] = assignments.candidates(thread.agent)
     return context
 
 

@@ -11,7 +11,12 @@ let changes = 0;
 let previewing;
 let lastPressAt = -Infinity;
 
-export const fieldsOf = (form, button) => new URLSearchParams(new FormData(form, button));
+export function fieldsOf(form, button) {
+  const fields = new URLSearchParams(new FormData(form, button));
+  // A picker that holds 31 February has no value, and would pass for one that was left empty.
+  for (const input of form.querySelectorAll("input:invalid")) if (input.validity.badInput) fields.set(input.name, "unreadable");
+  return fields;
+}
 
 export const reasonBox = (card) => card.querySelector(".reason");
 
@@ -19,6 +24,28 @@ export function hasUnsavedReason(card) {
   const box = reasonBox(card);
   return Boolean(box?.dataset.dirty) && box.value !== card.dataset.reason;
 }
+
+/** Make drafts of what a vote holds, so that it stays on the card when the vote is withdrawn. */
+export function keepAsDrafts(card) {
+  const editor = card.hasAttribute("data-saved-value") && card.querySelector(".editor");
+  for (const draft of [reasonBox(card).value && reasonBox(card), editor].filter(Boolean)) draft.dataset.dirty = ++changes;
+}
+
+function isUnsent(draft) {
+  if (draft.matches(".reason")) return draft.value.trim() && hasUnsavedReason(draft.closest(".card"));
+  return draft.matches(".editor") || draft.value.trim();
+}
+
+let areDraftsDropped = false;
+const hasUnsentDrafts = () => !areDraftsDropped && [...thread.querySelectorAll("[data-dirty]")].some(isUnsent);
+
+/** Ask before leaving the page, if that would lose something. */
+export function mayDropDrafts() {
+  areDraftsDropped = !hasUnsentDrafts() || confirm("What you have typed here is not saved. Leave, and lose it?");
+  return areDraftsDropped;
+}
+
+addEventListener("beforeunload", (event) => hasUnsentDrafts() && event.preventDefault());
 
 export function resetReason(card) {
   const box = reasonBox(card);
@@ -111,7 +138,7 @@ export function keepUnsent(text) {
 // If a card goes while someone is typing in it, their text stays on the page.
 thread.addEventListener("redrawn", ({ detail }) => {
   for (const draft of detail.lost) {
-    const boxes = draft.matches("input") ? [draft] : [...draft.querySelectorAll("textarea, input[type=text]")];
+    const boxes = draft.matches("input, textarea") ? [draft] : [...draft.querySelectorAll("textarea, input.is-text, input.is-number")];
     for (const box of boxes.filter((each) => each.value)) keepUnsent(box.value);
   }
 });

@@ -5,10 +5,12 @@ import { follow } from "../live.js";
 import { pauseForMissedKey } from "../pause.js";
 import { bringIntoView, current, goTo, startBatch } from "./current.js";
 import { byId, thread } from "./elements.js";
+import { drawPartsInTime } from "./parts.js";
 import { inTurn, post, redraw } from "./requests.js";
 import "./shortcuts.js";
 
-let wasStalled = Boolean(byId("stall"));
+const troubleRun = () => byId("trouble")?.dataset.run;
+let shownTrouble = troubleRun();
 
 function showPresence(names) {
   const others = names.filter((name) => name !== thread.dataset.user);
@@ -19,17 +21,17 @@ function showPresence(names) {
 
 thread.addEventListener("redrawn", ({ detail: { hasBatchArrived, wasAtEnd } }) => {
   if (hasBatchArrived) startBatch();
-  if (hasBatchArrived && current()) {
+  if (troubleRun() && troubleRun() !== shownTrouble && !isField(document.activeElement)) {
+    bringIntoView(byId("trouble"));
+  } else if (hasBatchArrived && current()) {
     if (!isField(document.activeElement)) goTo(current());
-  } else if (document.activeElement === document.body && byId("stall") && !wasStalled) {
-    byId("stall").scrollIntoView({ block: "nearest" });
   } else if (wasAtEnd && !byId("review") && byId("working")) {
     scrollTo(0, document.documentElement.scrollHeight);
   }
-  wasStalled = Boolean(byId("stall"));
+  shownTrouble = troubleRun();
 });
 
-follow(`/ws/v1/threads/${thread.dataset.id}/?presence=1`, {
+const catchUp = follow(`/ws/v1/threads/${thread.dataset.id}/?presence=1`, {
   restMs: 100,
   refresh: () => inTurn(async () => redraw((await post(thread.dataset.updates + location.search)).html)),
   onMessage({ type, names }) {
@@ -37,9 +39,11 @@ follow(`/ws/v1/threads/${thread.dataset.id}/?presence=1`, {
   },
 });
 
+drawPartsInTime(catchUp);
 startBatch();
 if (!location.hash && !location.search) {
-  if (current() && !byId("warnings")) goTo(current());
+  if (byId("trouble")) bringIntoView(byId("trouble"));
+  else if (current()) goTo(current());
   else bringIntoView(byId("now"));
 }
 if (window.wasKeyPressed) pauseForMissedKey();

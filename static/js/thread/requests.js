@@ -3,11 +3,13 @@
 import { ask, morph, parse } from "../live.js";
 import { dismiss, tell } from "../notice.js";
 import { keepingCurrentInView } from "./current.js";
-import { thread } from "./elements.js";
+import { byId, thread } from "./elements.js";
+import { drawnParts } from "./parts.js";
 import { watchingFocusedField } from "./typing.js";
 
 // A change that appeared less than this long before a click cannot have been read.
 export const READING_MS = 800;
+export const JUST_CHANGED = "the batch changed a moment ago. Look at it, then try again";
 
 let queue = Promise.resolve();
 let unanswered = 0;
@@ -53,6 +55,7 @@ addEventListener("beforeunload", (event) => unanswered && event.preventDefault()
 export function post(url, body = new URLSearchParams()) {
   const held = [...thread.querySelectorAll("[data-revision]")].map((piece) => piece.dataset.revision);
   body.set("known", held.join(" "));
+  body.set("parts", drawnParts());
   body.set("csrfmiddlewaretoken", thread.dataset.csrf);
   return ask(url, body);
 }
@@ -80,19 +83,24 @@ function surprise() {
 
 function showSettling(isSettling) {
   thread.toggleAttribute("data-changed", isSettling);
-  for (const button of thread.querySelectorAll("[data-act=as-seen] button")) {
+  for (const button of thread.querySelectorAll("[data-act=as-seen] button, [data-act=step] button")) {
     button.ariaDisabled = isSettling || button.hasAttribute("data-unready");
   }
 }
+
+/** What a reviewer must have had time to read, besides the votes: the panel, and a colleague's note. */
+const landmarks = () => [byId("trouble")?.dataset.run, byId("team")?.dataset.othersNotes];
 
 /** `ownVotes` is how far the reviewer's own request has raised the batch's version. */
 export function redraw(html, ownVotes = 0) {
   const { batch, version } = thread.dataset;
   const wasAtEnd = scrollY > 0 && innerHeight + scrollY >= document.documentElement.scrollHeight - 8;
-  const drafts = [...thread.querySelectorAll(".card [data-dirty]")];
+  const drafts = [...thread.querySelectorAll("[data-dirty]")];
+  const before = landmarks();
   watchingFocusedField(() => keepingCurrentInView(() => morph(thread, parse(html))));
   const hasBatchArrived = Boolean(thread.dataset.batch) && thread.dataset.batch !== batch;
-  if (hasBatchArrived || (thread.dataset.batch && Number(thread.dataset.version) !== Number(version) + ownVotes)) surprise();
+  const hasOthersVote = thread.dataset.batch && Number(thread.dataset.version) !== Number(version) + ownVotes;
+  if (hasBatchArrived || hasOthersVote || landmarks().some((each, at) => each && each !== before[at])) surprise();
   showSettling(thread.hasAttribute("data-changed"));
   const lost = drafts.filter((draft) => !draft.isConnected);
   thread.dispatchEvent(new CustomEvent("redrawn", { detail: { hasBatchArrived, wasAtEnd, lost } }));

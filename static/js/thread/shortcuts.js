@@ -43,7 +43,7 @@ function showInstead(card, element = card) {
 
 const buttonFor = (card, choice) => card.querySelector(`[name=choice][value=${choice}]`);
 
-function decide(card, choice) {
+function decide(card, choice, options) {
   const button = buttonFor(card, choice);
   if (card.dataset.status === "expire") {
     // It uses up its key, so that the keys behind it reach the cards that they were meant for.
@@ -51,7 +51,7 @@ function decide(card, choice) {
     setWaiting(card, false);
   } else if (!button || (button.disabled && choice !== "withdraw")) {
     return ignoreKey(`Item ${card.dataset.number} does not offer you “${choice}”.`);
-  } else vote(card, choice);
+  } else vote(card, choice, options);
   if (choice !== "withdraw") advance(card);
 }
 
@@ -77,6 +77,7 @@ function startTyping(open, causeIfNone) {
 const onCurrentCard = (handler) => () => {
   const card = current();
   if (!card) tell("No item is selected, so that key did nothing. Select one with j or k.");
+  else if (card.hasAttribute("data-stub")) ignoreKey(`Item ${card.dataset.number} is still loading, so your keys did nothing.`);
   else if (hadTimeToRead() && (isInView(card) || showInstead(card))) handler(card);
 };
 
@@ -101,6 +102,7 @@ const shortcuts = {
   A: onRemainingCards("approve-remaining"),
   R: onRemainingCards("reject-remaining"),
   s: () => byId("submit") && hadTimeToRead() && actAsSeen(byId("submit"), keyTime()),
+  m: () => isInStep() && byId("take")?.click(),
   n: () => isInStep() && leave(byId("next") ?? byId("to-inbox"), noteLeavingByShortcut),
   u: () => isInStep() && leave(byId("to-inbox")),
 };
@@ -110,7 +112,7 @@ watchForText(shortcuts);
 thread.addEventListener("redrawn", ({ detail }) => {
   if (!detail.hasBatchArrived) return;
   arrivedAt = performance.now();
-  pauseKeys("a new batch has arrived");
+  pauseKeys("a new batch has arrived", { onlyOnKey: true });
 });
 
 // Esc, Enter and Space in a field or on a button
@@ -140,10 +142,12 @@ thread.addEventListener("keydown", (event) => {
   if (key === "Enter" && (withControl || target.matches("input"))) {
     event.preventDefault();
     if (target.id === "message") return byId("send").click();
+    if (target.matches(".add-note textarea")) return target.form.querySelector("button").click();
     // A radio or a checkbox shows nothing of what is typed at it, so Enter alone does not save there.
-    const choice = card && (withControl || target.type === "text") && choiceOnEnter(card, target);
+    const choice = card && (withControl || target.matches(".reason, input.is-text, input.is-number")) && choiceOnEnter(card, target);
     if (!choice || !mayPress()) return;
-    decide(card, choice);
+    // In a form, Enter may be meant to go on to the next field, so it only saves.
+    decide(card, choice, { maySubmit: withControl || choice === "reject" });
     if (!withControl) holdNextKeys();
   } else if (card && ["Enter", " "].includes(key) && target.matches("button, [name=step]") && !mayPress()) {
     event.preventDefault();

@@ -7,8 +7,10 @@ import { isPaused, pauseKeys } from "../pause.js";
 const WORD_GAP_MS = 500;
 // These open a field or leave the page, so a key straight after one is no shortcut.
 const FINAL_KEYS = ["e", "n", "u"];
-// These send the batch or approve cards that may be out of view, so they always wait to see whether a word follows.
-const WAITING_KEYS = ["s", "A"];
+// A key that sends or takes the batch, or approves cards that may be out of view, waits to see whether a word follows.
+// The page marks the buttons of these keys.
+const waitingButton = (key) => document.querySelector(`[data-key="${CSS.escape(key)}"]`);
+const ALWAYS_WAITING = ["s", "A", "m"];
 
 // The keys that wait to see whether they begin a word, each with its time. Null while keys act at once.
 let held = null;
@@ -37,6 +39,7 @@ export function watchForText(shortcuts) {
     const keys = held ?? [];
     held = null;
     clearTimeout(releasing);
+    for (const button of document.querySelectorAll("[data-held]")) button.removeAttribute("data-held");
     for (const { key, at } of keys) {
       releasedKeyAt = at;
       if (!isPaused() && !isField(document.activeElement)) shortcuts[key]();
@@ -63,7 +66,8 @@ export function watchForText(shortcuts) {
     } else if (key === "c") {
       // The reason follows at once, so its box cannot wait.
       return release();
-    } else if (held ? key.length === 1 : WAITING_KEYS.includes(key)) {
+    } else if (held ? key.length === 1 : ALWAYS_WAITING.includes(key) || waitingButton(key)) {
+      waitingButton(key)?.toggleAttribute("data-held", true);
       (held ??= []).push({ key, at: performance.now() });
       clearTimeout(releasing);
       releasing = setTimeout(release, WORD_GAP_MS);

@@ -2,9 +2,10 @@
 
 import { dismiss, tell } from "../notice.js";
 import { setWaiting } from "./current.js";
-import { fieldsOf, hasUnsavedReason, reasonBox, showErrors, snapshot } from "./drafts.js";
+import { fieldsOf, hasUnsavedReason, keepAsDrafts, reasonBox, showErrors, snapshot } from "./drafts.js";
 import { byId, thread } from "./elements.js";
-import { act, send } from "./requests.js";
+import { act, JUST_CHANGED, send, wasSeenBy } from "./requests.js";
+import { keyTime } from "./typing.js";
 import { setFailure, unsavedChoice, unsavedVote } from "./unsaved.js";
 
 export const REFUSALS = ["reject", "cancel"];
@@ -48,11 +49,19 @@ function keepReasonToItsVote(card, choice) {
   const box = reasonBox(card);
   if (REFUSALS.includes(choice)) return refusalReasons.set(card, box.value);
   const against = [refusalReasons.get(card), REFUSALS.includes(card.dataset.mine) && card.dataset.reason];
-  if (choice !== "withdraw" && against.some((reason) => reason && box.value.startsWith(reason))) box.value = "";
+  if (choice === "withdraw") refusalReasons.set(card, against.findLast(Boolean));
+  else if (against.some((reason) => reason && box.value.startsWith(reason))) box.value = "";
 }
 
-export function vote(card, choice) {
+/** In a batch of one item, the vote's button may also submit. With `maySubmit` false, the vote is only saved. */
+export function vote(card, choice, { maySubmit = true } = {}) {
   if (!reasonBox(card)) return tell(`You can no longer vote on item ${card.dataset.number}.`);
+  const submitsAt = maySubmit && card.querySelector(`[name=choice][value="${choice}"]`)?.getAttribute("formaction");
+  if (submitsAt && !wasSeenBy(keyTime())) {
+    setWaiting(card, true);
+    return tell(`Nothing was sent, because ${JUST_CHANGED}.`);
+  }
+  if (choice === "withdraw") keepAsDrafts(card);
   keepReasonToItsVote(card, choice);
   const form = card.querySelector("form");
   // Approve means what the card shows, so with the reviewer's edits.
@@ -61,9 +70,10 @@ export function vote(card, choice) {
   body.set("choice", isEdit ? "edit" : choice);
   const drafts = snapshot(form, REFUSALS.includes(choice) ? ".reason" : "[data-draft]");
   const saved = choice === "withdraw" ? null : drafts.saved;
+  const retry = () => vote(card, choice, { maySubmit });
   const votedAt = performance.now();
   queueVote([card], choice, async () => {
-    const answer = await sendVote([card], form.action, body, { choice, saved, retry: () => vote(card, choice) });
+    const answer = await sendVote([card], submitsAt || form.action, body, { choice, saved, retry });
     const editor = drafts.unchanged().find((draft) => draft.matches(".editor") && draft.isConnected);
     if (answer.editor && editor) showErrors(editor, answer.editor, votedAt);
     return !answer.error;
@@ -99,5 +109,5 @@ async function sendVotes(voted, url, choice) {
 // A step's box is a whole edit, so an approval that is already cast follows it.
 thread.addEventListener("change", ({ target }) => {
   const card = target.closest(".card");
-  if (target.name === "step" && latestChoice(card) === "approve") vote(card, "approve");
+  if (target.name === "step" && latestChoice(card) === "approve") vote(card, "approve", { maySubmit: false });
 });

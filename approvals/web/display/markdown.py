@@ -1,0 +1,87 @@
+"""An agent's prose, which is Markdown. It can load nothing, and can hide no word and no link's destination."""
+
+import string
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from urllib.parse import unquote, urlsplit
+
+from django.utils.html import format_html
+from django.utils.safestring import SafeString, mark_safe
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
+from .text import visible
+
+_LONGEST = 20_000  # a message is drawn again and again while it streams
+_MARKUP = frozenset(string.punctuation + " \t\r\n")
+_PLAIN_TAGS = frozenset({"blockquote", "em", "s", "strong", "table", "tbody", "thead", "tr", "ul", "ol"})
+
+_parser = MarkdownIt("js-default").disable(["image", "reference", "entity"])  # this preset reads no HTML
+
+
+def rendered(source: str, literals: Iterable[str] = ()) -> SafeString | None:
+    """None if it is best shown as written: it has no markup, or rendering would lose a word or change a literal."""
+    if len(source) > _LONGEST:
+        return None
+    root = SyntaxTreeNode(_parser.parse(source))
+    shown = "".join(_texts(root))
+    is_plain = "".join(shown.split()) == "".join(source.split())
+    loses_words = not _MARKUP.issuperset(Counter(source) - Counter(shown))
+    if is_plain or loses_words or any(each in source and each not in shown for each in literals):
+        return None
+    return _html(root)
+
+
+def _texts(node: SyntaxTreeNode) -> Iterator[str]:
+    if node.type in ("fence", "list_item"):
+        yield node.info
+    if node.type in ("text", "code_inline", "code_block", "fence"):
+        yield node.content
+    for child in node.children:
+        yield from _texts(child)
+    if node.type == "link":
+        yield unquote(str(node.attrs["href"]))
+
+
+def _html(node: SyntaxTreeNode) -> SafeString:
+    inner = mark_safe("".join(map(_html, node.children)))
+    match node.type:
+        case "root" | "inline":
+            return inner
+        case "text":
+            return visible(node.content, prose=True)
+        case "code_inline":
+            return format_html("<code>{}</code>", visible(node.content))
+        case "code_block" | "fence":
+            language = format_html('<p class="caption">{}</p>', visible(node.info)) if node.info else ""
+            return format_html('{}<pre class="code">{}</pre>', language, visible(node.content.rstrip("\n")))
+        case "softbreak" | "hardbreak" | "hr":
+            return mark_safe("<hr>" if node.type == "hr" else "<br>")
+        case "paragraph":
+            return inner if node.hidden else format_html("<p>{}</p>", inner)
+        case "heading":  # the page's own headings must not be imitated
+            return format_html("<p><strong>{}</strong></p>", inner)
+        case "list_item":  # a browser would number the entries afresh
+            return format_html('<li value="{}">{}</li>', node.info, inner) if node.info else _in("li", inner)
+        case "th" | "td":
+            side = str(node.attrs.get("style", "left")).removeprefix("text-align:")
+            return format_html('<{0} class="to-{1}">{2}</{0}>', node.tag if inner else "td", side, inner)
+        case "link":
+            return _link(str(node.attrs["href"]), inner)
+    return _in(node.tag, inner) if node.tag in _PLAIN_TAGS else inner
+
+
+def _in(tag: str, inner: SafeString) -> SafeString:
+    return format_html("<{0}>{1}</{0}>", tag, inner)
+
+
+def _link(address: str, label: SafeString) -> SafeString:
+    try:
+        parts = urlsplit(address)
+        host = parts.hostname if parts.scheme in ("http", "https") else None
+    except ValueError:
+        host = None
+    if not host:
+        return format_html('{} <span class="host">({})</span>', label, visible(unquote(address)))
+    link = '<a href="{}" target="_blank" rel="noopener noreferrer nofollow">{} <span class="host">({})</span></a>'
+    return format_html(link, address, label, host)

@@ -1,0 +1,65 @@
+"""What every action on a thread's page shares: it is answered with the page as it then is."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.template.loader import render_to_string
+from django.utils import timezone
+
+from approvals.models import Batch, Item
+from approvals.services.access import Actor
+from approvals.services.errors import ApplicationError
+
+from ..base import is_scripted
+from ..editors.editor import Editor
+from .views import current
+
+_A_MOMENT = timedelta(seconds=10)
+
+
+class ErrorsAtFields(ApplicationError):
+    """An error whose causes are shown in the editor."""
+
+    def __init__(self, editor: Editor) -> None:
+        super().__init__("invalid_payload", f"Item {editor.item.position + 1} was not saved. Correct what is marked.")
+        self.editor = editor
+
+
+def answer(request: HttpRequest, actor: Actor, thread_id: UUID, act: Callable[[], Any]) -> HttpResponse:
+    try:
+        act()
+    except ApplicationError as error:
+        if is_scripted(request):
+            editor = drawn(error.editor) if isinstance(error, ErrorsAtFields) else {}
+            return current(request, actor, thread_id, error.status, error=error.detail, **editor)
+        if error.status in (403, 404):
+            raise
+        messages.error(request, error.detail)
+    return current(request, actor, thread_id) if is_scripted(request) else redirect("web:thread", pk=thread_id)
+
+
+def drawn(editor: Editor) -> dict[str, str]:
+    context = {"editor": editor, "item": editor.item, "is_draft": True}
+    return {"editor": render_to_string("web/thread/editor.html", context)}
+
+
+def visible_item(actor: Actor, pk: UUID) -> Item:
+    rows = Item.objects.filter(actor.rights.visible("batch__thread__"))
+    return get_object_or_404(rows.select_related("batch__thread__agent"), pk=pk)
+
+
+def visible_batch(actor: Actor, pk: UUID) -> Batch:
+    return get_object_or_404(
+        Batch.objects.filter(actor.rights.visible("thread__")).select_related("thread__agent"), pk=pk
+    )
+
+
+def has_just_submitted(actor: Actor, batch: Batch) -> bool:
+    """Whether a second click of theirs has followed the one that submitted it."""
+    recent = Batch.objects.filter(submitted_by=actor.name, submitted_at__gt=timezone.now() - _A_MOMENT)
+    return recent.filter(pk=batch.pk).exists()

@@ -1,0 +1,190 @@
+"""A thread's current trouble: what happened, whether each call ran, and the one thing to do next."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from django.db.models import Q
+from django.urls import reverse
+
+from approvals.core.calls import CallStatus
+from approvals.core.outcome.findings import Code
+from approvals.core.runs import RunKind, Stall
+from approvals.models import Batch, BatchStatus, Finding, Item, Thread, ThreadStatus, ToolCall
+from approvals.services.access import Actor
+from approvals.services.review import recoveries
+from approvals.services.threads import turns
+
+from ..display import labels
+from . import trouble_words as words
+from .trouble_words import Account, Button
+
+_MOST_WARNINGS, _MOST_CALLS, _MOST_SENTENCES = 500, 30, 8
+_IN_VIEW = 5  # calls; any more are folded, so that the button stays in view
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    button: Button
+    url: str
+    fields: dict[str, object] = field(default_factory=dict)
+    caution: str = ""  # a step that has one asks first
+
+
+@dataclass(frozen=True)
+class CallInTrouble:
+    call: ToolCall
+    is_still_to_run: bool  # the agent has said that it is waiting to be told about it
+
+    @property
+    def whether_it_ran(self) -> tuple[str, str, str]:
+        return words.STILL_TO_RUN if self.is_still_to_run else words.WHETHER_IT_RAN[self.call.status]
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return self.call.status == CallStatus.UNCONFIRMED and not self.is_still_to_run
+
+
+def giving_up(thread: Thread) -> Step:
+    return Step(
+        "give-up", words.GIVE_UP, reverse("web:abandon", args=[thread.pk]), {"run": thread.run_count}, words.GIVING_UP
+    )
+
+
+class Trouble:
+    def __init__(self, actor: Actor, thread: Thread) -> None:
+        self.thread, self.may_review = thread, actor.rights.reviews(thread.agent)
+        batch = thread.current_batch
+        self.stalled = batch if batch and batch.status == BatchStatus.STALLED else None
+        warnings = thread.findings.open_warnings().select_related("run").defer("run__request")
+        self.warnings = list(warnings.order_by("-pk")[:_MOST_WARNINGS])
+        self.last_run = thread.runs.filter(number__lte=thread.run_count).latest("number")
+        self.offer = self.stalled and recoveries.offer(self.stalled)
+        self.plan = recoveries.plan(self.stalled) if self.stalled and self.offer else None
+        self.may_retry = turns.undelivered_message(thread)
+
+    @classmethod
+    def of(cls, actor: Actor, thread: Thread) -> "Trouble | None":
+        """While the agent is working, what it reports next may still settle everything."""
+        return cls(actor, thread) if thread.needs_attention and thread.status != ThreadStatus.RUNNING else None
+
+    @property
+    def times(self) -> int:
+        """How often the latest failure has happened."""
+        return max((each.times for each in self.warnings if each.run_id == self.last_run.pk), default=1)
+
+    @cached_property
+    def calls(self) -> list[CallInTrouble]:
+        """Those that the warnings name, and those of the batches and runs that went wrong. A repeat stands for both."""
+        thread, stalled, runs = self.thread, self.stalled, [each.run for each in self.warnings if not each.call_number]
+        batches = {stalled and stalled.pk, *(each.run.batch_id for each in self.warnings)} - {None}
+        items = Item.objects.filter(Q(batch__in=batches) | Q(pk__in=stalled.held if stalled else []))
+        concerned = (
+            Q(pk__in=items.values("tool_call"))
+            | Q(number__in=[each.call_number for each in self.warnings if each.call_number])
+            | Q(run_number__in=[run.number for run in runs], status=CallStatus.UNCONFIRMED)
+        )
+        retried = thread.calls.exclude(retry_of=None).values("retry_of")
+        found = thread.calls.filter(concerned).exclude(number__in=retried).defer("search_text").order_by("number")
+        is_waiting = bool(stalled and self.offer and stalled.stall in (Stall.REISSUED, Stall.PARTIAL))
+        awaited = {item.call_number for item in self.plan.undone} if self.plan and is_waiting else set()
+        return [CallInTrouble(call, call.number in awaited and call.status == CallStatus.UNCONFIRMED) for call in found]
+
+    @property
+    def listed(self) -> tuple[list[CallInTrouble], list[CallInTrouble], int]:
+        """The calls in view, the folded ones, and how many more there are. Doubts come first if not all are in view."""
+        calls = self.calls if len(self.calls) <= _IN_VIEW else sorted(self.calls, key=lambda each: not each.is_in_doubt)
+        return calls[:_IN_VIEW], calls[_IN_VIEW:_MOST_CALLS], max(len(calls) - _MOST_CALLS, 0)
+
+    @property
+    def _has_doubt(self) -> bool:
+        return any(each.is_in_doubt for each in self.calls)
+
+    @cached_property
+    def _accounts(self) -> list[Account]:
+        """The stall's, then those of the warnings that it does not explain, the latest first."""
+        if not self.stalled:
+            return [self._account_of(each) for each in self.warnings]
+        explained = (Code.APPROVAL_UNCONFIRMED, Code.CALL_UNANSWERED, Code.NOT_DELIVERABLE, Code.DELIVERY_UNKNOWN)
+        others = [each for each in self.warnings if each.code not in (*explained, Code.INTERRUPT_REISSUED)]
+        return [self._account_of_stall(self.stalled.stall), *map(self._account_of, others)]
+
+    def _account_of_stall(self, stall: str) -> Account:
+        if (name := self.last_run.stopped_by) and stall in (Stall.UNDELIVERED, Stall.UNKNOWN):
+            account = words.STOPPED_AFTER_SENDING if self.last_run.sent_at else words.STOPPED_BEFORE_SENDING
+            return Account(*(part.format(name=name) for part in account))
+        return words.STILL_HELD if self._has_close_failed else words.STALLS[stall]
+
+    def _account_of(self, warning: Finding) -> Account:
+        if warning.code == Code.NOT_DELIVERABLE and self.may_retry:
+            return words.MESSAGE_UNDELIVERED
+        if account := words.WARNINGS.get(warning.code):
+            return words.NOT_RUN if account == words.IN_DOUBT and not self._has_doubt else account
+        if warning.code == Code.INTERRUPT_REISSUED and warning.batch_id:  # its batch has been closed
+            return words.WARNINGS[Code.NOT_DELIVERABLE]
+        return Account(labels.HEADINGS[warning.code], "\n\n".join(words.for_reviewers(warning)))
+
+    @property
+    def title(self) -> str:
+        return self._accounts[0].title if self._accounts else words.IN_DOUBT.title
+
+    @property
+    def sentences(self) -> list[str]:
+        said = list(dict.fromkeys(part for each in self._accounts for part in each.happened.split("\n\n")))
+        is_withdrawn = self.stalled and self.stalled.stall in words.RECOVERIES and not self.offer
+        advice = [words.NO_LONGER_SAFE] * bool(is_withdrawn)
+        advice += [words.CHECK_AND_RECORD] * (self._has_doubt and self.may_review)
+        more = ["The rest is under “Technical details”."] * (len(said) > _MOST_SENTENCES)
+        return [*said[:_MOST_SENTENCES], *more, *advice]
+
+    @property
+    def details(self) -> list[tuple[Finding, list[str]]]:
+        return without_repeats(self.warnings[:_MOST_CALLS])
+
+    @property
+    def _has_close_failed(self) -> bool:
+        return bool(self.stalled and self.stalled.stall == Stall.HELD and self.last_run.kind == RunKind.CLOSE)
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        """What this person can do. The first is the main one."""
+        thread, steps = self.thread, []
+        listed = {"findings": " ".join(str(each.pk) for each in self.warnings)}
+        if self.stalled:
+            return self._steps_for(self.stalled) if self.may_review else []
+        if self.may_retry:
+            steps.append(Step("retry", words.RETRY, reverse("web:retry", args=[thread.pk])))
+        elif thread.status == ThreadStatus.IDLE and (failed := self._failure_of_last_run):
+            fields: dict[str, object] = {"message": "Continue.", "findings": failed.pk}
+            steps.append(Step("continue", words.CONTINUE, reverse("web:send-message", args=[thread.pk]), fields))
+        if self.may_review:
+            steps.append(Step("seen", words.MARK_AS_SEEN, reverse("web:acknowledge", args=[thread.pk]), {**listed}))
+        return steps
+
+    @property
+    def _failure_of_last_run(self) -> Finding | None:
+        failures = (each for each in self.warnings if each.code == Code.RUN_FAILED)
+        return next((each for each in failures if each.run_id == self.last_run.pk), None)
+
+    def _steps_for(self, batch: Batch) -> list[Step]:
+        steps = []
+        if self.plan:
+            is_only_a_no = batch.stall == Stall.REISSUED and not self.plan.message
+            button = words.FREE_THE_THREAD if is_only_a_no else words.RECOVERIES[batch.stall]
+            steps.append(Step("recover", button, reverse("web:recover", args=[batch.pk]), {"version": batch.version}))
+        if not (self._has_close_failed or batch.stall == Stall.WOULD_RERUN):
+            button = words.CLOSE_WITH_A_NO if recoveries.closing_sends(batch) else words.CLOSE
+            steps.append(
+                Step("close", button, reverse("web:close", args=[batch.pk]), {"version": batch.version}, words.CLOSING)
+            )
+        return [*steps, giving_up(self.thread)]
+
+
+def without_repeats(findings: list[Finding]) -> list[tuple[Finding, list[str]]]:
+    """Each finding, with those of its paragraphs that no earlier one has."""
+    said: set[str] = set()
+    shown = []
+    for finding in findings:
+        shown.append((finding, [each for each in words.in_full(finding) if each not in said]))
+        said.update(shown[-1][1])
+    return shown
