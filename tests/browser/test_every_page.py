@@ -2,17 +2,16 @@
 
 import json
 import os
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.axe import serious_faults
 from tests.support.agent import Plain, ScriptedAgent
 from tests.support.streams import EDITABLE, STARTED, approval, paused, proposes, question, reports, run_error, says
 
 pytestmark = pytest.mark.slow
 
-AXE = (Path(__file__).parent / "vendor/axe-core/axe.min.js").read_text()
 MARKUP = "\"'></textarea></title><img class=injected src=/injected><script>injected=1</script>{{7*7}}"
 ODD = f"{MARKUP} \0\ud800\u202e"
 UNBROKEN = "customer_subscription_" * 9
@@ -41,6 +40,7 @@ SCHEMA = {
 ASKING = [
     STARTED,
     *says(f"{ODD}\n\n![picture](http://example.invalid/a.png) {UNBROKEN}"),
+    *says(f"# Plan\n\n| Order | |\n|--|--:|\n| `{UNBROKEN}` | **12** |\n\n7. [Docs](https://example.invalid/) <img>"),
     *proposes("a", name=ODD + UNBROKEN, arguments=ARGUMENTS),
     *proposes("b", arguments=MARKUP),
     *proposes("c"),
@@ -77,10 +77,13 @@ def paths(shared_console):
         stalled.submit(*VOTES)
         waiting = root.start(slug, f"{UNBROKEN[:100]} {MARKUP}")
         waiting.seen_by(bob).vote(0, "approve", reason=MARKUP, edited_arguments={ODD: MARKUP})
+        bob.ok("PUT", f"batches/{waiting.batch['id']}/assignee/", {"user": "bob"})
+        bob.ok("POST", f"batches/{waiting.batch['id']}/notes/", {"text": f"{MARKUP} {UNBROKEN}"})
         waiting.vote(1, "approve")
         waiting.vote(2, "reject", reason=MARKUP)
     return {
         "inbox": f"/?agent={slug}",
+        "mine": f"/?agent={slug}&view=mine",
         "attention": f"/?agent={slug}&view=attention",
         "history": f"/?agent={slug}&view=history",
         "no-match": f"/?agent={slug}&q=%3Cimg+class=injected%3E",
@@ -105,13 +108,6 @@ def paths(shared_console):
 
 def unfold(page):
     page.evaluate("document.querySelectorAll('main details').forEach((details) => (details.open = true))")
-
-
-def serious_faults(page):
-    page.evaluate(AXE)
-    found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
-    serious = [each for each in found if each["impact"] in ("serious", "critical")]
-    return [(each["id"], node["target"], node["failureSummary"]) for each in serious for node in each["nodes"][:3]]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Stalls, findings, a team's controls, and a new admin's first steps."""
+"""Evidence, a team's controls, and a new admin's first steps."""
 
 import json
 import re
@@ -7,58 +7,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.agent import Plain
-from tests.support.browser import ThreadPage
 from tests.support.server import Console
-from tests.support.streams import ACCEPTED, FINISHED, STARTED, asking_for, executing, gating, reports, run_error, says
+from tests.support.streams import FINISHED, STARTED, asking_for, reports, run_error, says
 
 pytestmark = pytest.mark.slow
-
-
-def test_a_stalled_batch_shows_what_its_recovery_sends_and_takes_one_click(play, ann, sign_in):
-    thread, agent = play(asking_for("a", "b"), Plain(429), executing("a"))
-    thread.submit("approve", "reject")
-    view = ThreadPage(sign_in(ann, f"/?view=attention&agent={thread.now()['agent']}"))
-    view.page.locator(".row-title").click()
-    expect(view.chips).to_have_text(["not run", "rejected"])
-    expect(view.page.locator(".plan .flag")).to_have_text(["approve", "reject"])
-    planned = json.loads(view.page.locator("#stall .code").text_content())
-    view.button("Resend").click()
-    expect(view.chips).to_have_text(["executed", "rejected"])
-    expect(view.page.locator(".warning")).to_have_count(0)
-    assert agent.requests[2] == planned | {"runId": agent.requests[2]["runId"]}
-
-
-def test_the_answers_that_an_agent_left_untaken_are_resent_with_one_click(play, ann, review):
-    thread, agent = play(gating("a", "b", schema=ACCEPTED), executing("a"), executing("b"))
-    thread.submit("approve", "approve")
-    view = review(ann, thread)
-    expect(view.page.locator(".plan li")).to_have_count(1)
-    view.button("Resend the remaining answers").click()
-    expect(view.chips).to_have_text(["executed", "executed"])
-    assert [entry["interruptId"] for entry in agent.requests[2]["resume"]] == ["ask-b"]
-
-
-def test_a_reopened_batch_is_decided_afresh(play, ann, review):
-    thread, agent = play(gating("a"), [STARTED, run_error(code="APPROVAL_RESUME_INVALID")], executing("a"))
-    thread.submit("approve")
-    view = review(ann, thread)
-    view.button("Reopen the batch").click()
-    expect(view.verdicts).to_have_text(["undecided"])
-    assert len(agent.requests) == 2
-
-
-def test_a_batch_with_no_recovery_is_closed_and_its_findings_acknowledged(play, ann, review):
-    thread, agent = play(asking_for("a"), [STARTED])
-    thread.submit("approve")
-    view = review(ann, thread)
-    expect(view.page.locator("#stall")).to_contain_text("No recovery is safe")
-    view.button("Close the batch").click()
-    expect(view.page.locator("#stall")).to_have_count(0)
-    view.page.get_by_role("button", name="Acknowledge").last.click()
-    expect(view.page.locator(".warning")).to_have_count(0)
-    expect(view.chips).to_have_text(["unconfirmed"])
-    assert (thread.needs_attention, len(agent.requests)) == (False, 2)
 
 
 def test_after_a_failed_run_the_result_has_its_evidence_and_the_conversation_goes_on(play, ann, review):

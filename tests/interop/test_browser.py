@@ -6,6 +6,8 @@ from tests.support.browser import chromium, new_page, review, sign_in  # noqa: F
 
 # ruff: noqa: F811
 
+STILL_TO_RUN = "Has not run, as far as the agent says"
+
 
 def test_one_click_takes_a_mixed_batch_from_stalled_to_executed_rejected_executed(release, root, ann, review):
     host = release("maf-1.8.1")
@@ -13,13 +15,14 @@ def test_one_click_takes_a_mixed_batch_from_stalled_to_executed_rejected_execute
     thread.rested()
     view = review(ann, thread)
     view.press("aras")
-    expect(view.page.locator("#stall")).to_contain_text("Reject the whole batch")
-    expect(view.page.locator("#warnings")).to_contain_text("recovery: automatic")
+    expect(view.page.locator(".troubled .badge")).to_have_text([STILL_TO_RUN, "Did not run", STILL_TO_RUN])
+    expect(view.page.locator("#technical")).to_contain_text("recovery: automatic")
     assert ran() == []
 
-    view.button("Ask the agent again").click()
+    view.take_time_to_read()
+    view.button("Ask again for what was approved").click()
     expect(view.chips).to_have_text(["executed", "rejected", "executed"])
-    expect(view.page.locator(".warning")).to_have_count(0)
+    expect(view.page.locator("#trouble")).to_have_count(0)
     view.page.reload()
     expect(view.chips).to_have_text(["executed", "rejected", "executed"])
     assert ran() == ["a", "c"]
@@ -32,9 +35,26 @@ def test_a_batch_that_a_restarted_host_forgot_is_asked_for_again_and_decided_afr
     host.restart()
     ran, view = host.watch(), review(ann, thread)
     expect(view.card(1).locator(".deadline")).to_have_text("23 h left")
-    view.press("as")
-    expect(view.page.locator("#warnings")).to_contain_text("forgotten this pause")
+    view.press("a")
+    expect(view.page.locator("#trouble")).to_contain_text("has forgotten what it asked")
     expect(view.chips).to_have_text(["not run"])
+    view.take_time_to_read()
     view.button("Ask the agent again").click()
     expect(view.verdicts).to_have_text(["undecided"])
     assert ran() == []
+    view.take_time_to_read()
+    view.button("Approve and send").click()
+    expect(view.chips).to_have_text(["executed"])
+    assert ran() == ["a"]
+
+
+def test_a_thread_that_any_answer_would_rerun_can_only_be_given_up(trial, ann, review):
+    thread = trial("langgraph-0.0.47/per-call", "boom")
+    thread.submit("approve")
+    thread.say("Try something else.")
+    view = review(ann, thread)
+    expect(view.page.locator("#trouble summary.button")).to_have_text(["Give up this thread…"])
+    view.page.get_by_text("Give up this thread…").click()
+    view.button("Yes, give up this thread").click()
+    expect(view.page.locator("#trouble")).to_have_count(0)
+    assert (thread.status, thread.needs_attention, thread.ran()) == ("idle", False, ["boom"])

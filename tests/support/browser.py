@@ -129,6 +129,10 @@ class ThreadPage:
     def button(self, name, number=None):
         return (self.card(number) if number else self.page).get_by_role("button", name=name, exact=True)
 
+    def choose_from_menu(self, name, number):
+        self.card(number).locator(".menu > summary").click()
+        self.button(name, number).click()
+
     def press(self, keys):
         """As fast as the browser takes them."""
         self.page.keyboard.type(keys)

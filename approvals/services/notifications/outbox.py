@@ -12,7 +12,7 @@ from django.utils import timezone
 from approvals.core.values import Json
 from approvals.models import Item, Notification, NotificationStatus, Receiver, Thread
 
-from ..signals import USUAL_MILESTONES, milestone, notification_queued
+from ..signals import USUAL_MILESTONES, Milestone, milestone, notification_queued
 
 TEST = "receiver.test"
 _LEASE = timedelta(seconds=60)  # longer than any attempt
@@ -29,10 +29,10 @@ def failing_count() -> int:
 def _on_milestone(event: str, thread: Thread, batch_id: uuid.UUID | None, **_: Any) -> None:
     listening = Receiver.objects.filter(Q(agents=None) | Q(agents=thread.agent_id), enabled=True)
     if told := [pk for pk, events in listening.values_list("pk", "events") if event in (events or USUAL_MILESTONES)]:
-        queue(told, event, thread, _described(thread, batch_id))
+        queue(told, event, thread, _described(event, thread, batch_id))
 
 
-def _described(thread: Thread, batch_id: uuid.UUID | None) -> Json:
+def _described(event: str, thread: Thread, batch_id: uuid.UUID | None) -> Json:
     """Ids to fetch more by, and the tools' names. It has no arguments, and no title, which often repeats them."""
     tools = list(Item.objects.filter(batch=batch_id).values_list("tool", flat=True)) if batch_id else []
     warnings = thread.findings.open_warnings().values_list("code", flat=True)
@@ -42,7 +42,7 @@ def _described(thread: Thread, batch_id: uuid.UUID | None) -> Json:
         "thread": str(thread.pk),
         "batch": batch_id and str(batch_id),
         "batch_status": batch.get("status"),
-        "assignee": batch.get("assignee__username"),
+        **({"assignee": batch["assignee__username"]} if event == Milestone.BATCH_ASSIGNED else {}),
         "items": len(tools),
         "tools": [tool[:200] for tool in dict.fromkeys(tools) if tool][:50],
         "warnings": sorted(set(warnings)),
