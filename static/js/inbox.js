@@ -61,6 +61,7 @@ filters.addEventListener("submit", (event) => {
   event.preventDefault();
   const url = new URL(filters.action);
   url.search = new URLSearchParams([...new FormData(filters)].filter(([, value]) => value));
+  filters.elements.q.blur();
   if (url.href !== location.href) history.pushState(null, "", url);
   followAddress();
 });

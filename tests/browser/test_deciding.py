@@ -124,7 +124,7 @@ def test_a_submit_behind_a_vote_that_was_lost_is_not_sent(ask, ann, review):
     thread = ask("a")
     thread.seen_by(ann).vote(0, "approve")
     view = review(ann, thread)
-    release = hold(view.page, "**/vote/")
+    release = hold(view.page, "**/vote/*")
     view.press("jrsn")
     release(lose=True)
     expect(view.notice).to_contain_text("Nothing was sent")

@@ -40,8 +40,8 @@ def test_a_question_is_a_form_with_its_errors_at_their_fields(play, ann, review)
     card.get_by_label("Name").fill("Zoë")
     card.get_by_label("Seats").fill("12")
     card.get_by_label("No", exact=True).check()
-    view.button("Save answer").click()
-    expect(card.get_by_label("Seats")).to_have_accessible_description("12 is greater than the maximum of 9 At most 9.")
+    view.button("Send the answer").click()
+    expect(card.get_by_label("Seats")).to_have_accessible_description("Enter 9 or less. At most 9.")
     expect(card.get_by_label("City")).to_have_accessible_description("This is required.")
     expect(card.get_by_label("Seats")).to_be_focused()
 
@@ -57,7 +57,6 @@ def test_a_question_is_a_form_with_its_errors_at_their_fields(play, ann, review)
     card.get_by_label("City").fill("Oslo")
     expect(view.page.locator("#thread[data-changed]")).to_have_count(0)  # the refusal holds off a submit for a moment
     view.page.keyboard.press("Control+Enter")
-    view.press("s")
     expect(view.page.locator(".chip")).to_contain_text("answered")
     thread.rested()
     assert sent(agent) == {
@@ -78,11 +77,11 @@ def test_a_question_with_no_schema_shows_its_value_and_takes_json(play, ann, rev
     expect(view.card(1)).to_contain_text("Which region?")
     box = view.card(1).get_by_label("Answer, as JSON")
     box.fill("north")
-    view.button("Save answer").click()
+    view.button("Send the answer").click()
     expect(view.card(1).locator(".error")).to_contain_text("Text goes in double quotes")
     box.fill('{"id": 12345678901234567890}')
-    view.button("Save answer").click()
-    view.submit.click()
+    view.take_time_to_read()
+    view.button("Send the answer").click()
     expect(view.cards).to_have_count(0)
     thread.rested()
     assert sent(agent) == {"id": 12345678901234567890}
@@ -109,9 +108,8 @@ def test_an_edit_keeps_its_types_is_checked_and_shows_as_a_diff(play, ann, revie
     view.card(1).get_by_label("order").fill("1043")
     expect(view.card(1).locator("del")).to_have_text(["120", '"1042"'])
     expect(view.card(1).locator("ins")).to_have_text(["80", '"1043"'])
-    view.button("Approve with edits").click()
-    expect(view.summary).to_have_text("1 approve (1 edited)")
-    view.submit.click()
+    view.take_time_to_read()
+    view.button("Approve with edits and send").click()
     expect(view.chips).to_have_text(["executed"])
     assert sent(agent)["editedArgs"] == arguments | {"amount": 80, "order": "1043"}
 
@@ -128,8 +126,9 @@ def test_an_edit_moves_between_the_form_and_json_and_can_be_discarded(ask, ann, 
     expect(view.card(1).locator(".error")).to_contain_text("stays as JSON")
     view.button("Discard edits").click()
     expect(view.card(1).get_by_label("target")).to_have_value("a")
-    view.button("Approve").click()
-    expect(view.summary).to_have_text("1 approve")
+    view.button("Approve and send").click()
+    expect(view.chips).to_have_text(["executed"])
+    expect(view.page.locator(".chip")).not_to_contain_text("edited")
 
 
 def test_an_unsaved_edit_is_neither_swept_up_nor_left_behind_by_the_submit(ask, ann, review):
@@ -155,8 +154,12 @@ def test_predicted_state_is_a_diff_and_its_steps_are_checkboxes_sent_as_an_edit(
     view = review(ann, thread)
     expect(view.card(1).locator("del")).to_have_text(['"none yet"'])
     view.card(1).get_by_label("Migrate").uncheck()
-    view.button("Approve with edits").click()
+    expect(view.button("Approve with edits and send")).to_be_visible()
+    view.card(1).get_by_label("Migrate").check()
+    steps[1]["status"] = "disabled"
+    thread.seen_by(ann).vote(0, "approve", edited_arguments={"steps": steps})
     expect(view.summary).to_have_text("1 approve (1 edited)")
+    view = review(ann, thread)
     view.card(1).locator(".steps").evaluate(
         "(steps) => [2, 1].forEach((at) => steps.querySelectorAll('[name=step]')[at].click())"
     )
@@ -172,7 +175,7 @@ def test_a_saved_edit_stays_on_the_card_when_its_fields_are_discarded(play, ann,
     amount, decided = view.card(1).get_by_label("amount"), view.card(1).locator(".decided")
     view.press("e")
     amount.fill("80")
-    view.button("Approve with edits").click()
+    amount.press("Enter")
     expect(decided).to_contain_text("will be sent")
     view.button("Discard edits").click()
     expect(amount).to_have_value("120")
@@ -183,9 +186,7 @@ def test_a_saved_edit_stays_on_the_card_when_its_fields_are_discarded(play, ann,
     view.button("Go back to what you saved").click()
     expect(amount).to_have_value("80")
     view.button("Discard edits").click()
-    view.button("Approve original").click()
-    expect(decided).to_have_count(0)
-    view.submit.click()
+    view.button("Approve original and send").click()
     expect(view.chips).to_have_text(["executed"])
     assert sent(agent) == {"approved": True}
 

@@ -131,6 +131,7 @@ def test_filters_live_in_the_url_and_the_keys_open_a_row(ask, ann, sign_in):
     page.wait_for_url(f"/?agent={ask.slug}")
     page.keyboard.type("/BANANA\n")
     page.wait_for_url(f"/?q=BANANA&agent={ask.slug}")
+    expect(page.locator(".row-title")).to_have_text(["banana"])
     page.keyboard.type("j\n")
     page.wait_for_url(f"/threads/{wanted.id}/")
     page.keyboard.type("u")

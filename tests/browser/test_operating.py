@@ -36,7 +36,7 @@ def test_after_a_failed_run_the_result_has_its_evidence_and_the_conversation_goe
 
 
 def test_a_card_says_what_two_person_approval_still_needs(ask, root, ann, bob, review):
-    thread = ask("a", required_approvals=2, allow_self_approval=False)
+    thread = ask("a b", required_approvals=2, allow_self_approval=False)
     asker, hers = review(root, thread), review(ann, thread)
     expect(asker.page.locator("#review")).to_contain_text("someone else must approve it")
     expect(asker.button("Approve", 1)).to_be_disabled()
@@ -45,7 +45,7 @@ def test_a_card_says_what_two_person_approval_still_needs(ask, root, ann, bob, r
     thread.seen_by(bob).vote(0, "approve", edited_arguments={"target": "b"})
     expect(hers.card(1)).to_contain_text("The votes differ")
     hers.button("Approve this edit").click()
-    expect(hers.summary).to_have_text("1 approve (1 edited)")
+    expect(hers.summary).to_have_text("1 approve (1 edited), 1 undecided")
 
     expect(hers.button("Clear bob's vote")).to_have_count(0)
     asker.button("Clear bob's vote").click()

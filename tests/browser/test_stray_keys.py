@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import ThreadPage, approvals, hold
-from tests.support.streams import EDITABLE, FINISHED, STARTED, asking_for, obedient, paused, question
+from tests.support.streams import EDITABLE, FINISHED, STARTED, asking_for, obedient, paused, question, reports
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
@@ -73,7 +73,7 @@ def test_keys_pause_when_a_loss_of_rights_takes_the_field_away(console, root, ag
 
 
 def test_keys_on_a_radio_are_no_shortcuts_and_pause_when_it_goes(play, ann, review):
-    thread, _ = play([STARTED, paused(question(COLOUR))], [STARTED, FINISHED])
+    thread, _ = play([STARTED, paused(question(COLOUR), question(id="other"))], [STARTED, FINISHED])
     thread.rested()
     view = review(ann, thread)
     view.card(1).get_by_label("red").check()
@@ -81,9 +81,10 @@ def test_keys_on_a_radio_are_no_shortcuts_and_pause_when_it_goes(play, ann, revi
     expect(view.card(1).get_by_label("red")).to_be_focused()
     assert_nothing_was_done(view, thread)
     view.page.keyboard.press("Control+Enter")
-    expect(view.verdicts).to_have_text(["answered"])
+    expect(view.verdicts).to_have_text(["answered", "undecided"])
 
     view.card(1).get_by_label("blue").check()
+    thread.vote(1, "cancel")
     thread.submit()
     expect(view.keys_off).to_be_visible()
 
@@ -94,18 +95,18 @@ def test_a_batch_that_arrives_after_none_pauses_keys_wherever_the_focus_rests(as
     thread.submit("approve")
     view = review(ann, thread)
     view.page.locator(resting_on).focus()
-    thread.say("b")
+    thread.say("b c")
     expect(view.keys_off).to_contain_text("a new batch has arrived")
     view.take_time_to_read()
     view.press(" \n" + SENTENCE)
     assert_nothing_was_done(view, thread)
     view.page.keyboard.press("Escape")
     view.press("a")
-    expect(view.verdicts).to_have_text(["approved"])
+    expect(view.verdicts).to_have_text(["approved", "undecided"])
 
 
 def test_after_ones_own_submit_the_next_batch_takes_esc_and_time_to_read(play, ann, review):
-    thread, _ = play(asking_for("a"), asking_for("b", "c"))
+    thread, _ = play(asking_for("a"), [STARTED, reports("a"), *asking_for("b", "c")[1:]])
     thread.rested()
     view = review(ann, thread)
     view.page.evaluate("""() => thread.addEventListener("redrawn", () => {
@@ -114,7 +115,7 @@ def test_after_ones_own_submit_the_next_batch_takes_esc_and_time_to_read(play, a
         for (const key of ["a", "Escape", "a", "r"])
             document.body.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
     })""")
-    view.press("as")
+    view.press("a")
     expect(view.notice).to_contain_text("only just arrived")
     view.take_time_to_read()
     view.press("ra")

@@ -47,7 +47,7 @@ STALLS = {
     "spent": ([ONE_AT_A_TIME, executing("a"), FORGETS], "recover", [RAN, NOT_RUN, IN_DOUBT], "Close the batch…"),
     "reissued": ([gating(*"abc"), ASKS_AGAIN], None, [TO_RUN, NOT_RUN, TO_RUN], "Ask again for what was approved"),
     "dropped": ([asking_for(*"abc"), [STARTED, FINISHED]], None, [NOT_RUN] * 3, "Ask again for what was approved"),
-    "held": ([gating(*"abc"), ASKS_AGAIN, ASKS_AGAIN], "close", [NOT_RUN] * 3, "Give up this thread…"),
+    "held": ([gating(*"abc"), ASKS_AGAIN, ASKS_AGAIN], "close", [IN_DOUBT, NOT_RUN, IN_DOUBT], "Give up this thread…"),
 }
 
 
@@ -79,6 +79,7 @@ def test_one_panel_says_what_ran_and_what_its_one_button_does_with_no_scrolling(
         view.page.goto(view.page.url)
         expect(panel(view).locator(".troubled .badge")).to_have_text(lines)
         expect(panel(view).locator(".arguments")).to_have_text([f'"target": "{each}"' for each in "abc"])
+        expect(panel(view).locator(".troubled .flag")).to_have_text(["approved", "rejected", "approved"])
         expect(panel(view).locator(".button:visible")).to_have_text([button])
         box, bar = panel(view).bounding_box(), view.page.locator("#bar").bounding_box()
         assert 0 <= box["y"] < box["y"] + box["height"] <= bar["y"]

@@ -16,10 +16,10 @@ FAULTS = {
 
 def failing(view, keys, fault=FAULTS["network down"]):
     """Press the keys during an outage, which is over when this returns."""
-    view.page.route("**/vote/", fault)
+    view.page.route("**/vote/*", fault)
     view.press(keys)
     expect(view.unsaved).to_have_count(1)
-    view.page.unroute("**/vote/")
+    view.page.unroute("**/vote/*")
     view.take_time_to_read()
 
 

@@ -19,8 +19,9 @@ def test_an_open_batch_says_that_the_agents_address_has_changed(ask, root, ann, 
     view = review(ann, thread)
     expect(view.page.locator("#review")).not_to_contain_text("address")
     root.ok("PATCH", f"agents/{ask.slug}/", {"url": "http://127.0.0.1:9/"})
-    view.button("Approve", 1).click()
+    view.button("Approve and send").click()
     expect(view.page.locator("#review")).to_contain_text("The agent's address was changed after it asked.")
+    assert thread.status == "waiting"
 
 
 def test_an_approval_given_as_a_payload_is_shown_and_is_not_taken_for_an_edit(play, ann, review):
@@ -28,9 +29,7 @@ def test_an_approval_given_as_a_payload_is_shown_and_is_not_taken_for_an_edit(pl
     thread.seen_by(ann).vote(0, "respond", payload={"approved": True})
     view = review(ann, thread)
     expect(view.card(1).locator(".decided")).to_contain_text("This answer is saved, and will be sent")
-    view.button("Approve", 1).click()
-    expect(view.card(1).locator(".decided")).to_have_count(0)
-    view.submit.click()
+    view.button("Approve and send").click()
     expect(view.chips).to_have_text(["executed"])
     assert agent.requests[1]["resume"][0]["payload"] == {"approved": True}
 

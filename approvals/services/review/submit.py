@@ -62,11 +62,17 @@ def submit(*, actor: Actor, batch: Batch, version: int | None, own_votes: ValidV
 
 
 def submit_as_voted(*, actor: Actor, item: Item) -> None:
-    """Submit a batch of this one item, if the actor's vote on it is what has been decided."""
-    item = Item.objects.select_related("batch").get(pk=item.pk)  # one query, so the version is that of the decision
+    """Submit a batch of this one item, if the actor's vote on it is what has been decided.
+
+    If the agent's address has changed, the vote is only saved, so that its voter sees the warning first.
+    """
+    item = Item.objects.select_related("batch__thread__agent").get(
+        pk=item.pk
+    )  # one query, so the version is that of the decision
     mine = item.votes.filter(user=actor.person).first()
-    if mine and item.decided and item.decided.substance == mine.answer.substance and item.batch.items.count() == 1:
-        submit(actor=actor, batch=item.batch, version=item.batch.version)
+    batch, is_as_voted = item.batch, mine and item.decided and item.decided.substance == mine.answer.substance
+    if is_as_voted and batch.items.count() == 1 and not batch.has_agent_url_changed(batch.thread.agent.url):
+        submit(actor=actor, batch=batch, version=batch.version)
 
 
 def _require_unchanged_decisions(changed: Sequence[Item], cast: Mapping[Item, Decision]) -> None:

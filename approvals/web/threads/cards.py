@@ -69,7 +69,7 @@ class Card:
     @property
     def sends(self) -> list[str]:
         """The votes that would also submit the batch, because this is its only item and they would decide it."""
-        if len(self.review.cards) > 1:
+        if len(self.review.cards) > 1 or self.review.has_url_changed:
             return []
         others = [vote for vote in self.count.counted if vote.user and vote is not self.mine]
         is_last = len(others) + 1 >= self.count.deciders.required and not any(vote.answer.refuses for vote in others)
@@ -81,7 +81,7 @@ class Card:
             return revision(self.item.pk, self.status, self.mine and self.mine.action, self.to_do)
         review, earlier = self.review, [(call.number, call.status) for call in self.precedents]
         votes = [(vote.pk, vote in self.count.counted) for vote in self._votes]
-        rights = (self.may_vote, self.may_agree, self.count.deciders.required, review.actor.rights.is_admin)
+        rights = (self.may_vote, self.may_agree, self.count.deciders.required, review.actor.rights.is_admin, self.sends)
         return revision(self.item.pk, self.decision, votes, earlier, rights, self.ruling, self.has_too_few_approvers)
 
     @property

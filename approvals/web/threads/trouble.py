@@ -118,6 +118,8 @@ class Trouble:
     def _account_of(self, warning: Finding) -> Account:
         if warning.code == Code.NOT_DELIVERABLE and self.may_retry:
             return words.MESSAGE_UNDELIVERED
+        if warning.code == Code.CALL_NOT_RUN:  # its line in the list says so, but not what the agent claimed
+            return Account(words.NOT_RUN.title, "\n\n".join(words.for_reviewers(warning)[1:]))
         if account := words.WARNINGS.get(warning.code):
             return words.NOT_RUN if account == words.IN_DOUBT and not self._has_doubt else account
         if warning.code == Code.INTERRUPT_REISSUED and warning.batch_id:  # its batch has been closed
@@ -130,7 +132,7 @@ class Trouble:
 
     @property
     def sentences(self) -> list[str]:
-        said = list(dict.fromkeys(part for each in self._accounts for part in each.happened.split("\n\n")))
+        said = list(dict.fromkeys(part for each in self._accounts for part in each.happened.split("\n\n") if part))
         is_withdrawn = self.stalled and self.stalled.stall in words.RECOVERIES and not self.offer
         advice = [words.NO_LONGER_SAFE] * bool(is_withdrawn)
         advice += [words.CHECK_AND_RECORD] * (self._has_doubt and self.may_review)
