@@ -72,6 +72,7 @@ class Sign(StrEnum):
     RECEIPT = "receipt"
     NO_PERMIT = "no_permit"  # a run ended in which the guard would have had to ask for one
     CONFIRMED = "confirmed"  # a reviewer checked; the evidence has `by` whom, whether it `ran`, and their note as text
+    SENT_AGAIN = "sent_again"  # its approval, after a reviewer had recorded that it did not run
 
 
 class Witness(StrEnum):

@@ -27,4 +27,6 @@ def fill_called_tools(apps: Any, schema_editor: object) -> None:
 class Migration(migrations.Migration):
     dependencies = [("approvals", "0008_sharing_the_queue")]
 
-    operations = [migrations.RunPython(fill_search_text), migrations.RunPython(fill_called_tools)]
+    operations = [
+        migrations.RunPython(step, migrations.RunPython.noop) for step in (fill_search_text, fill_called_tools)
+    ]

@@ -73,6 +73,10 @@ class Turn(Record):
     def __str__(self) -> str:
         return f"Turn {self.number}"
 
+    @property
+    def is_from_gateway(self) -> bool:
+        return bool(self.options)
+
 
 class ThreadInput(models.Model):
     """The agent's state, and a gateway client's message ids. They can be large, so they are kept off the thread."""

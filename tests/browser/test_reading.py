@@ -30,8 +30,18 @@ def test_markdown_is_rendered_with_nothing_loaded_and_nothing_hidden(play, ann, 
 
 @pytest.mark.parametrize(
     "said",
-    ["Delete __pycache__ **now**", "| a |\n|---|\n| 1 | and the rest |", '[x](https://a.invalid "and a title")'],
-    ids=["an argument", "a cell too many", "a link's title"],
+    [
+        pytest.param("Delete __pycache__ **now**", id="an argument"),
+        pytest.param("Delete [this](https://a.invalid/__pycache__)", id="an argument in an address"),
+        pytest.param("| a |\n|---|\n| 1 | and the rest |", id="a cell too many"),
+        pytest.param('[x](https://a.invalid "and a title")', id="a link's title"),
+        pytest.param("Refund 2*50*3 euros", id="a product"),
+        pytest.param("Clear /srv/*/cache/* today", id="a pattern"),
+        pytest.param("Clear C:\\Users\\.ssh", id="a path"),
+        pytest.param("> 500 orders", id="a comparison"),
+        pytest.param("*" * 600 + "a" + "*" * 600, id="deep"),
+        pytest.param("|a" * 200 + "\n" + "|-" * 200 + "\nb" * 200, id="many cells"),
+    ],
 )
 def test_prose_that_rendering_would_change_or_cut_is_shown_as_written(play, ann, review, said):
     thread, _ = play([STARTED, *proposes("__pycache__"), paused(approval("__pycache__", message=said))])

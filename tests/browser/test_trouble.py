@@ -208,3 +208,13 @@ def test_a_first_message_that_was_not_delivered_is_sent_again(play, ann, review)
     expect(view.page.locator(".message")).to_contain_text(["go", "Hello."])
     expect(panel(view)).to_have_count(0)
     assert [each["content"] for each in agent.requests[1]["messages"]] == ["go"]
+
+
+def test_a_close_that_was_stopped_is_not_blamed_on_the_agent_and_is_offered_again(stalled, ann, review):
+    thread, agent = stalled("reissued")
+    agent.stop()
+    ann.ok("POST", f"batches/{thread.batch['id']}/close/", {})
+    ann.ok("POST", f"threads/{thread.id}/stop/")
+    view = review(ann, thread)
+    expect(panel(view)).to_contain_text("ann stopped it before it left the console")
+    expect(panel(view).locator(".button:visible")).to_have_text(["Close the batch…"])

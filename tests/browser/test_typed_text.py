@@ -1,10 +1,13 @@
 """What someone types is checked, kept or warned about, and is sent once."""
 
+import json
+import re
+
 import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import hold
-from tests.support.streams import FINISHED, STARTED, paused, question, says
+from tests.support.streams import EDITABLE, FINISHED, STARTED, approval, paused, proposes, question, says
 
 pytestmark = pytest.mark.slow
 
@@ -54,6 +57,29 @@ def test_a_bad_date_is_refused_in_json_too(form):
     view.page.get_by_label("Answer, as JSON").fill('{"day": "31/02/2026"}')
     view.button("Send the answer").click()
     expect(view.page.locator(".error")).to_contain_text("day: Enter a date that exists")
+
+
+def test_an_edit_must_fit_its_formats_but_may_keep_what_the_agent_proposed(play, ann, review):
+    days, mails = (
+        dict.fromkeys(("start", "end", "kept"), text(format="date")),
+        {"type": "array", "items": text(format="email")},
+    )
+    schema = EDITABLE | {
+        "properties": EDITABLE["properties"] | {"editedArgs": {"type": "object", "properties": days | {"to": mails}}}
+    }
+    call = proposes("a")
+    call[1]["delta"] = json.dumps({"start": "soon", "end": "2026-03-01", "kept": "later", "to": ["ann@example.com"]})
+    thread, _ = play([STARTED, *call, paused(approval("a", responseSchema=schema))])
+    thread.rested()
+    view = review(ann, thread)
+    view.page.keyboard.press("e")
+    for label, value in {"start": "31/02/2026", "end": "", "to": '["ann@"]'}.items():
+        view.card(1).get_by_label(re.compile(f"^{label}")).fill(value)
+    view.card(1).locator("[value=edit]").click()
+    expect(view.page.locator(".error")).to_contain_text(
+        ["a date that exists", "a date that exists", "an email address"]
+    )
+    expect(view.page.locator(".error")).to_have_count(3)
 
 
 def test_every_error_shows_at_once_in_plain_words_with_its_limit(form):

@@ -40,6 +40,13 @@ def test_they_go_with_the_turns_resume_and_recovery_and_are_then_deleted(chat_wi
     assert (sent(agent), stored_headers(console, chat)) == ([("secret", True)] * 3, "")
 
 
+def test_a_message_is_not_sent_again_without_them(chat_with, root):
+    chat, _ = chat_with(Plain(401), forward_headers=["X-User"])
+    chat.headers["X-User"] = "secret"
+    chat.run("go")
+    assert root.refusal("POST", f"threads/{chat.thread.id}/retry/") == (409, "nothing_to_retry")
+
+
 def test_a_reviewers_turn_has_none_of_them_even_if_the_client_follows_it(chat_with, ann):
     chat, agent = chat_with(executing(), asking_for("a"), executing("a"), forward_headers=["X-User"], hold_seconds=0)
     chat.headers["X-User"] = "secret"

@@ -4,7 +4,7 @@ import json
 import threading
 
 from tests.support.agent import Plain
-from tests.support.streams import FINISHED, STARTED, asking_for, executing, reports
+from tests.support.streams import ACCEPTED, FINISHED, STARTED, asking_for, executing, gating, proposes, reports, says
 from tests.support.waiting import eventually
 
 
@@ -94,3 +94,20 @@ def test_reminders_go_once_and_only_to_receivers_that_ask_for_them(root, agent, 
     assert (heard.keys(), heard["batch.assigned"]["assignee"]) == ({f"batch.{e}" for e in [*new, "settled"]}, "bob")
     assert len(root.all(f"notifications/?receiver={asking.added['id']}")) == 4
     assert len(root.all(f"notifications/?receiver={usual.added['id']}")) == 2
+
+
+def test_a_failure_that_left_a_call_in_doubt_outlasts_a_later_one(play, root):
+    thread, _ = play([STARTED, *proposes("a")], [STARTED, *says("Thinking"), threading.Event()])
+    thread.rested()
+    root.ok("POST", f"threads/{thread.id}/messages/", {"message": "Go on"})
+    eventually(lambda: "Thinking" in str(thread.rows("messages")), "the reply")
+    root.ok("POST", f"threads/{thread.id}/stop/")
+    assert (thread.chips, thread.warnings) == ([("a", "unconfirmed")], {"run_failed"})
+
+
+def test_a_result_after_a_resend_does_not_contradict_the_reviewer(play, ann):
+    thread, _ = play(gating("a", "b", schema=ACCEPTED), executing("a"), executing("b"))
+    thread.submit("approve", "approve")
+    ann.ok(*confirming(thread, 1, ran=False))
+    thread.recover()
+    assert (thread.chips, thread.warnings) == ([("a", "executed"), ("b", "executed")], set())

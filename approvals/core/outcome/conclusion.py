@@ -275,7 +275,8 @@ def _restall_by_the_guard(fold: Fold, outcome: Outcome) -> None:
 
 def _add_findings(fold: Fold, outcome: Outcome) -> None:
     calls, subject = fold.conversation.calls.values(), _subject(fold)
-    fault = outcome.dialect.known_faults.get(outcome.stall or SOME_RESULTS * fold.recorder.saw_a_result, "")
+    symptom = outcome.stall or (SOME_RESULTS if fold.recorder.saw_a_result else "")
+    fault = outcome.dialect.known_faults.get(symptom, "")
     # Until the model makes new calls, such an agent is not late with the results of those that it has asked about.
     announced = any(call.run_number == fold.run.number and call.has(Sign.ANNOUNCED) for call in calls)
     results_to_come = outcome.dialect.reports_late and outcome.items and not announced

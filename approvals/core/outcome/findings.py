@@ -94,7 +94,7 @@ def about_call(call: Call, dialect: Dialect, ended_at: int, fault: str = "") -> 
 
     # `guard_findings` speaks of a call that took no permit, and one that a reviewer has checked needs no word.
     name, is_settled = label(call), call.has(Sign.NO_PERMIT) or bool(call.confirmation)
-    if call.ran and any(not entry["ran"] for entry in call.signs(Sign.CONFIRMED)[-1:]):
+    if call.ran and any(entry.get("ran") is False for entry in call.signs(Sign.CONFIRMED, Sign.SENT_AGAIN)[-1:]):
         happened = f"A reviewer recorded that {name} did not run, but it has since been reported as having run."
         yield finding(Code.CONFIRMATION_CONTRADICTED, [Sign.RESULT], happened, f"{CHECK} again, and for a duplicate.")
     if call.has(Sign.PERMIT) and call.status == CallStatus.UNCONFIRMED:

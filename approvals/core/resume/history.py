@@ -85,7 +85,7 @@ def tool_message(call: Call) -> Json:
 
 
 def _as_confirmed(call: Call) -> str:
-    """The reviewer's note is left out, because it is for their colleagues."""
+    """The reviewer's note is left out, because it is for people and not for the model."""
     if not call.ran:
         return f"{NOTE_PREFIX}A reviewer has checked that this call did not run."
     reported = "Its result was not received." if call.result is None else f"Reported: {content_text(call.result)}"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from ..calls import CallStatus, Sign
+from ..calls import CallStatus, EventRef, Sign
 from ..conversation import Conversation
 from ..dialects.base import ConflictingAnswers, Dialect
 from ..items import Answer, Kind
@@ -104,6 +104,8 @@ def note_queued(conversation: Conversation, answers: Sequence[Answer], dialect: 
         for call in conversation.by_numbers([answer.item.call_number]) or covered:
             if (payload := dialect.entry(answer).get("payload")) is not None:
                 call.sent_payloads = [*call.sent_payloads, payload]
+            if call.confirmation and not answer.decision.refuses:
+                call.note(Sign.SENT_AGAIN, EventRef(run_number, source="console"))
 
 
 def note_sent(conversation: Conversation, answers: Sequence[Answer], *, resends: bool = False) -> list[int]:

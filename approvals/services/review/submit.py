@@ -66,9 +66,8 @@ def submit_as_voted(*, actor: Actor, item: Item) -> None:
 
     If the agent's address has changed, the vote is only saved, so that its voter sees the warning first.
     """
-    item = Item.objects.select_related("batch__thread__agent").get(
-        pk=item.pk
-    )  # one query, so the version is that of the decision
+    # One query, so that the version is that of the decision.
+    item = Item.objects.select_related("batch__thread__agent").get(pk=item.pk)
     mine = item.votes.filter(user=actor.person).first()
     batch, is_as_voted = item.batch, mine and item.decided and item.decided.substance == mine.answer.substance
     if is_as_voted and batch.items.count() == 1 and not batch.has_agent_url_changed(batch.thread.agent.url):

@@ -102,6 +102,9 @@ def resolve_by_stopping(thread: Thread, run: Run) -> None:
 def supersede(thread: Thread, run: Run, raised: Sequence[Finding]) -> None:
     """A repeated failure is one warning with a count, and a stall's warning goes when another takes its place."""
     earlier = thread.findings.open_warnings().filter(call_number=None, code__in=_FAILURES).exclude(run=run)
+    # For a call that nobody was asked about, its run's failure is the only warning that it may have run.
+    in_doubt = thread.calls.filter(status=CallStatus.UNCONFIRMED, decision="").values("run_number")
+    earlier = earlier.exclude(code=Code.RUN_FAILED, batch=None, run__number__in=in_doubt)
     for new in raised:
         if new.call_number is None and (new.batch_id or new.code in _FAILURES):
             replaced = earlier.filter(batch=new.batch_id) if new.batch_id else earlier.filter(batch=None, code=new.code)

@@ -64,8 +64,8 @@ def _admit(actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str
     if has_results:  # they go out with the resume
         with saving_changes(thread):
             store.save_conversation(thread, conversation)
-    # The client may have renewed its credential during the wait. Only a turn that a client began has options.
-    if headers and turn.options and thread.status != ThreadStatus.IDLE:
+    # The client may have renewed its credential during the wait.
+    if headers and turn.is_from_gateway and thread.status != ThreadStatus.IDLE:
         turn.sealed_headers = encryption.encrypt(headers)
         turn.save(update_fields=["sealed_headers"])
     return Admission(thread, conversation, started=False)

@@ -41,17 +41,21 @@ def send_message(*, actor: Actor, thread: Thread, message: str) -> Thread:
     return thread
 
 
-def undelivered_message(thread: Thread) -> bool:
-    """Whether the thread is idle because its last message never reached the agent."""
+def can_retry(thread: Thread) -> bool:
+    """Whether the thread is idle because its last message never reached the agent, and that can be sent as it was.
+
+    A gateway client's forwarded headers were deleted when its turn ended, so only that client can try again.
+    """
     last = thread.runs.filter(number=thread.run_count, kind=RunKind.MESSAGE, status=RunStatus.UNDELIVERED)
-    return thread.status == ThreadStatus.IDLE and last.exists()
+    is_undelivered = thread.status == ThreadStatus.IDLE and last.exists()
+    return is_undelivered and not (thread.agent.forward_headers and thread.current_turn().is_from_gateway)
 
 
 def retry_message(*, actor: Actor, thread: Thread) -> Thread:
     with lock_thread(thread.pk) as thread:
         access.require_reader(actor, thread)
-        if not undelivered_message(thread):
-            raise Conflict("nothing_to_retry", "This thread has no message that is still to be delivered.")
+        if not can_retry(thread):
+            raise Conflict("nothing_to_retry", "This thread has no message that the console can send again.")
         run = queue.next_run(thread, RunKind.MESSAGE)
         queue.add_message(run, store.load_conversation(thread), thread.current_turn())
         audit.record(actor, "message.retried", thread, run=str(run.pk))

@@ -1,8 +1,10 @@
 """An agent's prose, which is Markdown. It can load nothing, and can hide no word and no link's destination."""
 
+import re
 import string
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
 from urllib.parse import unquote, urlsplit
 
 from django.utils.html import format_html
@@ -12,24 +14,48 @@ from markdown_it.tree import SyntaxTreeNode
 
 from .text import visible
 
-_LONGEST = 20_000  # a message is drawn again and again while it streams
+# A message is drawn again and again while it streams. A table's short rows are filled up with cells.
+_LONGEST, _MOST_CELLS, _DEEPEST = 20_000, 10_000, 30
 _MARKUP = frozenset(string.punctuation + " \t\r\n")
 _PLAIN_TAGS = frozenset({"blockquote", "em", "s", "strong", "table", "tbody", "thead", "tr", "ul", "ol"})
+_PART_OF_A_VALUE = frozenset(string.ascii_letters + string.digits + "/\\")
 
-_parser = MarkdownIt("js-default").disable(["image", "reference", "entity"])  # this preset reads no HTML
+# This preset reads no HTML. Without escapes, a Windows path keeps its backslashes.
+_parser = MarkdownIt("js-default").disable(["image", "reference", "entity", "escape"])
 
 
 def rendered(source: str, literals: Iterable[str] = ()) -> SafeString | None:
-    """None if it is best shown as written: it has no markup, or rendering would lose a word or change a literal."""
-    if len(source) > _LONGEST:
+    """None if it is best shown as written: it has no markup, or rendering would lose a word or change a value."""
+    if (root := _tree(source)) is None:
         return None
-    root = SyntaxTreeNode(_parser.parse(source))
     shown = "".join(_texts(root))
+    addresses = [unquote(str(each.attrs["href"])) for each in root.walk() if each.type == "link" and not each.markup]
     is_plain = "".join(shown.split()) == "".join(source.split())
-    loses_words = not _MARKUP.issuperset(Counter(source) - Counter(shown))
-    if is_plain or loses_words or any(each in source and each not in shown for each in literals):
+    loses_words = not _MARKUP.issuperset(Counter(source) - Counter(shown + "".join(addresses)))
+    changes_a_literal = any(each in source and each not in shown for each in literals)
+    if is_plain or loses_words or changes_a_literal or any(map(_was_not_meant_as_markup, root.walk())):
         return None
     return _html(root)
+
+
+def _tree(source: str) -> SyntaxTreeNode | None:
+    """None if it is too large or too deep to draw."""
+    lines = source.splitlines() or [""]
+    if len(source) > _LONGEST or len(lines) * max(line.count("|") for line in lines) > _MOST_CELLS:
+        return None
+    tokens = _parser.parse(source)
+    depths = accumulate(each.nesting for token in tokens for each in (token, *(token.children or ())))
+    return SyntaxTreeNode(tokens) if max(depths, default=0) <= _DEEPEST else None
+
+
+def _was_not_meant_as_markup(node: SyntaxTreeNode) -> bool:
+    """As in `2*50*3`, `/srv/*/cache/*` and `> 500`."""
+    if node.type == "blockquote":
+        return bool(re.match(r"=|\W?\d", "".join(_texts(node))))
+    if node.type not in ("em", "strong", "s"):
+        return False
+    before, after = ("".join(_texts(each)) if each else "" for each in (node.previous_sibling, node.next_sibling))
+    return not _PART_OF_A_VALUE.isdisjoint(before[-1:] + after[:1])
 
 
 def _texts(node: SyntaxTreeNode) -> Iterator[str]:
@@ -39,8 +65,6 @@ def _texts(node: SyntaxTreeNode) -> Iterator[str]:
         yield node.content
     for child in node.children:
         yield from _texts(child)
-    if node.type == "link":
-        yield unquote(str(node.attrs["href"]))
 
 
 def _html(node: SyntaxTreeNode) -> SafeString:

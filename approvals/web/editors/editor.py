@@ -1,6 +1,7 @@
 """An item's editor: a form where one fits the value, and JSON where none does."""
 
 import copy
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -50,10 +51,8 @@ class Editor:
         """Starts from the value, or else from the call's arguments or the schema's defaults."""
         self.item, self.is_edit = item, item.kind == items.Kind.APPROVAL
         self.original = item.arguments
-        if self.is_edit:
-            self.shape = shapes.of_value(self.original, shapes.of_schema(item.edit_schema))
-        else:
-            self.shape = shapes.of_schema(item.response_schema)
+        self.declared = shapes.of_schema(item.edit_schema if self.is_edit else item.response_schema)
+        self.shape = shapes.of_value(self.original, self.declared) if self.is_edit else self.declared
         self.show(self.original if self.is_edit and value is MISSING else value)
 
     @classmethod
@@ -94,32 +93,26 @@ class Editor:
     def value(self) -> Any:
         """What was entered, as far as it can be read. If that is not all, `has_errors`."""
         value = self.root.value()
-        if self.is_json and not self.root.errors:
-            self.root.errors = self._format_errors(value)
+        self._mark(list(_format_errors(self.declared, value, self.original if self.is_edit else MISSING)))
         for each in self.root.walk():
             needed = each is self.root or self.is_edit
             if needed and not each.errors and (each.value() is MISSING or (each is self.root and value is None)):
                 each.errors = ["This is required."]
         return value
 
-    def _format_errors(self, value: Any) -> list[str]:
-        """Those that the form would show for a value that was typed as JSON."""
-        form = fields.filled(self.shape, value, _ROOT)
-        form.value()
-        return [
-            f"{each.label or 'Value'}: {each.errors[0]}" for each in form.walk() if each.shape.format and each.errors
-        ]
-
     def add_form_errors(self, error: ApplicationError) -> bool:
         """Put a service's errors about the value at their fields. False if they are about something else."""
-        unread = [each for each in self.root.walk() if each.errors and not self.is_json]
-        for each in error.errors:
-            part, _, path = (each.attr or "").partition(".")
-            if part in ("payload", "edited_arguments"):
-                field, rest = self.root.find(path)
-                if not any(field is other for other in unread):
-                    field.errors.append(f"{rest}: {each.detail}" if rest else each.detail)
+        named = [(*(each.attr or "").partition("."), each.detail) for each in error.errors]
+        self._mark([(path, detail) for part, _, path, detail in named if part in ("payload", "edited_arguments")])
         return self.has_errors
+
+    def _mark(self, errors: Sequence[tuple[str, str]]) -> None:
+        """Put each error at the field nearest to its dotted path, unless that field could not even be read."""
+        unread = [each for each in self.root.walk() if each.errors and not self.is_json]
+        for path, detail in errors:
+            field, rest = self.root.find(path)
+            if not any(field is other for other in unread):
+                field.errors.append(f"{rest}: {detail}" if rest else detail)
 
     def rearrange(self, change: str) -> Field | None:
         """Switch between the form and JSON, or add or remove a list's entry. Returns the field to go on with."""
@@ -170,6 +163,19 @@ class Editor:
                 step["status"] = _OFF if name in was else _ON if proposed == _OFF else proposed
         if not self.has_errors:
             self.show(value, as_json=self.is_json)
+
+
+def _format_errors(shape: Shape, value: Any, original: Any, *path: str) -> Iterator[tuple[str, str]]:
+    """The dotted path and the error of each text that is not in its format. What the agent proposed may stay."""
+    if isinstance(value, str) and shape.format and value != original and not shape.format.accepts(value):
+        yield ".".join(path), shape.format.error
+    for key, each in as_dict(value).items():
+        if key in shape.properties:
+            yield from _format_errors(shape.properties[key], each, as_dict(original).get(key), *path, key)
+    if isinstance(value, list) and shape.entry:
+        for position, each in enumerate(value):
+            if not (isinstance(original, list) and each in original):
+                yield from _format_errors(shape.entry, each, MISSING, *path, str(position))
 
 
 def _steps(arguments: Any) -> dict[str, dict[str, Any]]:

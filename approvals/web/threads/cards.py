@@ -73,7 +73,10 @@ class Card:
             return []
         others = [vote for vote in self.count.counted if vote.user and vote is not self.mine]
         is_last = len(others) + 1 >= self.count.deciders.required and not any(vote.answer.refuses for vote in others)
-        return [Action.REJECT, Action.CANCEL, *[Action.APPROVE, Action.RESPOND] * is_last]
+        # After a colleague's edit or answer, only agreeing with it is sure to decide the item.
+        is_uncontested = not any(_has_value(vote.answer) for vote in others)
+        yes = ["agree", *[Action.APPROVE, Action.RESPOND] * is_uncontested]
+        return [Action.REJECT, Action.CANCEL, *yes * is_last]
 
     @property
     def revision(self) -> str:

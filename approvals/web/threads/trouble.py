@@ -61,7 +61,7 @@ class Trouble:
         self.last_run = thread.runs.filter(number__lte=thread.run_count).latest("number")
         self.offer = self.stalled and recoveries.offer(self.stalled)
         self.plan = recoveries.plan(self.stalled) if self.stalled and self.offer else None
-        self.may_retry = turns.undelivered_message(thread)
+        self.can_retry = turns.can_retry(thread)
 
     @classmethod
     def of(cls, actor: Actor, thread: Thread) -> "Trouble | None":
@@ -85,7 +85,8 @@ class Trouble:
             | Q(run_number__in=[run.number for run in runs], status=CallStatus.UNCONFIRMED)
         )
         retried = thread.calls.exclude(retry_of=None).values("retry_of")
-        found = thread.calls.filter(concerned).exclude(number__in=retried).defer("search_text").order_by("number")
+        replaced = Q(number__in=retried, status=CallStatus.NOT_RUN)
+        found = thread.calls.filter(concerned).exclude(replaced).defer("search_text").order_by("number")
         is_waiting = bool(stalled and self.offer and stalled.stall in (Stall.REISSUED, Stall.PARTIAL))
         awaited = {item.call_number for item in self.plan.undone} if self.plan and is_waiting else set()
         return [CallInTrouble(call, call.number in awaited and call.status == CallStatus.UNCONFIRMED) for call in found]
@@ -110,13 +111,14 @@ class Trouble:
         return [self._account_of_stall(self.stalled.stall), *map(self._account_of, others)]
 
     def _account_of_stall(self, stall: str) -> Account:
-        if (name := self.last_run.stopped_by) and stall in (Stall.UNDELIVERED, Stall.UNKNOWN):
-            account = words.STOPPED_AFTER_SENDING if self.last_run.sent_at else words.STOPPED_BEFORE_SENDING
-            return Account(*(part.format(name=name) for part in account))
+        if self.last_run.stopped_by:
+            return words.stopped(self.last_run, words.STALLS[stall])
         return words.STILL_HELD if self._has_close_failed else words.STALLS[stall]
 
     def _account_of(self, warning: Finding) -> Account:
-        if warning.code == Code.NOT_DELIVERABLE and self.may_retry:
+        if warning.run.stopped_by and warning.code in (Code.NOT_DELIVERABLE, Code.RUN_FAILED):
+            return words.stopped(warning.run, words.WARNINGS[warning.code])
+        if warning.code == Code.NOT_DELIVERABLE and self.can_retry:
             return words.MESSAGE_UNDELIVERED
         if warning.code == Code.CALL_NOT_RUN:  # its line in the list says so, but not what the agent claimed
             return Account(words.NOT_RUN.title, "\n\n".join(words.for_reviewers(warning)[1:]))
@@ -145,7 +147,8 @@ class Trouble:
 
     @property
     def _has_close_failed(self) -> bool:
-        return bool(self.stalled and self.stalled.stall == Stall.HELD and self.last_run.kind == RunKind.CLOSE)
+        has_tried = self.last_run.kind == RunKind.CLOSE and not self.last_run.stopped_by
+        return bool(has_tried and self.stalled and self.stalled.stall == Stall.HELD)
 
     @cached_property
     def steps(self) -> list[Step]:
@@ -154,7 +157,7 @@ class Trouble:
         listed = {"findings": " ".join(str(each.pk) for each in self.warnings)}
         if self.stalled:
             return self._steps_for(self.stalled) if self.may_review else []
-        if self.may_retry:
+        if self.can_retry:
             steps.append(Step("retry", words.RETRY, reverse("web:retry", args=[thread.pk])))
         elif thread.status == ThreadStatus.IDLE and (failed := self._failure_of_last_run):
             fields: dict[str, object] = {"message": "Continue.", "findings": failed.pk}

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from approvals.core.outcome.findings import Code
 from approvals.core.outcome.guard_findings import DISPUTED
-from approvals.core.runs import Stall
-from approvals.models import Finding
+from approvals.core.runs import RELEASES, RunKind, Stall
+from approvals.models import Finding, Run
 
 
 class Account(NamedTuple):
@@ -47,8 +47,6 @@ STALLS: dict[str, Account] = {
         "Any answer, even a no, could run it again. So nothing more will be sent.",
     ),
 }
-STOPPED_BEFORE_SENDING = Account("The decisions were not sent", "{name} stopped them before they left the console.")
-STOPPED_AFTER_SENDING = Account("{name} stopped the agent's reply", STALLS[Stall.UNKNOWN].happened)
 STILL_HELD = Account("The agent will not go on", "The batch was closed, but the agent is still waiting for answers.")
 NO_LONGER_SAFE = "The decisions cannot be sent again, because one no longer stands or a call has run meanwhile."
 
@@ -60,7 +58,7 @@ NOT_RUN = Account("A call did not run", "If it is still wanted, ask for it in a 
 
 # These warnings' own messages describe a moment that may have passed, so the panel words them afresh.
 WARNINGS: dict[str, Account] = {
-    Code.NOT_DELIVERABLE: Account("The agent did not take a request", "Nothing more is being sent to it."),
+    Code.NOT_DELIVERABLE: Account("The agent did not take a request", "The console will not try that again by itself."),
     Code.DELIVERY_UNKNOWN: STALLS[Stall.UNKNOWN],
     Code.RUN_FAILED: Account("The agent's reply ended early", "What it had reported until then still stands."),
     Code.TOOL_FAILED: Account("A tool failed", "Check what it did before you ask for it again."),
@@ -125,6 +123,19 @@ _ADVICE_IS_THE_BUTTON = (
     *(Code.NOT_DELIVERABLE, Code.DELIVERY_UNKNOWN, Code.RUN_FAILED),
     *(Code.APPROVAL_UNCONFIRMED, Code.INTERRUPT_REISSUED),
 )
+
+
+def stopped(run: Run, otherwise: Account) -> Account:
+    """A person stopped the run, so the agent is not to blame."""
+    name = run.stopped_by
+    if run.sent_at:
+        happened = (
+            "It was being told no to all that it was waiting for." if run.kind in RELEASES else otherwise.happened
+        )
+        return Account(f"{name} stopped the agent's reply", happened)
+    if run.kind in (RunKind.RESUME, RunKind.RESEND):
+        return Account("The decisions were not sent", f"{name} stopped them before they left the console.")
+    return Account("The last request was not sent", f"{name} stopped it before it left the console.")
 
 
 def for_reviewers(finding: Finding) -> list[str]:

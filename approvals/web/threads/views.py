@@ -50,9 +50,8 @@ def _context(request: HttpRequest, actor: Actor, pk: UUID) -> dict[str, Any]:
     }
     latest = context["timeline"].runs[-1:] if not until else []
     context["may_stop"] = any(ending.may_stop(actor, thread, run) for run in latest)
-    context["may_retry"] = bool(
-        latest and latest[0].status == RunStatus.UNDELIVERED and not context["trouble"]
-    ) and turns.undelivered_message(thread)
+    is_undelivered = any(run.status == RunStatus.UNDELIVERED for run in latest)
+    context["shows_retry_link"] = is_undelivered and not context["trouble"] and turns.can_retry(thread)
     if (batch := thread.current_batch) and batch.status == BatchStatus.OPEN:
         parts = re.findall("[0-9]{1,4}", request.POST.get("parts") or request.GET.get("parts", ""))
         context["review"] = Review(actor, batch, list(map(int, parts)))

@@ -25,7 +25,7 @@ def vote(request: HttpRequest, actor: Actor, pk: UUID) -> HttpResponse:
     def act() -> None:
         access.require_reviewer(actor, item.batch.thread)
         submits = request.GET.get("then") == "submit"
-        if submits and has_just_submitted(actor, item.batch) and item.votes.filter(user=actor.person, action=choice):
+        if submits and has_just_submitted(actor, item.batch) and _is_my_vote(actor, item, choice):
             return
         if choice == "withdraw":
             votes.withdraw_vote(actor=actor, item=item)
@@ -42,6 +42,11 @@ def vote(request: HttpRequest, actor: Actor, pk: UUID) -> HttpResponse:
             submit.submit_as_voted(actor=actor, item=item)
 
     return answer(request, actor, item.batch.thread_id, act)
+
+
+def _is_my_vote(actor: Actor, item: Item, choice: str) -> bool:
+    actions = [Action.APPROVE, Action.RESPOND] if choice == "edit" or choice.startswith("agree:") else [choice]
+    return item.votes.filter(user=actor.person, action__in=actions).exists()
 
 
 def _vote_named(item: Item, vote_id: str) -> Vote:
