@@ -47,6 +47,7 @@ def test_dates_times_and_addresses_get_fitting_controls_and_errors_at_their_fiel
     day.fill("2026-02-28")
     mail.fill(" ann@example.com ")
     view.page.locator("[type=datetime-local]").fill("2026-03-01T09:30")
+    view.take_time_to_read()
     view.button("Send the answer").click()
     assert sent() == {"day": "2026-02-28", "mail": "ann@example.com", "at": "2026-03-01T09:30:00Z"}
 
@@ -75,7 +76,7 @@ def test_an_edit_must_fit_its_formats_but_may_keep_what_the_agent_proposed(play,
     view.page.keyboard.press("e")
     for label, value in {"start": "31/02/2026", "end": "", "to": '["ann@"]'}.items():
         view.card(1).get_by_label(re.compile(f"^{label}")).fill(value)
-    view.card(1).locator("[value=edit]").click()
+    view.card(1).locator("[value=approve]").click()
     expect(view.page.locator(".error")).to_contain_text(
         ["a date that exists", "a date that exists", "an email address"]
     )

@@ -100,7 +100,7 @@ def test_a_failure_that_left_a_call_in_doubt_outlasts_a_later_one(play, root):
     thread, _ = play([STARTED, *proposes("a")], [STARTED, *says("Thinking"), threading.Event()])
     thread.rested()
     root.ok("POST", f"threads/{thread.id}/messages/", {"message": "Go on"})
-    eventually(lambda: "Thinking" in str(thread.rows("messages")), "the reply")
+    eventually(lambda: "Thinking" in str(root.all(f"threads/{thread.id}/messages/")), "the reply")
     root.ok("POST", f"threads/{thread.id}/stop/")
     assert (thread.chips, thread.warnings) == ([("a", "unconfirmed")], {"run_failed"})
 
