@@ -150,11 +150,14 @@ def test_a_reviewer_records_whether_a_call_ran_and_closing_asks_first(stalled, a
     assert (thread.needs_attention, len(agent.requests)) == (False, 2)
 
 
-def test_giving_up_sends_nothing_and_the_timeline_says_who_did(stalled, ann, review):
+def test_giving_up_sends_nothing_and_the_timeline_says_who_did(stalled, ann, bob, review):
     thread, agent = stalled("held")
     view = review(ann, thread)
     view.page.get_by_text("Give up this thread…").click()
     view.page.get_by_label("Why?").fill("Done by hand")
+    # A colleague's act redraws the page, which must keep what was typed.
+    bob.ok("PUT", f"batches/{thread.batch['id']}/assignee/", {"user": "bob"})
+    expect(view.page.locator("#assignee")).to_contain_text("bob is on this")
     view.button("Yes, give up this thread").click()
     expect(view.page.locator("#timeline")).to_contain_text(re.compile("ann gave up the thread.*Done by hand"))
     assert (thread.status, thread.needs_attention, len(agent.requests)) == ("idle", False, 3)

@@ -103,8 +103,10 @@ thread.addEventListener("click", (event) => {
 }, { capture: true });
 
 thread.addEventListener("toggle", ({ target }) => {
-  if (target.open && target.matches(".add-note, .confirm")) focusField(target.querySelector(".composer, .field"));
-  if (target.open && target.matches(".asks-first")) target.querySelector("[data-closes]").focus();
+  // The event comes a moment after the click, and a quick reviewer may be in a field by then.
+  if (!target.open || target.querySelector(":focus:not(summary)")) return;
+  if (target.matches(".add-note, .confirm")) focusField(target.querySelector(".composer, .field"));
+  if (target.matches(".asks-first")) target.querySelector("[data-closes]").focus();
 }, { capture: true });
 
 thread.addEventListener("click", (event) => {
