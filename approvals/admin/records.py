@@ -10,10 +10,10 @@ from .base import ReadOnly
 
 @admin.register(Thread)
 class ThreadAdmin(ReadOnly):
-    list_display = ("id", "title", "agent", "requester", "status", "needs_attention", "updated_at")
+    list_display = ("id", "title", "agent", "requester", "on_behalf_of", "status", "needs_attention", "updated_at")
     list_filter = ("status", "needs_attention", "agent")
     list_select_related = ("agent", "requester")
-    search_fields = ("title", "=external_id")
+    search_fields = ("title", "=external_id", "=on_behalf_of")
 
     def view_on_site(self, thread: Thread) -> str:
         return reverse("web:thread", kwargs={"pk": thread.pk})

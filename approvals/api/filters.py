@@ -34,6 +34,7 @@ class ThreadFilter(filters.FilterSet):
     status = filters.ChoiceFilter(choices=ThreadStatus.choices)
     needs_attention = Flag()
     external_id = filters.CharFilter(strip=False)
+    on_behalf_of = filters.CharFilter()
     rule = filters.CharFilter(method="by_rule", help_text="Threads with an item that has the rule of this name.")
 
     def by_rule(self, threads: QuerySet[Any], name: str, rule: str) -> QuerySet[Any]:

@@ -27,6 +27,9 @@ class MessageBody(Strict):
 
 class ThreadBody(MessageBody):
     agent = serializers.SlugField()
+    on_behalf_of = serializers.CharField(
+        required=False, allow_blank=True, allow_null=True, help_text="The application's end user."
+    )
 
     def validate_agent(self, slug: str) -> Agent:
         if agent := Agent.objects.filter(slug=slug).first():

@@ -83,13 +83,17 @@ class AgentSerializer(Strict, AgentSummarySerializer):
 class ThreadSerializer(Resource):
     agent = serializers.CharField(source="agent.slug", read_only=True)
     requester = serializers.CharField(source="requester.username", read_only=True)
+    on_behalf_of = serializers.SerializerMethodField()
 
     class Meta:
         model = Thread
         fields = (
-            *("id", "agent", "external_id", "requester", "title", "status", "needs_attention"),
+            *("id", "agent", "external_id", "requester", "on_behalf_of", "title", "status", "needs_attention"),
             *("current_batch", "undecided", "version", "created_at", "updated_at"),
         )
+
+    def get_on_behalf_of(self, thread: Thread) -> str | None:
+        return thread.on_behalf_of or None
 
 
 class MessageSerializer(Resource):
@@ -156,11 +160,12 @@ class PlanSerializer(OfferSerializer):
 
 
 class NoteSerializer(Resource):
+    by = serializers.CharField(source="author")
     text = serializers.CharField()
 
     class Meta:
         model = Note
-        fields = ("by", "at", "text")
+        fields = ("by", "at", "text", "from_client")
 
 
 class BatchSerializer(Resource):
@@ -175,7 +180,7 @@ class BatchSerializer(Resource):
         model = Batch
         fields = (
             *("id", "thread", "run", "status", "version", "dialect", "items", "stall", "recovery"),
-            *("created_at", "submitted_by", "submitted_at", "assignee", "notes"),
+            *("created_at", "submitted_by", "submitted_at", "withdrawn", "assignee", "notes"),
         )
 
     @extend_schema_field(NoteSerializer(many=True))

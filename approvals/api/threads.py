@@ -11,7 +11,7 @@ from rest_framework.response import Response
 
 from approvals.models import Finding, Run, Thread, ToolCall
 from approvals.services import access
-from approvals.services.review import confirmations
+from approvals.services.review import confirmations, requester
 from approvals.services.threads import ending, findings, turns
 
 from . import filters, serializers
@@ -64,6 +64,12 @@ class ThreadView(ReadView):
     def stop(self, request: Request, pk: str) -> Response:
         """End the queued or streaming run. One that was sent ends as a cut stream."""
         return self._act(ending.stop)
+
+    @extend_schema(request=None, responses={202: ThreadSerializer}, parameters=[IDEMPOTENCY_KEY])
+    @action(detail=True, methods=["post"])
+    def withdraw(self, request: Request, pk: str) -> Response:
+        """Cancel the open batch that your own message led to, whatever its votes."""
+        return self._act(requester.withdraw)
 
     @extend_schema(request=AbandonBody, responses={202: ThreadSerializer}, parameters=[IDEMPOTENCY_KEY])
     @action(detail=True, methods=["post"])

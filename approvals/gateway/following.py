@@ -2,18 +2,21 @@
 
 import math
 import time
+from dataclasses import replace
 
 from django.conf import settings
-from django.db.models import Min
+from django.db.models import Exists, Min
 from django.urls import reverse
 
 from approvals.core.conversation import Conversation
+from approvals.core.gateway.interrupts import confirm_interrupt, review_interrupt
+from approvals.core.gateway.recoveries import Recoveries
 from approvals.core.gateway.relay import Relay
-from approvals.core.gateway.request import ClientRequest, review_id
+from approvals.core.gateway.request import ClientRequest
 from approvals.core.values import Json
 from approvals.live.hub import hub
-from approvals.models import BatchStatus, Event, Run, RunStatus, Thread, ThreadStatus
-from approvals.services.review import recoveries
+from approvals.models import Batch, BatchStatus, Event, Run, RunStatus, Thread, ThreadStatus
+from approvals.services.review import recoveries, requester
 from approvals.services.setup import tokens
 from approvals.services.threads import gateway, store
 from approvals.services.threads.gateway import Admission
@@ -32,6 +35,9 @@ class Follower:
         thread = admission.thread
         self.thread_id, self._authorization, self._hold_seconds = thread.pk, authorization, hold_seconds
         self._url = console_url + reverse("web:thread", kwargs={"pk": thread.pk})
+        # To answer a confirm interrupt with neither a yes nor a no is to keep waiting.
+        self._put_off = {each.item for each in request.answers if each.verdict is None}
+        self._has_stalled = bool(thread.batch_count) and thread.batches.exclude(stall="").exists()
         self.relay = Relay(request, admission.conversation, settings.LIMITS)
         self.ended, self.behind = False, not admission.started
         self.admitted_at = (thread.version, thread.sequence)
@@ -42,7 +48,7 @@ class Follower:
         if admission.started:
             self.relay.begin(admission.conversation)
         else:
-            self._rejoin(admission, request.held_at.get(str(thread.pk), 0))
+            self._rejoin(admission, max((each.sequence for each in request.answers), default=0))
 
     def _rejoin(self, admission: Admission, received: int) -> None:
         thread = admission.thread
@@ -51,7 +57,7 @@ class Follower:
         self._sequence = min(first - 1, thread.sequence) if first else thread.sequence
         active = max(runs.values(), default=0) if thread.status == ThreadStatus.RUNNING else 0
         self.relay.join(
-            admission.conversation,
+            self._recoveries(thread).conversation_as_shown(admission.conversation),
             gateway.client_ids(thread),
             received=received,
             sequence=thread.sequence,
@@ -69,8 +75,12 @@ class Follower:
             if tokens.authenticate(self._authorization) is None:
                 return self.break_off("signed_out", "The token is no longer valid.")
             self._checked_at = time.monotonic()
-        thread = Thread.objects.only("version", "sequence", "status", "current_batch", "turn").get(pk=self.thread_id)
+        threads = Thread.objects.only("version", "sequence", "status", "current_batch", "turn")
+        stalled = Batch.objects.filter(thread=self.thread_id).exclude(stall="")
+        thread = threads.annotate(has_stalled=Exists(stalled)).get(pk=self.thread_id)
+        self._has_stalled = thread.has_stalled
         page, with_calls = reading.next_page(thread, self._sequence, self._version, self.relay)
+        page.recoveries = self._recoveries(thread)  # after the calls, so that it knows of every retry among them
         self.relay.feed(page)
         self._sequence, self._version = page.sequence, thread.version if with_calls else self._version
         self.behind = page.sequence < thread.sequence
@@ -79,13 +89,17 @@ class Follower:
         elif self._held_at != _pause_of(thread) or self.held_for == 0:
             self._finish_or_hold(thread)
         if hub.closing and not self.ended:  # so that the client can catch up from another process
-            self._interrupt(thread, store.load_conversation(thread))
+            conversation = self._recoveries(thread).conversation_as_shown(store.load_conversation(thread))
+            self._interrupt(thread, conversation, [review_interrupt(self._review(thread), self._sequence)])
         return self.relay.drain()
 
     def break_off(self, code: str, message: str) -> bytes:
         self.relay.break_off(f"approval_console:{code}", message)
         self._end()
         return self.relay.drain()
+
+    def _recoveries(self, thread: Thread) -> Recoveries:
+        return reading.recoveries_of(thread) if self._has_stalled else Recoveries()
 
     def _end(self) -> None:
         self.ended, self._held_until = True, math.inf
@@ -95,14 +109,16 @@ class Follower:
         conversation, client_ids = store.load_conversation(thread), gateway.client_ids(thread)
         stalled = thread.batches.filter(status=BatchStatus.STALLED)
         recoverable = thread.status != ThreadStatus.BLOCKED or any(map(recoveries.offer, stalled))
+        shown = self._recoveries(thread)
         last_run = Run.objects.filter(thread=thread).select_related("thread").latest("number")
         if _pause_of(last_run.thread) != _pause_of(thread):  # it moved on while this was read
             self.behind = True
             return
         self.relay.last_run_was(last_run.number)
         if thread.status != ThreadStatus.IDLE and recoverable:
-            self._hold(thread, conversation)
+            self._hold(thread, shown, conversation)
             return
+        conversation = replace(shown, open_from=None).conversation_as_shown(conversation)
         if thread.status != ThreadStatus.IDLE:
             cause = f" ({last_run.error})" if last_run.error else ""
             message = f"The thread is blocked{cause}. A reviewer must close its batch at {self._url}"
@@ -114,21 +130,31 @@ class Follower:
             self.relay.finish(conversation, client_ids, given_up=last_run.status in _GIVEN_UP)
         self._end()
 
-    def _hold(self, thread: Thread, conversation: Conversation) -> None:
+    def _hold(self, thread: Thread, shown: Recoveries, conversation: Conversation) -> None:
+        batch = Batch.objects.select_related("thread__agent").get(pk=str(thread.current_batch_id))
+        conversation, review = shown.conversation_as_shown(conversation), self._review(thread, batch)
         if self._held_at != _pause_of(thread):
             self._held_at, self._held_until = _pause_of(thread), time.monotonic() + self._hold_seconds
-            self.relay.hold(conversation, gateway.client_ids(thread), self._review(thread))
-        if self.held_for == 0:
-            self._interrupt(thread, conversation)
+            self.relay.hold(conversation, gateway.client_ids(thread), review)
+        to_confirm = requester.to_confirm(batch)
+        if self.held_for > 0 and all(item.id in self._put_off for item in to_confirm):
+            return
+        calls = [conversation.calls[shown.first_attempt(item.call_number or 0)] for item in to_confirm]
+        confirms = [confirm_interrupt(review, self._sequence, *pair) for pair in zip(to_confirm, calls, strict=True)]
+        self._interrupt(thread, conversation, confirms or [review_interrupt(review, self._sequence)])
 
-    def _interrupt(self, thread: Thread, conversation: Conversation) -> None:
-        interrupt_id = review_id(str(thread.pk), self._sequence)
-        self.relay.interrupt(conversation, gateway.client_ids(thread), interrupt_id, self._review(thread))
+    def _interrupt(self, thread: Thread, conversation: Conversation, interrupts: list[Json]) -> None:
+        self.relay.interrupt(conversation, gateway.client_ids(thread), interrupts)
         self._end()
 
-    def _review(self, thread: Thread) -> Json:
-        batch = thread.current_batch_id and str(thread.current_batch_id)
-        return {"thread": str(thread.pk), "batch": batch, "status": thread.status, "url": self._url}
+    def _review(self, thread: Thread, batch: Batch | None = None) -> Json:
+        return {
+            "thread": str(thread.pk),
+            "batch": thread.current_batch_id and str(thread.current_batch_id),
+            "status": thread.status,
+            "since": batch and batch.created_at.isoformat(),
+            "url": self._url,
+        }
 
 
 def _pause_of(thread: Thread) -> tuple[object, ...]:

@@ -1,9 +1,13 @@
 """Reading a thread's recorded events and changed calls for a client, a bounded page at a time."""
 
+from django.db.models import Q
 from django.db.models.functions import Left, Length
 
+from approvals.core.calls import CallStatus
+from approvals.core.gateway.recoveries import Recoveries
 from approvals.core.gateway.relay import Frame, Page, Relay
-from approvals.models import Thread, ThreadStatus
+from approvals.core.runs import RunKind
+from approvals.models import ACTIVE, Thread, ThreadStatus
 from approvals.services.threads import store
 
 _PAGE_FRAMES = 1000
@@ -25,6 +29,21 @@ def next_page(thread: Thread, sequence: int, version: int, relay: Relay) -> tupl
         parent_ids = thread.messages.filter(version__gt=version, role="assistant").values_list("message_id", "calls")
         page.calls, page.parent_ids = calls, {number: name for name, numbers in parent_ids for number in numbers}
     return page, with_calls
+
+
+def recoveries_of(thread: Thread) -> Recoveries:
+    runs = thread.runs.filter(Q(turn=thread.turn) | Q(kind=RunKind.RELEASE)).only(
+        "thread", "number", "turn", "kind", "status"
+    )
+    not_run = thread.calls.filter(status=CallStatus.NOT_RUN).values("number")
+    retries = thread.calls.filter(retry_of__in=not_run).values_list("number", "retry_of")
+    first_of_turn = min((run.number for run in runs if run.turn == thread.turn), default=None)
+    return Recoveries(
+        retry_of={number: earlier for number, earlier in retries if earlier},
+        releases={run.number for run in runs if run.kind == RunKind.RELEASE},
+        follow_up=next((run.number for run in runs if run.kind == RunKind.FOLLOW_UP and run.status in ACTIVE), None),
+        open_from=None if thread.status == ThreadStatus.IDLE else first_of_turn,
+    )
 
 
 def _frames(thread: Thread, after: int) -> Page:

@@ -7,25 +7,17 @@ import math
 import time
 from collections.abc import AsyncIterator
 
-from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponseBase, JsonResponse, StreamingHttpResponse
 from django.views.decorators.csrf import csrf_exempt
 
 from approvals.api.errors import error_body
-from approvals.api.parsing import read_body
 from approvals.background import in_database
-from approvals.core.gateway import request as client_request
-from approvals.core.strict_json import read_json
-from approvals.core.values import dumps
 from approvals.live.hub import hub
-from approvals.models import Agent
-from approvals.services.errors import ApplicationError, Forbidden, NotFound
-from approvals.services.setup import tokens
-from approvals.services.threads import gateway
+from approvals.services.errors import ApplicationError
 
-from . import headers, own_token
+from .admitting import admit
 from .following import Follower
 
 logger = logging.getLogger(__name__)
@@ -33,16 +25,6 @@ logger = logging.getLogger(__name__)
 _KEEP_ALIVE = b": keep-alive\n\n"
 _KEEP_ALIVE_SECONDS = 5
 _DATABASE_ATTEMPTS = 30
-
-
-class Unauthenticated(ApplicationError):
-    status = 401
-
-
-class NotAllowed(ApplicationError):
-    status = 405
-
-
 _ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 405: {"Allow": "POST"}}
 
 
@@ -50,49 +32,12 @@ _ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 405: {"Allow": "POST"}}
 @login_not_required
 async def run(request: HttpRequest, slug: str) -> HttpResponseBase:
     try:
-        follower = await in_database(_admit, request, slug)
+        follower = await admit(request, slug)
     except ApplicationError as error:
         return JsonResponse(error_body(error), status=error.status, headers=_ERROR_HEADERS.get(error.status))
     request.close()  # the body holds the whole history, and the wait may be long
     unbuffered = {"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"}
     return StreamingHttpResponse(_stream(follower), content_type="text/event-stream", headers=unbuffered)
-
-
-def _admit(request: HttpRequest, slug: str) -> Follower:
-    if request.method != "POST":
-        raise NotAllowed("method_not_allowed", "POST an AG-UI RunAgentInput to this address.")
-    authorization = request.headers.get("Authorization", "")
-    if (actor := tokens.authenticate(authorization)) is None:
-        code = "authentication_failed" if authorization else "not_authenticated"
-        raise Unauthenticated(code, "Send `Authorization: Bearer TOKEN` with a token that is still valid.")
-    if (agent := Agent.objects.filter(slug=slug).first()) is None:
-        raise NotFound("No agent has this slug.")
-    try:
-        asked = client_request.read(_body(request))
-        passed_on = headers.forwarded(agent, request.headers)
-        admission = gateway.admit(actor=actor, agent=agent, request=asked, headers=passed_on)
-    except client_request.Malformed as error:
-        raise ApplicationError("invalid", str(error), error.attr) from None
-    except client_request.ClientCannotDecide as error:
-        raise Forbidden("client_cannot_decide", str(error), error.attr) from None
-    if asked.unknown_parts and admission.started:
-        logger.warning(
-            "Thread %s: left out %d content parts of unknown kinds", admission.thread.pk, asked.unknown_parts
-        )
-    console_url = settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
-    return Follower(admission, asked, authorization, console_url, agent.hold_seconds)
-
-
-def _body(request: HttpRequest) -> object:
-    try:
-        body = read_json(read_body(request), settings.LIMITS.json_depth)
-    except ValueError as error:
-        raise ApplicationError("parse_error", str(error)) from None
-    if own_token.is_in(dumps(body), request.headers):  # as the agent would get it, whatever its encoding was
-        raise ApplicationError(
-            "token_in_body", "The request's body holds the console's token, which the agent must never get."
-        )
-    return body
 
 
 async def _stream(follower: Follower) -> AsyncIterator[bytes]:

@@ -85,6 +85,11 @@ class RecoveryMode(models.TextChoices):
     AUTOMATIC = "automatic"
 
 
+class ClientStop(models.TextChoices):
+    NOTE = "note", "Tell the reviewers in a note"
+    WITHDRAW = "withdraw", "Withdraw the request"
+
+
 class Agent(Record):
     """An AG-UI endpoint that an admin registered."""
 
@@ -113,6 +118,13 @@ class Agent(Record):
     )
     hold_seconds = models.PositiveIntegerField(
         default=600, validators=[MaxValueValidator(_YEAR)], help_text="How long the gateway holds a client at a pause."
+    )
+    on_client_stop = models.CharField(
+        "when the person in the chat says no",
+        max_length=16,
+        choices=ClientStop,
+        default=ClientStop.NOTE,
+        help_text="They say no by cancelling, or by writing again while a batch waits.",
     )
     deadline_seconds = models.PositiveIntegerField(
         null=True,

@@ -3,6 +3,8 @@ from typing import Any, ClassVar, NoReturn
 from django.db import IntegrityError, models
 from django.utils import timezone
 
+from approvals.core import end_users
+
 from .fields import ExactJSONField, Record
 from .threads import Thread
 
@@ -45,6 +47,10 @@ class AuditEntry(Record):
 
     def __str__(self) -> str:
         return f"{self.actor}: {self.action}"
+
+    @property
+    def actor_name(self) -> str:
+        return end_users.shown_name(self.data.get("on_behalf_of"), self.actor)
 
     def save(self, *args: Any, **kwargs: Any) -> None:
         if not self._state.adding:

@@ -5,7 +5,7 @@ from datetime import datetime
 from django.db import models
 from django.utils import timezone
 
-from approvals.core import calls, items
+from approvals.core import calls, end_users, items
 from approvals.core.runs import Stall
 from approvals.core.votes import Action, Decision, voter_name
 
@@ -41,6 +41,8 @@ class Batch(Record):
     submitted_by = models.CharField(max_length=150, blank=True)
     submitted_at = models.DateTimeField(null=True)
     by_rules = models.BooleanField(default=False, help_text="Whether the console submitted it on its rules' votes.")
+    by_requester = models.BooleanField(default=False, help_text="Whether whoever asked submitted it, as its requester.")
+    withdrawn = models.BooleanField(default=False)
     assignee = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     remind_at = models.DateTimeField(null=True, db_index=True, help_text="When it is to be announced as overdue.")
     approvals_announced = models.PositiveSmallIntegerField(
@@ -59,6 +61,11 @@ class Batch(Record):
 
     def __str__(self) -> str:
         return f"Batch {self.number}"
+
+    @property
+    def submitter_name(self) -> str:
+        is_by_end_user = self.by_requester and self.submitted_by == self.thread.requester.username
+        return self.thread.requester_name if is_by_end_user else self.submitted_by
 
     def has_agent_url_changed(self, agent_url: str) -> bool:
         """Whether the run that paused is known to have gone to another URL."""
@@ -101,7 +108,7 @@ class Item(calls.HasArguments, Record):
     rule = models.CharField(max_length=60, blank=True)
     ruling = ExactJSONField(null=True)
     rules_digest = models.CharField(max_length=71, blank=True, help_text="Of the rules that it last met.")
-    has_groups = models.BooleanField(default=False, help_text="Whether only some groups may approve it.")
+    is_restricted = models.BooleanField(default=False, help_text="Whether a rule lets only some people approve it.")
     required_approvals = models.PositiveSmallIntegerField(null=True)
 
     class Meta:
@@ -127,6 +134,8 @@ class Vote(Record):
     item = models.ForeignKey(Item, models.CASCADE, related_name="votes", db_index=False)
     user = models.ForeignKey(User, models.PROTECT, null=True, related_name="votes", help_text="None for a rule's.")
     in_person = models.BooleanField(default=False, help_text="Known to have been given without a token.")
+    as_requester = models.BooleanField(default=False, help_text="Given in the chat, under a `requester` rule.")
+    on_behalf_of = models.CharField(max_length=end_users.LONGEST_NAME, blank=True)
     rule = models.CharField(max_length=60, blank=True)
     rule_digest = models.CharField(max_length=71, blank=True)
     action = models.CharField(max_length=16, choices=choices(Action))
@@ -147,7 +156,7 @@ class Vote(Record):
 
     @property
     def voter(self) -> str:
-        return self.user.username if self.user else voter_name(self.rule)
+        return end_users.shown_name(self.on_behalf_of, self.user.username) if self.user else voter_name(self.rule)
 
     @property
     def answer(self) -> Decision:
@@ -155,10 +164,11 @@ class Vote(Record):
 
 
 class Note(Record):
-    """What a reviewer tells the others about a batch."""
+    """What a reviewer, or the person in the chat, tells the reviewers about a batch."""
 
     batch = models.ForeignKey(Batch, models.CASCADE, related_name="notes")
     by = models.CharField(max_length=150)
+    from_client = models.BooleanField(default=False)
     text = ExactJSONField()
     at = models.DateTimeField(default=timezone.now)
 
@@ -167,3 +177,7 @@ class Note(Record):
 
     def __str__(self) -> str:
         return f"Note by {self.by}"
+
+    @property
+    def author(self) -> str:
+        return end_users.shown_name(self.batch.thread.on_behalf_of, self.by) if self.from_client else self.by

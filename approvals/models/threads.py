@@ -3,7 +3,7 @@
 from django.db import models
 from django.utils import timezone
 
-from approvals.core import calls, conversation, values
+from approvals.core import calls, conversation, end_users, values
 
 from .accounts import User
 from .agents import Agent
@@ -23,6 +23,12 @@ class Thread(Record):
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="threads")
     external_id = models.CharField(max_length=255, help_text="The AG-UI thread id.")
     requester = models.ForeignKey(User, models.PROTECT, related_name="threads")
+    on_behalf_of = models.CharField(  # noqa: DJ001
+        max_length=end_users.LONGEST_NAME,
+        null=True,
+        blank=True,
+        help_text="The requester's end user. Empty for nobody, and null if the thread is older than this field.",
+    )
     title = StorableTextField()
     dialect = models.CharField(max_length=40, blank=True)
     turn = models.PositiveIntegerField(default=0, help_text="How many times a requester has spoken.")
@@ -47,11 +53,16 @@ class Thread(Record):
             models.Index(fields=["status", "current_batch"]),  # the inbox's order
             models.Index(fields=["agent", "id"]),
             models.Index(fields=["requester", "id"]),
+            models.Index(fields=["on_behalf_of", "id"]),
             models.Index(fields=["id"], condition=models.Q(needs_attention=True), name="threads_needing_attention"),
         )
 
     def __str__(self) -> str:
         return self.title
+
+    @property
+    def requester_name(self) -> str:
+        return end_users.shown_name(self.on_behalf_of, self.requester.username)
 
     def current_turn(self) -> "Turn":
         return self.turns.get(number=self.turn)

@@ -2,15 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from django.db.models import Q, QuerySet
 
+from approvals.core import end_users
 from approvals.core.votes import voter_name
 from approvals.models import CONSOLE, ActorKind, Agent, Role, Thread, Token, User
 
-from .errors import Forbidden, NotFound
+from .errors import ApplicationError, Forbidden, NotFound
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,23 @@ class Actor:
     user: User | None = None
     token: Token | None = None
     rule: str = ""
+    on_behalf_of: str = ""  # the end user that an application says it acts for
+
+    def acting_for(self, end_user: str, attr: str) -> "Actor":
+        """`attr` is where the name was given, for an error."""
+        try:
+            return replace(self, on_behalf_of=end_users.read_name(end_user))
+        except ValueError as error:
+            raise ApplicationError("invalid", str(error), attr) from None
+
+    def in_thread(self, thread: Thread) -> "Actor":
+        """What an application asks for in a thread that it began for someone, it asks for them."""
+        is_for_them = self.token and thread.on_behalf_of and thread.requester_id == self.person.pk
+        return replace(self, on_behalf_of=thread.on_behalf_of or "") if is_for_them else self
+
+    @property
+    def shown_name(self) -> str:
+        return end_users.shown_name(self.on_behalf_of, self.name)
 
     @property
     def name(self) -> str:
@@ -105,8 +123,8 @@ def require_reviewer(actor: Actor, thread: Thread) -> None:
 
 
 def require_requester(actor: Actor, thread: Thread) -> None:
-    """Through the gateway, a thread belongs to whoever began it, whatever their role."""
-    if thread.requester_id != actor.person.pk:
+    """Through the gateway, a thread belongs to whoever began it, whatever their role, and to their end user."""
+    if thread.requester_id != actor.person.pk or thread.on_behalf_of not in (None, actor.on_behalf_of):
         raise NotFound
 
 

@@ -41,6 +41,7 @@ urlpatterns = [
     path("agents/", agents.index, name="agents"),
     path("agents/<slug:slug>/", agents.detail, name="agent"),
     path("agents/<slug:slug>/settings/", agents.edit, name="edit-agent"),
+    path("agents/<slug:slug>/automatic-recovery/", agents.recover_automatically, name="recover-automatically"),
     path("agents/<slug:slug>/rules/", rules.edit, name="rules"),
     path("insights/", insights.page, name="insights"),
     path("audit/", audit.trail, name="audit"),

@@ -1,5 +1,6 @@
 """A chat application on one thread, which talks to the gateway as it would to an agent."""
 
+import contextlib
 import json
 import threading
 import uuid
@@ -12,6 +13,7 @@ from tests.support.waiting import eventually
 from . import protocol
 
 REVIEW = "approval_console:review"
+END_USER = "X-On-Behalf-Of"
 _http = httpx.Client(
     timeout=60, trust_env=False, limits=httpx.Limits(max_connections=None, max_keepalive_connections=0)
 )
@@ -30,11 +32,12 @@ def texts(messages):
 
 
 class Chat:
-    def __init__(self, console, url, **settings):
+    def __init__(self, console, url, end_user=None, **settings):
         self.admin, self.thread_id = console.admin, uuid.uuid4().hex
         self.slug = self.admin.register(url, **settings)
         self.endpoint = f"{console.url}/agui/{self.slug}/"
         self.headers = dict(console.client("app", "requester").headers)
+        self.headers |= {END_USER: end_user} if end_user else {}
         self.messages, self.state, self.interrupts = [], {}, []
 
     def body(self, **fields):
@@ -58,6 +61,16 @@ class Chat:
 
     def run(self, text=None, **fields):
         return self.start(text, **fields).result()
+
+    def answering(self, payload=None, status="resolved"):
+        """A `resume` that says the same to each of the last run's interrupts."""
+        said = {"status": status} | ({} if payload is None else {"payload": payload})
+        return [{"interruptId": each["id"], **said} for each in self.interrupts]
+
+    def hang_up_early(self):
+        """Send the history, and hang up before the reply begins."""
+        with contextlib.suppress(httpx.ReadTimeout):
+            _http.post(self.endpoint, json=self.body(), headers=self.headers, timeout=httpx.Timeout(10, read=1))
 
     def leave(self, text, after):
         """Send a message, and hang up once the stream has brought this text."""
@@ -94,7 +107,7 @@ class Stream:
 
     def wait_for(self, text, times=1):
         eventually(lambda: self._error or sum(text in line for line in self.lines) >= times, f"{text} in the stream")
-        assert not self._error
+        assert not self._error, self._error
         return self
 
     def held(self, times=1):
@@ -106,7 +119,7 @@ class Stream:
 
     def ended(self):
         self._reader.join(60)
-        assert not self._error
+        assert not self._error, self._error
         assert not self._reader.is_alive(), self.lines[-5:]
         return self.events
 

@@ -179,6 +179,7 @@ class Family(Dialect):
 class AgentFramework(Family):
     name = "agent-framework"
     title = "Microsoft Agent Framework 1.1 and later"
+    needs_recoveries = True
     limits = (
         "From 1.4.0, a batch that mixes approvals with refusals runs nothing, unless the agent has the guard's "
         "MixedBatches middleware. Without that, the reask recovery gets it through if the model repeats the calls.",
@@ -243,6 +244,7 @@ class AgentFrameworkChanges(Family):
 class AgentFramework10(Family):
     name = "agent-framework-1.0"
     title = "Microsoft Agent Framework 1.0.0 and 1.0.1"
+    needs_recoveries = True
     limits = (
         "A resume takes effect for its first answer only. The resend_remaining recovery delivers the others.",
         "Edits are not offered, and a cancel is sent as a rejection.",

@@ -117,6 +117,7 @@ class Dialect:
     name: ClassVar[str]
     title: ClassVar[str]
     limits: ClassVar[tuple[str, ...]] = ()  # shown on the agent's page
+    needs_recoveries: ClassVar[bool] = False  # for ordinary batches, so its page offers to make them automatic
     known_faults: ClassVar[dict[str, str]] = {}  # by stall or finding code: which releases, and what avoids it
 
     helper_names: ClassVar[frozenset[str]] = frozenset()

@@ -16,11 +16,14 @@ from ..values import Json, as_dict, as_json_text, as_text, optional
 from . import agui_fields
 from .call_events import CallEvents
 from .event_normalizer import EventNormalizer
+from .interrupts import REVIEW
 from .new_input import ClientMessageIds
-from .request import REVIEW, ClientRequest
+from .recoveries import Recoveries
+from .request import ClientRequest
 
 _STATE = ("STATE_SNAPSHOT", "STATE_DELTA")
 _ACTIVITY = ("ACTIVITY_SNAPSHOT", "ACTIVITY_DELTA")
+_SPOKEN = ("TEXT_MESSAGE", "REASONING", "THINKING")
 _ENDS = ("RUN_FINISHED", "RUN_ERROR")
 
 
@@ -39,6 +42,7 @@ class Page:
     calls: Sequence[Call] = ()
     parent_ids: dict[int, str] = field(default_factory=dict)  # message ids, by call number
     starting_states: dict[Any, Any] = field(default_factory=dict)  # by run
+    recoveries: Recoveries = field(default_factory=Recoveries)
 
 
 class Relay:
@@ -93,7 +97,7 @@ class Relay:
         )
 
     def feed(self, page: Page) -> None:
-        self._calls.learn(page.calls, page.parent_ids)
+        self._calls.learn(page.recoveries.calls_as_shown(page.calls).values(), page.parent_ids)
         events = [(frame, event) for frame in page.frames for event in self._events_in(frame)]
         replayed = _replayed_until(events)
         for frame, event in events:
@@ -103,6 +107,8 @@ class Relay:
                 if not missed:
                     self._next_run(frame, page.starting_states)
             kind = event["type"]
+            if frame.run in page.recoveries.releases and kind.startswith(_SPOKEN):
+                continue
             if frame.sequence < replayed.get(frame.run, 0):
                 if kind in _STATE and not missed:
                     self._pass(event)
@@ -160,15 +166,11 @@ class Relay:
             self._send_snapshots(conversation, client_ids)
         self._send({"type": "CUSTOM", "name": REVIEW, "value": review})
 
-    def interrupt(
-        self, conversation: Conversation, client_ids: ClientMessageIds, interrupt_id: str, review: Json
-    ) -> None:
+    def interrupt(self, conversation: Conversation, client_ids: ClientMessageIds, interrupts: list[Json]) -> None:
         self._close_open_events(
             conversation, client_ids, {"type": "SUBAGENT_FINISHED", "outcome": {"type": "suspended"}}
         )
-        message = f"The run is not over yet: see {review['url']}. Answer to keep waiting. The answer decides nothing."
-        interrupt = {"id": interrupt_id, "reason": REVIEW, "message": message, "metadata": {"approval_console": review}}
-        self._end("RUN_FINISHED", **self._ids, outcome={"type": "interrupt", "interrupts": [interrupt]})
+        self._end("RUN_FINISHED", **self._ids, outcome={"type": "interrupt", "interrupts": interrupts})
 
     def finish(self, conversation: Conversation, client_ids: ClientMessageIds, *, given_up: bool) -> None:
         self._close_open_events(conversation, client_ids, {"type": "SUBAGENT_FINISHED"})

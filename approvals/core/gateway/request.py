@@ -1,15 +1,13 @@
 """Reading a client's `RunAgentInput`. Only the fields named here go any further."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
 from ..dialects import STANDARD
 from ..stream.content import clean_content, clean_part, is_unknown_part
-from ..values import Json, as_dict, as_dicts, as_text, optional, storable
+from ..values import Json, as_dicts, as_text, optional, storable
+from .interrupts import ClientAnswer, read_answer
 
-REVIEW = "approval_console:review"
-_REVIEW_ID = re.compile(rf"{REVIEW}:([0-9a-f-]+):([0-9]{{1,18}})")
 _LONGEST_THREAD_ID = 255
 _SPELLINGS = {"threadId": "thread_id", "runId": "run_id", "forwardedProps": "forwarded_props"}
 
@@ -35,20 +33,15 @@ class ClientRequest:
     messages: list[Json]
     state: Any  # None if it sent none
     options: Json  # `tools`, `context` and `forwardedProps`
-    held_at: dict[str, int]  # by thread: the last event before each of the console's interrupts that it answers
+    answers: list[ClientAnswer]  # to the console's own interrupts
     unknown_parts: int  # how many content parts were left out, being of kinds that AG-UI 1.0 does not have
-
-
-def review_id(thread: str, sequence: int) -> str:
-    """The id of the console's own interrupt. It says how far the client got."""
-    return f"{REVIEW}:{thread}:{sequence}"
 
 
 def read(body: Any) -> ClientRequest:
     """Raises `Malformed` or `ClientCannotDecide`."""
     if not isinstance(body, dict):
         raise Malformed(None, "Send an AG-UI RunAgentInput, which is a JSON object.")
-    held_at = _held_at(body.get("resume"))
+    answers = _answers(body.get("resume"))
     for name in ("forwardedProps", "forwarded_props"):
         for attr in STANDARD.resuming_props(body.get(name)):  # of every framework, since the agent's may not be known
             raise ClientCannotDecide(attr)
@@ -72,17 +65,20 @@ def read(body: Any) -> ClientRequest:
     }
     messages = [_message(each, at) for at, each in enumerate(_objects(body, "messages", "role"))]
     unknown_parts = sum(is_unknown_part(part) for each in body["messages"] for part in as_dicts(each.get("content")))
-    return ClientRequest(body["threadId"], body["runId"], messages, body.get("state"), options, held_at, unknown_parts)
+    return ClientRequest(body["threadId"], body["runId"], messages, body.get("state"), options, answers, unknown_parts)
 
 
-def _held_at(resume: Any) -> dict[str, int]:
-    held_at = {}
-    for entry in resume if isinstance(resume, list) else [] if resume is None else [resume]:
-        named = as_dict(entry).get("interruptId", as_dict(entry).get("interrupt_id"))
-        if not (own := _REVIEW_ID.fullmatch(as_text(named))):
+def _answers(resume: Any) -> list[ClientAnswer]:
+    answers = []
+    for at, entry in enumerate(resume if isinstance(resume, list) else [] if resume is None else [resume]):
+        if (answer := read_answer(entry)) is None:
             raise ClientCannotDecide("resume")
-        held_at[own[1]] = int(own[2])
-    return held_at
+        if answer.item and answer.verdict and answer.has_edit:  # to run the call as it was would not be what they meant
+            raise ClientCannotDecide(f"resume.{at}.payload.editedArgs")
+        if answer.item and answer.verdict is None and answer.has_payload:
+            raise Malformed(f"resume.{at}.payload", 'Answer with {"approved": true} or {"approved": false}.')
+        answers.append(answer)
+    return answers
 
 
 def _objects(body: Json, name: str, required: str = "") -> list[Json]:

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from itertools import combinations
 
-from .rule import Rule, Then
+from .rule import WITHOUT_REVIEWERS, Rule, Then
 
 
 def hidden_by(rule: Rule, earlier: Sequence[Rule]) -> Rule | None:
     """The earlier rule that plainly matches every call that this one does, if there is one."""
-    # An approving rule that has reached its limit leaves calls to a later `review`.
-    rivals = (each for each in earlier if not ("limit" in each.text and rule.then == Then.REVIEW))
+    rivals = (each for each in earlier if not (rule.then == Then.REVIEW and _leaves_some_calls(each)))
     return next((each for each in rivals if _is_within(rule, each)), None)
 
 
@@ -18,11 +17,12 @@ def partly_approved_by(rule: Rule, earlier: Sequence[Rule]) -> Rule | None:
 
     One that lies wholly within this one is a deliberate exception to it, and so is any before a rule with no condition.
     """
-    if rule.then == Then.APPROVE or "when" not in rule.text:
+    if rule.then in WITHOUT_REVIEWERS or "when" not in rule.text:
         return None
     for each in earlier:
         shares_a_tool = _has_the_tools_of(each, rule) or _has_the_tools_of(rule, each)
-        if each.then == Then.APPROVE and shares_a_tool and not _is_within(each, rule) and not contradict(each, rule):
+        lets_it_run = each.then in WITHOUT_REVIEWERS
+        if lets_it_run and shares_a_tool and not _is_within(each, rule) and not contradict(each, rule):
             return each
     return None
 
@@ -31,6 +31,11 @@ def contradict(*rules: Rule) -> bool:
     """Whether, plainly, no call meets all of their comparisons."""
     comparisons = [each for rule in rules for each in rule.comparisons or ()]
     return any(one.excludes(other) or other.excludes(one) for one, other in combinations(comparisons, 2))
+
+
+def _leaves_some_calls(rule: Rule) -> bool:
+    """To a later `review`: those over its limit, or those with no chat to confirm them in."""
+    return "limit" in rule.text or rule.then == Then.REQUESTER
 
 
 def _has_the_tools_of(wider: Rule, rule: Rule) -> bool:

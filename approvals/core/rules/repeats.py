@@ -1,4 +1,4 @@
-"""The calls that no rule approves, because of what happened to the same call earlier."""
+"""The calls that no rule lets past the reviewers, because of what happened to the same call earlier."""
 
 from collections.abc import Sequence
 
@@ -13,8 +13,13 @@ ALREADY_RAN = "the same call has already run in this thread, or may have"
 _MAY_HAVE_RUN = (CallStatus.EXECUTED, CallStatus.FAILED, CallStatus.UNCONFIRMED)
 
 
-def why_not_again(conversation: Conversation, turn_items: Sequence[Item], asked: Sequence[Item]) -> dict[str, str]:
-    """By item id, as the end of a sentence. The same call is one with the same tool and arguments."""
+def why_not_again(
+    conversation: Conversation, turn_items: Sequence[Item], asked: Sequence[Item], *, requester: str = ""
+) -> dict[str, str]:
+    """By item id, as the end of a sentence. The same call is one with the same tool and arguments.
+
+    With a `requester`, the items are theirs to confirm, and their own earlier no does not keep one from them.
+    """
     tools = {item.tool for item in asked}
     calls = [call for call in conversation.calls.values() if call.name in tools]
     ran = {(call.name, canonical(call.arguments)) for call in calls if call.status in _MAY_HAVE_RUN}
@@ -24,7 +29,7 @@ def why_not_again(conversation: Conversation, turn_items: Sequence[Item], asked:
         if (said := item.decision)
         and (said.says_no or said.edited_arguments is not None)
         # An expiry takes the place of every vote, so it may hide a person's no.
-        and (said.action == Action.EXPIRE or not all(map(is_a_rule, said.by)))
+        and (said.action == Action.EXPIRE or not all(is_a_rule(name) or name == requester for name in said.by))
     }
     found = {}
     for item in asked:

@@ -20,6 +20,11 @@ class Then(StrEnum):
     APPROVE = "approve"
     REJECT = "reject"
     REVIEW = "review"
+    REQUESTER = "requester"
+
+
+# These let a call run with no reviewer. Where one cannot, the call goes to the `review` that matches after it.
+WITHOUT_REVIEWERS = (Then.APPROVE, Then.REQUESTER)
 
 
 @dataclass(frozen=True)
@@ -106,7 +111,7 @@ _FIELDS: dict[str, tuple[Callable[[Any], str], Then | None]] = {
     "name": (_line(LONGEST_NAME), None),
     "tool": (_line(200), None),
     "when": (_condition, None),
-    "then": (lambda value: "" if value in list(Then) else "Give approve, reject or review.", None),
+    "then": (lambda value: "" if value in list(Then) else "Give approve, reject, review or requester.", None),
     "approvals": (_whole_number(100), Then.REVIEW),
     "groups": (_groups, Then.REVIEW),
     "people_only": (lambda value: "" if isinstance(value, bool) else "Give true or false.", Then.REVIEW),

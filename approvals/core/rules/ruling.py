@@ -41,7 +41,7 @@ class Needs:
 
 @dataclass(frozen=True)
 class Ruling:
-    decides: Rule | None = None  # the rule that approves or rejects the call
+    decides: Rule | None = None  # the rule that approves or rejects the call, or leaves it to the requester
     reviews: Rule | None = None  # the one that says who decides it, if people do
     needs: Needs = field(default_factory=Needs)
     doubt: str = ""  # why the rules cannot say, as the end of a sentence
@@ -71,7 +71,7 @@ def read_arguments(sources: dict[str, str]) -> Json | str:
 def rule_on(rules: Sequence[Rule], tool: str, arguments: Json | str, requester: str) -> Ruling:
     """The first rule that matches settles it. In place of `arguments`, text says why they are in doubt.
 
-    An approving rule may be unable to vote, so the search goes on after it for the `review` that then applies.
+    An `approve` or `requester` rule may be barred, so the search goes on after it for the `review` that then applies.
     """
     covering = [rule for rule in rules if rule.covers(tool)]
     if not tool and isinstance(arguments, dict):

@@ -4,7 +4,7 @@ from django.core.management.base import CommandError, CommandParser
 
 from approvals.core.dialects import DIALECTS
 from approvals.management.base import ServiceCommand
-from approvals.models import Agent, RecoveryMode
+from approvals.models import Agent, ClientStop, RecoveryMode
 from approvals.services.access import THE_CONSOLE
 from approvals.services.setup import agents
 
@@ -20,6 +20,7 @@ class Command(ServiceCommand):
         parser.add_argument("--group", action="append", help="a group of reviewers; may be repeated")
         parser.add_argument("--dialect", choices=DIALECTS)
         parser.add_argument("--recovery", choices=RecoveryMode.values)
+        parser.add_argument("--on-client-stop", choices=ClientStop.values)
         parser.add_argument("--required-approvals", type=int)
 
     def act(self, *, header: list[str] | None, group: list[str] | None, **options: Any) -> str:

@@ -14,7 +14,7 @@ from ..access import THE_CONSOLE
 from ..threads import store
 from . import tally
 
-_CARRIED = ("user", "in_person", "rule", "rule_digest", "reason", "at")
+_CARRIED = ("user", "in_person", "as_requester", "on_behalf_of", "rule", "rule_digest", "reason", "at")
 
 
 def carry_over(batch: Batch, items: Sequence[Item], conversation: Conversation) -> None:

@@ -1,9 +1,11 @@
 """Who must decide an item. The tally, the vote, the cards and the inbox all ask here."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
+from approvals.core.end_users import comparable
 from approvals.core.rules.rule import Then
 from approvals.core.rules.ruling import Needs
 from approvals.core.values import Json
@@ -32,7 +34,7 @@ class Deciders:
     @property
     def required(self) -> int:
         """How many different people must say yes."""
-        return self.needs.required(self.agent.required_approvals)
+        return 1 if self.ruling.is_for_requester else self.needs.required(self.agent.required_approvals)
 
     def with_edit(self, arguments: Json | None) -> "Deciders":
         """An edit meets the rules again. It can raise what the item needs, and never lower it."""
@@ -59,6 +61,8 @@ class Deciders:
         rule = f"The rule “{self.ruling.rule}”" if self.ruling.rule else "A rule"
         if self.ruling.then == Then.REJECT:
             return f"{rule} rejects a call with these arguments, so nobody can approve it."
+        if self.ruling.is_for_requester:
+            return f"{rule} lets only the person who asked confirm this, in their chat."
         for groups in self.needs.groups:
             if rights.user_id not in self.members(tuple(groups)):
                 return f"{rule} lets only someone in {' or '.join(groups)} approve this."
@@ -70,7 +74,8 @@ class Deciders:
 def who_must_decide(items: Collection[Item]) -> dict[Item, Deciders]:
     """By the agent's settings and rules of this moment. Each item's batch, thread and agent should be loaded already.
 
-    Where self-approval is off, it bars whoever began the thread and whoever sent the message that led to the batch.
+    Where self-approval is off, it bars whoever began the thread, the end user whom they named, and whoever sent the
+    message that led to the batch.
     """
     load_calls_of_stale(items)
     rules = {batch: BatchRules(batch) for batch in {item.batch for item in items}}
@@ -84,12 +89,24 @@ def who_must_decide(items: Collection[Item]) -> dict[Item, Deciders]:
     def members(groups: tuple[str, ...]) -> frozenset[int]:
         return frozenset(User.objects.filter(groups__name__in=groups).values_list("pk", flat=True))
 
+    named = _users_named({batch.thread.on_behalf_of for batch in strict if batch.thread.on_behalf_of})
+
     def deciders(item: Item) -> Deciders:
         batch, thread = item.batch, item.batch.thread
-        barred = [thread.requester_id, senders.get((thread.pk, batch.turn))] if batch in strict else []
+        asked = [thread.requester_id, senders.get((thread.pk, batch.turn)), *named.get(thread.on_behalf_of or "", ())]
+        barred = asked if batch in strict else []
         return Deciders(item, rules[batch], rules[batch].current(item), frozenset(barred), members)
 
     return {item: deciders(item) for item in items}
+
+
+def _users_named(names: Collection[str]) -> dict[str, list[int]]:
+    """The ids of the users who have each name or email address. SQLite folds the case of ASCII only, so Python does."""
+    ids = defaultdict(list)
+    for user in User.objects.only("username", "email", "first_name", "last_name") if names else ():
+        for known_as in (user.username, user.email, user.get_full_name()):
+            ids[comparable(known_as)].append(user.pk)
+    return {name: ids[comparable(name)] for name in names}
 
 
 def able_to_approve(agent: Agent, groups: Sequence[Sequence[str]]) -> set[int]:

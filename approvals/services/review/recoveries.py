@@ -21,7 +21,8 @@ from ..errors import Conflict
 from ..runs import queue
 from ..threads import findings, store
 from ..threads.locking import lock_thread
-from . import batches, tally
+from . import batches, rule_votes, tally
+from .rulings import ItemRuling
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ def recover_automatically(batch: Batch, run: Run) -> None:
         failed=bool(run.error),
         took_some_answers=len(batch.held) < len(run.item_ids),
         automatic=thread.agent.recovery == RecoveryMode.AUTOMATIC,
-        console_submitted=batch.submitted_by == CONSOLE,
+        console_submitted=batch.submitted_by == CONSOLE or batch.by_requester,
         reasked=thread.runs.filter(turn=thread.turn, kind__in=_reask_kinds(batch)).exists(),
         disputed=batch.stall == Stall.DROPPED and (run.status == RunStatus.CANCELLED or _is_disputed(batch)),
     )
@@ -169,7 +170,11 @@ class _StalledBatch:
                 thread, {new.call_number: old.call_number for new, old in pairs if new.call_number and old.call_number}
             )
             reopened = batches.open_batch(thread, batch.run, batch.dialect, again)
-            tally.recount(list(reopened.items.all()))  # a rule may have rejected some
+            rows = list(reopened.items.all())
+            # The votes begin afresh, so a confirmation could otherwise overturn a reviewer's rejection.
+            theirs = [row for row in rows if ItemRuling.stored_on(row).is_for_requester]
+            rule_votes.leave_to_reviewers(dict.fromkeys(theirs, "the batch was opened again"))
+            tally.recount(rows)  # a rule may have rejected some
         else:
             recovery.abandon(conversation, self.pending)
             queue_follow_up(batch, conversation, self.undone, carry=batch.stall == Stall.DROPPED)

@@ -31,21 +31,45 @@ def approve(batch: Batch, items: Sequence[Item], conversation: Conversation) -> 
     wanted = {item: rule for item in items if (rule := _deciding(item, Then.APPROVE)) and not item.carried_from_id}
     if not wanted:
         return
-    why_not = why_not_again(
-        conversation, store.last_turn_items(batch.thread), [store.core_item(each) for each in wanted]
-    )
-    barred = {item: why for item in wanted if (why := why_not.get(str(item.pk)))}
-    barred |= {
-        item: "the agent does not take an approval for it" for item in wanted if Action.APPROVE not in item.actions
-    }
+    barred = _barred(batch, list(wanted), conversation)
     left = _approvals_left(batch.thread.agent, wanted.values())
     for item, rule in wanted.items():
         if item not in barred and rule.name in left:
             left[rule.name] -= 1
             if left[rule.name] < 0:
                 barred[item] = "the rule has reached its limit"
-    _store({item: replace(ItemRuling.stored_on(item), why_people=why) for item, why in barred.items()})
+    leave_to_reviewers(barred)
     _cast({item: rule for item, rule in wanted.items() if item not in barred})
+
+
+def screen_for_requester(batch: Batch, items: Sequence[Item], conversation: Conversation) -> None:
+    """On a batch that has just opened, leave to reviewers each item that the requester cannot confirm after all."""
+    wanted = [item for item in items if _deciding(item, Then.REQUESTER) and not item.carried_from_id]
+    if not wanted:
+        return
+    if not batch.thread.current_turn().is_from_gateway:
+        leave_to_reviewers(
+            dict.fromkeys(wanted, "the message did not come from a chat, so nobody can confirm it there")
+        )
+        return
+    untied = {item: "the agent did not say which call it is about" for item in wanted if not item.call_number}
+    leave_to_reviewers(untied | _barred(batch, wanted, conversation, batch.thread.requester_name))
+
+
+def leave_to_reviewers(reasons: Mapping[Item, str]) -> None:
+    _store({item: replace(ItemRuling.stored_on(item), why_people=why) for item, why in reasons.items()})
+
+
+def _barred(batch: Batch, items: list[Item], conversation: Conversation, requester: str = "") -> dict[Item, str]:
+    """The items that cannot go without reviewers, and why."""
+    if not requester and batch.thread.batches.filter(turn=batch.turn, withdrawn=True).exists():
+        return dict.fromkeys(items, "whoever asked has just withdrawn a request")
+    asked = [store.core_item(each) for each in items]
+    why_not = why_not_again(conversation, store.last_turn_items(batch.thread), asked, requester=requester)
+    barred = {item: why for item in items if (why := why_not.get(str(item.pk)))}
+    return barred | {
+        item: "the agent does not take an approval for it" for item in items if Action.APPROVE not in item.actions
+    }
 
 
 def _approvals_left(agent: Agent, rules: Iterable[Rule]) -> dict[str, int]:

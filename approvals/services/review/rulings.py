@@ -9,7 +9,7 @@ from django.db.models import Prefetch, prefetch_related_objects
 
 from approvals.core.calls import Sign
 from approvals.core.items import Kind
-from approvals.core.rules.rule import Rule, Then
+from approvals.core.rules.rule import WITHOUT_REVIEWERS, Rule, Then
 from approvals.core.rules.ruling import Needs, Ruling, read_arguments, rule_on
 from approvals.core.values import Json, dumps
 from approvals.models import Batch, Item, ToolCall
@@ -22,7 +22,7 @@ class ItemRuling:
     """What `Item.ruling` holds."""
 
     then: str = Then.REVIEW
-    decided_by: str = ""  # the digest of the rule that approves or rejects it
+    decided_by: str = ""  # the digest of the rule that approves or rejects it, or leaves it to the requester
     needs: Needs = field(default_factory=Needs)
     deadline_seconds: int | None = None
     why_people: str = ""  # why no rule could approve it, as the end of a sentence
@@ -32,12 +32,16 @@ class ItemRuling:
     def stored_on(cls, item: Item) -> "ItemRuling":
         return cls(**{**item.ruling, "needs": Needs(**item.ruling["needs"])}) if item.ruling else cls()
 
+    @property
+    def is_for_requester(self) -> bool:
+        return self.then == Then.REQUESTER and not self.why_people
+
     def store_on(self, item: Item, rules_digest: str) -> None:
         item.ruling, item.rule, item.rules_digest = asdict(self), self.rule, rules_digest
-        item.has_groups = bool(self.needs.groups)
+        item.is_restricted = bool(self.needs.groups) or self.is_for_requester
 
 
-STORED_FIELDS = ["ruling", "rule", "rules_digest", "has_groups"]
+STORED_FIELDS = ["ruling", "rule", "rules_digest", "is_restricted"]
 
 
 class BatchRules:
@@ -65,7 +69,7 @@ class BatchRules:
         reviewed_by = before.rule if before.then == Then.REVIEW else ""
         if is_same_rule and before.why_people:
             return replace(now, needs=needs, why_people=before.why_people, rule=before.rule)
-        if now.then == Then.APPROVE and not is_same_rule:
+        if now.then in WITHOUT_REVIEWERS and not is_same_rule:
             return replace(now, needs=needs, why_people="the rules were changed while it waited", rule=reviewed_by)
         return replace(now, needs=needs, rule=now.rule or reviewed_by)
 

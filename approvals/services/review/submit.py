@@ -90,11 +90,11 @@ def _require_unchanged_decisions(changed: Sequence[Item], cast: Mapping[Item, De
                 raise Conflict("conflicting_decision", detail)
 
 
-def queue_if_possible(batch: Batch, items: Sequence[Item]) -> None:
-    """Submit as the console. If the agent cannot take these answers together, the batch stays open for people."""
+def queue_if_possible(batch: Batch, items: Sequence[Item], actor: Actor = THE_CONSOLE) -> None:
+    """Submit with no reviewer. If the agent cannot take these answers together, the batch stays open for people."""
     try:
         with transaction.atomic():
-            queue_resume(THE_CONSOLE, batch, items)
+            queue_resume(actor, batch, items)
     except Conflict:
         batch.refresh_from_db()
 

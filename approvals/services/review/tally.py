@@ -41,6 +41,9 @@ def count(items: Sequence[Item]) -> dict[Item, Tally]:
             return False
         if vote.user is None:  # once a rule's vote has stopped counting, it never counts again
             return vote.counts and vote.rule_digest == deciders.ruling.decided_by
+        if vote.as_requester:  # their no stands whatever becomes of the rule
+            is_theirs = deciders.ruling.is_for_requester and vote.rule_digest == deciders.ruling.decided_by
+            return vote.action in REFUSALS or (vote.counts and is_theirs and vote.user.is_active)
         if vote.action in REFUSALS:
             return deciders.may_refuse(rights[vote.user])
         return deciders.with_edit(vote.edited_arguments).may_approve(rights[vote.user], in_person=vote.in_person)

@@ -65,13 +65,19 @@ def _remove(actor: Actor, item: Item, voter: User, action: str) -> None:
 def require_open(batch: Batch) -> Batch:
     if batch.status != BatchStatus.OPEN:
         by = f"was already submitted by {batch.submitted_by}" if batch.submitted_by else "can no longer be decided"
+        by = f"was withdrawn by {batch.submitter_name}, so none of it will run" if batch.withdrawn else by
         raise Conflict("already_submitted", f"This batch {by}.")
     return batch
 
 
 def write_votes(actor: Actor, votes: Mapping[Item, Decision]) -> None:
     """Store validated votes, on items that were read under the lock. Each replaces the actor's earlier vote."""
-    for item, deciders in who_must_decide(votes).items():
+    all_deciders = who_must_decide(votes)
+    # Agreeing with the requester's confirmation adds nothing to it, and is no error in a submit that covers every item.
+    confirmed = {item for item, each in all_deciders.items() if each.ruling.is_for_requester and item.decided}
+    votes = {item: vote for item, vote in votes.items() if not (item in confirmed and _is_the_same_yes(vote, item))}
+    for item in votes:
+        deciders = all_deciders[item]
         if not votes[item].refuses and actor.person.pk in deciders.barred:
             raise Forbidden("self_approval", "You asked for this, so someone else must approve it.")
         to_pass = None if votes[item].refuses else deciders.with_edit(votes[item].edited_arguments)
@@ -94,3 +100,7 @@ def write_votes(actor: Actor, votes: Mapping[Item, Decision]) -> None:
     AuditEntry.objects.bulk_create(
         audit.entry(actor, "item.voted", item.batch.thread, **describe(item, vote)) for item, vote in votes.items()
     )
+
+
+def _is_the_same_yes(vote: Decision, item: Item) -> bool:
+    return not vote.refuses and item.decided is not None and vote.substance == item.decided.substance

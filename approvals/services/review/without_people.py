@@ -1,12 +1,14 @@
 """Deciding a batch that has just opened, as far as carried approvals and rules can, and submitting it if they can."""
 
+from collections.abc import Sequence
+
 from approvals.core import dialects
 from approvals.core.conversation import Conversation
 from approvals.core.outcome.findings import rules_stopped
 from approvals.core.rules.repeats import ALREADY_RAN
 from approvals.core.runs import RunKind
 from approvals.core.votes import Action, is_a_rule
-from approvals.models import Batch, Run
+from approvals.models import Batch, Item, Run, Vote
 
 from ..threads import findings, store
 from . import rule_votes, submit, tally
@@ -26,18 +28,29 @@ def decide(batch: Batch, run: Run, conversation: Conversation) -> None:
     if may_carry:
         carry_over(batch, items, conversation)
     rule_votes.approve(batch, items, conversation)
+    rule_votes.screen_for_requester(batch, items, conversation)
     if tally.recount(items):
         batch.save_new_version()
     by_rules = any(is_a_rule(name) for item in items if item.decided for name in item.decided.by)
     submits = thread.batches.filter(turn=batch.turn, by_rules=True).count() if thread.agent.rules else 0
     if submits and any(ItemRuling.stored_on(item).why_people == ALREADY_RAN for item in items):
         findings.raise_new(thread, run.pk, batch, [rules_stopped(submits, f"batch-{batch.number}", repeats=True)])
-    keys = {dialects.named(batch.dialect).answer_key(store.core_item(item)) for item in items}
-    # Items that get one answer between them are left for people to look at, and expired ones for expiry.
-    if not all(item.decided and item.decided.action != Action.EXPIRE for item in items) or len(keys) < len(items):
+    if not _is_ready(batch, items):
         return
     if by_rules and submits >= _SUBMITS_PER_TURN:
         findings.raise_new(thread, run.pk, batch, [rules_stopped(submits, f"batch-{batch.number}", repeats=False)])
         return
     batch.by_rules = by_rules
     submit.queue_if_possible(batch, items)
+
+
+def needs_no_reviewer(batch: Batch, items: Sequence[Item]) -> bool:
+    """Whether it can be submitted, and holds no reviewer's vote. They can change theirs, so only they submit those."""
+    by_reviewers = Vote.objects.filter(item__batch=batch, as_requester=False, carried=False).exclude(user=None)
+    return _is_ready(batch, items) and not by_reviewers.filter(counts=True).exists()
+
+
+def _is_ready(batch: Batch, items: Sequence[Item]) -> bool:
+    """Items that get one answer between them are left for people to look at, and expired ones for expiry."""
+    keys = {dialects.named(batch.dialect).answer_key(store.core_item(item)) for item in items}
+    return len(keys) == len(items) and all(item.decided and item.decided.action != Action.EXPIRE for item in items)

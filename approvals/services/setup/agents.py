@@ -26,6 +26,7 @@ SETTINGS = (
     "required_approvals",
     "allow_self_approval",
     "hold_seconds",
+    "on_client_stop",
     "deadline_seconds",
     "remind_seconds",
     "refusal_pattern",

@@ -89,7 +89,7 @@ def _count(trial: Trial, item: Item, ruling: Ruling, decides: Rule | None) -> No
         trial.errors.append(TriedItem(item, ruling.failed.name, Then.REVIEW, ruling.doubt))
     elif (matched := decides or ruling.reviews) and not ruling.doubt:
         trial.by_rule[matched.name] += 1
-    if decides is None:
+    if decides is None or decides.then == Then.REQUESTER:
         return
     approves = decides.then == Then.APPROVE
     trial.approve, trial.reject = trial.approve + approves, trial.reject + (not approves)

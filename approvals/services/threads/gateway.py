@@ -1,4 +1,4 @@
-"""Taking a gateway client's request. It begins a turn if it brings something new, and otherwise changes nothing."""
+"""Taking a gateway client's request. It begins a turn if it brings something new, and may answer the open batch."""
 
 import uuid
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from approvals.models import Agent, Item, Thread, ThreadStatus, Turn, encryption
 
 from .. import access
 from ..access import Actor
-from . import client_tools, store, turns
+from . import client_answers, client_tools, store, turns
 from .locking import locked_threads, saving_changes
 
 
@@ -29,13 +29,23 @@ class Admission:
     started: bool  # whether this request began a turn
 
 
+class NotYet(Exception):
+    """The request's new message can begin a turn once the agent has taken the no that its sender has given."""
+
+    def __init__(self, thread: Thread) -> None:
+        self.thread = thread
+
+
 def admit(*, actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str, str]) -> Admission:
-    """`headers` are those to forward to the agent. May raise `ClientCannotDecide`."""
+    """`headers` are those to forward to the agent. May raise `ClientCannotDecide` or `NotYet`."""
     request = client_tools.screened(agent, request)
     try:
-        return _admit(actor, agent, request, headers)
+        admitted = _admit(actor, agent, request, headers)
     except IntegrityError:  # another request began the same thread at the same moment
-        return _admit(actor, agent, request, headers)
+        admitted = _admit(actor, agent, request, headers)
+    if isinstance(admitted, Exception):  # raised only now, so that the note or the withdrawal is committed
+        raise admitted
+    return admitted
 
 
 def client_ids(thread: Thread) -> ClientMessageIds:
@@ -43,11 +53,12 @@ def client_ids(thread: Thread) -> ClientMessageIds:
 
 
 @transaction.atomic
-def _admit(actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str, str]) -> Admission:
+def _admit(actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str, str]) -> Admission | Exception:
     thread = locked_threads().filter(agent=agent, external_id=request.thread_id).first()
     if thread:
         access.require_requester(actor, thread)
-    if request.held_at.keys() - {thread and str(thread.pk)}:
+        _note_end_user(actor, thread)
+    if any(thread is None or each.thread != str(thread.pk) for each in request.answers):
         raise ClientCannotDecide("resume")
     if thread is None:
         messages = new_input.opening_history(request.messages)
@@ -56,8 +67,10 @@ def _admit(actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str
         return _begin_turn(actor, thread, Conversation(), request, messages, headers)
 
     conversation, turn = store.load_conversation(thread), thread.current_turn()
-    if messages := new_input.new_messages(request.messages, conversation, client_ids(thread)):
-        turns.require_idle(thread)
+    messages = new_input.new_messages(request.messages, conversation, client_ids(thread))
+    if messages and thread.status != ThreadStatus.IDLE:
+        client_answers.act_on(actor, thread, request, messages)
+        return NotYet(thread) if _is_delivering_a_no(thread) else turns.busy_error(thread)
     has_results = _takes_results(thread) and _record_results(turn, conversation, request)
     if messages or (has_results and thread.status == ThreadStatus.IDLE):
         return _begin_turn(actor, thread, conversation, request, messages, headers)
@@ -68,7 +81,24 @@ def _admit(actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str
     if headers and turn.is_from_gateway and thread.status != ThreadStatus.IDLE:
         turn.sealed_headers = encryption.encrypt(headers)
         turn.save(update_fields=["sealed_headers"])
+    version = thread.version
+    client_answers.act_on(actor, thread, request, [])
+    conversation = conversation if thread.version == version else store.load_conversation(thread)
     return Admission(thread, conversation, started=False)
+
+
+def _note_end_user(actor: Actor, thread: Thread) -> None:
+    """A thread from before end users were stored becomes that of the first one who is named for it."""
+    if thread.on_behalf_of is None and actor.on_behalf_of:
+        with saving_changes(thread):
+            thread.on_behalf_of = actor.on_behalf_of
+
+
+def _is_delivering_a_no(thread: Thread) -> bool:
+    last = thread.batches.filter(turn=thread.turn, by_requester=True, number=thread.batch_count).first()
+    if thread.status != ThreadStatus.RUNNING or last is None:
+        return False
+    return all(item.decided and item.decided.refuses for item in last.items.only("batch", "decision"))
 
 
 def _takes_results(thread: Thread) -> bool:

@@ -27,7 +27,8 @@ _BUSY: dict[str, str] = {
 
 
 @transaction.atomic
-def start_thread(*, actor: Actor, agent: Agent, message: str) -> Thread:
+def start_thread(*, actor: Actor, agent: Agent, message: str, on_behalf_of: str | None = None) -> Thread:
+    actor = actor.acting_for(on_behalf_of or "", "on_behalf_of")
     return send_message(actor=actor, thread=create_thread(actor, agent, title=message), message=message)
 
 
@@ -37,7 +38,8 @@ def send_message(*, actor: Actor, thread: Thread, message: str) -> Thread:
     with lock_thread(thread.pk) as thread:
         access.require_reader(actor, thread)
         require_idle(thread)
-        begin_turn(actor, thread, store.load_conversation(thread), [{"role": "user", "content": message}], {}, {})
+        said = {"role": "user", "content": message}
+        begin_turn(actor.in_thread(thread), thread, store.load_conversation(thread), [said], {}, {})
     return thread
 
 
@@ -58,7 +60,7 @@ def retry_message(*, actor: Actor, thread: Thread) -> Thread:
             raise Conflict("nothing_to_retry", "This thread has no message that the console can send again.")
         run = queue.next_run(thread, RunKind.MESSAGE)
         queue.add_message(run, store.load_conversation(thread), thread.current_turn())
-        audit.record(actor, "message.retried", thread, run=str(run.pk))
+        audit.record(actor.in_thread(thread), "message.retried", thread, run=str(run.pk))
     return thread
 
 
@@ -69,6 +71,7 @@ def create_thread(actor: Actor, agent: Agent, *, title: object, external_id: str
         agent=agent,
         external_id=external_id or str(uuid.uuid4()),
         requester=actor.person,
+        on_behalf_of=actor.on_behalf_of,
         title=next(iter(textwrap.wrap(words, 120, max_lines=1, placeholder="…")), "Untitled"),
     )
     ThreadInput.objects.create(thread=thread)
@@ -77,7 +80,11 @@ def create_thread(actor: Actor, agent: Agent, *, title: object, external_id: str
 
 def require_idle(thread: Thread) -> None:
     if thread.status in _BUSY:
-        raise Conflict("thread_busy", _BUSY[thread.status])
+        raise busy_error(thread)
+
+
+def busy_error(thread: Thread) -> Conflict:
+    return Conflict("thread_busy", _BUSY[thread.status])
 
 
 def begin_turn(

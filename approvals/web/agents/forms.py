@@ -7,7 +7,7 @@ from django.contrib.auth.models import Group
 
 from approvals.core.strict_json import read_json
 from approvals.core.values import readable
-from approvals.models import Agent
+from approvals.models import Agent, ClientStop, RecoveryMode
 from approvals.models.agents import validate_headers
 from approvals.services.access import Actor
 from approvals.services.setup import agents
@@ -86,6 +86,13 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
         self.initial["forward_headers"] = ", ".join(agent.forward_headers)
         self.initial["client_tools"] = _as_typed(agent.client_tools)
         self.initial["groups"] = [] if self.is_new else list(agent.reviewer_groups.all())
+        self.fields["recovery"].help_text = (
+            "With automatic, the console itself asks again for approved calls that an agent left undone, "
+            "where that cannot run one twice. Otherwise the chat waits until a reviewer does."
+        )
+        self.fields["on_client_stop"].required = False
+        if self.is_new:  # what a chat needs; the REST API and the command keep the model's defaults
+            self.initial |= {"recovery": RecoveryMode.AUTOMATIC, "on_client_stop": ClientStop.WITHDRAW}
         if not agent.sealed_headers:
             del self.fields["clear_headers"]
 
@@ -101,6 +108,9 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
             headers = {name.strip(): value.strip() for name, _, value in lines}
         validate_headers(headers)
         return headers
+
+    def clean_on_client_stop(self) -> str:
+        return str(self.cleaned_data["on_client_stop"] or self.instance.on_client_stop)
 
     def clean_answer_templates(self) -> Any:
         return _read(text) if (text := self.cleaned_data["answer_templates"]) else None

@@ -5,10 +5,11 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
-from approvals.models import Agent
+from approvals.models import Agent, RecoveryMode
 from approvals.services import access
 from approvals.services.access import Actor
 from approvals.services.errors import ApplicationError
+from approvals.services.setup import agents
 
 from ..base import add_form_errors, render, view
 from ..rules.words import shown_rules
@@ -23,14 +24,15 @@ _SECTIONS = {
         "deadline_seconds",
         "remind_seconds",
     ),
+    "For a chat application": ("on_client_stop", "recovery", "hold_seconds", "client_tools", "forward_headers"),
 }
-_OTHER_SECTION = "Framework and gateway"
+_OTHER_SECTION = "Framework"
 
 
 @view("GET")
 def index(request: HttpRequest, actor: Actor) -> HttpResponse:
-    agents = Agent.objects.order_by("slug").prefetch_related("scope")
-    rows = [(agent, actor.rights.reviews(agent)) for agent in agents]
+    every = Agent.objects.order_by("slug").prefetch_related("scope")
+    rows = [(agent, actor.rights.reviews(agent)) for agent in every]
     return render(request, "web/agents/index.html", {"rows": rows})
 
 
@@ -64,6 +66,14 @@ def edit(request: HttpRequest, actor: Actor, slug: str = "") -> HttpResponse:
                 messages.success(request, "The agent's settings are saved." if agent else "The agent is connected.")
                 return redirect("web:agent", slug=saved.slug)
     return _form_page(request, form, slug)
+
+
+@view("POST")
+def recover_automatically(request: HttpRequest, actor: Actor, slug: str) -> HttpResponse:
+    access.require_admin(actor)
+    agents.save_agent(actor=actor, agent=get_object_or_404(Agent, slug=slug), recovery=RecoveryMode.AUTOMATIC)
+    messages.success(request, "Recovery is now automatic. A thread that is already stuck still needs a reviewer.")
+    return redirect("web:agent", slug=slug)
 
 
 def _form_page(request: HttpRequest, form: AgentForm, slug: str) -> HttpResponse:

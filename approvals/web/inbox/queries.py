@@ -71,8 +71,8 @@ def left_to_others(actor: Actor) -> set[UUID]:
         return set()
     undecided = Item.objects.filter(batch=OuterRef("current_batch"), decision=None)
     sent = Turn.objects.filter(thread=OuterRef("pk"), number=OuterRef("turn"), sender=actor.person)
-    asked = Q(agent__allow_self_approval=False) & (Q(requester=actor.person) | Q(Exists(sent)))
-    narrowed = Q(undecided__gt=0) & ~Exists(undecided.filter(has_groups=False))
+    asked = Q(agent__allow_self_approval=False) & (Q(requester=actor.person) | Q(Exists(sent)) | Q(on_behalf_of__gt=""))
+    narrowed = Q(undecided__gt=0) & ~Exists(undecided.filter(is_restricted=False))
     head = waiting(actor).order_by("current_batch_id").values("pk")[: MOST_COUNTED + 1]
     in_question = dict(Thread.objects.filter(asked | narrowed, pk__in=head).values_list("current_batch", "pk"))
     # Items with the same ruling have the same deciders, so the first of them will do.
@@ -214,7 +214,9 @@ class Inbox:
             folded = word.casefold()
             has_it = Q(search_text__contains=folded) | Q(search_text__contains=readable(folded)[1:-1])
             items = Item.objects.filter(has_it, batch__thread=OuterRef("pk"))
-            threads = threads.filter(titled | Q(Exists(calls.filter(has_it))) | Q(Exists(items)))
+            threads = threads.filter(
+                titled | Q(on_behalf_of__icontains=word) | Q(Exists(calls.filter(has_it))) | Q(Exists(items))
+            )
         return threads
 
     def _described(self, threads: list[Thread]) -> list[Row]:

@@ -41,7 +41,12 @@ class RuleForm(forms.Form):
     )
     then = forms.ChoiceField(
         widget=forms.RadioSelect,
-        choices=[(Then.REVIEW, "Ask people"), (Then.APPROVE, "Approve it"), (Then.REJECT, "Reject it")],
+        choices=[
+            (Then.REVIEW, "Ask people"),
+            (Then.REQUESTER, "Confirm it in the chat"),
+            (Then.APPROVE, "Approve it"),
+            (Then.REJECT, "Reject it"),
+        ],
     )
     approvals = forms.IntegerField(
         label="Approvals needed", required=False, help_text="If this is empty, the agent's own setting applies."

@@ -34,6 +34,8 @@ class ShownRule:
         text = self.rule.text
         if self.rule.then == Then.REJECT:
             return "Rejected at once."
+        if self.rule.then == Then.REQUESTER:
+            return "Confirmed in the chat by the person who asked, with no reviewer. With no chat, reviewers decide."
         if self.rule.then == Then.APPROVE:
             if limit := text.get("limit"):
                 calls = f"{limit['count']:,} call{'s' * (limit['count'] > 1)}"
@@ -55,7 +57,8 @@ class ShownRule:
             yield Caution(text, self.earlier.index(first))
         else:
             if first := overlaps.partly_approved_by(self.rule, self.earlier):
-                text = f"“{first.name}” comes first, so it approves any call that matches both rules."
+                does = "approves" if first.then == Then.APPROVE else "lets the person who asked confirm"
+                text = f"“{first.name}” comes first, so it {does} any call that matches both rules."
                 yield Caution(text, self.earlier.index(first))
             yield from map(Caution, (*self._of_arguments(), *self._of_approving(), *self._of_groups()))
 

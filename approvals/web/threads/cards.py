@@ -49,14 +49,15 @@ class Card:
         self.review, self.item, self.count, self.precedents = review, item, count, precedents
         self.decision, self.number = count.decision, item.position + 1
         self._votes = sorted(count.counted + count.discounted, key=lambda vote: vote.pk)
-        self.mine = next((vote for vote in self._votes if vote.user_id == review.actor.rights.user_id), None)
+        as_reviewers = (vote for vote in self._votes if not vote.as_requester)
+        self.mine = next((vote for vote in as_reviewers if vote.user_id == review.actor.rights.user_id), None)
         self.expired = bool(self.decision and self.decision.action == Action.EXPIRE)
         self.is_question = item.kind == Kind.QUESTION
         self.may_vote = count.deciders.may_refuse(review.actor.rights) and not self.expired
         self.may_agree = count.deciders.may_approve(review.actor.rights) and not self.expired
         self.has_saved_value = edit_or_answer(item, self.mine) is not None
         self.has_decided_value = _has_value(self.decision)
-        self.to_do = self.may_vote and not (self.decision or self.mine)
+        self.to_do = self.may_vote and not (self.decision or self.mine or self.ruling.is_for_requester)
 
     @property
     def part(self) -> int:
@@ -100,7 +101,7 @@ class Card:
     @property
     def has_too_few_approvers(self) -> bool:
         groups, deciders = self.ruling.needs.groups, self.count.deciders
-        if self.decision or not groups:
+        if self.decision or not groups or self.ruling.is_for_requester:
             return False
         return len(self.review.able_to_approve(groups) - deciders.barred) < deciders.required
 
@@ -126,6 +127,8 @@ class Card:
         """What stands between the item and a decision, if that is more than one vote."""
         if self.decision:
             return ""
+        if self.ruling.is_for_requester:
+            return f"Waiting for {self.review.batch.thread.requester_name} to confirm it."
         counted = [vote for vote in self.count.counted if vote.user]  # with no decision, an edit has set a rule's aside
         noun = "answer" if self.is_question else "approval"
         if len({vote.answer.substance for vote in counted}) > 1:
@@ -236,7 +239,8 @@ class Review:
         return self._remaining(Action.REJECT)
 
     def _remaining(self, action: Action) -> list[Card]:
-        return [card for card in self.cards if card.to_do and action in card.item.actions]
+        unvoted = (card for card in self.cards if card.may_vote and not (card.decision or card.mine))
+        return [card for card in unvoted if action in card.item.actions]
 
 
 def _precedents(thread: Thread, items: list[Item]) -> dict[Item, list[ToolCall]]:

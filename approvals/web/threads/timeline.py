@@ -215,7 +215,7 @@ class Timeline:
         batches = list(thread.batches.filter(Q(run__in=self.runs) | Q(pk__in=about_them)).order_by("number"))
         prefetch_related_objects(batches, "notes")
         past = {batch.pk: batch for batch in batches if batch.status != BatchStatus.OPEN}
-        people = [batch.submitted_by for batch in batches if batch.submitted_by not in ("", CONSOLE)]
+        people = [batch.submitter_name for batch in batches if batch.submitted_by not in ("", CONSOLE)]
         self.last_batch, self.submitted_by = batches[-1].pk if batches else None, people[-1] if people else CONSOLE
         self.by_rules = bool(batches) and all(batch.by_rules for batch in batches if batch.turn == batches[-1].turn)
 

@@ -5,6 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
+from django.db.models import prefetch_related_objects
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.loader import render_to_string
@@ -57,6 +58,8 @@ def _context(request: HttpRequest, actor: Actor, pk: UUID) -> dict[str, Any]:
         context["review"] = Review(actor, batch, list(map(int, parts)))
     if batch and batch.status != BatchStatus.SUBMITTED and context["may_review"]:
         context["reviewers"] = assignments.candidates(thread.agent)
+        prefetch_related_objects([batch], "notes")
+        context["clients_note"] = next((note for note in batch.notes.all() if note.from_client), None)
     return context
 
 

@@ -1,0 +1,27 @@
+"""The name that an application gives for its end user. The console cannot check it, and shows whose word it is."""
+
+import unicodedata
+
+from .votes import is_a_rule
+
+LONGEST_NAME = 254  # as an email address
+
+
+def read_name(given: str) -> str:
+    """The name as it is stored, which is empty for nobody. Raises `ValueError`."""
+    name = " ".join(unicodedata.normalize("NFC", given).split())
+    # A joiner is part of the spelling of Persian and Indic names.
+    if len(name) > LONGEST_NAME or not name.replace("\u200c", "").replace("\u200d", "").isprintable():
+        raise ValueError(f"Give a name of at most {LONGEST_NAME} characters, with no invisible ones.")
+    if is_a_rule(name):
+        raise ValueError("A name cannot begin with “rule:”, which marks a rule's votes.")
+    return name
+
+
+def shown_name(end_user: str | None, username: str) -> str:
+    return f"{end_user}, through {username}" if end_user else username
+
+
+def comparable(name: str) -> str:
+    """Equal for two names that differ only in letter case, or in how their letters are encoded."""
+    return "".join(filter(str.isprintable, unicodedata.normalize("NFKC", name))).casefold()

@@ -1,0 +1,132 @@
+"""Reading a client's request, and admitting it to its thread."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from urllib.parse import unquote_to_bytes
+
+from django.conf import settings
+from django.http import HttpRequest
+
+from approvals.api.parsing import read_body
+from approvals.background import in_database, spawn
+from approvals.core.gateway import request as client_request
+from approvals.core.strict_json import read_json
+from approvals.core.values import dumps
+from approvals.live.hub import hub
+from approvals.models import Agent, Thread
+from approvals.services.access import Actor
+from approvals.services.errors import ApplicationError, Forbidden, NotFound
+from approvals.services.setup import tokens
+from approvals.services.threads import gateway, turns
+
+from . import headers, own_token
+from .following import Follower
+
+logger = logging.getLogger(__name__)
+
+_END_USER = "X-On-Behalf-Of"
+_SECONDS_FOR_A_WITHDRAWAL = 50  # nothing is written meanwhile, and many proxies give up after 60
+_RECHECK_SECONDS = 5
+
+
+class Unauthenticated(ApplicationError):
+    status = 401
+
+
+class NotAllowed(ApplicationError):
+    status = 405
+
+
+@dataclass(frozen=True)
+class _Asking:
+    actor: Actor
+    agent: Agent
+    request: client_request.ClientRequest
+    forwarded: dict[str, str]
+    authorization: str
+    console_url: str
+
+
+async def admit(request: HttpRequest, slug: str) -> Follower:
+    """Raises `ApplicationError`."""
+    asking = await in_database(_read, request, slug)
+    try:
+        return await in_database(_follower, asking)
+    except gateway.NotYet as not_yet:
+        # The batch is withdrawn, so the message must follow even if its sender leaves.
+        return await asyncio.shield(spawn(_admit_after_withdrawal(asking, not_yet.thread)))
+
+
+def _read(request: HttpRequest, slug: str) -> _Asking:
+    if request.method != "POST":
+        raise NotAllowed("method_not_allowed", "POST an AG-UI RunAgentInput to this address.")
+    authorization = request.headers.get("Authorization", "")
+    if (actor := tokens.authenticate(authorization)) is None:
+        code = "authentication_failed" if authorization else "not_authenticated"
+        raise Unauthenticated(code, "Send `Authorization: Bearer TOKEN` with a token that is still valid.")
+    if (agent := Agent.objects.filter(slug=slug).first()) is None:
+        raise NotFound("No agent has this slug.")
+    actor = actor.acting_for(_end_user(request), _END_USER)
+    with _as_refusals():
+        asked = client_request.read(_body(request))
+    console_url = settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
+    return _Asking(actor, agent, asked, headers.forwarded(agent, request.headers), authorization, console_url)
+
+
+def _end_user(request: HttpRequest) -> str:
+    try:  # Django gives a header's bytes as Latin-1
+        return unquote_to_bytes(request.headers.get(_END_USER, "").encode("latin-1")).decode()
+    except UnicodeError:
+        raise ApplicationError("invalid", "Give the name as percent-encoded UTF-8.", _END_USER) from None
+
+
+@contextlib.contextmanager
+def _as_refusals() -> Iterator[None]:
+    try:
+        yield
+    except client_request.Malformed as error:
+        raise ApplicationError("invalid", str(error), error.attr) from None
+    except client_request.ClientCannotDecide as error:
+        raise Forbidden("client_cannot_decide", str(error), error.attr) from None
+
+
+async def _admit_after_withdrawal(asking: _Asking, thread: Thread) -> Follower:
+    give_up_at = time.monotonic() + _SECONDS_FOR_A_WITHDRAWAL
+    while time.monotonic() < give_up_at and not hub.closing:
+        with hub.following(thread.pk, thread.version, thread.sequence) as changed, contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(changed.wait(), _RECHECK_SECONDS)
+        await asyncio.sleep(0.2)  # the reply streams, and each attempt reads the whole conversation
+        try:
+            return await in_database(_follower, asking, True)
+        except gateway.NotYet as not_yet:
+            thread = not_yet.thread
+    raise turns.busy_error(thread)
+
+
+def _follower(asking: _Asking, has_waited: bool = False) -> Follower:
+    request, agent = asking.request, asking.agent
+    with _as_refusals():
+        admission = gateway.admit(actor=asking.actor, agent=agent, request=request, headers=asking.forwarded)
+    if request.unknown_parts and admission.started:
+        logger.warning(
+            "Thread %s: left out %d content parts of unknown kinds", admission.thread.pk, request.unknown_parts
+        )
+    # A client that has waited has missed how the last turn ended, so it is caught up like one that is back.
+    admission = replace(admission, started=False) if has_waited else admission
+    return Follower(admission, request, asking.authorization, asking.console_url, agent.hold_seconds)
+
+
+def _body(request: HttpRequest) -> object:
+    try:
+        body = read_json(read_body(request), settings.LIMITS.json_depth)
+    except ValueError as error:
+        raise ApplicationError("parse_error", str(error)) from None
+    if own_token.is_in(dumps(body), request.headers):  # as the agent would get it, whatever its encoding was
+        raise ApplicationError(
+            "token_in_body", "The request's body holds the console's token, which the agent must never get."
+        )
+    return body

@@ -1,0 +1,100 @@
+"""What whoever asked may do with their own batch: withdraw it, and confirm the items that a rule leaves to them."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+
+from django.utils import timezone
+
+from approvals.core.items import Item as CoreItem
+from approvals.core.votes import Action, Decision
+from approvals.models import Batch, BatchStatus, Item, Thread, Vote
+
+from .. import access, audit
+from ..access import Actor
+from ..errors import Conflict, Forbidden
+from ..threads import store
+from ..threads.locking import lock_thread
+from . import submit, tally, votes, without_people
+from .deciders import who_must_decide
+from .descriptions import describe
+
+
+def withdraw(*, actor: Actor, thread: Thread) -> Thread:
+    """Cancel the open batch whole, whatever its votes."""
+    with lock_thread(thread.pk) as thread:
+        access.require_reader(actor, thread)
+        if not has_asked(actor, thread):
+            raise Forbidden("permission_denied", "Only whoever sent the message can withdraw what it led to.")
+        batch = thread.batches.filter(turn=thread.turn).order_by("number").last()
+        if batch is None:
+            raise Conflict("nothing_to_withdraw", "The agent has not asked for a decision since the last message.")
+        withdraw_batch(actor.in_thread(thread), votes.require_open(batch))
+    return thread
+
+
+def has_asked(actor: Actor, thread: Thread) -> bool:
+    """Whether the current turn is the actor's. A reviewer's message in someone's thread is the reviewer's request."""
+    return thread.current_turn().sender_id == actor.person.pk
+
+
+def withdraw_batch(actor: Actor, batch: Batch) -> None:
+    """The batch is open, and its thread is locked."""
+    batch.items.update(decision=asdict(Decision(Action.CANCEL, by=[actor.shown_name])))
+    batch.by_requester = batch.withdrawn = True
+    audit.record(actor, "batch.withdrawn", batch.thread, batch=str(batch.pk))
+    submit.queue_resume(actor, batch, list(batch.items.all()))
+
+
+def to_confirm(batch: Batch) -> list[CoreItem]:
+    """The items that wait for the requester's answer. Reviewers' votes are not final, so they make no difference."""
+    if batch.status != BatchStatus.OPEN or not batch.thread.agent.rules:
+        return []
+    unanswered = batch.items.filter(is_restricted=True).exclude(votes__as_requester=True)
+    return [store.core_item(item) for item in _left_to_requester(list(unanswered))]
+
+
+def answer(actor: Actor, batch: Batch, answers: Mapping[str, Decision]) -> None:
+    """Cast the requester's votes, by item id, on an open batch of a locked thread. Submit it if it needs no reviewer.
+
+    An answer for an item that is not theirs to confirm, or no longer is, decides nothing. A no can take back their yes,
+    but no yes replaces a vote, so an old request that is repeated changes nothing.
+    """
+    items = list(batch.items.all())
+    earlier = {vote.item_id: vote for vote in Vote.objects.filter(item__batch=batch, user=actor.person)}
+    answered = [item for item in items if str(item.pk) in answers]
+    theirs = _left_to_requester(answered)
+    cast = {}
+    for item in answered:
+        given, before = answers[str(item.pk)], earlier.get(item.pk)
+        takes_back_a_yes = before and before.as_requester and given.refuses and not before.answer.refuses
+        if takes_back_a_yes or (before is None and item in theirs):
+            cast[item] = given
+    if not cast:
+        return
+    Vote.objects.filter(item__in=cast, user=actor.person).delete()
+    for item, given in cast.items():
+        vote = Vote.objects.create(
+            item=item,
+            user=actor.person,
+            as_requester=True,
+            on_behalf_of=actor.on_behalf_of,
+            rule_digest=theirs.get(item, ""),
+            action=given.action if given.action in item.actions else Action.CANCEL,
+            reason=given.reason,
+        )
+        audit.record(actor, "item.voted", batch.thread, **describe(item, vote.answer))
+    tally.recount(items)
+    batch.save_new_version()
+    if without_people.needs_no_reviewer(batch, items) and not batch.has_agent_url_changed(batch.thread.agent.url):
+        batch.by_requester = True
+        submit.queue_if_possible(batch, items, actor)
+
+
+def _left_to_requester(items: list[Item]) -> dict[Item, str]:
+    """With the digest of the rule that says so."""
+    now = timezone.now()
+    return {
+        item: deciders.ruling.decided_by
+        for item, deciders in who_must_decide(items).items()
+        if deciders.ruling.is_for_requester and not item.has_expired(now)
+    }
