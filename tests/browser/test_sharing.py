@@ -137,3 +137,18 @@ def test_an_open_inbox_follows_its_users_rights(ask, root, console, sign_in):
     expect(titles(page)).to_have_count(0)
     root.ok("PATCH", f"agents/{ask.slug}/", {"reviewer_groups": []})
     expect(titles(page)).to_have_text(["a"])
+
+
+def test_the_bar_points_to_a_colleagues_note_and_says_who_has_the_batch(ask, ann, bob, review):
+    thread = ask("a")
+    bob.ok("POST", f"batches/{thread.batch['id']}/notes/", {"text": "Do not approve"})
+    bob.ok("PUT", f"batches/{thread.batch['id']}/assignee/", {"user": "bob"})
+    expect(review(ann, thread).page.locator("#bar .badge:visible")).to_have_text(["read bob's note", "taken by bob"])
+
+
+def test_enter_in_the_reason_of_a_batch_of_one_only_saves(ask, agent, ann, review):
+    view = review(ann, ask("a"))
+    view.card(1).get_by_label("Reason").fill("Looks good")
+    view.page.keyboard.press("Enter")
+    expect(view.page.locator("#summary")).to_have_text("1 reject")
+    assert len(agent.requests) == 1

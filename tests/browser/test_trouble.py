@@ -15,11 +15,13 @@ from tests.support.streams import (
     ACCEPTED,
     FINISHED,
     STARTED,
+    approval,
     asking_for,
     executing,
     gate,
     gating,
     paused,
+    proposes,
     reports,
     run_error,
     says,
@@ -221,3 +223,30 @@ def test_a_close_that_was_stopped_is_not_blamed_on_the_agent_and_is_offered_agai
     view = review(ann, thread)
     expect(panel(view)).to_contain_text("ann stopped it before it left the console")
     expect(panel(view).locator(".button:visible")).to_have_text(["Close the batch…"])
+
+
+def test_next_reaches_a_stuck_batch_that_is_assigned_to_the_reviewer(stalled, ann, sign_in):
+    thread, _ = stalled("undelivered")
+    ann.ok("PUT", f"batches/{thread.batch['id']}/assignee/", {"user": "ann"})
+    page = sign_in(ann)
+    page.goto(f"/next/?agent={thread.now()['agent']}")
+    expect(page).to_have_url(re.compile(thread.id))
+
+
+def test_calls_that_begin_with_the_same_long_text_can_be_told_apart(play, ann, review):
+    arguments = [json.dumps({"why": "the framework contract " * 9, "account": each}) for each in "ab"]
+    calls = [event for each, text in zip("ab", arguments, strict=True) for event in proposes(each, arguments=text)]
+    thread, _ = play([STARTED, *calls, paused(approval("a"), approval("b"))], [STARTED])
+    thread.submit("approve", "approve")
+    expect(panel(review(ann, thread)).locator(".arguments")).to_contain_text(['"account": "a"', '"account": "b"'])
+
+
+def test_a_closed_batch_says_so_and_its_doubt_is_not_dismissed_in_one_click(stalled, ann, review):
+    thread, _ = stalled("spent")
+    thread.close()
+    view = review(ann, thread)
+    expect(panel(view).locator("h2")).to_have_text("The batch was closed")
+    expect(panel(view).locator(".primary:visible")).to_have_count(0)
+    panel(view).get_by_text("Mark as seen…").click()
+    view.button("Yes, mark as seen").click()
+    expect(panel(view)).to_have_count(0)

@@ -46,10 +46,14 @@ def test_dates_times_and_addresses_get_fitting_controls_and_errors_at_their_fiel
     expect(view.page.locator(".error")).to_contain_text(["a date that exists", "an email address"])
     day.fill("2026-02-28")
     mail.fill(" ann@example.com ")
+    expect(view.page.locator(".error:visible")).to_have_count(0)
     view.page.locator("[type=datetime-local]").fill("2026-03-01T09:30")
     view.take_time_to_read()
     view.button("Send the answer").click()
     assert sent() == {"day": "2026-02-28", "mail": "ann@example.com", "at": "2026-03-01T09:30:00Z"}
+    expect(view.card(1)).to_have_count(0)
+    expect(view.notice).to_be_hidden()
+    expect(view.page.locator("#unsent")).to_be_hidden()
 
 
 def test_a_bad_date_is_refused_in_json_too(form):

@@ -49,11 +49,13 @@ def _tree(source: str) -> SyntaxTreeNode | None:
 
 
 def _was_not_meant_as_markup(node: SyntaxTreeNode) -> bool:
-    """As in `2*50*3`, `/srv/*/cache/*` and `> 500`."""
+    """As in `2*50*3`, `/srv/*/cache/*`, `__init__` and `> 500`."""
     if node.type == "blockquote":
         return bool(re.match(r"=|\W?\d", "".join(_texts(node))))
     if node.type not in ("em", "strong", "s"):
         return False
+    if node.markup.startswith("_") and "".join(_texts(node)).isidentifier():
+        return True
     before, after = ("".join(_texts(each)) if each else "" for each in (node.previous_sibling, node.next_sibling))
     return not _PART_OF_A_VALUE.isdisjoint(before[-1:] + after[:1])
 

@@ -1,5 +1,6 @@
 """JSON values, laid out for reading."""
 
+import re
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -18,6 +19,7 @@ _MOST_NODES = 1000
 _MOST_DEPTH = 6
 _LONG_TREE = 30
 _GLIMPSE = 110
+_JSON_TEXT = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
 @dataclass(frozen=True)
@@ -99,4 +101,8 @@ def _part(part: dict[str, Any]) -> SafeString:
 def glimpse(text: str) -> SafeString:
     """The start of some arguments, on one line. An ellipsis says that there is more."""
     line = text.strip().removeprefix("{").removesuffix("}")
+    if len(line) > _GLIMPSE and text.lstrip().startswith("{"):  # one long text must not hide the values after it
+        line = _JSON_TEXT.sub(
+            lambda each: each[0] if len(each[0]) <= 40 else f"{each[0][:24]}…{each[0][-9:]}", line[:5000]
+        )
     return visible(line if len(line) <= _GLIMPSE else line[:_GLIMPSE] + "…")

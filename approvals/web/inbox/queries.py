@@ -172,13 +172,21 @@ class Inbox:
         threads = self._matching(waiting(self.actor).filter(_not_taken(self.actor)))
         items = Item.objects.filter(to_do, batch__in=threads.values("current_batch"))
         items = items.select_related("batch__thread__agent").prefetch_related("batch__thread__agent__scope")
+        assigned = needing_attention(self.actor).filter(current_batch__assignee=self.actor.person)
+        stuck = self._matching(assigned.filter(status=ThreadStatus.BLOCKED)).order_by("current_batch_id")
         after = self.after or UUID(int=0)
-        for part in (items.filter(batch__gt=after), items.filter(batch__lt=after)):
-            start, part = 0, part.order_by("batch_id", "position")
-            while page := list(part[start : (start := start + PAGE_SIZE)]):
-                for item, deciders in who_must_decide(page).items():
-                    if _is_for(self.actor, deciders):
-                        return item.batch.thread
+        for side in ("gt", "lt"):
+            open_one = self._first_for_actor(items.filter(**{f"batch__{side}": after}))
+            if found := [*filter(None, [open_one]), *stuck.filter(**{f"current_batch__{side}": after})[:1]]:
+                return min(found, key=lambda thread: str(thread.current_batch_id))
+        return None
+
+    def _first_for_actor(self, items: QuerySet[Item]) -> Thread | None:
+        start, items = 0, items.order_by("batch_id", "position")
+        while page := list(items[start : (start := start + PAGE_SIZE)]):
+            for item, deciders in who_must_decide(page).items():
+                if _is_for(self.actor, deciders):
+                    return item.batch.thread
         return None
 
     def tools(self, agents: list[Agent]) -> list[str]:

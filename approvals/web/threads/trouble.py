@@ -56,7 +56,7 @@ class Trouble:
         self.thread, self.may_review = thread, actor.rights.reviews(thread.agent)
         batch = thread.current_batch
         self.stalled = batch if batch and batch.status == BatchStatus.STALLED else None
-        warnings = thread.findings.open_warnings().select_related("run").defer("run__request")
+        warnings = thread.findings.open_warnings().select_related("run", "batch").defer("run__request", "batch__held")
         self.warnings = list(warnings.order_by("-pk")[:_MOST_WARNINGS])
         self.last_run = thread.runs.filter(number__lte=thread.run_count).latest("number")
         self.offer = self.stalled and recoveries.offer(self.stalled)
@@ -101,6 +101,11 @@ class Trouble:
     def _has_doubt(self) -> bool:
         return any(each.is_in_doubt for each in self.calls)
 
+    @property
+    def has_main_step(self) -> bool:
+        """With a call in doubt and nothing to recover, the thing to do is to record whether it ran."""
+        return not (self._has_doubt and self.steps and self.steps[0].name == "seen")
+
     @cached_property
     def _accounts(self) -> list[Account]:
         """The stall's, then those of the warnings that it does not explain, the latest first."""
@@ -120,13 +125,18 @@ class Trouble:
             return words.stopped(warning.run, words.WARNINGS[warning.code])
         if warning.code == Code.NOT_DELIVERABLE and self.can_retry:
             return words.MESSAGE_UNDELIVERED
+        if warning.code in (Code.NOT_DELIVERABLE, Code.INTERRUPT_REISSUED) and self._was_closed(warning):
+            return words.CLOSED
         if warning.code == Code.CALL_NOT_RUN:  # its line in the list says so, but not what the agent claimed
             return Account(words.NOT_RUN.title, "\n\n".join(words.for_reviewers(warning)[1:]))
         if account := words.WARNINGS.get(warning.code):
             return words.NOT_RUN if account == words.IN_DOUBT and not self._has_doubt else account
-        if warning.code == Code.INTERRUPT_REISSUED and warning.batch_id:  # its batch has been closed
+        if warning.code == Code.INTERRUPT_REISSUED and warning.batch_id:
             return words.WARNINGS[Code.NOT_DELIVERABLE]
         return Account(labels.HEADINGS[warning.code], "\n\n".join(words.for_reviewers(warning)))
+
+    def _was_closed(self, warning: Finding) -> bool:
+        return warning.batch is not None and warning.batch.status == BatchStatus.CLOSED
 
     @property
     def title(self) -> str:
@@ -163,7 +173,8 @@ class Trouble:
             fields: dict[str, object] = {"message": "Continue.", "findings": failed.pk}
             steps.append(Step("continue", words.CONTINUE, reverse("web:send-message", args=[thread.pk]), fields))
         if self.may_review:
-            steps.append(Step("seen", words.MARK_AS_SEEN, reverse("web:acknowledge", args=[thread.pk]), {**listed}))
+            url, caution = reverse("web:acknowledge", args=[thread.pk]), words.LEAVING_A_DOUBT * self._has_doubt
+            steps.append(Step("seen", words.MARK_AS_SEEN, url, {**listed}, caution))
         return steps
 
     @property

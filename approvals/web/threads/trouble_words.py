@@ -53,6 +53,7 @@ NO_LONGER_SAFE = "The decisions cannot be sent again, because one no longer stan
 MESSAGE_UNDELIVERED = Account(
     "The message did not reach the agent", "It could not be reached, or it turned the request away."
 )
+CLOSED = Account("The batch was closed", "Its decisions did not all go through, and will not be sent again.")
 IN_DOUBT = Account("It is not known whether a call ran", "The agent did not say how it ended.")
 NOT_RUN = Account("A call did not run", "If it is still wanted, ask for it in a new message.")
 
@@ -101,6 +102,7 @@ GIVE_UP = Button(
 )
 CLOSING = "An approval that has not been used is dropped."
 GIVING_UP = "Whatever is undecided is cancelled, and a call that is in doubt stays so."
+LEAVING_A_DOUBT = "Nobody has recorded whether a call ran, and nothing will remind anyone to."
 RETRY = Button("Send the message again", "The agent never got it, so it will see it only once.")
 CONTINUE = Button(
     "Continue the conversation", "Sends the message “Continue.” with the results so far. No decision is sent again."

@@ -59,7 +59,8 @@ def _context(request: HttpRequest, actor: Actor, pk: UUID) -> dict[str, Any]:
     if batch and batch.status != BatchStatus.SUBMITTED and context["may_review"]:
         context["reviewers"] = assignments.candidates(thread.agent)
         prefetch_related_objects([batch], "notes")
-        context["clients_note"] = next((note for note in batch.notes.all() if note.from_client), None)
+        others = [note for note in batch.notes.all() if note.from_client or note.by != actor.name]
+        context["note_to_read"] = min(others, key=lambda note: not note.from_client, default=None)
     return context
 
 

@@ -102,6 +102,9 @@ thread.addEventListener("input", ({ target }) => {
   const draft = target.closest("[data-draft]");
   if (!draft) return;
   draft.dataset.dirty = ++changes;
+  // The error was about what the field held before.
+  for (const error of target.closest("[data-field]")?.querySelectorAll(":scope > .about-field > .error") ?? []) error.style.visibility = "hidden";
+  target.removeAttribute("aria-invalid");
   if (!draft.querySelector(".editor-diff")) return;
   draft.dataset.edited = "";
   clearTimeout(previewing);

@@ -146,8 +146,8 @@ thread.addEventListener("keydown", (event) => {
     // A radio or a checkbox shows nothing of what is typed at it, so Enter alone does not save there.
     const choice = card && (withControl || target.matches(".reason, input.is-text, input.is-number")) && choiceOnEnter(card, target);
     if (!choice || !mayPress()) return;
-    // In a form, Enter may be meant to go on to the next field, so it only saves.
-    decide(card, choice, { maySubmit: withControl || choice === "reject" });
+    // Enter may be meant only to finish the text, so it saves, and sends nothing that cannot be taken back.
+    decide(card, choice, { maySubmit: withControl });
     if (!withControl) holdNextKeys();
   } else if (card && ["Enter", " "].includes(key) && target.matches("button, [name=step]") && !mayPress()) {
     event.preventDefault();

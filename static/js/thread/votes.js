@@ -35,8 +35,9 @@ function queueVote(voted, choice, job) {
 /** Send a vote, and mark its cards if it fails in any way. */
 async function sendVote(voted, url, body, { choice, retry, saved }) {
   try {
-    const answer = await send(url, body, { isVote: true, saved });
-    setFailure(voted, answer.error && { choice, retry, cause: answer.error });
+    // An earlier failure goes before the redraw, which takes the card away if this vote has sent its batch.
+    const answer = await send(url, body, { isVote: true, saved: () => (setFailure(voted, null), saved?.()) });
+    if (answer.error) setFailure(voted, { choice, retry, cause: answer.error });
     return answer;
   } catch (error) {
     setFailure(voted, { choice, retry, cause: error.message });
