@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-slow lint interop bench chaos constraints
+.PHONY: install demo chat test test-slow lint interop bench chaos constraints
 
 install: .venv/installed
 
@@ -13,6 +13,9 @@ install: .venv/installed
 
 demo: install
 	$(BIN)/approval-console demo $(if $(PORT),--port $(PORT))
+
+chat: install
+	cd examples/copilotkit && npm install && PATH="$(abspath $(BIN)):$$PATH" ./with-demo
 
 test: install
 	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)

@@ -10,6 +10,15 @@ from .sandbox import sandbox
 
 WITH_HISTORY, GUARDED = "support", "billing"
 
+CHAT_RULES: tuple[Json, ...] = (
+    {
+        "name": "Small refunds",
+        "tool": "refund_order",
+        "when": "args.amount > 0 && args.amount <= 50",
+        "then": "requester",
+    },
+)
+
 _TEXT = {"type": "string"}
 ARGUMENTS: dict[str, Json] = {
     "refund_order": {

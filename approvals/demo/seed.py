@@ -4,14 +4,14 @@ import os
 
 from django.urls import reverse
 
-from approvals.models import Role, Thread, ThreadStatus
+from approvals.models import ClientStop, RecoveryMode, Role, Thread, ThreadStatus, User
 from approvals.services.access import THE_CONSOLE, Actor
-from approvals.services.setup import accounts, agents
+from approvals.services.setup import accounts, agents, tokens
 from approvals.services.threads import turns
 
 from . import history
 from .agent import HEADERS
-from .scripts import AGENTS, WITH_HISTORY
+from .scripts import AGENTS, CHAT_RULES, WITH_HISTORY
 
 ADMIN, REVIEWER, REQUESTER = "demo-admin", "demo-reviewer", "helpdesk-app"
 
@@ -37,6 +37,22 @@ def seed(address: str) -> None:
     for slug, sample in AGENTS.items():
         for message in sample.openers:
             turns.start_thread(actor=requester, agent=saved[slug], message=message)
+
+
+def connect_a_chat(address: str) -> dict[str, str]:
+    """Register the support agent once more, set up for a chat. Returns the environment for `examples/copilotkit`."""
+    agent = agents.save_agent(
+        actor=THE_CONSOLE,
+        slug="shop-chat",
+        url=address + reverse("demo:agent", args=[WITH_HISTORY]),
+        name="Support agent in the shop's chat",
+        headers=HEADERS,
+        rules=list(CHAT_RULES),
+        recovery=RecoveryMode.AUTOMATIC,
+        on_client_stop=ClientStop.WITHDRAW,
+    )
+    _, secret = tokens.issue_token(actor=THE_CONSOLE, user=User.objects.get(username=REQUESTER), name="chat")
+    return {"CONSOLE_GATEWAY": f"{address}/agui/{agent.slug}/", "CONSOLE_TOKEN": secret}
 
 
 def is_settling() -> bool:

@@ -49,6 +49,7 @@ class _Asking:
     forwarded: dict[str, str]
     authorization: str
     console_url: str
+    wants_statuses: bool
 
 
 async def admit(request: HttpRequest, slug: str) -> Follower:
@@ -74,7 +75,8 @@ def _read(request: HttpRequest, slug: str) -> _Asking:
     with _as_refusals():
         asked = client_request.read(_body(request))
     console_url = settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
-    return _Asking(actor, agent, asked, headers.forwarded(agent, request.headers), authorization, console_url)
+    forwarded, wants_statuses = headers.forwarded(agent, request.headers), request.GET.get("calls") == "true"
+    return _Asking(actor, agent, asked, forwarded, authorization, console_url, wants_statuses)
 
 
 def _end_user(request: HttpRequest) -> str:
@@ -117,7 +119,9 @@ def _follower(asking: _Asking, has_waited: bool = False) -> Follower:
         )
     # A client that has waited has missed how the last turn ended, so it is caught up like one that is back.
     admission = replace(admission, started=False) if has_waited else admission
-    return Follower(admission, request, asking.authorization, asking.console_url, agent.hold_seconds)
+    return Follower(
+        admission, request, asking.authorization, asking.console_url, agent.hold_seconds, statuses=asking.wants_statuses
+    )
 
 
 def _body(request: HttpRequest) -> object:

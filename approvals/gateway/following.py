@@ -9,7 +9,7 @@ from django.db.models import Exists, Min
 from django.urls import reverse
 
 from approvals.core.conversation import Conversation
-from approvals.core.gateway.interrupts import confirm_interrupt, review_interrupt
+from approvals.core.gateway.interrupts import confirm_interrupt, review_id, review_interrupt
 from approvals.core.gateway.recoveries import Recoveries
 from approvals.core.gateway.relay import Relay
 from approvals.core.gateway.request import ClientRequest
@@ -30,7 +30,14 @@ _GIVEN_UP = (RunStatus.CANCELLED, RunStatus.PAUSED)  # on an idle thread, a paus
 
 class Follower:
     def __init__(
-        self, admission: Admission, request: ClientRequest, authorization: str, console_url: str, hold_seconds: int
+        self,
+        admission: Admission,
+        request: ClientRequest,
+        authorization: str,
+        console_url: str,
+        hold_seconds: int,
+        *,
+        statuses: bool,
     ) -> None:
         thread = admission.thread
         self.thread_id, self._authorization, self._hold_seconds = thread.pk, authorization, hold_seconds
@@ -38,7 +45,7 @@ class Follower:
         # To answer a confirm interrupt with neither a yes nor a no is to keep waiting.
         self._put_off = {each.item for each in request.answers if each.verdict is None}
         self._has_stalled = bool(thread.batch_count) and thread.batches.exclude(stall="").exists()
-        self.relay = Relay(request, admission.conversation, settings.LIMITS)
+        self.relay = Relay(request, admission.conversation, settings.LIMITS, tells_statuses=statuses)
         self.ended, self.behind = False, not admission.started
         self.admitted_at = (thread.version, thread.sequence)
         self._sequence, self._version = thread.sequence, thread.version
@@ -85,12 +92,14 @@ class Follower:
         self._sequence, self._version = page.sequence, thread.version if with_calls else self._version
         self.behind = page.sequence < thread.sequence
         if self.behind or thread.status == ThreadStatus.RUNNING:
+            if self._held_at and self.relay.tells_statuses:  # the batch has been decided
+                self.relay.tell_statuses(page.recoveries.conversation_as_shown(store.load_conversation(thread)))
             self._held_at, self._held_until = None, math.inf
         elif self._held_at != _pause_of(thread) or self.held_for == 0:
             self._finish_or_hold(thread)
         if hub.closing and not self.ended:  # so that the client can catch up from another process
             conversation = self._recoveries(thread).conversation_as_shown(store.load_conversation(thread))
-            self._interrupt(thread, conversation, [review_interrupt(self._review(thread), self._sequence)])
+            self._interrupt(thread, conversation, [review_interrupt(self._review(thread))])
         return self.relay.drain()
 
     def break_off(self, code: str, message: str) -> bytes:
@@ -141,7 +150,7 @@ class Follower:
             return
         calls = [conversation.calls[shown.first_attempt(item.call_number or 0)] for item in to_confirm]
         confirms = [confirm_interrupt(review, self._sequence, *pair) for pair in zip(to_confirm, calls, strict=True)]
-        self._interrupt(thread, conversation, confirms or [review_interrupt(review, self._sequence)])
+        self._interrupt(thread, conversation, confirms or [review_interrupt(review)])
 
     def _interrupt(self, thread: Thread, conversation: Conversation, interrupts: list[Json]) -> None:
         self.relay.interrupt(conversation, gateway.client_ids(thread), interrupts)
@@ -154,6 +163,7 @@ class Follower:
             "status": thread.status,
             "since": batch and batch.created_at.isoformat(),
             "url": self._url,
+            "interruptId": review_id(str(thread.pk), self._sequence),
         }
 
 

@@ -79,3 +79,15 @@ def test_a_call_that_the_agent_does_not_repeat_ends_as_not_run(chat_with):
     chat.thread.submit("approve", "reject")
     stream.result()
     assert results(chat.messages)[0] == ("call-a", "[Approval Console] This call did not run.")
+
+
+def test_a_client_that_asks_is_told_each_calls_status_and_reason(chat_with):
+    chat, _ = chat_with(gating("a", "b"), ASKS_AGAIN, RELEASED, ANEW, RAN, recovery="automatic")
+    chat.endpoint += "?calls=true"
+    stream = chat.start("go").held()
+    chat.thread.submit("approve", {"action": "reject", "reason": "Frozen"})
+    told = [each["value"] for each in of_type(stream.result(), "CUSTOM") if each["name"] == "approval_console:calls"]
+    assert [[(call["toolCallId"], call["status"], call["reason"]) for call in told[at]] for at in (0, -1)] == [
+        [("call-a", "waiting", ""), ("call-b", "waiting", "")],
+        [("call-a", "executed", ""), ("call-b", "rejected", "Frozen")],
+    ]

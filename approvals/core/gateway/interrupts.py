@@ -35,9 +35,13 @@ class ClientAnswer:
     reason: str
 
 
-def review_interrupt(review: Json, sequence: int) -> Json:
+def review_id(thread: str, sequence: int) -> str:
+    return f"{REVIEW}:{thread}:{sequence}"
+
+
+def review_interrupt(review: Json) -> Json:
     return {
-        "id": f"{REVIEW}:{review['thread']}:{sequence}",
+        "id": review["interruptId"],
         "reason": REVIEW,
         "message": f"This is waiting for approval: see {review['url']}. Answer to keep waiting. That approves nothing.",
         "metadata": {"approval_console": review},

@@ -48,7 +48,10 @@ class Page:
 class Relay:
     """Each method adds to what `drain` returns."""
 
-    def __init__(self, request: ClientRequest, conversation: Conversation, limits: Limits) -> None:
+    def __init__(
+        self, request: ClientRequest, conversation: Conversation, limits: Limits, *, tells_statuses: bool = False
+    ) -> None:
+        self.tells_statuses = tells_statuses
         self._ids, self._limits = {"threadId": request.thread_id, "runId": request.run_id}, limits
         self._unsent: list[str] = []
         known_ids = [each["id"] for each in request.messages]
@@ -164,7 +167,23 @@ class Relay:
         self._calls.end_all()
         if self._snapshot_withheld:  # it may have said things that the agent never streamed
             self._send_snapshots(conversation, client_ids)
+        else:
+            self.tell_statuses(conversation)
         self._send({"type": "CUSTOM", "name": REVIEW, "value": review})
+
+    def tell_statuses(self, conversation: Conversation) -> None:
+        """AG-UI gives a call no status, so a client that wants its chips to be true asks for this event."""
+        if self.tells_statuses:
+            calls = [
+                {
+                    "toolCallId": call.call_id,
+                    "status": call.status,
+                    "decision": call.decision or None,
+                    "reason": call.reason,
+                }
+                for call in conversation.calls.values()
+            ]
+            self._send({"type": "CUSTOM", "name": "approval_console:calls", "value": calls})
 
     def interrupt(self, conversation: Conversation, client_ids: ClientMessageIds, interrupts: list[Json]) -> None:
         self._close_open_events(
@@ -217,6 +236,7 @@ class Relay:
         self._normalizer.restate(messages, continuing)
         self._calls.assume(call for message in conversation.messages for call in conversation.by_numbers(message.calls))
         self._snapshot_withheld = False
+        self.tell_statuses(conversation)
 
 
 def _messages(conversation: Conversation, client_ids: ClientMessageIds) -> list[Json]:

@@ -15,6 +15,7 @@ from ..base import add_form_errors, render, view
 from ..rules.words import shown_rules
 from .forms import AgentForm
 
+_CHAT_SECTION = "For a chat application"  # open for a new agent too, so that what it proposes is seen
 _SECTIONS = {
     "Connection": ("slug", "url", "name", "description", "headers", "clear_headers"),
     "Who decides, and by when": (
@@ -24,7 +25,7 @@ _SECTIONS = {
         "deadline_seconds",
         "remind_seconds",
     ),
-    "For a chat application": ("on_client_stop", "recovery", "hold_seconds", "client_tools", "forward_headers"),
+    _CHAT_SECTION: ("on_client_stop", "recovery", "hold_seconds", "client_tools", "forward_headers"),
 }
 _OTHER_SECTION = "Framework"
 
@@ -80,5 +81,5 @@ def _form_page(request: HttpRequest, form: AgentForm, slug: str) -> HttpResponse
     placed = {name for names in _SECTIONS.values() for name in names}
     names = {**_SECTIONS, _OTHER_SECTION: [name for name in form.fields if name not in placed]}
     sections = [(title, [form[name] for name in each if name in form.fields]) for title, each in names.items()]
-    context = {"form": form, "slug": slug, "sections": sections}
+    context = {"form": form, "slug": slug, "sections": sections, "chat_section": _CHAT_SECTION}
     return render(request, "web/agents/form.html", context, 400 if form.errors else 200)

@@ -128,7 +128,7 @@ class Card:
         if self.decision:
             return ""
         if self.ruling.is_for_requester:
-            return f"Waiting for {self.review.batch.thread.requester_name} to confirm it."
+            return "It is waiting to be confirmed."
         counted = [vote for vote in self.count.counted if vote.user]  # with no decision, an edit has set a rule's aside
         noun = "answer" if self.is_question else "approval"
         if len({vote.answer.substance for vote in counted}) > 1:
