@@ -92,7 +92,7 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
         )
         self.fields["on_client_stop"].required = False
         if self.is_new:  # what a chat needs; the REST API and the command keep the model's defaults
-            self.initial |= {"recovery": RecoveryMode.AUTOMATIC, "on_client_stop": ClientStop.WITHDRAW}
+            self.initial.update(recovery=RecoveryMode.AUTOMATIC, on_client_stop=ClientStop.WITHDRAW)
         if not agent.sealed_headers:
             del self.fields["clear_headers"]
 
