@@ -256,6 +256,7 @@ class TrialSerializer(serializers.Serializer[Any]):
     items = serializers.IntegerField()
     approve = serializers.IntegerField()
     reject = serializers.IntegerField()
+    requester = serializers.IntegerField()
     review = serializers.IntegerField()
     sampled = serializers.BooleanField(help_text="True if the agent has older items that were not tried.")
     errors = TriedItemSerializer(many=True)  # type: ignore[assignment]

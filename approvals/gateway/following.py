@@ -9,7 +9,7 @@ from django.db.models import Exists, Min
 from django.urls import reverse
 
 from approvals.core.conversation import Conversation
-from approvals.core.gateway.interrupts import confirm_interrupt, review_id, review_interrupt
+from approvals.core.gateway.interrupts import confirm_id, confirm_interrupt, review_id, review_interrupt
 from approvals.core.gateway.recoveries import Recoveries
 from approvals.core.gateway.relay import Relay
 from approvals.core.gateway.request import ClientRequest
@@ -52,6 +52,9 @@ class Follower:
         self._checked_at = time.monotonic()
         self._held_at: tuple[object, ...] | None = None
         self._held_until = math.inf
+        self._told: Json = {}  # the last review event's value
+        if statuses and thread.status == ThreadStatus.RUNNING:  # so that it can say no before any pause
+            self.relay.tell_review(self._review(thread))
         if admission.started:
             self.relay.begin(admission.conversation)
         else:
@@ -82,10 +85,12 @@ class Follower:
             if tokens.authenticate(self._authorization) is None:
                 return self.break_off("signed_out", "The token is no longer valid.")
             self._checked_at = time.monotonic()
-        threads = Thread.objects.only("version", "sequence", "status", "current_batch", "turn")
+        threads = Thread.objects.only("version", "sequence", "status", "current_batch", "turn", "said_no")
         stalled = Batch.objects.filter(thread=self.thread_id).exclude(stall="")
         thread = threads.annotate(has_stalled=Exists(stalled)).get(pk=self.thread_id)
         self._has_stalled = thread.has_stalled
+        # The requester may have answered in another request, or an admin may have changed a rule.
+        may_differ = "confirm" in self._told and thread.version > self._version
         page, with_calls = reading.next_page(thread, self._sequence, self._version, self.relay)
         page.recoveries = self._recoveries(thread)  # after the calls, so that it knows of every retry among them
         self.relay.feed(page)
@@ -95,7 +100,7 @@ class Follower:
             if self._held_at and self.relay.tells_statuses:  # the batch has been decided
                 self.relay.tell_statuses(page.recoveries.conversation_as_shown(store.load_conversation(thread)))
             self._held_at, self._held_until = None, math.inf
-        elif self._held_at != _pause_of(thread) or self.held_for == 0:
+        elif self._held_at != _pause_of(thread) or self.held_for == 0 or may_differ:
             self._finish_or_hold(thread)
         if hub.closing and not self.ended:  # so that the client can catch up from another process
             conversation = self._recoveries(thread).conversation_as_shown(store.load_conversation(thread))
@@ -142,14 +147,30 @@ class Follower:
     def _hold(self, thread: Thread, shown: Recoveries, conversation: Conversation) -> None:
         batch = Batch.objects.select_related("thread__agent").get(pk=str(thread.current_batch_id))
         conversation, review = shown.conversation_as_shown(conversation), self._review(thread, batch)
+        own = [
+            (item, conversation.calls[shown.first_attempt(item.call_number or 0)], answer)
+            for item, answer in requester.own_items(batch)
+        ]
+        if own:
+            review["confirm"] = [
+                {
+                    "toolCallId": call.call_id,
+                    "interruptId": confirm_id(str(thread.pk), self._sequence, item),
+                    "message": item.message,
+                    "answer": answer,
+                }
+                for item, call, answer in own
+            ]
         if self._held_at != _pause_of(thread):
             self._held_at, self._held_until = _pause_of(thread), time.monotonic() + self._hold_seconds
             self.relay.hold(conversation, gateway.client_ids(thread), review)
-        to_confirm = requester.to_confirm(batch)
-        if self.held_for > 0 and all(item.id in self._put_off for item in to_confirm):
+        elif review != self._told:
+            self.relay.tell_review(review)
+        self._told = review
+        unanswered = [(item, call) for item, call, answer in own if answer is None]
+        if self.held_for > 0 and all(item.id in self._put_off for item, _ in unanswered):
             return
-        calls = [conversation.calls[shown.first_attempt(item.call_number or 0)] for item in to_confirm]
-        confirms = [confirm_interrupt(review, self._sequence, *pair) for pair in zip(to_confirm, calls, strict=True)]
+        confirms = [confirm_interrupt(review, self._sequence, item, call) for item, call in unanswered]
         self._interrupt(thread, conversation, confirms or [review_interrupt(review)])
 
     def _interrupt(self, thread: Thread, conversation: Conversation, interrupts: list[Json]) -> None:
@@ -163,7 +184,8 @@ class Follower:
             "status": thread.status,
             "since": batch and batch.created_at.isoformat(),
             "url": self._url,
-            "interruptId": review_id(str(thread.pk), self._sequence),
+            "interruptId": review_id(str(thread.pk), self._sequence, thread.turn),
+            **({"saidNo": bool(thread.said_no)} if self.relay.tells_statuses else {}),
         }
 
 

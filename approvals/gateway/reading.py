@@ -42,7 +42,7 @@ def recoveries_of(thread: Thread) -> Recoveries:
         retry_of={number: earlier for number, earlier in retries if earlier},
         releases={run.number for run in runs if run.kind == RunKind.RELEASE},
         follow_up=next((run.number for run in runs if run.kind == RunKind.FOLLOW_UP and run.status in ACTIVE), None),
-        open_from=None if thread.status == ThreadStatus.IDLE else first_of_turn,
+        open_from=first_of_turn if thread.status in (ThreadStatus.RUNNING, ThreadStatus.BLOCKED) else None,
     )
 
 

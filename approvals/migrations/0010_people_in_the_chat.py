@@ -63,6 +63,19 @@ class Migration(migrations.Migration):
             name="on_behalf_of",
             field=models.CharField(blank=True, max_length=254),
         ),
+        migrations.AddField(
+            model_name="thread",
+            name="said_no",
+            field=models.CharField(
+                blank=True,
+                choices=[
+                    ("pending", "while the agent was running, so it is for the next batch"),
+                    ("applied", "to a batch"),
+                ],
+                help_text="Whether the requester has said no in the current turn.",
+                max_length=16,
+            ),
+        ),
         migrations.AddIndex(
             model_name="thread",
             index=models.Index(fields=["on_behalf_of", "id"], name="approvals_t_on_beha_2f64a3_idx"),

@@ -11,4 +11,4 @@ from .idempotency import StoredAnswer
 from .notifications import Notification, NotificationStatus, Receiver, ReceiverAgent, ReceiverKind
 from .permits import Permit
 from .runs import ACTIVE, Event, Run, RunStatus
-from .threads import Message, Thread, ThreadInput, ThreadStatus, ToolCall, Turn
+from .threads import Message, SaidNo, Thread, ThreadInput, ThreadStatus, ToolCall, Turn

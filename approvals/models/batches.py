@@ -9,7 +9,7 @@ from approvals.core import calls, end_users, items
 from approvals.core.runs import Stall
 from approvals.core.votes import Action, Decision, voter_name
 
-from .accounts import User
+from .accounts import CONSOLE, User
 from .fields import ExactJSONField, Record, StorableTextField, choices
 from .runs import Run
 from .threads import Thread, ToolCall
@@ -64,7 +64,7 @@ class Batch(Record):
 
     @property
     def submitter_name(self) -> str:
-        is_by_end_user = self.by_requester and self.submitted_by == self.thread.requester.username
+        is_by_end_user = self.by_requester and self.submitted_by in (self.thread.requester.username, CONSOLE)
         return self.thread.requester_name if is_by_end_user else self.submitted_by
 
     def has_agent_url_changed(self, agent_url: str) -> bool:

@@ -17,6 +17,11 @@ class ThreadStatus(models.TextChoices):
     IDLE = "idle"
 
 
+class SaidNo(models.TextChoices):
+    PENDING = "pending", "while the agent was running, so it is for the next batch"
+    APPLIED = "applied", "to a batch"
+
+
 class Thread(Record):
     """One conversation with one agent. Its row is the lock for everything in it."""
 
@@ -32,6 +37,9 @@ class Thread(Record):
     title = StorableTextField()
     dialect = models.CharField(max_length=40, blank=True)
     turn = models.PositiveIntegerField(default=0, help_text="How many times a requester has spoken.")
+    said_no = models.CharField(
+        max_length=16, blank=True, choices=SaidNo, help_text="Whether the requester has said no in the current turn."
+    )
     run_count = models.PositiveIntegerField(default=0)
     batch_count = models.PositiveIntegerField(default=0)
     has_permits = models.BooleanField(default=False, help_text="So that a thread with no guard never looks for any.")

@@ -90,8 +90,9 @@ def wait(seconds: float | None) -> str:
 
 
 @register.filter
-def paragraphs(parts: list[str]) -> SafeString:
-    """Of a finding's message, whose setting names are in backticks."""
+def paragraphs(given: str | list[str]) -> SafeString:
+    """One or several, of the console's own text, in which setting names are in backticks."""
+    parts = [given] if isinstance(given, str) else given
     each = (re.sub(r"`([\w: -]+)`", r"<code>\1</code>", text.visible(part)) for part in parts)
     return format_html_join("", "<p>{}</p>", ([mark_safe(part)] for part in each))
 

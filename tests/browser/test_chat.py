@@ -66,6 +66,9 @@ def test_the_agents_page_offers_automatic_recovery_once_it_sees_a_framework_that
     expect(offer).to_have_count(0)
     root.start(slug).rested()
     page.reload()
+    expect(page.locator(".bullets p").nth(1)).to_have_text(
+        "The host forgets a pause after 24 hours, and when it restarts."
+    )
     offer.click()
     expect(offer).to_have_count(0)
     assert root.get(f"agents/{slug}/")["recovery"] == "automatic"

@@ -6,7 +6,7 @@ from tests.support.streams import STARTED, asking_for, executing, gate, gating, 
 from tests.support.waiting import eventually
 from tests.team.forms import at_once
 
-from .chat import END_USER, REVIEW, results
+from .chat import END_USER, REVIEW, results, user
 
 OWN = {"name": "own", "when": "args.target.startsWith('own')", "then": "requester"}
 YES, NO = {"approved": True}, {"approved": False, "reason": "Not today"}
@@ -163,3 +163,43 @@ def test_a_confirmation_carries_over_a_reask(confirming):
     chat.run(resume=chat.answering(YES))
     chat.thread.submit("approve", "reject")
     assert chat.thread.chips == [("own", "not_run"), ("b", "rejected"), ("own", "executed")]
+
+
+def test_a_withdrawal_does_not_let_the_requester_overturn_a_reviewers_rejection(confirming):
+    again = [STARTED, *proposes("own", call_id="call-2"), paused(gate("own", "2"))]
+    chat, _ = confirming("own", asking_for("own"), again, on_client_stop="withdraw")
+    chat.thread.vote(0, "reject")
+    assert chat.run(resume=chat.answering(status="cancelled"))[-1]["outcome"]["interrupts"][0]["reason"] == REVIEW
+
+
+def test_a_no_is_not_lost_when_its_rule_has_changed(confirming):
+    chat, _ = confirming("own", on_client_stop="withdraw")
+    set_rules(chat, OWN | {"name": "renamed"})
+    chat.run(resume=chat.answering(NO))
+    assert chat.thread.chips == [("own", "cancelled")]
+
+
+def test_what_a_rule_approved_does_not_run_on_a_request_that_says_no(confirming):
+    rules = [OWN, {"name": "rest", "then": "approve"}]
+    chat, agent = confirming("own b", rules=rules)
+    chat.refusal(messages=[*chat.messages, user("none of it")], resume=chat.answering(status="cancelled"))
+    assert ([note["text"] for note in chat.thread.batch["notes"]], len(agent.requests)) == (["none of it"], 1)
+    chat, _ = confirming("own b", rules=rules, on_client_stop="withdraw")
+    chat.run(resume=chat.answering(status="cancelled"))
+    assert chat.thread.chips == [("own", "cancelled"), ("b", "cancelled")]
+
+
+def test_expiry_submits_no_confirmation_after_a_no(confirming, console):
+    chat, agent = confirming("own b")
+    chat.run(resume=chat.answering(YES))
+    chat.run(resume=chat.answering(NO))
+    console.expire(chat.thread, 1)
+    eventually(lambda: decided(chat) == ["approve", "expire"], "the expiry")
+    assert (chat.thread.status, len(agent.requests)) == ("waiting", 1)
+
+
+def test_a_held_client_is_asked_again_when_an_admin_clears_its_answer(confirming, root):
+    chat, _ = confirming("own b", hold_seconds=600)
+    stream = chat.start(resume=chat.answering(YES)).held()
+    root.ok("DELETE", f"items/{chat.thread.batch['items'][0]['id']}/votes/app/")
+    assert stream.result()[-1]["outcome"]["interrupts"][0]["toolCallId"] == "call-own"

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from unittest.mock import ANY
 
 import pytest
 
@@ -40,6 +41,8 @@ def test_a_pause_and_its_resume_are_one_run_that_ends_with_every_call_answered(c
     link = of_type(stream.events, "CUSTOM")[0]["value"]
     thread = chat.thread
     assert link == {
+        "since": ANY,
+        "interruptId": ANY,
         "thread": thread.id,
         "batch": thread.batch["id"],
         "status": "waiting",

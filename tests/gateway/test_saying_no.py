@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from tests.support.client import codes
-from tests.support.streams import FINISHED, STARTED, asking_for, executing, obedient, says
+from tests.support.streams import FINISHED, STARTED, asking_for, executing, gating, obedient, run_error, says
 from tests.support.waiting import eventually
 from tests.team.forms import at_once
 
@@ -166,3 +166,26 @@ def test_a_client_cannot_withdraw_what_a_reviewer_asked_for(chat_with, app):
     chat.run(resume=chat.answering(status="cancelled"))
     assert app.refusal(*withdrawal(chat.thread)) == (403, "permission_denied")
     assert (chat.thread.chips, len(notes(chat))) == ([("a", "waiting")], 1)
+
+
+@pytest.mark.parametrize(("setting", "status"), [("withdraw", "cancelled"), ("note", "waiting")])
+def test_a_no_while_the_agent_is_running_holds_for_its_next_batch_even_if_a_rule_would_approve(
+    chat_with, setting, status
+):
+    heard, rules = threading.Event(), [{"name": "all", "then": "approve"}]
+    slowly = [STARTED, heard, *asking_for("a")[1:]]
+    chat, _ = chat_with(slowly, executing(), rules=rules, **WITHDRAWS | {"on_client_stop": setting})
+    chat.endpoint += "?calls=true"
+    first = chat.start("go").held()
+    interrupt_id = first.events[1]["value"]["interruptId"]
+    saying_no = chat.start(resume=[{"interruptId": interrupt_id, "status": "cancelled"}]).wait_for('"saidNo":true')
+    heard.set()
+    saying_no.result()
+    assert chat.thread.chips == [("a", status)]
+
+
+def test_a_withdrawn_batch_cannot_be_opened_again(chat_with):
+    chat, _ = chat_with(gating("a"), [STARTED, run_error(code="APPROVAL_RESUME_INVALID")], **WITHDRAWS)
+    chat.run("a")
+    chat.run(resume=chat.answering(status="cancelled"))
+    assert (chat.thread.batch["stall"], chat.thread.batch["recovery"]) == ("invalid", None)

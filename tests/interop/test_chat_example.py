@@ -143,9 +143,29 @@ def test_low_risk_calls_are_confirmed_or_declined_in_the_chat(chat):
     chat.say("deploy own1 own2")
     expect(chat.statuses).to_have_text(["Waiting for you to confirm"] * 2)
     chat.page.reload()
-    chat.page.get_by_role("group", name="own1").get_by_role("button", name="Confirm").dblclick()
-    chat.page.get_by_role("group", name="own2").get_by_role("button", name="Decline").click()
+    second_tab = chat.page.context.new_page()
+    second_tab.goto("/")
+    chat.page.locator(".chip", has_text="own1").get_by_role("button", name="Confirm").click()
+    expect(second_tab.locator(".chip strong")).to_contain_text(["You confirmed this", "Waiting for you"])
+    second_tab.get_by_role("button", name="Decline").click()
     chat.assert_ends_as(own1="Done", own2="Rejected")
+
+
+def test_a_reviewers_rejection_takes_the_question_away(chat):
+    chat.say("deploy own")
+    expect(chat.statuses).to_have_text(["Waiting for you to confirm"])
+    chat.thread.submit("reject")
+    chat.assert_ends_as(own="Rejected")
+    expect(chat.page.get_by_role("button", name="Confirm")).to_have_count(0)
+
+
+def test_a_message_that_is_typed_while_waiting_withdraws_and_is_heard(chat):
+    chat.say("deploy a")
+    expect(chat.statuses).to_have_text([WAITING])
+    chat.say("deploy b")
+    expect(chat.statuses).to_have_text(["Cancelled", WAITING])
+    chat.thread.submit("approve")
+    chat.assert_ends_as(a="Cancelled", b="Done")
 
 
 def test_the_browser_neither_holds_the_token_nor_chooses_the_name(chat, example):

@@ -17,7 +17,7 @@ _ONLY_SIGNALLED = "approval_console:only_signalled"
 class Standard(Dialect):
     name = "standard"
     title = "Standard AG-UI"
-    limits = ("Nothing is known about the framework, so decisions that may have arrived are never sent again.",)
+    limits = ("Nothing is known about the framework, so a resume that may have arrived is never sent again.",)
 
     def __init__(self, frameworks: Sequence[Dialect]) -> None:
         self._frameworks = frameworks

@@ -4,7 +4,6 @@ A review interrupt says that reviewers are deciding. A confirm interrupt puts on
 """
 
 import re
-import textwrap
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +14,10 @@ from ..verdicts import FLAGS, verdict_of
 
 REVIEW = "approval_console:review"
 _CONFIRM = "approval_console:confirm"
-_ID = re.compile(rf"(?:{REVIEW}|{_CONFIRM}:(?P<item>[0-9a-f-]+)):(?P<thread>[0-9a-f-]+):(?P<sequence>[0-9]{{1,18}})")
+_ID = re.compile(
+    rf"(?:{REVIEW}|{_CONFIRM}:(?P<item>[0-9a-f-]+)):(?P<thread>[0-9a-f-]+)"
+    r":(?P<sequence>[0-9]{1,18})(?::(?P<turn>[0-9]{1,9}))?"
+)
 _SCHEMA = {
     "type": "object",
     "properties": {"approved": {"type": "boolean"}, "reason": {"type": "string"}},
@@ -27,6 +29,7 @@ _SCHEMA = {
 class ClientAnswer:
     thread: str
     sequence: int  # of the last event that the client got before the interrupt
+    turn: int | None  # the first release's ids have none
     item: str | None  # the id of the item that it was asked to confirm
     verdict: bool | None  # None if it says neither yes nor no
     is_cancel: bool
@@ -35,8 +38,12 @@ class ClientAnswer:
     reason: str
 
 
-def review_id(thread: str, sequence: int) -> str:
-    return f"{REVIEW}:{thread}:{sequence}"
+def review_id(thread: str, sequence: int, turn: int) -> str:
+    return f"{REVIEW}:{thread}:{sequence}:{turn}"
+
+
+def confirm_id(thread: str, sequence: int, item: Item) -> str:
+    return f"{_CONFIRM}:{item.id}:{thread}:{sequence}"
 
 
 def review_interrupt(review: Json) -> Json:
@@ -51,12 +58,12 @@ def review_interrupt(review: Json) -> Json:
 def confirm_interrupt(review: Json, sequence: int, item: Item, call: Call) -> Json:
     """It has no `expiresAt`, because the reference client would refuse to go on once that time has passed."""
     return {
-        "id": f"{_CONFIRM}:{item.id}:{review['thread']}:{sequence}",
+        "id": confirm_id(review["thread"], sequence, item),
         "reason": "tool_call",
         "toolCallId": call.call_id,
-        "message": textwrap.shorten(f"Run {item.tool} with {readable(item.arguments)}?", 1000, placeholder="…"),
+        "message": f"Run {item.tool} with {readable(item.arguments)}?",
         "responseSchema": _SCHEMA,
-        "metadata": {"approval_console": {**review, "tool": item.tool, "arguments": item.arguments}},
+        "metadata": {"approval_console": {"url": review["url"], "tool": item.tool, "arguments": item.arguments}},
     }
 
 
@@ -73,6 +80,7 @@ def read_answer(entry: Any) -> ClientAnswer | None:
     return ClientAnswer(
         thread=own["thread"],
         sequence=int(own["sequence"]),
+        turn=int(own["turn"]) if own["turn"] else None,
         item=own["item"],
         verdict=False if is_cancel or verdict_of(payload) is False else is_yes or None,
         is_cancel=is_cancel,

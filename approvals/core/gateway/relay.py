@@ -169,6 +169,9 @@ class Relay:
             self._send_snapshots(conversation, client_ids)
         else:
             self.tell_statuses(conversation)
+        self.tell_review(review)
+
+    def tell_review(self, review: Json) -> None:
         self._send({"type": "CUSTOM", "name": REVIEW, "value": review})
 
     def tell_statuses(self, conversation: Conversation) -> None:

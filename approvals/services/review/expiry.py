@@ -12,7 +12,7 @@ from .. import audit
 from ..access import THE_CONSOLE
 from ..threads import findings
 from ..threads.locking import lock_thread
-from . import submit, tally
+from . import submit, tally, without_people
 from .descriptions import describe
 
 # An agent that answers every cancel by asking again would otherwise be called for ever, with nobody involved.
@@ -41,6 +41,8 @@ def expire(thread_id: UUID, batch_id: UUID) -> None:
         )
         batch.save_new_version()
         if not all(item.has_expired(now) or _is_decided_without_reviewers(item) for item in items):
+            return
+        if without_people.goes_against_a_no(batch, items):
             return
         # The console also submits batches that rules decided, or whose approvals were carried over.
         cancelled = thread.batches.filter(turn=batch.turn, submitted_by=CONSOLE, by_rules=False).exclude(

@@ -29,7 +29,7 @@ def add_clients_note(actor: Actor, batch: Batch, text: str) -> None:
     earlier = list(batch.notes.filter(from_client=True).values_list("text", flat=True))
     if text not in earlier and len(earlier) < _MOST_FROM_A_CLIENT:
         audit.record(actor, "batch.noted", batch.thread, batch=str(batch.pk))
-        batch.notes.create(by=actor.name, from_client=True, text=text)
+        batch.notes.create(by=batch.thread.requester.username, from_client=True, text=text)
 
 
 def checked_text(text: str, attr: str, *, required: bool = True) -> str:

@@ -38,6 +38,8 @@ class Plan:
 def offer(batch: Batch) -> Offer | None:
     """The recovery that a stalled batch may take now, if any."""
     offered = OFFERS.get(batch.stall) if batch.status == BatchStatus.STALLED else None
+    if offered and offered.action == Recovery.REOPEN and batch.withdrawn:  # its calls could then be approved
+        return None
     if offered and offered.run_kind in RESENDS:
         # A reviewer may have recorded, since the stall, that one of these calls did run.
         ran = batch.thread.calls.filter(items__in=batch.held, status=CallStatus.EXECUTED)

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import asdict
 
+from django.db.models import Q
 from django.utils import timezone
 
 from approvals.core.items import Item as CoreItem
 from approvals.core.votes import Action, Decision
-from approvals.models import Batch, BatchStatus, Item, Thread, Vote
+from approvals.models import Batch, BatchStatus, Item, SaidNo, Thread, Vote
 
 from .. import access, audit
 from ..access import Actor
@@ -38,19 +39,27 @@ def has_asked(actor: Actor, thread: Thread) -> bool:
 
 
 def withdraw_batch(actor: Actor, batch: Batch) -> None:
-    """The batch is open, and its thread is locked."""
-    batch.items.update(decision=asdict(Decision(Action.CANCEL, by=[actor.shown_name])))
+    """The batch is open, and its thread is locked. The console acts on a no that came before the batch did."""
+    by = actor.shown_name if actor.user else batch.thread.requester_name
+    batch.items.update(decision=asdict(Decision(Action.CANCEL, by=[by])))
     batch.by_requester = batch.withdrawn = True
+    batch.thread.said_no = SaidNo.APPLIED
     audit.record(actor, "batch.withdrawn", batch.thread, batch=str(batch.pk))
     submit.queue_resume(actor, batch, list(batch.items.all()))
 
 
-def to_confirm(batch: Batch) -> list[CoreItem]:
-    """The items that wait for the requester's answer. Reviewers' votes are not final, so they make no difference."""
+def own_items(batch: Batch) -> list[tuple[CoreItem, str | None]]:
+    """Each item that is the requester's to confirm, or that they have answered, with the action of their vote.
+
+    Reviewers' votes are not final, so they make no difference.
+    """
     if batch.status != BatchStatus.OPEN or not batch.thread.agent.rules:
         return []
-    unanswered = batch.items.filter(is_restricted=True).exclude(votes__as_requester=True)
-    return [store.core_item(item) for item in _left_to_requester(list(unanswered))]
+    votes_cast = Vote.objects.filter(item__batch=batch, as_requester=True, counts=True)
+    said = dict(votes_cast.values_list("item", "action"))
+    items = list(batch.items.filter(Q(is_restricted=True) | Q(pk__in=said)))
+    theirs = _left_to_requester(items)
+    return [(store.core_item(item), said.get(item.pk)) for item in items if item in theirs or item.pk in said]
 
 
 def answer(actor: Actor, batch: Batch, answers: Mapping[str, Decision]) -> None:

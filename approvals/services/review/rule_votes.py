@@ -62,8 +62,8 @@ def leave_to_reviewers(reasons: Mapping[Item, str]) -> None:
 
 def _barred(batch: Batch, items: list[Item], conversation: Conversation, requester: str = "") -> dict[Item, str]:
     """The items that cannot go without reviewers, and why."""
-    if not requester and batch.thread.batches.filter(turn=batch.turn, withdrawn=True).exists():
-        return dict.fromkeys(items, "whoever asked has just withdrawn a request")
+    if batch.thread.said_no:
+        return dict.fromkeys(items, "whoever asked has since said no")
     asked = [store.core_item(each) for each in items]
     why_not = why_not_again(conversation, store.last_turn_items(batch.thread), asked, requester=requester)
     barred = {item: why for item in items if (why := why_not.get(str(item.pk)))}

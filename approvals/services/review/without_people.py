@@ -53,4 +53,10 @@ def needs_no_reviewer(batch: Batch, items: Sequence[Item]) -> bool:
 def _is_ready(batch: Batch, items: Sequence[Item]) -> bool:
     """Items that get one answer between them are left for people to look at, and expired ones for expiry."""
     keys = {dialects.named(batch.dialect).answer_key(store.core_item(item)) for item in items}
-    return len(keys) == len(items) and all(item.decided and item.decided.action != Action.EXPIRE for item in items)
+    is_decided = all(item.decided and item.decided.action != Action.EXPIRE for item in items)
+    return len(keys) == len(items) and is_decided and not goes_against_a_no(batch, items)
+
+
+def goes_against_a_no(batch: Batch, items: Sequence[Item]) -> bool:
+    """Once the requester has said no, only a reviewer can submit an approval."""
+    return bool(batch.thread.said_no) and not all(item.decided and item.decided.refuses for item in items)

@@ -13,7 +13,7 @@ from .. import audit
 from ..access import THE_CONSOLE
 from ..guard import grants, receipts
 from ..review import batches, recoveries, without_people
-from ..threads import findings, store
+from ..threads import client_answers, findings, store
 from . import claims
 
 
@@ -46,9 +46,11 @@ def apply_outcome(thread: Thread, run: Run, fold: Fold, outcome: Outcome) -> Non
     receipts.update_findings(thread, run.pk, fold.conversation.calls.values())  # one may have come this moment
     if run.stopped_by:  # nothing may follow by itself
         return
+    if waiting := stalled or opened:
+        client_answers.apply_pending_no(waiting)
     if stalled:
         recoveries.recover_automatically(stalled, run)
-    elif opened:
+    elif opened and not opened.withdrawn:
         without_people.decide(opened, run, fold.conversation)
     elif answered and again and outcome.result == Result.FINISHED:
         recoveries.queue_follow_up(answered, store.load_conversation(thread), again, carry=True)

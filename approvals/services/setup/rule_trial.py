@@ -36,6 +36,7 @@ class Trial:
     items: int = 0
     approve: int = 0
     reject: int = 0
+    requester: int = 0
     sampled: bool = False  # only the latest items were tried
     by_rule: dict[str, int] = field(default_factory=lambda: defaultdict(int))
     errors: list[TriedItem] = field(default_factory=list)
@@ -43,7 +44,7 @@ class Trial:
 
     @property
     def review(self) -> int:
-        return self.items - self.approve - self.reject
+        return self.items - self.approve - self.reject - self.requester
 
 
 def latest_items(agent: Agent) -> QuerySet[Item]:
@@ -89,7 +90,10 @@ def _count(trial: Trial, item: Item, ruling: Ruling, decides: Rule | None) -> No
         trial.errors.append(TriedItem(item, ruling.failed.name, Then.REVIEW, ruling.doubt))
     elif (matched := decides or ruling.reviews) and not ruling.doubt:
         trial.by_rule[matched.name] += 1
-    if decides is None or decides.then == Then.REQUESTER:
+    if decides is None:
+        return
+    if decides.then == Then.REQUESTER:
+        trial.requester += 1
         return
     approves = decides.then == Then.APPROVE
     trial.approve, trial.reject = trial.approve + approves, trial.reject + (not approves)

@@ -99,7 +99,7 @@ def begin_turn(
 
     A gateway client's `options` and forwarded `headers` go with every run of this turn, and of no other.
     """
-    thread.turn += 1
+    thread.turn, thread.said_no = thread.turn + 1, ""
     sealed = encryption.encrypt(headers)
     turn = thread.turns.create(number=thread.turn, sender=actor.person, options=options, sealed_headers=sealed)
     run = queue.next_run(thread, RunKind.MESSAGE)

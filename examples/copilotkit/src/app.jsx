@@ -34,7 +34,7 @@ function Chat({ name, threadId }) {
       <header><h1>Support chat</h1><p>Signed in as {name}. {WELCOME}</p></header>
       {error && <p role="alert">{error} <button onClick={() => setError("")}>Dismiss</button></p>}
       <Calls>
-        <main><CopilotChat threadId={threadId} messageView={MESSAGES} onError={(event) => setError(event.error?.message)} /></main>
+        <CopilotChat threadId={threadId} messageView={MESSAGES} onError={(event) => setError(event.error?.message)} />
       </Calls>
     </CopilotKitProvider>
   );

@@ -1,5 +1,5 @@
 // A chip for each tool call, which says what the console knows of it, and the question for a call to confirm.
-import { useAgent, useDefaultRenderTool, useInterrupt } from "@copilotkit/react-core/v2";
+import { useAgent, useCopilotKit, useDefaultRenderTool } from "@copilotkit/react-core/v2";
 import { createContext, useContext, useEffect, useState } from "react";
 
 const ENDINGS = {
@@ -13,52 +13,63 @@ const ENDINGS = {
 };
 const Known = createContext({});
 
+const isUndecided = (call) => call?.status === "waiting" && !call.decision;
+
 export function Calls({ children }) {
   const { agent } = useAgent();
+  const { copilotkit } = useCopilotKit();
   const [known, setKnown] = useState({});
   useEffect(() => {
-    const note = (name, value) => setKnown((before) => ({ ...before, [name]: value }));
-    return agent.subscribe({
-      onCustomEvent: ({ event }) => note(event.name, event.value),
-      onRunStartedEvent: () => note("interrupts", []),
-      onRunFinishedEvent: ({ interrupts }) => note("interrupts", interrupts),
-    }).unsubscribe;
+    const onCustomEvent = ({ event }) => setKnown((before) => ({ ...before, [event.name]: event.value }));
+    return agent.subscribe({ onCustomEvent }).unsubscribe;
   }, [agent]);
   useDefaultRenderTool({ render: (call) => <Chip {...call} /> }, []);
-  useInterrupt({ render: (asked) => <Confirmations key={asked.interrupt.id} {...asked} /> });
-  return <Known value={known}>{children}</Known>;
+
+  // CopilotKit keeps a message until the run ends, so "never mind" would come too late. Sending one says no first.
+  function stopIfSending({ type, key, shiftKey, target, currentTarget }) {
+    const sends = type === "click" ? target.closest("[data-testid=copilot-send-button]") : key === "Enter" && !shiftKey && target.matches("textarea");
+    const hasText = currentTarget.querySelector("textarea")?.value.trim();
+    if (sends && hasText && agent.isRunning && known["approval_console:calls"]?.some(isUndecided)) copilotkit.stopAgent({ agent });
+  }
+  return <Known value={known}><main onKeyDownCapture={stopIfSending} onClickCapture={stopIfSending}>{children}</main></Known>;
+}
+
+function statusOf(call, review, own) {
+  if (!isUndecided(call) || !review?.since) {
+    return ENDINGS[call?.status] ?? (call?.decision === "approve" ? "Approved, and waiting for the result" : "Working");
+  }
+  if (own?.answer && own.answer !== "approve") return "You declined this";
+  if (review.saidNo) return "You asked to stop. The reviewers have been told, and this may still run";
+  if (own) return own.answer ? "You confirmed this. It runs once a reviewer has decided the rest" : "Waiting for you to confirm";
+  return `Waiting for approval since ${new Date(review.since).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}`;
 }
 
 function Chip({ toolCallId, name, parameters, result }) {
-  const { "approval_console:calls": calls, "approval_console:review": review, interrupts } = useContext(Known);
-  const call = calls?.findLast((each) => each.toolCallId === toolCallId);
-  const isMine = interrupts?.some((each) => each.toolCallId === toolCallId);
-  let status = ENDINGS[call?.status] ?? (call?.decision === "approve" ? "Approved, and waiting for the result" : "Working");
-  if (call?.status === "waiting" && !call.decision && review?.since) {
-    const since = new Date(review.since).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-    status = isMine ? "Waiting for you to confirm" : `Waiting for approval since ${since}`;
-  }
+  const { "approval_console:calls": calls, "approval_console:review": review } = useContext(Known);
+  const [call, own] = [calls, review?.confirm].map((list) => list?.findLast((each) => each.toolCallId === toolCallId));
   return (
-    <div className="chip" data-status={call?.status}>
-      <code>{name} {JSON.stringify(parameters)}</code>
-      <strong role="status">{status}</strong>
+    <div className="chip" role="group" aria-label={name} data-status={call?.status}>
+      <code>{name} {JSON.stringify(parameters, null, 1)}</code>
+      <strong role="status">{statusOf(call, review, own)}</strong>
       {call?.status === "rejected" && call.reason && <p>Reason: {call.reason}</p>}
       {["executed", "failed"].includes(call?.status) && <p>{result}</p>}
+      {isUndecided(call) && own && !own.answer && <Confirmation {...own} />}
     </div>
   );
 }
 
-// CopilotKit sends the answers once each interrupt has one.
-function Confirmations({ interrupts, resolve }) {
-  const [answered, setAnswered] = useState([]);
-  function answer(id, approved) {
-    setAnswered([...answered, id]);
-    resolve({ approved }, id);
+// Not `useInterrupt`: that ends the run, so no tab would hear that another had answered, or a reviewer had rejected.
+function Confirmation({ interruptId, message }) {
+  const [hasFailed, setFailed] = useState(false);
+  async function answer(approved) {
+    const reply = await fetch("/answer", { method: "POST", body: JSON.stringify({ interruptId, approved }) }).catch(() => null);
+    setFailed(!reply?.ok);
   }
-  return interrupts.map(({ id, message }) => (
-    <fieldset key={id} className="confirm" disabled={answered.includes(id)}>
-      <legend>{message}</legend>
-      <button onClick={() => answer(id, true)}>Confirm</button> <button onClick={() => answer(id, false)}>Decline</button>
-    </fieldset>
-  ));
+  return (
+    <div>
+      <p>{message}</p>
+      <button onClick={() => answer(true)}>Confirm</button> <button onClick={() => answer(false)}>Decline</button>
+      {hasFailed && <p role="alert">Your answer did not get through. Try again.</p>}
+    </div>
+  );
 }

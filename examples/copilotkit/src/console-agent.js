@@ -25,40 +25,46 @@ class ConsoleAgent extends HttpAgent {
     this.sayNo?.();
   }
 
+  // Confirm or decline one call. The run that is waiting hears of it from the console.
+  async answer(threadId, interruptId, payload) {
+    const body = { threadId, runId: crypto.randomUUID(), messages: [], resume: [{ interruptId, status: "resolved", payload }] };
+    const reply = await fetch(this.url, { method: "POST", headers: this.headers, body: JSON.stringify(body) });
+    await reply.body.cancel();
+    return reply.ok;
+  }
+
   // One run for the chat, however many requests it takes. A request to the gateway is always safe to repeat.
   async follow(input, send) {
     send({ type: "RUN_STARTED", threadId: input.threadId, runId: input.runId });
-    let waitingAt, refusedAt, last;
-    do {
+    let [putOff, failures, waitingAt, refusedAt] = [[], 0];
+    const mustSayNo = () => this.stopped && waitingAt !== refusedAt;
+    while (true) {
       const request = new HttpAgent({ url: this.url, headers: this.headers });
-      const answer = waitingAt && { interruptId: waitingAt, status: this.stopped ? "cancelled" : "resolved" };
+      const resume = this.stopped && waitingAt ? [...putOff, { interruptId: waitingAt, status: "cancelled" }] : putOff;
       const endings = new Map();
+      let last;
       if (this.stopped) refusedAt = waitingAt;
-      this.sayNo = () => this.stopped && waitingAt !== refusedAt && request.abortRun();
-      last = undefined;
+      this.sayNo = () => mustSayNo() && request.abortRun();
       try {
-        await request.run({ ...input, resume: [...(input.resume ?? []), ...(answer ? [answer] : [])] }).forEach((event) => {
+        await request.run({ ...input, resume }).forEach((event) => {
           if (event.type === "RUN_FINISHED" || event.type === "RUN_ERROR") last = event;
           else if (event.type !== "RUN_STARTED") send(noteEnding(event, endings));
           if (event.name === REVIEW) waitingAt = event.value.interruptId;
           this.sayNo();
         });
       } catch (error) {
-        if (error.status < 500) throw new Error(error.payload?.errors?.[0].detail ?? error.message);
+        const isRefusal = error.status < 500 && ![408, 429].includes(error.status);
+        if (isRefusal || (!waitingAt && ++failures > 10)) throw new Error(error.payload?.errors?.[0].detail ?? error.message);
+        console.warn(`The console did not answer (${error.message}). Trying again.`);
       }
       [...endings.values()].reverse().forEach(send);
-      const mustSayNo = this.stopped && waitingAt !== refusedAt;
-      if (mustSayNo && last?.outcome?.interrupts) last = undefined;
-      if (!mustSayNo && !isOver(last)) await pause(1000);
-    } while (!isOver(last));
-    send(last);
+      const interrupts = last?.outcome?.interrupts;
+      if (last && !interrupts && !["abort", "approval_console:unavailable"].includes(last.code)) return send(last);
+      // An answer with no payload means "keep waiting".
+      if (interrupts) putOff = interrupts.map(({ id }) => ({ interruptId: id, status: "resolved" }));
+      if (!mustSayNo()) await pause(1000);
+    }
   }
-}
-
-// Not if the connection broke, or the console only stopped holding it.
-function isOver(last) {
-  const askAgain = ["abort", "approval_console:unavailable"].includes(last?.code);
-  return last && !askAgain && last.outcome?.interrupts?.[0].reason !== REVIEW;
 }
 
 // A broken connection may leave a message, a call or a step open, and the chat must be told that it has ended.

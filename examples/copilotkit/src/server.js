@@ -41,7 +41,14 @@ async function respond(request, response) {
     return name ? response.writeHead(204, { "Set-Cookie": signIn(name) }).end() : response.writeHead(400).end();
   }
   if (path === "/session") return response.end(JSON.stringify(session ?? null));
-  return session ? copilot(request, response) : response.writeHead(401).end();
+  if (!session) return response.writeHead(401).end();
+  if (path === "/answer" && request.method === "POST") {
+    const { interruptId, approved } = await json(request);
+    const payload = approved === true ? { approved } : { approved: false, reason: "Declined in the chat" };
+    const isTaken = await consoleAgent(session.name).answer(session.threadId, interruptId, payload);
+    return response.writeHead(isTaken ? 204 : 502).end();
+  }
+  return copilot(request, response);
 }
 
 const port = process.env.PORT ?? 3000;
