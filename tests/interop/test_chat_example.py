@@ -169,13 +169,12 @@ def test_a_message_that_is_typed_while_waiting_withdraws_and_is_heard(chat):
 
 
 def test_the_browser_neither_holds_the_token_nor_chooses_the_name(chat, example):
-    bodies = []
-    chat.page.on("requestfinished", lambda request: bodies.append(request.response()))
     chat.page.set_extra_http_headers({"X-On-Behalf-Of": "Bob"})
     chat.page.reload()
     chat.say("deploy a")
     chat.thread.submit("reject")
     chat.assert_ends_as(a="Rejected")
     assert chat.thread.now()["on_behalf_of"] == "Åse Lee"
-    assert not any(example.token.encode() in response.body() for response in bodies if response.ok)
+    served = [chat.page.request.get(path) for path in ("/", "/app.js", "/session", "/api/copilotkit/info")]
+    assert [(each.status, example.token in each.text()) for each in served] == [(200, False)] * 4
     assert httpx.get(f"{example.url}/api/copilotkit/info", trust_env=False).status_code == 401
