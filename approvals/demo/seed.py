@@ -52,7 +52,7 @@ def connect_a_chat(address: str) -> dict[str, str]:
         on_client_stop=ClientStop.WITHDRAW,
     )
     _, secret = tokens.issue_token(actor=THE_CONSOLE, user=User.objects.get(username=REQUESTER), name="chat")
-    return {"CONSOLE_GATEWAY": f"{address}/agui/{agent.slug}/", "CONSOLE_TOKEN": secret}
+    return {"APPROVAL_GATEWAY": f"{address}/agui/{agent.slug}/", "APPROVAL_TOKEN": secret}
 
 
 def is_settling() -> bool:

@@ -40,7 +40,7 @@ class Example(Served):
         shutil.copytree(EXAMPLE, self.home, dirs_exist_ok=True, ignore=shutil.ignore_patterns("node_modules", "build"))
         subprocess.run([*NPM_INSTALL, "--prefer-offline"], cwd=self.home, check=True)
         subprocess.run(["npm", "run", "--silent", "build"], cwd=self.home, check=True)
-        gateway = {"CONSOLE_GATEWAY": f"{self.console.url}/agui/{self.slug}/", "CONSOLE_TOKEN": self.token}
+        gateway = {"APPROVAL_GATEWAY": f"{self.console.url}/agui/{self.slug}/", "APPROVAL_TOKEN": self.token}
         env = clean_environment() | NO_TELEMETRY | gateway | {"PORT": str(self.port)}
         self.launch(["node", "src/server.js"], lambda: httpx.get(self.url, trust_env=False), cwd=self.home, env=env)
 

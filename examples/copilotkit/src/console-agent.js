@@ -7,8 +7,8 @@ const REVIEW = "approval_console:review";
 
 export function consoleAgent(userName) {
   return new ConsoleAgent({
-    url: `${process.env.CONSOLE_GATEWAY}?calls=true`,
-    headers: { Authorization: `Bearer ${process.env.CONSOLE_TOKEN}`, "X-On-Behalf-Of": encodeURIComponent(userName) },
+    url: `${process.env.APPROVAL_GATEWAY}?calls=true`,
+    headers: { Authorization: `Bearer ${process.env.APPROVAL_TOKEN}`, "X-On-Behalf-Of": encodeURIComponent(userName) },
   });
 }
 

@@ -13,7 +13,7 @@ const FILES = {
   "/app.css": ["../build/app.css", "text/css"],
 };
 
-for (const name of ["CONSOLE_GATEWAY", "CONSOLE_TOKEN"]) {
+for (const name of ["APPROVAL_GATEWAY", "APPROVAL_TOKEN"]) {
   if (!process.env[name]) throw new Error(`Set ${name}. README.md says how.`);
 }
 
