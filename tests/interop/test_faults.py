@@ -40,7 +40,7 @@ def test_approvals_that_were_dropped_are_unconfirmed_until_they_are_sent_again(t
     thread.submit("approve", "approve", "approve")
     assert thread.chips == [("a", "executed"), ("b", "unconfirmed"), ("c", "unconfirmed")]
     assert (thread.stall, thread.warnings) == (("partial", "resend_remaining"), {"approval_unconfirmed"})
-    assert thread.see_through() == 2
+    assert thread.see_through() == 1  # one resend goes on while it makes progress
     assert (thread.ran(), thread.needs_attention) == (["a", "b", "c"], False)
 
 
