@@ -48,9 +48,9 @@ async def lookup(key: str) -> str:
 class Scripted(TestConfig):
     def calls(self, text, messages):
         results = [result for message in messages for result in getattr(message, "results", ())]
-        return plan(
-            text, [messages, [part.content for each in results for part in each.result.parts]]
-        )  # a repr is cut short
+        # A message's repr is cut short, so the results are given too. One that is not text has `data`.
+        parts = [part for each in results for part in each.result.parts]
+        return plan(text, [messages, [part.content if hasattr(part, "content") else part.data for part in parts]])
 
     def create(self):
         async def reply(messages, context, **_):
