@@ -44,7 +44,7 @@ class Follower:
         self._url = console_url + reverse("web:thread", kwargs={"pk": thread.pk})
         # To answer a confirm interrupt with neither a yes nor a no is to keep waiting.
         self._put_off = {each.item for each in request.answers if each.verdict is None}
-        self._has_stalled = bool(thread.batch_count) and thread.batches.exclude(stall="").exists()
+        self._has_stalled = False  # read with the thread, at each step
         self.relay = Relay(request, admission.conversation, settings.LIMITS, tells_statuses=statuses)
         self.ended, self.behind = False, not admission.started
         self.admitted_at = (thread.version, thread.sequence)
@@ -66,6 +66,7 @@ class Follower:
         first = Event.objects.filter(run__in=runs).aggregate(first=Min("sequence"))["first"]
         self._sequence = min(first - 1, thread.sequence) if first else thread.sequence
         active = max(runs.values(), default=0) if thread.status == ThreadStatus.RUNNING else 0
+        self._has_stalled = thread.batches.exclude(stall="").exists()
         self.relay.join(
             self._recoveries(thread).conversation_as_shown(admission.conversation),
             gateway.client_ids(thread),

@@ -95,8 +95,8 @@ def _note_end_user(actor: Actor, thread: Thread) -> None:
 
 
 def _is_delivering_a_no(thread: Thread) -> bool:
-    last = thread.batches.filter(turn=thread.turn, by_requester=True, number=thread.batch_count).first()
-    if thread.status != ThreadStatus.RUNNING or last is None:
+    last_batch = thread.batches.filter(turn=thread.turn, by_requester=True, number=thread.batch_count)
+    if thread.status != ThreadStatus.RUNNING or (last := last_batch.first()) is None:
         return False
     return all(item.decided and item.decided.refuses for item in last.items.only("batch", "decision"))
 
