@@ -7,7 +7,9 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, TypeVarTuple
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import connection
+
+from approvals.services import outages
 
 logger = logging.getLogger(__name__)
 
@@ -44,15 +46,17 @@ async def every(
     seconds: float, work: Callable[[], Coroutine[Any, Any, None]], wake: asyncio.Event | None = None
 ) -> None:
     """Repeat the work for ever, sooner when woken. A failure is logged, and the next round tries again."""
-    wake = wake or asyncio.Event()
+    wake, cause = wake or asyncio.Event(), ""
     while True:
         wake.clear()
         try:
             await work()
-        except (OperationalError, InterfaceError) as error:  # an outage, which a traceback would not explain
-            logger.warning("%s could not use the database (%s)", work.__qualname__, error.__cause__ or error)
-        except Exception:
-            logger.exception("%s failed", work.__qualname__)
+            cause = ""
+        except Exception as error:
+            if not outages.is_outage(error):
+                logger.exception("%s failed", work.__qualname__)
+            elif cause != (cause := outages.cause_of(error)):  # once for each outage, and with no traceback
+                logger.warning("%s could not use the database (%s)", work.__qualname__, cause)
         timer = asyncio.get_running_loop().call_later(seconds, wake.set)
         try:
             await wake.wait()

@@ -7,7 +7,7 @@ import platform
 import resource
 from pathlib import Path
 
-from . import browser, guard, lists, rules, sizes, sockets, statements, streams
+from . import browser, guard, lists, rules, sizes, sockets, statements, storage, streams
 from .bench import ON_POSTGRESQL, listening
 
 BENCHMARKS = {
@@ -16,7 +16,7 @@ BENCHMARKS = {
         statements.statements,
         *(streams.round_trip, streams.burst, streams.steady, sockets.fan_out, lists.stored_threads),
         *(sizes.long_run, sizes.large_batch, sizes.long_thread, sockets.memory, guard.guarded_call),
-        *(rules.ruled_batch, rules.looking_back, browser.opened_batch),
+        *(rules.ruled_batch, rules.looking_back, browser.opened_batch, storage.storage, streams.beside_hanging),
     )
 }
 

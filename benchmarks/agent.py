@@ -3,15 +3,16 @@
 import asyncio
 import contextlib
 import json
+import os
 import re
 import sys
 import uuid
 from collections.abc import Awaitable, Callable
 
-from tests.support.streams import FINISHED, STARTED, asking_for, executing, says
+from tests.support.streams import FINISHED, STARTED, asking_for, executing, says, snapshot
 
 
-async def play(request: dict, emit: Callable[[dict], Awaitable[None]]) -> None:
+async def play(request: dict, emit: Callable[[dict | None], Awaitable[None]]) -> None:
     said = [message["content"] for message in request["messages"] if message["role"] == "user"]
     verb, count, *rest = said[-1].split()
     seconds = float(rest[0]) if rest else 0
@@ -21,6 +22,17 @@ async def play(request: dict, emit: Callable[[dict], Awaitable[None]]) -> None:
         targets = [f"{len(said)}-{number}" for number in range(int(count))]
         for event in executing(*targets) if "resume" in request else asking_for(*targets):
             await emit(event | ids if event["type"].startswith("RUN_") else event)
+        return
+    if verb == "hang":  # hang SECONDS: nothing but a comment at that interval
+        await emit(STARTED | ids)
+        while True:
+            await asyncio.sleep(int(count))
+            await emit(None)
+    if verb == "write":  # write CHARACTERS: that much new text, and a snapshot of everything
+        message = {"id": uuid.uuid4().hex, "role": "assistant", "content": os.urandom(int(count) // 2).hex()}
+        whole = snapshot(*request["messages"], message)
+        for event in (STARTED | ids, *says(message["content"], message["id"]), whole, FINISHED | ids):
+            await emit(event)
         return
     opening, word, closing = says("word ", uuid.uuid4().hex)  # say COUNT SECONDS: that many events over that long
     began = asyncio.get_running_loop().time()
@@ -35,8 +47,8 @@ async def play(request: dict, emit: Callable[[dict], Awaitable[None]]) -> None:
 
 
 async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    async def emit(event: dict) -> None:
-        frame = b"data: %s\n\n" % json.dumps(event).encode()
+    async def emit(event: dict | None) -> None:
+        frame = b"data: %s\n\n" % json.dumps(event).encode() if event else b": ping\n\n"
         writer.write(b"%x\r\n%s\r\n" % (len(frame), frame))
         await writer.drain()
 

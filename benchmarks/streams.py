@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 import httpx
 
 from tests.support.server import Console
+from tests.support.waiting import eventually
 
 from .bench import AGENT, ON_POSTGRESQL, Row, approve_all, client_of, events, milliseconds, new_console, run_input
 
@@ -61,3 +62,17 @@ async def steady(agent: str) -> AsyncIterator[Row]:
             times = await milliseconds(lambda: fifty(GATEWAY), lambda: fifty(agent), rounds=3)
         assert recorded(console) - before == 3 * 50 * 504
     yield Row("50 streams at 50 events a second", *times, "ms", 1.2, "none lost")
+
+
+async def beside_hanging(agent: str) -> AsyncIterator[Row]:
+    with new_console(agent) as crowded, new_console(agent) as quiet:
+        slug = crowded.admin.register(agent)
+        for _ in range(500):
+            crowded.client("flood", "requester").start(slug, "hang 1")
+        count = "print(Run.objects.filter(status='queued', queued_because='').count())"
+        eventually(lambda: crowded.shell(count) == "0", "every run to hang or be held back", 120)
+        hanging = len(crowded.admin.all("runs/?status=sent"))
+        async with client_of(crowded) as first, client_of(quiet) as second:
+            works = [lambda http=http: through_gateway(http, run_input("ask 1 0.2"), 1) for http in (first, second)]
+            times = await milliseconds(*works, rounds=15)
+    yield Row("A round trip beside 500 hanging runs", *times, "ms", 1.5, f"{hanging} sent, the rest queued")

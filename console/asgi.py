@@ -1,4 +1,5 @@
 import os
+from contextlib import ExitStack
 from typing import Any
 
 from channels.routing import ProtocolTypeRouter, URLRouter
@@ -13,7 +14,9 @@ from approvals.server.health import readiness  # noqa: E402
 
 
 async def http(scope: Any, receive: Any, send: Any) -> None:
-    await (readiness if scope["path"] == "/healthz" else site)(scope, receive, send)
+    # A view puts on this stack what it holds until its stream ends, even if the client leaves before it has begun.
+    with ExitStack() as held:
+        await (readiness if scope["path"] == "/healthz" else site)(scope | {"held": held}, receive, send)
 
 
 application = ProtocolTypeRouter({"http": http, "websocket": URLRouter(routes)})

@@ -111,16 +111,16 @@ class Managed(Page):
             return HttpResponseRedirect("../change/")
 
 
-def _as_text(field: "models.Field[Any, Any]") -> Callable[[models.Model], str]:
-    @admin.display(description=field.verbose_name)
+def as_text(name: str, label: object) -> Callable[[models.Model], str]:
+    @admin.display(description=str(label))
     def show(row: models.Model) -> str:
-        value = getattr(row, field.name)
+        value = getattr(row, name)
         text = storable(value) if isinstance(value, str) else "" if value is None else readable(value)
         if (more := len(text) - _LONGEST_SHOWN) > 0:
             text = f"{text[:_LONGEST_SHOWN]}\n… and {more:,} more characters"
         return format_html('<pre class="recorded">{}</pre>', text)
 
-    show.__name__ = field.name
+    show.__name__ = name
     return show
 
 
@@ -133,9 +133,11 @@ class ReadOnly(Page):
 
     def __init__(self, model: type[models.Model], site: admin.AdminSite) -> None:
         super().__init__(model, site)
-        columns = model._meta.concrete_fields
+        columns = [field for field in model._meta.concrete_fields if not isinstance(field, models.BinaryField)]
         self._long = [field for field in columns if isinstance(field, ExactJSONField | models.TextField)]
-        self._shown: list[Any] = [_as_text(field) if field in self._long else field.name for field in columns]
+        self._shown: list[Any] = [
+            as_text(field.name, field.verbose_name) if field in self._long else field.name for field in columns
+        ]
 
     def has_add_permission(self, *_: Any, **__: Any) -> bool:
         return False

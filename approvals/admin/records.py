@@ -1,11 +1,16 @@
 """Threads and what happened in them. None of it can be added, changed or deleted here."""
 
+from typing import Any
+
 from django.contrib import admin
+from django.http import HttpRequest
 from django.urls import reverse
 
 from approvals.models import AuditEntry, Batch, Finding, Item, Note, Permit, Run, Thread, ToolCall, Vote
 
-from .base import ReadOnly
+from .base import ReadOnly, as_text
+
+_REQUEST = as_text("request", "request")
 
 
 @admin.register(Thread)
@@ -24,6 +29,13 @@ class RunAdmin(ReadOnly):
     list_display = ("id", "thread", "number", "kind", "status", "attempts", "created_at")
     list_filter = ("status", "kind")
     list_select_related = ("thread",)
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
+        """The whole request, whether it is stored plain or packed."""
+        fields = super().get_fields(request, obj)
+        return [_REQUEST if getattr(each, "__name__", "") == "plain_request" else each for each in fields]
+
+    get_readonly_fields = get_fields
 
 
 @admin.register(Batch)

@@ -8,6 +8,7 @@ from rest_framework.request import Request
 
 from approvals.core.values import Json
 from approvals.models import Token, User
+from approvals.services import token_limits
 from approvals.services.setup import tokens
 
 
@@ -15,7 +16,8 @@ class BearerAuthentication(authentication.BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[User, Token | None] | None:
         if "Authorization" not in request.headers:
             return None
-        if actor := tokens.authenticate(request.headers["Authorization"]):
+        if (actor := tokens.authenticate(request.headers["Authorization"])) and actor.token:
+            token_limits.count_request(actor.token.prefix)
             return actor.person, actor.token
         raise exceptions.AuthenticationFailed("Send `Authorization: Bearer TOKEN` with a token that is still valid.")
 

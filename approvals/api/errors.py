@@ -3,11 +3,11 @@
 import logging
 from typing import Any
 
-from django.db import InterfaceError, OperationalError
 from drf_standardized_errors.handler import exception_handler as standard_handler
 from rest_framework.response import Response
 
 from approvals.core.values import Json
+from approvals.services import outages
 from approvals.services.errors import ApplicationError, DatabaseUnavailable
 
 logger = logging.getLogger(__name__)
@@ -21,10 +21,14 @@ def error_body(error: ApplicationError) -> Json:
     }
 
 
+def as_unavailable(outage: Exception, advice: str) -> DatabaseUnavailable:
+    logger.error("The database failed during a request: %s", outages.cause_of(outage))
+    return DatabaseUnavailable(f"The database failed, so this may or may not have been applied. {advice}")
+
+
 def handle_exception(error: Exception, context: Any) -> Response | None:
-    if isinstance(error, OperationalError | InterfaceError):
-        logger.error("The database failed during a request: %s", type(error).__name__)
-        error = DatabaseUnavailable()
+    if outages.is_outage(error):
+        error = as_unavailable(error, "Repeat it with the same Idempotency-Key.")
     if isinstance(error, ApplicationError):
-        return Response(error_body(error), error.status)
+        return Response(error_body(error), error.status, headers=error.headers)
     return standard_handler(error, context)

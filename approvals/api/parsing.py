@@ -8,13 +8,13 @@ from django.http import HttpRequest
 from rest_framework import exceptions, parsers
 
 from approvals.core.strict_json import read_json
-from approvals.services.errors import TooLarge
+from approvals.services.errors import RequestTooLarge
 
 
 def read_body(stream: IO[bytes] | HttpRequest) -> bytes:
     limit = settings.LIMITS.request_bytes
     if len(body := stream.read(limit + 1)) > limit:
-        raise TooLarge(limit)
+        raise RequestTooLarge(limit)
     return body
 
 

@@ -228,16 +228,20 @@ class RunSerializer(Resource):
         model = Run
         fields: tuple[str, ...] = (
             *("id", "thread", "number", "kind", "batch", "status", "error", "attempts", "stopped_by"),
-            *("created_at", "sent_at", "finished_at"),
+            *("queued_because", "created_at", "sent_at", "finished_at"),
         )
 
 
 class RunDetailSerializer(RunSerializer):
+    request = serializers.JSONField(allow_null=True)
+
     class Meta(RunSerializer.Meta):
         fields = (*RunSerializer.Meta.fields, "request")
 
 
 class EventSerializer(Resource):
+    data = serializers.CharField()  # type: ignore[assignment]
+
     class Meta:
         model = Event
         fields = ("sequence", "run", "at", "data")

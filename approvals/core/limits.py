@@ -17,3 +17,8 @@ class Limits:
     json_depth: int = 100
     batch_items: int = 500
     silence_seconds: float = 300
+    messages: int = 10_000  # in a gateway client's request, and in the thread that it adds to
+
+    @property
+    def conversation_bytes(self) -> int:
+        return 10 * self.request_bytes

@@ -84,7 +84,7 @@ def _results(batch: Batch) -> Iterable[Json]:
 
 def _play(events: Iterable[Json], interrupts: list[Json]) -> None:
     """Record the one queued run as if an agent had sent these events."""
-    [claim] = claims.claim_queued(1)
+    [claim] = claims.claim_queued()
     recording = Recording(claim)
     recording.mark_sent()
     for event in whole_run(recording.run.request, events, interrupts):

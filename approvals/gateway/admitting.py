@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from urllib.parse import unquote_to_bytes
 
 from django.conf import settings
+from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest
 
 from approvals.api.parsing import read_body
@@ -18,8 +19,9 @@ from approvals.core.strict_json import read_json
 from approvals.core.values import dumps
 from approvals.live.hub import hub
 from approvals.models import Agent, Thread
+from approvals.services import token_limits
 from approvals.services.access import Actor
-from approvals.services.errors import ApplicationError, Forbidden, NotFound
+from approvals.services.errors import ApplicationError, Forbidden, NotFound, TooLarge
 from approvals.services.setup import tokens
 from approvals.services.threads import gateway, turns
 
@@ -44,6 +46,7 @@ class NotAllowed(ApplicationError):
 @dataclass(frozen=True)
 class _Asking:
     actor: Actor
+    token: str  # its public id
     agent: Agent
     request: client_request.ClientRequest
     forwarded: dict[str, str]
@@ -52,9 +55,10 @@ class _Asking:
     wants_statuses: bool
 
 
-async def admit(request: HttpRequest, slug: str) -> Follower:
+async def admit(request: ASGIRequest, slug: str) -> Follower:
     """Raises `ApplicationError`."""
     asking = await in_database(_read, request, slug)
+    request.scope["held"].enter_context(token_limits.open_stream(asking.token))
     try:
         return await in_database(_follower, asking)
     except gateway.NotYet as not_yet:
@@ -66,9 +70,10 @@ def _read(request: HttpRequest, slug: str) -> _Asking:
     if request.method != "POST":
         raise NotAllowed("method_not_allowed", "POST an AG-UI RunAgentInput to this address.")
     authorization = request.headers.get("Authorization", "")
-    if (actor := tokens.authenticate(authorization)) is None:
+    if (actor := tokens.authenticate(authorization)) is None or (token := actor.token) is None:
         code = "authentication_failed" if authorization else "not_authenticated"
         raise Unauthenticated(code, "Send `Authorization: Bearer TOKEN` with a token that is still valid.")
+    token_limits.count_request(token.prefix)
     if (agent := Agent.objects.filter(slug=slug).first()) is None:
         raise NotFound("No agent has this slug.")
     actor = actor.acting_for(_end_user(request), _END_USER)
@@ -76,7 +81,7 @@ def _read(request: HttpRequest, slug: str) -> _Asking:
         asked = client_request.read(_body(request))
     console_url = settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
     forwarded, wants_statuses = headers.forwarded(agent, request.headers), request.GET.get("calls") == "true"
-    return _Asking(actor, agent, asked, forwarded, authorization, console_url, wants_statuses)
+    return _Asking(actor, token.prefix, agent, asked, forwarded, authorization, console_url, wants_statuses)
 
 
 def _end_user(request: HttpRequest) -> str:
@@ -92,6 +97,8 @@ def _as_refusals() -> Iterator[None]:
         yield
     except client_request.Malformed as error:
         raise ApplicationError("invalid", str(error), error.attr) from None
+    except client_request.TooMany as error:
+        raise TooLarge(f"too_many_{error.kind}", str(error), error.attr) from None
     except client_request.ClientCannotDecide as error:
         raise Forbidden("client_cannot_decide", str(error), error.attr) from None
 
@@ -129,6 +136,7 @@ def _body(request: HttpRequest) -> object:
         body = read_json(read_body(request), settings.LIMITS.json_depth)
     except ValueError as error:
         raise ApplicationError("parse_error", str(error)) from None
+    client_request.check_lengths(body, settings.LIMITS)
     if own_token.is_in(dumps(body), request.headers):  # as the agent would get it, whatever its encoding was
         raise ApplicationError(
             "token_in_body", "The request's body holds the console's token, which the agent must never get."

@@ -8,6 +8,7 @@ from approvals.core.gateway.recoveries import Recoveries
 from approvals.core.gateway.relay import Frame, Page, Relay
 from approvals.core.runs import RunKind
 from approvals.models import ACTIVE, Thread, ThreadStatus
+from approvals.models.pieces import unpack
 from approvals.services.threads import store
 
 _PAGE_FRAMES = 1000
@@ -19,8 +20,8 @@ def next_page(thread: Thread, sequence: int, version: int, relay: Relay) -> tupl
     """What came after this sequence number and version, and whether the calls were looked at."""
     page = _frames(thread, sequence) if sequence < thread.sequence else Page([], sequence)
     if relay.state_moved and (runs := {frame.run for frame in page.frames} - {relay.run}):
-        requests = thread.runs.filter(number__in=runs).values_list("number", "request")
-        page.starting_states = {run: request["state"] for run, request in requests if request}
+        starting = thread.runs.filter(number__in=runs).defer(None)
+        page.starting_states = {run.number: run.request["state"] for run in starting if run.request}
     # Most pages are only text. If this misses a change to a call, the page that ends the run brings it.
     about_calls = any("TOOL_CALL" in frame.text or "MESSAGES_SNAPSHOT" in frame.text for frame in page.frames)
     if not (with_calls := version < thread.version and (about_calls or thread.status != ThreadStatus.RUNNING)):
@@ -50,15 +51,18 @@ def _frames(thread: Thread, after: int) -> Page:
     reach = min(thread.sequence, after + _PAGE_FRAMES)
     frames, large, characters = [], [], 0
     events = thread.events.filter(sequence__gt=after, sequence__lte=reach).order_by("sequence")
-    beginnings = events.values_list("sequence", "run__number", Left("data", _SMALL), Length("data"))
-    for sequence, run, beginning, size in beginnings:
+    rows = events.values_list(
+        "sequence", "run__number", Left("plain_data", _SMALL), Length("plain_data"), "packed_data"
+    )
+    for sequence, run, text, size, packed in rows:
         if characters > _PAGE_CHARACTERS:
             reach = sequence - 1
             break
-        characters += size
-        frames.append(Frame(sequence, run, beginning))
+        text = text if packed is None else unpack(thread.pk, packed) or ""
+        characters += max(size, len(text))
+        frames.append(Frame(sequence, run, text))
         large += [sequence] if size > _SMALL else []
     if large:
-        whole = dict(thread.events.filter(sequence__in=large).values_list("sequence", "data"))
+        whole = dict(thread.events.filter(sequence__in=large).values_list("sequence", "plain_data"))
         frames = [frame._replace(text=whole.get(frame.sequence, frame.text)) for frame in frames]
     return Page(frames, reach)

@@ -8,13 +8,14 @@ import time
 from collections.abc import AsyncIterator
 
 from django.contrib.auth.decorators import login_not_required
-from django.db import InterfaceError, OperationalError
-from django.http import HttpRequest, HttpResponseBase, JsonResponse, StreamingHttpResponse
+from django.core.handlers.asgi import ASGIRequest
+from django.http import HttpResponseBase, JsonResponse, StreamingHttpResponse
 from django.views.decorators.csrf import csrf_exempt
 
-from approvals.api.errors import error_body
+from approvals.api.errors import as_unavailable, error_body
 from approvals.background import in_database
 from approvals.live.hub import hub
+from approvals.services import outages
 from approvals.services.errors import ApplicationError
 
 from .admitting import admit
@@ -30,14 +31,22 @@ _ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 405: {"Allow": "POST"}}
 
 @csrf_exempt  # it takes no cookie
 @login_not_required
-async def run(request: HttpRequest, slug: str) -> HttpResponseBase:
+async def run(request: ASGIRequest, slug: str) -> HttpResponseBase:
     try:
         follower = await admit(request, slug)
     except ApplicationError as error:
-        return JsonResponse(error_body(error), status=error.status, headers=_ERROR_HEADERS.get(error.status))
+        return _refusal(error)
+    except Exception as error:
+        if not outages.is_outage(error):
+            raise
+        return _refusal(as_unavailable(error, "Repeat the request, which starts nothing twice."))
     request.close()  # the body holds the whole history, and the wait may be long
     unbuffered = {"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"}
     return StreamingHttpResponse(_stream(follower), content_type="text/event-stream", headers=unbuffered)
+
+
+def _refusal(error: ApplicationError) -> JsonResponse:
+    return JsonResponse(error_body(error), status=error.status, headers=_ERROR_HEADERS.get(error.status, error.headers))
 
 
 async def _stream(follower: Follower) -> AsyncIterator[bytes]:
@@ -68,9 +77,9 @@ async def _advance(follower: Follower) -> bytes:
     for _ in range(_DATABASE_ATTEMPTS):
         try:
             return await in_database(follower.advance)
-        except (OperationalError, InterfaceError):
-            await asyncio.sleep(1)
-        except Exception:
-            logger.exception("Thread %s could not be relayed", follower.thread_id)
-            break
+        except Exception as error:
+            if not outages.is_outage(error):
+                logger.exception("Thread %s could not be relayed", follower.thread_id)
+                break
+        await asyncio.sleep(1)
     return follower.break_off("unavailable", "The console lost track of the run. Repeat the request to catch up.")

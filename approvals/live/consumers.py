@@ -1,5 +1,6 @@
 """The inbox's socket and each thread's."""
 
+from contextlib import ExitStack
 from typing import Any
 from urllib.parse import parse_qs
 
@@ -9,10 +10,14 @@ from django.urls import path, re_path
 from approvals.background import in_database
 from approvals.core.values import dumps
 from approvals.models import Thread
+from approvals.services import token_limits
+from approvals.services.errors import TooManyRequests
 
 from .broadcast import Reach, broadcast, reach_of, read_agents
 from .credentials import Credential, current_rights, identify
 from .presence import presence
+
+TOO_MANY = 4429
 
 
 class Updates(AsyncWebsocketConsumer):
@@ -23,6 +28,10 @@ class Updates(AsyncWebsocketConsumer):
     reach: Reach | None = None
     told: list[str] | None = None  # who it was last told is present
 
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        with ExitStack() as self._held:
+            await super().__call__(scope, receive, send)
+
     async def connect(self) -> None:
         thread_id = self.scope["url_route"]["kwargs"].get("thread_id")
         self.thread_id = thread_id and str(thread_id)
@@ -31,6 +40,13 @@ class Updates(AsyncWebsocketConsumer):
             return
         self.credential = credential
         await self.accept()
+        try:
+            if credential.token:
+                token_limits.count_request(credential.token)
+                self._held.enter_context(token_limits.open_stream(credential.token))
+        except TooManyRequests as error:  # Daphne can refuse a handshake only with 403, which would mean "give up"
+            await self.close(TOO_MANY, error.code)
+            return
         await self.send(dumps({"type": "ready"}))
         broadcast.join(self, self.thread_id)
         if self.thread_id and self._asks_for("presence"):

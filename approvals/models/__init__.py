@@ -10,5 +10,6 @@ from .findings import Finding, Resolution
 from .idempotency import StoredAnswer
 from .notifications import Notification, NotificationStatus, Receiver, ReceiverAgent, ReceiverKind
 from .permits import Permit
-from .runs import ACTIVE, Event, Run, RunStatus
+from .pieces import Piece
+from .runs import ACTIVE, Event, Run, RunStatus, request_fields
 from .threads import Message, SaidNo, Thread, ThreadInput, ThreadStatus, ToolCall, Turn

@@ -1,8 +1,11 @@
 """Who is told about batches, and the outbox of what they are told."""
 
+import contextlib
+
 from django.db import models
 from django.utils import timezone
 
+from . import encryption
 from .agents import Agent
 from .fields import ExactJSONField, Record, StorableTextField
 from .threads import Thread
@@ -19,6 +22,8 @@ class Receiver(Record):
     destination = models.CharField(max_length=300, editable=False, help_text="As much of its URL as is no secret.")
     sealed_url = models.TextField(editable=False)
     sealed_secret = models.TextField(blank=True, editable=False)
+    sealed_old_secret = models.TextField(blank=True, editable=False)
+    old_secret_until = models.DateTimeField(null=True, editable=False)
     events = ExactJSONField(default=list, blank=True)
     agents: "models.ManyToManyField[Agent, ReceiverAgent]" = models.ManyToManyField(
         Agent, through="ReceiverAgent", related_name="receivers", blank=True, help_text="Leave empty for every agent."
@@ -31,6 +36,15 @@ class Receiver(Record):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def signing_secrets(self) -> list[str]:
+        """For a while after a replacement the old one signs too, so that the receiver can change over without a gap."""
+        secrets = [encryption.decrypt(self.sealed_secret, "Its URL and secret")]
+        if self.old_secret_until and timezone.now() < self.old_secret_until:
+            with contextlib.suppress(encryption.Unreadable):  # which may be why it was replaced
+                secrets.append(encryption.decrypt(self.sealed_old_secret, "Its old secret"))
+        return secrets
 
 
 class ReceiverAgent(Record):

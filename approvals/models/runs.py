@@ -1,11 +1,15 @@
-from typing import ClassVar
+import json
+from functools import cached_property
+from typing import Any, ClassVar
 
 from django.db import models
 from django.utils import timezone
 
+from approvals.core.run_slots import QueuedBecause
 from approvals.core.runs import RunKind, Stall
 
 from .fields import ExactJSONField, Record, StorableTextField, choices
+from .pieces import unpack
 from .threads import Thread
 
 
@@ -23,9 +27,14 @@ class RunStatus(models.TextChoices):
 ACTIVE = (RunStatus.QUEUED, RunStatus.SENT)
 
 
+def request_fields(*path: str) -> list[str]:
+    """The fields that hold a run's request. They can hold the whole history, so most queries defer them."""
+    return ["__".join([*path, name]) for name in ("plain_request", "packed_request")]
+
+
 class RunManager(models.Manager["Run"]):
     def get_queryset(self) -> models.QuerySet["Run"]:
-        return super().get_queryset().defer("request")  # it holds the whole history
+        return super().get_queryset().defer(*request_fields())
 
 
 class Run(Record):
@@ -39,7 +48,8 @@ class Run(Record):
     batch = models.ForeignKey("Batch", models.CASCADE, null=True, related_name="deliveries")
     item_ids = ExactJSONField(default=list, help_text="The items that it answers, or asks for again.")
     stall = models.CharField(max_length=16, blank=True, choices=choices(Stall), help_text="What it recovers from.")
-    request = ExactJSONField(null=True)
+    plain_request = ExactJSONField(null=True)
+    packed_request = models.BinaryField(null=True, help_text="A long one is stored here instead, in pieces.")
     agent_url = models.CharField(max_length=2000, blank=True, help_text="Where it was sent.")
     error = StorableTextField(blank=True)
     stopped_by = models.CharField(max_length=150, blank=True)
@@ -52,6 +62,7 @@ class Run(Record):
     guarded_tools = ExactJSONField(default=list, help_text="Those that its response named.")
 
     attempts = models.PositiveIntegerField(default=0)
+    queued_because = models.CharField(max_length=16, blank=True, choices=choices(QueuedBecause))
     claim = models.UUIDField(null=True)
     due_at = models.DateTimeField(default=timezone.now, help_text="When its lease lapses, or its next attempt is due.")
 
@@ -71,6 +82,13 @@ class Run(Record):
     def __str__(self) -> str:
         return f"Run {self.number} ({self.kind})"
 
+    @cached_property
+    def request(self) -> Any:
+        """None once it has been pruned."""
+        if self.packed_request is None:
+            return self.plain_request
+        return json.loads(unpack(self.thread_id, self.packed_request) or "null")
+
 
 class Event(models.Model):
     """One frame of a run, as received. Current state never needs it again."""
@@ -79,7 +97,8 @@ class Event(models.Model):
     thread = models.ForeignKey(Thread, models.CASCADE, related_name="events", db_index=False)
     run = models.ForeignKey(Run, models.CASCADE, related_name="events")
     sequence = models.PositiveBigIntegerField()
-    data = StorableTextField()
+    plain_data = StorableTextField()
+    packed_data = models.BinaryField(null=True, help_text="A long frame is stored here instead, in pieces.")
     at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -87,3 +106,7 @@ class Event(models.Model):
 
     def __str__(self) -> str:
         return f"Event {self.sequence}"
+
+    @cached_property
+    def data(self) -> str:
+        return self.plain_data if self.packed_data is None else unpack(self.thread_id, self.packed_data) or ""

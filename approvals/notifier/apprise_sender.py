@@ -1,12 +1,14 @@
 """One message to people, through Apprise."""
 
 import json
+import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 from urllib.parse import unquote
 
+from approvals import outbound
 from approvals.core.values import Json
 from approvals.models import Notification
 from approvals.services.signals import Milestone
@@ -23,8 +25,9 @@ def send(notification: Notification, url: str, link: str) -> None:
     """Blocks. Raises `Undelivered`."""
     title, text = _wording(notification.event, notification.data)
     job = json.dumps({"url": url, "title": title, "body": f"{text}\n{link}"})
+    environment = {**os.environ, "no_proxy": outbound.never_proxied()}
     try:
-        done = subprocess.run(_COMMAND, input=job, capture_output=True, text=True, timeout=_SECONDS)
+        done = subprocess.run(_COMMAND, input=job, capture_output=True, text=True, timeout=_SECONDS, env=environment)
     except subprocess.TimeoutExpired:
         raise Undelivered(f"It did not answer within {_SECONDS} seconds.") from None
     if done.returncode:

@@ -12,6 +12,7 @@ from django.urls import reverse
 
 from approvals.background import every, in_database, spawn
 from approvals.models import Notification, ReceiverKind, encryption
+from approvals.services import outages
 from approvals.services.notifications import outbox
 from approvals.services.signals import notification_queued
 
@@ -54,27 +55,28 @@ class Notifier:
     async def _drain(self, receiver_id: UUID) -> None:
         try:
             while claimed := await in_database(outbox.claim_next, receiver_id):
-                outcome: Future[tuple[str, int]] = Future()
+                outcome: Future[tuple[str, int, bool]] = Future()
                 # A pool could be filled by slow receivers, and would be waited for at exit.
                 threading.Thread(target=self._attempt, args=(claimed, outcome), name="notifier", daemon=True).start()
                 await in_database(outbox.finish_attempt, claimed, *await asyncio.wrap_future(outcome))
-        except Exception:
-            logger.exception("Notifying receiver %s failed", receiver_id)
+        except Exception as error:
+            if not outages.is_outage(error):
+                logger.exception("Notifying receiver %s failed", receiver_id)
         finally:
             self._busy.discard(receiver_id)
 
-    def _attempt(self, claimed: Notification, outcome: Future[tuple[str, int]]) -> None:
-        error, wait = "", 0
+    def _attempt(self, claimed: Notification, outcome: Future[tuple[str, int, bool]]) -> None:
+        error, wait, is_gone = "", 0, False
         try:
             path = reverse("web:thread", kwargs={"pk": claimed.thread_id}) if claimed.thread_id else "/"
             url = encryption.decrypt(claimed.receiver.sealed_url, "Its URL and secret")
             _SENDERS[claimed.receiver.kind](claimed, url, self._address + path)
         except Undelivered as failure:
-            error, wait = str(failure), failure.retry_after
+            error, wait, is_gone = str(failure), failure.retry_after, failure.is_gone
         except encryption.Unreadable as failure:
             error = str(failure)
         except Exception as failure:  # only its type is safe to keep: its message could quote the URL
             error = f"The attempt failed ({type(failure).__name__})."
         if error:
             logger.warning("Receiver %r, attempt %d: %s", claimed.receiver.name, claimed.attempts, error)
-        outcome.set_result((error, wait))
+        outcome.set_result((error, wait, is_gone))

@@ -1,16 +1,18 @@
 """One POST in the Standard Webhooks format."""
 
 import asyncio
-import functools
+import math
 import re
-import ssl
+import time
 
 import httpx
 from django.utils import timezone
+from django.utils.http import parse_http_date_safe
 from standardwebhooks import Webhook
 
+from approvals import outbound
 from approvals.core.values import dumps
-from approvals.models import Notification, encryption
+from approvals.models import Notification
 
 from .errors import Undelivered
 
@@ -21,41 +23,42 @@ def send(notification: Notification, url: str, link: str) -> None:
     """Blocks. Raises `Undelivered`."""
     data = {**notification.data, "url": link}
     body = dumps({"type": notification.event, "timestamp": notification.created_at.isoformat(), "data": data})
-    signer, now = Webhook(encryption.decrypt(notification.receiver.sealed_secret, "Its URL and secret")), timezone.now()
+    now = timezone.now()
+    signatures = (Webhook(each).sign(str(notification.pk), now, body) for each in notification.receiver.signing_secrets)
     headers = {
         "content-type": "application/json",
         "user-agent": "approval-console",
         "webhook-id": str(notification.pk),
         "webhook-timestamp": str(int(now.timestamp())),
-        "webhook-signature": signer.sign(str(notification.pk), now, body),
+        "webhook-signature": " ".join(signatures),
     }
     try:
         # A loop of its own puts one deadline on the whole exchange, and keeps name lookups out of the runner's way.
         reply = asyncio.run(_post(httpx.Request("POST", url, headers=headers, content=body)))
     except TimeoutError:
         raise Undelivered(f"It did not answer within {_SECONDS} seconds.") from None
-    except httpx.ConnectError as error:
+    except (httpx.ConnectError, httpx.ProxyError, outbound.UnusableProxy) as error:
         raise Undelivered(f"Could not connect ({str(error) or type(error).__name__}).") from None
     except httpx.HTTPError as error:
         raise Undelivered(f"The connection broke ({type(error).__name__}).") from None
     if not reply.is_success:
         status = f"{reply.status_code} {httpx.codes.get_reason_phrase(reply.status_code)}".strip()
         redirect = ", and redirects are not followed" if reply.is_redirect else ""
-        wait = re.fullmatch("[0-9]{1,9}", reply.headers.get("retry-after", ""))
-        raise Undelivered(f"It answered HTTP {status}{redirect}.", int(wait[0]) if wait else 0)
+        wait, is_gone = _seconds_until(reply.headers.get("retry-after", "")), reply.status_code == httpx.codes.GONE
+        raise Undelivered(f"It answered HTTP {status}{redirect}{', so it was disabled' * is_gone}.", wait, is_gone)
 
 
-@functools.cache
-def _authorities() -> ssl.SSLContext:
-    """The usual ones, and the system's, which is where a company puts its own."""
-    trust = httpx.create_ssl_context(trust_env=False)
-    trust.load_default_certs()
-    return trust
+def _seconds_until(retry_after: str) -> int:
+    """The header gives a number of seconds or a date."""
+    if re.fullmatch("[0-9]{1,9}", retry_after):
+        return int(retry_after)
+    date = parse_http_date_safe(retry_after)
+    return math.ceil(date - time.time()) if date else 0
 
 
 async def _post(request: httpx.Request) -> httpx.Response:
-    """The reply's status and headers. Its body is never read, and a bare transport follows no redirect."""
-    async with asyncio.timeout(_SECONDS), httpx.AsyncHTTPTransport(verify=_authorities()) as transport:
+    """The reply's status and headers. Its body is never read."""
+    async with asyncio.timeout(_SECONDS), outbound.transport_to(request.url) as transport:
         reply = await transport.handle_async_request(request)
         await reply.aclose()
         return reply

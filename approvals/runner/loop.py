@@ -8,13 +8,17 @@ from typing import Any
 
 from django.conf import settings
 
+from approvals import outbound
 from approvals.background import every, in_database, spawn
+from approvals.core.run_slots import Source
 from approvals.services.review import expiry, reminders
 from approvals.services.runs import claims
 from approvals.services.runs.claims import Claim
 from approvals.services.signals import run_queued, run_stopped
 
-from . import delivery, transport
+from . import delivery
+from .clock import clock
+from .lease_keeper import LeaseKeeper
 
 _POLL_SECONDS = 0.5
 _STALE_SECONDS = 20
@@ -24,6 +28,8 @@ _CLOSING_SECONDS = 5
 class Runner:
     def __init__(self) -> None:
         self._working: dict[Claim, asyncio.Task[None]] = {}
+        self._slots: dict[Claim, Source] = {}
+        self._leases = LeaseKeeper()
         self._claiming = asyncio.Lock()
         self._stopping = False
         self._last_round = -math.inf
@@ -34,7 +40,8 @@ class Runner:
 
     def start(self) -> None:
         """Call on the server's event loop."""
-        transport.connections()
+        outbound.authorities()  # loading them takes a moment, which the first run should not wait for
+        clock.start()
         self._loop, self._wake = asyncio.get_running_loop(), asyncio.Event()
         self._closing: asyncio.Future[None] = self._loop.create_future()
         self._renew_now = asyncio.Event()
@@ -42,7 +49,7 @@ class Runner:
         run_stopped.connect(self._on_stopped)
         spawn(every(_POLL_SECONDS, self._claim, self._wake))
         spawn(every(_POLL_SECONDS, self._sweep))
-        spawn(every(settings.LEASE_SECONDS / 4, self._renew, self._renew_now))
+        spawn(every(self._leases.interval, self._renew, self._renew_now))
 
     async def stop(self, grace_seconds: float, hurry: asyncio.Future[Any]) -> None:
         """Take no more work, let what is running finish for a while, and end the rest as cut."""
@@ -70,14 +77,16 @@ class Runner:
         async with self._claiming:
             if self._stopping:
                 return
-            for claim in await in_database(claims.claim_queued, max(settings.MAX_RUNS - len(self._working), 0)):
+            claimed = await in_database(claims.claim_queued, list(self._slots.values()))
+            self._slots |= claimed
+            for claim in claimed:
                 self._work_on(claim, delivery.deliver(claim, self._closing))
         self._last_round = time.monotonic()
 
     async def _sweep(self) -> None:
         if self._stopping:
             return
-        for claim in await in_database(claims.claim_lapsed, 100):
+        for claim in await in_database(claims.claim_lapsed):
             self._work_on(claim, delivery.abort(claim, delivery.STOPPED))
         due = await in_database(expiry.due)
         for thread_id, batch_id in due:
@@ -85,15 +94,19 @@ class Runner:
         await in_database(reminders.announce_overdue)
 
     async def _renew(self) -> None:
-        if self._working:
-            for claim in await in_database(claims.renew, list(self._working)):
-                # A run that has only just ended looks lost too, and its task is about to return.
-                if task := self._working.get(claim):
-                    self._loop.call_later(1, task.cancel)
+        for claim in await self._leases.keep(list(self._working)):
+            # A run that has only just ended looks lost too, and its task is about to return.
+            if task := self._working.get(claim):
+                self._loop.call_later(1, task.cancel)
 
     def _work_on(self, claim: Claim, work: Coroutine[Any, Any, None]) -> None:
+        def forget(_: object) -> None:
+            del self._working[claim]
+            if self._slots.pop(claim, None) and len(self._slots) >= settings.MAX_RUNS // 4:  # one may be waiting for it
+                self._wake.set()
+
         self._working[claim] = spawn(work)
-        self._working[claim].add_done_callback(lambda _: self._working.pop(claim))
+        self._working[claim].add_done_callback(forget)
 
 
 runner = Runner()

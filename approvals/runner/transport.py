@@ -1,19 +1,19 @@
 """One POST to an agent, and how it ended."""
 
 import asyncio
-import functools
-import ssl
 import zlib
 from collections.abc import AsyncIterator, Awaitable, Callable
 
-import certifi
 import httpx
 
+from approvals import outbound
 from approvals.core.limits import Limits
 from approvals.core.outcome.conclusion import Ending, Transport
 
+from .clock import clock
+
 # With these statuses the agent never started the run. Any other may come from a proxy, after the agent did.
-NEVER_STARTED = frozenset({400, 401, 403, 404, 405, 413, 415, 422, 429})
+NEVER_STARTED = frozenset({400, 401, 403, 404, 405, 407, 413, 415, 422, 429})
 _CONNECT_SECONDS = 10
 _EXCERPT = 300
 _EXCERPT_SECONDS = 5
@@ -60,22 +60,18 @@ async def _content(response: httpx.Response, limits: Limits) -> AsyncIterator[by
                 yield piece
 
 
-@functools.cache
-def connections() -> httpx.AsyncHTTPTransport:
-    """A bare transport follows no redirect and keeps no cookie."""
-    trust = ssl.create_default_context()
-    trust.load_verify_locations(certifi.where())
-    # A reused connection can die as the request leaves, and then nobody knows whether it arrived.
-    return httpx.AsyncHTTPTransport(
-        verify=trust, limits=httpx.Limits(max_connections=None, max_keepalive_connections=0)
-    )
-
-
 class Post:
     def __init__(self, url: str, headers: dict[str, str], body: bytes, limits: Limits) -> None:
         self._url, self._headers, self._body, self._limits = url, headers, body, limits
         self.sent = False
         self.not_a_stream: Ending | None = None  # how it ended, unless the reply held events all the same
+        self.silence = f"the agent was silent for {limits.silence_seconds:g} seconds"
+        self._listening_since: float | None = None
+
+    @property
+    def silent_for(self) -> float:
+        """The caller watches this. httpx's own timer would count a pause of this process as the agent's silence."""
+        return 0 if self._listening_since is None else clock.now() - self._listening_since
 
     async def stream(
         self, before_sending: Callable[[], Awaitable[None]], take_headers: _TakeHeaders, take: _Take
@@ -87,10 +83,11 @@ class Post:
             await before_sending()
             self.sent = True
             yield self._body
+            self._listening_since = clock.now()
 
         own = {"content-type": "application/json", "accept": "text/event-stream", "accept-encoding": "identity"}
         own["content-length"] = str(len(self._body))
-        timeout = httpx.Timeout(self._limits.silence_seconds, connect=_CONNECT_SECONDS).as_dict()
+        timeout = httpx.Timeout(self._limits.silence_seconds, connect=_CONNECT_SECONDS, read=None).as_dict()
         request = httpx.Request(
             "POST",
             self._url,
@@ -99,7 +96,8 @@ class Post:
             extensions={"timeout": timeout},
         )
         try:
-            response = await connections().handle_async_request(request)
+            response = await outbound.transport_to(request.url).handle_async_request(request)
+            self._listening_since = None
             try:
                 if not self.sent:
                     raise Unreachable(f"the agent answered HTTP {response.status_code} before it had the request")
@@ -109,18 +107,20 @@ class Post:
                 await response.aclose()
         except _Unreadable as error:
             return Ending(Transport.STOPPED, str(error))
-        except (httpx.HTTPError, OSError) as error:
+        except (httpx.HTTPError, OSError, outbound.UnusableProxy) as error:
             if not self.sent:
                 raise Unreachable(f"could not connect to the agent ({self._name(error)})") from None
             if isinstance(error, httpx.TimeoutException):
-                return Ending(cause=f"the agent was silent for {self._limits.silence_seconds:g} seconds")
+                return Ending(cause=self.silence)
             return Ending(cause=f"the connection broke ({self._name(error)})")
 
     async def _events(self, response: httpx.Response, take: _Take) -> Ending:
-        opening = b""
+        opening, self._listening_since = b"", clock.now()
         async for chunk in _content(response, self._limits):
-            opening = opening or chunk[:4096]
+            opening, self._listening_since = opening or chunk[:4096], None
             await take(chunk)
+            self._listening_since = clock.now()
+        self._listening_since = None
         await take(None)
         if not (kind := response.headers.get("content-type", "")).startswith("text/event-stream"):
             described = (self._quote(kind.encode()) or "no content type") + self._excerpt(opening)

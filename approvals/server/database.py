@@ -7,7 +7,7 @@ from django.core.management.base import CommandError
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
-from approvals.services.maintenance import restoring
+from approvals.services.maintenance import restoring, space
 
 from . import locks
 
@@ -17,6 +17,8 @@ def prepare_database() -> None:
     with locks.migrating():
         executor = MigrationExecutor(connection)
         _refuse_newer_schema(executor)
+        if not executor.loader.applied_migrations and connection.vendor == "sqlite":
+            space.give_back()  # while the file is empty, so that no `prune` ever has to rewrite it
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", verbosity=0, interactive=False)
         if restoring.is_pending():

@@ -2,18 +2,21 @@
 
 import asyncio
 import logging
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import psycopg
 from django.core.management.base import CommandError
-from django.db import DatabaseError
+from django.db import DatabaseError, connection
 
 from approvals.background import every, spawn
 from approvals.core.values import dumps
 from approvals.live.hub import hub
 from approvals.runner.loop import runner
+from approvals.services import outages
 
 from .locks import ProcessLock
 
@@ -21,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 _CHECK_SECONDS = 0.5
 _STALE_SECONDS = 5
+_ROOM_NEEDED = 256 * 1024
 
 
 class DatabaseWatch:
@@ -30,7 +34,7 @@ class DatabaseWatch:
 
     @property
     def healthy(self) -> bool:
-        return time.monotonic() < self._good_until
+        return outages.disk_was_full_at + _STALE_SECONDS < time.monotonic() < self._good_until
 
     def start(self, process_lock: ProcessLock) -> None:
         self._process_lock, self._good_until = process_lock, time.monotonic() + _STALE_SECONDS
@@ -38,13 +42,19 @@ class DatabaseWatch:
 
     async def _check(self) -> None:
         try:
-            await asyncio.get_running_loop().run_in_executor(self._worker, self._process_lock.check)
-        except (CommandError, DatabaseError, psycopg.Error) as error:
+            await asyncio.get_running_loop().run_in_executor(self._worker, self._probe)
+        except (CommandError, DatabaseError, psycopg.Error, OSError) as error:
             if self._good_until:
-                logger.error("Not ready. %s", str(error))  # from connecting, so it quotes no row
+                logger.error("Not ready: %s", outages.cause_of(error))
             self._good_until = 0
         else:
             self._good_until = time.monotonic() + _STALE_SECONDS
+
+    def _probe(self) -> None:
+        self._process_lock.check()
+        if connection.vendor == "sqlite":  # a scratch file finds a full disk without waiting for the write lock
+            with tempfile.TemporaryFile(dir=Path(connection.settings_dict["NAME"]).parent) as scratch:
+                scratch.write(bytes(_ROOM_NEEDED))
 
 
 database_watch = DatabaseWatch()

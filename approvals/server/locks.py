@@ -12,6 +12,8 @@ from django.db import connection
 from django.utils.crypto import salted_hmac
 from filelock import FileLock, Timeout
 
+from console.postgresql import Connection
+
 # The first half of each advisory lock's key. Every release must use the same ones.
 _MIGRATING, _SERVING, _SECRET_KEY = 0x41430001, 0x41430002, 0x41430003
 _PATIENCE_SECONDS = 2  # for the server to notice that a crashed holder is gone
@@ -20,7 +22,7 @@ _PATIENCE_SECONDS = 2  # for the server to notice that a crashed holder is gone
 def _connect() -> psycopg.Connection[Any]:
     """A connection outside the pool, whose locks last exactly as long as it does."""
     try:
-        return psycopg.connect(**connection.get_connection_params(), autocommit=True)
+        return Connection.connect(**connection.get_connection_params(), autocommit=True)
     except psycopg.Error as error:
         raise CommandError(f"Could not connect to the database in DATABASE_URL: {error}") from None
 

@@ -15,7 +15,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from prometheus_client.registry import Collector
 
-from approvals.models import Agent, Finding, Thread, ThreadStatus
+from approvals.models import Agent, Finding, Run, RunStatus, Thread, ThreadStatus
 from approvals.services.setup import tokens
 
 _BUSY = (ThreadStatus.RUNNING, ThreadStatus.WAITING, ThreadStatus.BLOCKED)
@@ -28,6 +28,7 @@ class _Backlog(Collector):
         waiting = threads.filter(status=ThreadStatus.WAITING)
         opened = waiting.annotate(at=Min("current_batch__created_at"))
         warnings = Finding.objects.open_warnings().filter(thread__needs_attention=True)
+        held_back = Run.objects.filter(status=RunStatus.QUEUED).exclude(queued_because="")
         gauges = {
             "waiting_items": ("Undecided items in open batches.", waiting.annotate(total=Sum("undecided"))),
             "oldest_wait_seconds": (
@@ -37,6 +38,10 @@ class _Backlog(Collector):
             "open_warnings": (
                 "Warnings that are neither resolved nor acknowledged.",
                 warnings.values_list("thread__agent").annotate(total=Count("pk")),
+            ),
+            "queued_runs": (
+                "Runs that wait for a slot.",
+                held_back.values_list("thread__agent").annotate(total=Count("pk")),
             ),
             **{
                 f"{status}_threads": (

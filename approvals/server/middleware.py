@@ -1,7 +1,11 @@
 from collections.abc import Callable
 
 from django.db import connection
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.template.loader import render_to_string
+
+from approvals.api.errors import as_unavailable
+from approvals.services import outages
 
 _Respond = Callable[[HttpRequest], HttpResponseBase]
 
@@ -20,3 +24,19 @@ def release_connection(get_response: _Respond) -> _Respond:
         return response
 
     return respond
+
+
+class ExplainOutages:
+    """Answer 503 for a page that met an outage. REST and the gateway give their own answers."""
+
+    def __init__(self, get_response: _Respond) -> None:
+        self._get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        return self._get_response(request)
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if not outages.is_outage(error):
+            return None
+        unavailable = as_unavailable(error, "")
+        return HttpResponse(render_to_string("503.html"), status=unavailable.status, headers=unavailable.headers)

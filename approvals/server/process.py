@@ -18,7 +18,8 @@ from approvals.background import spawn
 from approvals.live.broadcast import broadcast
 from approvals.live.hub import hub
 from approvals.runner.loop import runner
-from approvals.services.runs import claims
+from approvals.services.maintenance import sealed
+from approvals.services.runs import leases
 
 from .database import database_identity, prepare_database
 from .health import database_watch
@@ -28,14 +29,20 @@ from .protocols import Server
 logger = logging.getLogger(__name__)
 
 _CLOSING_SECONDS = 2
+_WRONG_KEY = (
+    "The secret key cannot open %s. Put the key that was in use back in CONSOLE_SECRET_KEY or CONSOLE_OLD_SECRET_KEYS, "
+    "or enter them again."
+)
 
 
 def serve(host: str, port: int, on_ready: Callable[[str], None]) -> None:
     process_lock = ProcessLock(alone=not settings.REDIS_URL)
     process_lock.take()
     prepare_database()
+    for secret in sealed.unreadable():
+        logger.warning(_WRONG_KEY, secret)
     if process_lock.alone:
-        claims.lapse_all()
+        leases.lapse_all()
     identity = database_identity()
     connection.close()
     _allow_many_connections()

@@ -5,6 +5,10 @@ private interface. `pyproject.toml` caps both versions: run `tests/operations/te
 """
 
 import asyncio
+import contextlib
+import ipaddress
+from collections.abc import Iterator
+from http import HTTPStatus
 from typing import Any
 
 # isort: off
@@ -19,7 +23,7 @@ from twisted.web.http_headers import Headers
 from approvals.api.errors import error_body
 from approvals.core.limits import MEGABYTE
 from approvals.core.values import Json, dumps
-from approvals.services.errors import TooLarge
+from approvals.services.errors import ApplicationError, DatabaseUnavailable, RequestTooLarge
 
 _LINGER_SECONDS = 10
 _SOCKET_BACKLOG_BYTES = 4 * MEGABYTE
@@ -52,6 +56,14 @@ class Backpressure:
     stopProducing = resumeProducing
 
 
+def _address_in(entry: str) -> str | None:
+    """Some proxies add the client's port, as in `203.0.113.9:4000` or `[2001:db8::1]:4000`."""
+    for candidate in (entry, entry.rpartition(":")[0]):
+        with contextlib.suppress(ValueError):
+            return str(ipaddress.ip_address(candidate.strip("[]").partition("%")[0]))
+    return None
+
+
 class Request(WebRequest):
     backpressure: Backpressure | None = None
     _size = 0
@@ -62,16 +74,27 @@ class Request(WebRequest):
 
     def gotLength(self, length: int | None) -> None:
         if length and length > settings.LIMITS.request_bytes:
-            self._refuse()
+            self._refuse(RequestTooLarge(settings.LIMITS.request_bytes))
         else:
-            super().gotLength(length)
+            with self._refusing_without_room():
+                super().gotLength(length)
 
     def handleContentChunk(self, data: bytes) -> None:
         self._size += len(data)
         if not self._lingering and self._size > settings.LIMITS.request_bytes:
-            self._refuse()
+            self._refuse(RequestTooLarge(settings.LIMITS.request_bytes))
         if not self._lingering:
-            super().handleContentChunk(data)
+            with self._refusing_without_room():
+                super().handleContentChunk(data)
+                self.content.flush()
+
+    @contextlib.contextmanager
+    def _refusing_without_room(self) -> Iterator[None]:
+        """Twisted keeps a large body in a temporary file."""
+        try:
+            yield
+        except OSError:
+            self._refuse(DatabaseUnavailable("The console's disk is full, so nothing was done. Try again later."))
 
     def requestReceived(self, *request_line: bytes) -> None:
         if self._lingering:
@@ -79,14 +102,15 @@ class Request(WebRequest):
             return
         if settings.BEHIND_PROXY and (hops := self.requestHeaders.getRawHeaders(b"x-forwarded-for")):
             # Only the last entry is the proxy's own word. The client wrote the rest.
-            client = hops[-1].rpartition(b",")[2].strip().decode("ascii", "ignore")
-            self.requestHeaders.setRawHeaders(b"x-forwarded-for", [client])
+            client = _address_in(hops[-1].rpartition(b",")[2].strip().decode("ascii", "ignore"))
+            self.requestHeaders.setRawHeaders(b"x-forwarded-for", [client or self.getClientAddress().host])
         super().requestReceived(*request_line)
 
-    def _refuse(self) -> None:
-        body = dumps(error_body(TooLarge(settings.LIMITS.request_bytes))).encode()
+    def _refuse(self, error: ApplicationError) -> None:
+        body = dumps(error_body(error)).encode()
         headers = [("Content-Type", "application/json"), ("Content-Length", str(len(body))), ("Connection", "close")]
-        self.channel.writeHeaders(b"HTTP/1.1", b"413", b"Content Too Large", headers)
+        status = (b"%d" % error.status, HTTPStatus(error.status).phrase.encode())
+        self.channel.writeHeaders(b"HTTP/1.1", *status, [*headers, *error.headers.items()])
         self.channel.write(body)
         self.requestHeaders.removeHeader(b"expect")
         # Most clients read only when they have sent everything, so the rest is read and dropped for a while.

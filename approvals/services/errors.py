@@ -15,6 +15,7 @@ class ApplicationError(Exception):
         super().__init__(detail)
         self.code, self.detail, self.attr = code, detail, attr
         self.others: Sequence[ApplicationError] = ()
+        self.headers: dict[str, str] = {}  # for an HTTP reply
 
     @property
     def errors(self) -> list["ApplicationError"]:
@@ -40,8 +41,18 @@ class Conflict(ApplicationError):
 class TooLarge(ApplicationError):
     status = 413
 
+
+class RequestTooLarge(TooLarge):
     def __init__(self, limit: int) -> None:
         super().__init__("request_too_large", f"The request is larger than {limit:,} bytes.")
+
+
+class TooManyRequests(ApplicationError):
+    status = 429
+
+    def __init__(self, code: str, detail: str, retry_after: int) -> None:
+        super().__init__(code, detail)
+        self.headers = {"Retry-After": str(retry_after)}
 
 
 class KeyReused(ApplicationError):
@@ -53,11 +64,9 @@ class DatabaseUnavailable(ApplicationError):
 
     status = 503
 
-    def __init__(self) -> None:
-        detail = (
-            "The database failed, so this may or may not have been applied. Repeat it with the same Idempotency-Key."
-        )
+    def __init__(self, detail: str) -> None:
         super().__init__("database_unavailable", detail)
+        self.headers = {"Retry-After": "5"}
 
 
 def raise_all(errors: Sequence[ApplicationError]) -> None:

@@ -50,24 +50,22 @@ if _database["ENGINE"].endswith("sqlite3"):
     # Without all three, concurrent writers fail instead of waiting their turn.
     _database["OPTIONS"] = {"init_command": "PRAGMA journal_mode=WAL", "transaction_mode": "IMMEDIATE", "timeout": 30}
 else:
+    from console.postgresql import Connection
+
     _database["CONN_HEALTH_CHECKS"] = True
-    _session = {
-        # Each end notices when the other vanishes, so that neither a lock nor a wait outlives a host.
-        "tcp_keepalives_idle": 5,
-        "tcp_keepalives_interval": 3,
-        "tcp_keepalives_count": 3,
-        "tcp_user_timeout": 15_000,
-        "idle_in_transaction_session_timeout": 30_000,
-    }
     _database["OPTIONS"] = {
         "connect_timeout": 5,
-        "keepalives_idle": 5,
+        "keepalives_idle": 5,  # with these, no wait outlives a server that has vanished
         "keepalives_interval": 3,
         "keepalives_count": 3,
         "tcp_user_timeout": 15_000,
-        "options": " ".join(f"-c {name}={value}" for name, value in _session.items()),
         **_database.get("OPTIONS", {}),
-        "pool": {"min_size": 2, "max_size": _number("CONSOLE_DATABASE_POOL", int, 20, 2), "timeout": 15},
+        "pool": {
+            "min_size": 3,
+            "max_size": _number("CONSOLE_DATABASE_POOL", int, 20, 2) + 1,  # the runner keeps one for its leases
+            "timeout": 15,
+            "connection_class": Connection,
+        },
     }
 DATABASES = {"default": _database}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -89,8 +87,10 @@ LIMITS = Limits(
     json_depth=_number("CONSOLE_MAX_JSON_DEPTH", int, Limits.json_depth, 10, 200),
     batch_items=_number("CONSOLE_MAX_BATCH_ITEMS", int, Limits.batch_items),
     silence_seconds=_number("CONSOLE_SILENCE_SECONDS", float, Limits.silence_seconds, 0.1),
+    messages=_number("CONSOLE_MAX_MESSAGES", int, Limits.messages),
 )
 DATA_UPLOAD_MAX_MEMORY_SIZE = LIMITS.request_bytes
+FILE_UPLOAD_MAX_MEMORY_SIZE = LIMITS.request_bytes  # Daphne has the body in memory already, and the disk may be full
 MAX_RUN_SECONDS = _number("CONSOLE_MAX_RUN_SECONDS", float, 4 * 3600, 0.1)
 MAX_RUN_CPU_SECONDS = _number("CONSOLE_MAX_RUN_CPU_SECONDS", float, 20, 0.1)
 MAX_RUN_VALUES = _number("CONSOLE_MAX_RUN_VALUES", int, 8_000_000)
@@ -99,6 +99,8 @@ LEASE_SECONDS = _number("CONSOLE_LEASE_SECONDS", float, 20, 0.5, 29)
 CONNECT_PATIENCE_SECONDS = _number("CONSOLE_CONNECT_PATIENCE_SECONDS", float, 300, 0)
 GRACE_SECONDS = _number("CONSOLE_GRACE_SECONDS", float, 20, 0)
 SLOW_READER_SECONDS = _number("CONSOLE_SLOW_READER_SECONDS", float, 60, 0.1)
+TOKEN_REQUESTS_PER_MINUTE = _number("CONSOLE_TOKEN_REQUESTS_PER_MINUTE", int, 6000)
+TOKEN_STREAMS = _number("CONSOLE_TOKEN_STREAMS", int, 2000)
 
 # Security
 

@@ -42,6 +42,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "axes.middleware.AxesMiddleware",
+    "approvals.server.middleware.ExplainOutages",
     "approvals.server.middleware.release_connection",
 ]
 ROOT_URLCONF = "console.urls"

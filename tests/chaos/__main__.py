@@ -16,16 +16,18 @@ from tests.support.server import Console
 from tests.support.waiting import eventually
 
 from .agent import CountingAgent
-from .faults import Faults
+from .faults import LEASE_SECONDS, Faults
 from .guarded_agent import GuardedAgent
 from .reviewers import Reviewers
 from .verdict import broken_promises, needless_doubts, resumes_started_twice
+
+_SETTINGS = {"CONSOLE_LEASE_SECONDS": LEASE_SECONDS, "CONSOLE_TOKEN_REQUESTS_PER_MINUTE": 1_000_000}
 
 
 def run(folder, batches, seed, seconds, guarded):
     with contextlib.ExitStack() as stack:
         redis = stack.enter_context(Redis(folder))
-        first = stack.enter_context(Console(folder, REDIS_URL=redis.url, CONSOLE_LEASE_SECONDS=4))
+        first = stack.enter_context(Console(folder, REDIS_URL=redis.url, **_SETTINGS))
         consoles = [first, stack.enter_context(twin(first))]
         agent = stack.enter_context(GuardedAgent(folder, seed, first.url) if guarded else CountingAgent(seed))
         clients = {name: [through(each, first.client(name)) for each in consoles] for name in ("ann", "bob")}
@@ -60,10 +62,10 @@ def run(folder, batches, seed, seconds, guarded):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
-    parser.add_argument("--batches", type=int, default=500, help="for the agent without the guard")
+    parser.add_argument("--batches", type=int, default=2000, help="for the agent without the guard")
     parser.add_argument("--guarded-batches", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--seconds", type=int, default=1800, help="fail if either takes longer than this")
+    parser.add_argument("--seconds", type=int, default=3600, help="fail if either takes longer than this")
     parser.add_argument("--keep-logs", action="store_true", help="they are kept anyway if it fails")
     options = parser.parse_args()
     os.environ.setdefault("TEST_DATABASE_URL", LOCAL_POSTGRESQL)

@@ -2,6 +2,9 @@
 
 import contextlib
 import os
+import signal
+import sqlite3
+from pathlib import Path
 
 import httpx
 import psycopg
@@ -68,3 +71,47 @@ def drop_connections(console):
 def errors_of(thread):
     thread.rested(90)
     return [run["error"] for run in thread.rows("runs") if run["error"]]
+
+
+def sqlite_file(console):
+    return Path(console.env["CONSOLE_DATA_DIR"], "console.sqlite3")
+
+
+@contextlib.contextmanager
+def locked_database(console):
+    """As another program would: nothing can be written meanwhile."""
+    if url := console.env.get("DATABASE_URL"):
+        with psycopg.connect(url) as other:
+            while True:
+                with contextlib.suppress(psycopg.errors.DeadlockDetected):
+                    other.execute("LOCK TABLE approvals_thread, approvals_run IN EXCLUSIVE MODE")
+                    break
+                other.rollback()
+            yield
+    else:
+        with contextlib.closing(sqlite3.connect(sqlite_file(console), timeout=30)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            yield
+
+
+@contextlib.contextmanager
+def paused(*consoles):
+    for console in consoles:
+        console.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        for console in consoles:
+            console.process.send_signal(signal.SIGCONT)
+
+
+def stored_bytes(console):
+    """What the tables take, less the space that is free for use again."""
+    if url := console.env.get("DATABASE_URL"):
+        with psycopg.connect(url, autocommit=True) as database:
+            database.execute("VACUUM FULL")
+            return database.execute("SELECT pg_database_size(current_database())").fetchone()[0]
+    with contextlib.closing(sqlite3.connect(sqlite_file(console), timeout=30)) as database:
+        used = "(page_count - freelist_count) * page_size"
+        pragmas = "pragma_page_count, pragma_freelist_count, pragma_page_size"
+        return database.execute(f"SELECT {used} FROM {pragmas}").fetchone()[0]

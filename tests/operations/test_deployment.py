@@ -119,14 +119,26 @@ def test_an_oversized_request_gets_the_consoles_own_refusal_through_the_proxy(ro
     assert (reply.status_code, codes(reply)) == (413, ["request_too_large"])
 
 
-def test_only_the_proxys_own_entry_names_the_client(console):
+@pytest.mark.parametrize(
+    ("forwarded", "address"),
+    [
+        ("192.0.2.1, 192.0.2.2", "192.0.2.2"),
+        ("192.0.2.1, 192.0.2.2:4000", "192.0.2.2"),
+        ("[2001:db8::1]:4000", "2001:db8::1"),
+        ("2001:db8::1:40", "2001:db8::1:40"),
+        ("fe80::1%eth0", "fe80::1"),
+        ("192.0.2.1, unknown", "127.0.0.1"),
+    ],
+)
+def test_only_the_proxys_own_entry_names_the_client(console, forwarded, address):
+    name = secrets.token_hex()
     headers = {
         "X-Forwarded-Proto": "https",
-        "X-Forwarded-For": "192.0.2.1, 192.0.2.2",
+        "X-Forwarded-For": forwarded,
         "Cookie": "csrftoken=" + "a" * 32,
     }
-    form = {"username": "nobody", "password": "wrong", "csrfmiddlewaretoken": "a" * 32}
+    form = {"username": name, "password": "wrong", "csrfmiddlewaretoken": "a" * 32}
     httpx.post(
         f"{console.url}/login/", data=form, headers=headers | {"Origin": console.env["CONSOLE_URL"]}, trust_env=False
     )
-    assert console.shell("print(AccessAttempt.objects.get(username='nobody').ip_address)") == "192.0.2.2"
+    assert console.shell(f"print(AccessAttempt.objects.get(username='{name}').ip_address)") == address

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
@@ -24,7 +25,9 @@ from .rig import (
     Redis,
     drop_connections,
     errors_of,
+    locked_database,
     on_postgresql,
+    paused,
     readiness,
     socket_of,
     through,
@@ -192,6 +195,20 @@ def test_a_frozen_process_loses_its_run_and_stores_nothing_when_it_wakes(ready, 
     eventually(lambda: "taken over" in first.log.read_text(), "the first to notice")
     assert thread.chips == [("a", "executed"), ("b", "unconfirmed")]
     assert len(agent.requests) == 2
+
+
+@pytest.mark.parametrize("outage", [lambda pair: locked_database(pair[0]), lambda pair: paused(*pair)])
+def test_after_an_outage_of_both_neither_takes_the_others_runs(ready, scripted, outage):
+    gate = threading.Event()
+    agent = scripted(always=[STARTED, gate, FINISHED])
+    slug = ready[0].admin.register(agent.url)
+    threads = [through(each, ready[0].admin).start(slug) for each in ready * 3]
+    eventually(lambda: len(agent.requests) == 6)
+    with outage(ready):
+        time.sleep(5)
+    time.sleep(2)
+    gate.set()
+    assert [errors_of(thread) for thread in threads] == [[]] * 6
 
 
 def test_a_rules_limit_holds_across_processes(pair, scripted):

@@ -1,12 +1,14 @@
 import io
 import json
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
 from django.core.management import call_command
 from django.utils import timezone
+from django.utils.http import http_date
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from approvals.models import Notification, User
@@ -100,6 +102,25 @@ def test_a_failure_is_shown_to_admins_and_can_be_retried_at_once(root, site, age
     eventually(lambda: sent_to(root, inbox)[0]["status"] == "delivered")
 
 
+def test_a_date_in_retry_after_puts_the_next_attempt_off(console, root, agent, receiver):
+    slug = agent().slug
+    inbox = receiver(slug, Plain(503, headers={"Retry-After": http_date(time.time() + 3600)}))
+    root.start(slug, "a")
+    error_of(root, inbox)
+    wait = console.shell(f"print((Notification.objects.get(receiver='{inbox.added['id']}').due_at - now()).seconds)")
+    assert 3500 < int(wait) <= 3600
+
+
+def test_a_webhook_that_is_gone_is_disabled_on_the_trail(root, agent, receiver):
+    slug = agent().slug
+    inbox = receiver(slug, Plain(410))
+    root.start(slug, "a")
+    assert error_of(root, inbox) == "It answered HTTP 410 Gone, so it was disabled."
+    assert root.get(inbox.route)["enabled"] is False
+    changes = [each["data"] for each in root.all("audit/?action=receiver.changed")]
+    assert inbox.added["name"] in [each["receiver"] for each in changes if "enabled" in each["changes"]]
+
+
 def test_silent_and_dead_receivers_hold_up_neither_an_approval_nor_another_receiver(root, agent, receiver):
     slug = agent().slug
     silent, working = [receiver(slug, silence) for _ in range(8)], receiver(slug)
@@ -160,13 +181,17 @@ def test_people_get_a_link_and_plain_words_and_no_arguments(console, root, scrip
     assert b"top-secret" not in inbox.received[0].body
 
 
-def test_a_replaced_secret_signs_from_then_on(root, agent, receiver):
+def test_a_replaced_secret_signs_beside_the_new_one_for_a_day(console, root, agent, receiver):
     inbox = receiver(agent().slug)
     secret = root.ok("POST", f"{inbox.route}replace-secret/")["secret"]
     root.ok("POST", f"{inbox.route}test/")
     assert verified(inbox, 1, secret)[0]["type"] == "receiver.test"
+    assert verified(inbox, 1)
+    console.shell(f"Receiver.objects.filter(pk='{inbox.added['id']}').update(old_secret_until=now())")
+    root.ok("POST", f"{inbox.route}test/")
+    assert verified(inbox, 2, secret)
     with pytest.raises(WebhookVerificationError):
-        verified(inbox, 1)
+        verified(inbox, 2)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Finding what is new in a client's messages. Clients send the whole history every time, and cannot be trusted."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
@@ -45,7 +45,7 @@ def opening_history(messages: list[Json]) -> list[Json]:
 
 def new_messages(messages: list[Json], conversation: Conversation, client_ids: ClientMessageIds) -> list[Json]:
     """The user messages that come after the last one that the thread already has."""
-    unmatched: dict[tuple[str, str], list[int]] = defaultdict(list)
+    unmatched: dict[tuple[str, str], deque[int]] = defaultdict(deque)
     shown = client_ids.ids(conversation)
     for message in conversation.messages:
         if message.role == "user":
@@ -63,7 +63,10 @@ def new_messages(messages: list[Json], conversation: Conversation, client_ids: C
         if each["role"] != "user":
             continue
         key = (each["id"], digest(each["content"]))
-        number = next((number for number in unmatched.get(key, ()) if number not in matched), None)
+        candidates = unmatched.get(key, deque())
+        while candidates and candidates[0] in matched:
+            candidates.popleft()
+        number = candidates[0] if candidates else None
         # Further up, either half is enough: some clients tidy old text, and some make up ids for each request.
         tidied = key[0] in ids and at < max(spoke_at, replied_at)
         if number is not None or tidied or (key[1] in contents and at < replied_at):

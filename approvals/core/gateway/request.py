@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..dialects import STANDARD
+from ..limits import Limits
 from ..stream.content import clean_content, clean_part, is_unknown_part
-from ..values import Json, as_dicts, as_text, optional, storable
+from ..values import Json, as_dict, as_dicts, as_text, optional, storable
 from .interrupts import ClientAnswer, read_answer
 
 _LONGEST_THREAD_ID = 255
+_PARTS_PER_MESSAGE = 5  # on average, in a request with as many messages as it may have
 _SPELLINGS = {"threadId": "thread_id", "runId": "run_id", "forwardedProps": "forwarded_props"}
 
 
@@ -16,6 +18,12 @@ class Malformed(ValueError):
     def __init__(self, attr: str | None, detail: str) -> None:
         super().__init__(detail)
         self.attr = attr
+
+
+class TooMany(ValueError):
+    def __init__(self, attr: str, kind: str, limit: int, advice: str = "") -> None:
+        super().__init__(f"The console takes at most {limit:,} {kind}. {advice}".strip())
+        self.attr, self.kind = attr, kind
 
 
 class ClientCannotDecide(Exception):
@@ -35,6 +43,25 @@ class ClientRequest:
     options: Json  # `tools`, `context` and `forwardedProps`
     answers: list[ClientAnswer]  # to the console's own interrupts
     unknown_parts: int  # how many content parts were left out, being of kinds that AG-UI 1.0 does not have
+
+
+def check_lengths(body: Any, limits: Limits) -> None:
+    """Raises `TooMany`. Each entry of these lists costs time while the thread is locked."""
+
+    def entries(parent: Any, name: str) -> list[Any]:
+        return value if isinstance(value := as_dict(parent).get(name), list) else []
+
+    check_message_count(len(messages := entries(body, "messages")), limits)
+    if sum(len(entries(each, "content")) for each in messages) > (most := _PARTS_PER_MESSAGE * limits.messages):
+        raise TooMany("messages", "parts", most)
+    for name, kind in (("tools", "tools"), ("resume", "answers")):
+        if len(entries(body, name)) > limits.messages:
+            raise TooMany(name, kind, limits.messages)
+
+
+def check_message_count(count: int, limits: Limits) -> None:
+    if count > limits.messages:
+        raise TooMany("messages", "messages", limits.messages, "Start a new thread.")
 
 
 def read(body: Any) -> ClientRequest:

@@ -8,14 +8,17 @@ from django.contrib.sessions.models import Session
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from approvals.models import Event, Run, StoredAnswer, ThreadStatus, Turn
+from approvals.models import Event, Piece, Run, StoredAnswer, ThreadStatus, Turn, request_fields
 
 from .. import audit
 from ..access import THE_CONSOLE
 from ..errors import ApplicationError
+from ..threads import pieces
+from . import space
 
 _ROWS_AT_ONCE = 2000  # so that votes and runs get their turn on SQLite
 _LONGEST_DAYS = 36_500
+_NO_REQUEST = dict.fromkeys(request_fields())
 _ANSWERS_KEPT = timedelta(days=1)  # a retry that found no stored answer would be carried out again
 
 
@@ -28,7 +31,7 @@ def prune(*, days: int, dry_run: bool = False) -> dict[str, int]:
     runs = Run.objects.filter(finished_at__lt=before, thread__status=ThreadStatus.IDLE, thread__needs_attention=False)
     kinds: dict[str, tuple[QuerySet[Any], Callable[[QuerySet[Any]], object]]] = {
         "events": (Event.objects.filter(run__in=runs), QuerySet.delete),
-        "run requests": (runs.filter(request__isnull=False), lambda rows: rows.update(request=None)),
+        "run requests": (runs.exclude(**_NO_REQUEST), lambda rows: rows.update(**_NO_REQUEST)),
         "idempotency answers": (
             StoredAnswer.objects.filter(created_at__lt=min(before, now - _ANSWERS_KEPT)),
             QuerySet.delete,
@@ -37,16 +40,20 @@ def prune(*, days: int, dry_run: bool = False) -> dict[str, int]:
     }
     if dry_run:
         return {name: rows.count() for name, (rows, _) in kinds.items()}
-    counts = {name: _in_pieces(rows, remove) for name, (rows, remove) in kinds.items()}
+    counts = {name: _in_steps(rows, remove) for name, (rows, remove) in kinds.items()}
+    with_pieces = Piece.objects.filter(thread__in=runs.values("thread")).values_list("thread", flat=True)
+    for thread_id in with_pieces.distinct():
+        pieces.delete_unused(thread_id)
     # A run's request holds a copy of its turn's options. The last turn's are still needed, for a client's results.
     past = Turn.objects.filter(created_at__lt=before, number__lt=F("thread__turn")).exclude(options={})
-    _in_pieces(past, lambda rows: rows.update(options={}))
+    _in_steps(past, lambda rows: rows.update(options={}))
     if any(counts.values()):
         audit.record(THE_CONSOLE, "data.pruned", days=days, **{name.replace(" ", "_"): n for name, n in counts.items()})
+    space.give_back()
     return counts
 
 
-def _in_pieces(rows: QuerySet[Any], remove: Callable[[QuerySet[Any]], object]) -> int:
+def _in_steps(rows: QuerySet[Any], remove: Callable[[QuerySet[Any]], object]) -> int:
     count, remaining = 0, rows
     while ids := list(remaining.order_by("pk").values_list("pk", flat=True)[:_ROWS_AT_ONCE]):
         remove(rows.model.objects.filter(pk__in=ids))

@@ -12,6 +12,8 @@ from django.utils import timezone
 from approvals.core.values import Json
 from approvals.models import Item, Notification, NotificationStatus, Receiver, Thread
 
+from .. import audit
+from ..access import THE_CONSOLE
 from ..signals import USUAL_MILESTONES, Milestone, milestone, notification_queued
 
 TEST = "receiver.test"
@@ -81,8 +83,11 @@ def claim_next(receiver_id: uuid.UUID) -> Notification | None:
 
 
 @transaction.atomic
-def finish_attempt(claimed: Notification, error: str, not_before_seconds: int = 0) -> None:
-    """Record how an attempt went, unless its claim is lost. No error means that it was delivered."""
+def finish_attempt(claimed: Notification, error: str, not_before_seconds: int = 0, is_gone: bool = False) -> None:
+    """Record how an attempt went, unless its claim is lost. No error means that it was delivered.
+
+    A receiver that says it is gone is disabled, unless it has been given another URL meanwhile.
+    """
     now = timezone.now()
     target = Receiver.objects.select_for_update(no_key=True).filter(pk=claimed.receiver_id).first()
     outcome: Json = {"status": NotificationStatus.FAILED if error else NotificationStatus.DELIVERED, "finished_at": now}
@@ -95,7 +100,11 @@ def finish_attempt(claimed: Notification, error: str, not_before_seconds: int = 
             target.failing_since, target.last_error = target.failing_since or now, error
         else:
             target.failing_since, target.last_error, target.last_delivered_at = None, "", now
-        target.save(update_fields=["failing_since", "last_error", "last_delivered_at"])
+        if is_gone and target.enabled and target.sealed_url == claimed.receiver.sealed_url:
+            target.enabled = False
+            changes = audit.differences({"enabled": True}, {"enabled": False})
+            audit.record(THE_CONSOLE, "receiver.changed", receiver=target.name, changes=changes)
+        target.save(update_fields=["enabled", "failing_since", "last_error", "last_delivered_at"])
 
 
 def forget_old() -> None:

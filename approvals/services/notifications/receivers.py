@@ -5,6 +5,7 @@ import contextlib
 import logging
 import secrets
 from collections.abc import Iterable, Sequence
+from datetime import timedelta
 
 import httpx
 from django.core.exceptions import ValidationError
@@ -20,6 +21,8 @@ from ..access import Actor
 from ..errors import ApplicationError, Conflict, as_application_error
 from ..signals import Milestone
 from . import outbox
+
+_BOTH_SECRETS_SIGN = timedelta(hours=24)
 
 
 @transaction.atomic
@@ -115,8 +118,9 @@ def replace_secret(*, actor: Actor, receiver: Receiver) -> str:
     access.require_admin(actor)
     if receiver.kind != ReceiverKind.WEBHOOK:
         raise Conflict("not_a_webhook", "Only a webhook has a signing secret.")
-    secret = _assign_secret(receiver)
-    receiver.save(update_fields=["sealed_secret"])
+    receiver.sealed_old_secret = _locked(receiver).sealed_secret
+    receiver.old_secret_until, secret = timezone.now() + _BOTH_SECRETS_SIGN, _assign_secret(receiver)
+    receiver.save(update_fields=["sealed_secret", "sealed_old_secret", "old_secret_until"])
     audit.record(actor, "receiver.secret_replaced", receiver=receiver.name)
     return secret
 

@@ -2,7 +2,6 @@
 
 import uuid
 from dataclasses import dataclass
-from typing import Any
 
 from approvals.core import dialects, items
 from approvals.core.calls import CallStatus, Sign
@@ -142,7 +141,7 @@ class _StalledBatch:
         as_decided = recovery.as_decided(self.pending)
         match OFFERS[self.batch.stall].run_kind:
             case RunKind.RESEND:
-                last: Any = self.batch.deliveries.order_by("-number").values_list("request", flat=True)[0]
+                last = self.batch.deliveries.defer(None).latest("number").request
                 return Plan(as_decided, {**last, "runId": str(run_id)}, None, self.undone)
             case RunKind.RESEND_REMAINING:
                 return Plan(as_decided, self._request(run_id, as_decided), None, self.undone)

@@ -1,17 +1,24 @@
 """Giving each queued run to one runner. A claim has a token, which every write checks, and a lease that can lapse."""
 
 import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Count, Min, Q, QuerySet
 from django.utils import timezone
 
+from approvals.core import run_slots
+from approvals.core.run_slots import QueuedBecause, Source
+from approvals.core.runs import RunKind
 from approvals.models import ACTIVE, Agent, Run, RunStatus, Thread
+
+from ..threads.locking import lock_for_progress
+
+_AT_ONCE = 100
+_FURTHEST_DUE = timedelta(seconds=60)  # more than any lease or retry, so a later time means that a clock went back
 
 
 class ClaimLost(Exception):
@@ -35,21 +42,55 @@ def lease_end() -> datetime:
     return timezone.now() + timedelta(seconds=settings.LEASE_SECONDS)
 
 
-def claim_queued(limit: int) -> list[Claim]:
-    return _claim(RunStatus.QUEUED, limit)
+def due_within(seconds: float) -> Q:
+    now = timezone.now()
+    return Q(due_at__lte=now + timedelta(seconds=seconds)) | Q(due_at__gt=now + _FURTHEST_DUE)
 
 
-def claim_lapsed(limit: int) -> list[Claim]:
+def claim_queued(under_way: Iterable[Source] = ()) -> dict[Claim, Source]:
+    """Claim the queued runs that get a slot beside those that this process has, and note why the others wait."""
+    due = Run.objects.filter(due_within(0), status=RunStatus.QUEUED, claim=None)
+    sources = due.annotate(is_resume=~Q(kind=RunKind.MESSAGE))
+    groups = sources.values_list("thread__agent", "thread__requester", "is_resume").annotate(
+        count=Count("pk"), unexplained=Count("pk", filter=Q(queued_because="")), oldest=Min("due_at")
+    )
+    found = {Source(*row[:3]): row[3:5] for row in groups.order_by("oldest")}
+    shares = run_slots.share(settings.MAX_RUNS, under_way, {source: count for source, (count, _) in found.items()})
+    claims: dict[Claim, Source] = {}
+    for source, count in shares.starting.items():
+        claims |= dict.fromkeys(_claim(due, due.filter(_of(source)), count), source)
+    if not claims:  # otherwise a failure here would lose them, and the next round is soon enough
+        for source, reason in shares.held_back.items():
+            if found[source][1]:
+                _note_why_queued(due.filter(_of(source), queued_because=""), reason)
+    return claims
+
+
+def _of(source: Source) -> Q:
+    is_message = Q(kind=RunKind.MESSAGE)
+    whose = Q(thread__agent=source.agent, thread__requester=source.requester)
+    return whose & (~is_message if source.is_resume else is_message)
+
+
+def _note_why_queued(runs: QuerySet[Run], reason: QueuedBecause) -> None:
+    if threads := list(runs.values_list("thread", flat=True)[:_AT_ONCE]):
+        with lock_for_progress(threads):
+            Run.objects.filter(thread__in=threads, status=RunStatus.QUEUED, claim=None).update(queued_because=reason)
+
+
+def claim_lapsed() -> list[Claim]:
     """Claim sent runs whose runner is gone. They are claimed only to be ended, and are never sent again."""
-    return _claim(RunStatus.SENT, limit)
+    lapsed = Run.objects.filter(status=RunStatus.SENT, claim=None)
+    return _claim(lapsed, lapsed, _AT_ONCE)
 
 
-def _claim(status: RunStatus, limit: int) -> list[Claim]:
-    due, claims = Run.objects.filter(status=status, due_at__lte=timezone.now()), []
-    for run_id, thread_id, attempts in due.order_by("due_at").values_list("pk", "thread", "attempts")[:limit]:
+def _claim(claimable: QuerySet[Run], wanted: QuerySet[Run], limit: int) -> list[Claim]:
+    claims = []
+    oldest = wanted.order_by("due_at").values_list("pk", "thread", "attempts", "status")[:limit]
+    for run_id, thread_id, attempts, status in oldest:
         token, attempt = uuid.uuid4(), attempts + (status == RunStatus.QUEUED)
         # Of several runners that read this row, the update matches for only one.
-        if due.filter(pk=run_id).update(claim=token, due_at=lease_end(), attempts=attempt):
+        if claimable.filter(pk=run_id).update(claim=token, due_at=lease_end(), attempts=attempt, queued_because=""):
             claims.append(Claim(run_id, thread_id, token))
     return claims
 
@@ -60,28 +101,15 @@ def update_claimed(claims: Collection[Claim], **fields: object) -> None:
         raise ClaimLost
 
 
-@transaction.atomic
-def renew(claims: Collection[Claim]) -> set[Claim]:
-    """Renew the leases, and return the claims that are lost."""
-    # A locked row is being written, which renews it. By never waiting for one, this can be in no deadlock.
-    Run.objects.filter(pk__in=_unlocked_ids(claimed_runs(claims))).update(due_at=lease_end())
-    kept = set(claimed_runs(claims).values_list("claim", flat=True))
-    return {claim for claim in claims if claim.token not in kept}
-
-
-def lapse_all() -> None:
-    """End every lease. Only for a process that knows that it is alone, so that every claim is a dead runner's."""
-    Run.objects.filter(status__in=ACTIVE).update(due_at=timezone.now())
-
-
 def note_error_on_agent(thread: Thread, cause: str) -> None:
     note_on_agent(thread, last_error=cause, last_error_at=timezone.now())
 
 
 def note_on_agent(thread: Thread, **fields: object) -> None:
     """This is skipped while the agent is locked, because whoever edits it may be waiting for this thread's lock."""
-    Agent.objects.filter(pk__in=_unlocked_ids(Agent.objects.filter(pk=thread.agent_id))).update(**fields)
+    Agent.objects.filter(pk__in=unlocked_ids(Agent.objects.filter(pk=thread.agent_id))).update(**fields)
 
 
-def _unlocked_ids(rows: QuerySet[Any]) -> list[Any]:
+def unlocked_ids(rows: QuerySet[Any]) -> list[Any]:
+    """Locks those rows that nobody else has locked. By never waiting for one, the caller can be in no deadlock."""
     return list(rows.select_for_update(skip_locked=True, no_key=True).values_list("pk", flat=True))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
+from django.conf import settings
 from django.db import transaction
 
 from approvals.core import dialects
@@ -11,11 +12,12 @@ from approvals.core.conversation import Conversation
 from approvals.core.items import Answer
 from approvals.core.resume import requests
 from approvals.core.runs import RunKind
-from approvals.core.values import Json
+from approvals.core.values import Json, dumps
 from approvals.models import Batch, Run, Thread, Turn
 
+from ..errors import TooLarge
 from ..signals import run_queued
-from ..threads import store
+from ..threads import pieces, store
 
 
 def next_run(thread: Thread, kind: RunKind, **fields: Any) -> Run:
@@ -44,6 +46,11 @@ def _address(turn: Turn, run_id: UUID) -> requests.Address:
 
 def _add(run: Run, conversation: Conversation, request: Json) -> None:
     store.save_conversation(run.thread, conversation)
-    run.request, run.thread.run_count = request, run.number
+    text = dumps(request)
+    # Every write loads the whole conversation under the thread's lock, so it must not grow without end.
+    if run.kind == RunKind.MESSAGE and len(text) > (limit := settings.LIMITS.conversation_bytes):
+        raise TooLarge("thread_too_long", f"The conversation would be over {limit:,} bytes. Start a new thread.")
+    run.packed_request = pieces.pack(run.thread, text)
+    run.plain_request, run.thread.run_count = None if run.packed_request else request, run.number
     run.save()
     transaction.on_commit(lambda: run_queued.send_robust(Run))

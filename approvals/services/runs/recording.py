@@ -1,5 +1,6 @@
 """Storing a run as it streams: its events, and the calls and messages that they changed."""
 
+import math
 from collections.abc import Callable, Collection, Mapping
 from itertools import chain
 
@@ -11,17 +12,17 @@ from approvals.core.limits import LimitExceeded
 from approvals.core.outcome.conclusion import Ending, Outcome, Transport, conclude
 from approvals.core.resume import recovery, requests
 from approvals.core.stream.fold import Fold
-from approvals.core.values import as_dicts, as_text, storable
+from approvals.core.values import as_dict, as_dicts, as_text, storable
 from approvals.models import Event, Run, RunStatus, Thread
 
 from ..guard import grants
-from ..threads import client_tools, store
+from ..threads import client_tools, pieces, store
 from ..threads.locking import lock_for_progress, lock_thread
 from . import claims, sending
 from .claims import Claim
 from .finish import apply_outcome
 
-_EVENTS_AT_ONCE = 199  # some builds of SQLite take only 999 values in a statement
+_EVENTS_AT_ONCE = 166  # some builds of SQLite take only 999 values in a statement
 
 
 class Recording:
@@ -44,8 +45,8 @@ class Recording:
         self.text_is_due = True  # whether a flush also writes streamed text into its message
         self._outcome: Outcome | None = None
 
-    def mark_sent(self) -> None:
-        sending.mark_sent(self.claim, self.run, self.fold.run.answers, self.grant, self._starting)
+    def mark_sent(self, deadline: float = math.inf) -> None:
+        sending.mark_sent(self.claim, self.run, self.fold.run.answers, self.grant, self._starting, deadline)
 
     def feed(self, frame: str) -> None:
         """Fold one frame into the conversation. After a limit, what came before is kept and the rest is dropped."""
@@ -74,7 +75,8 @@ class Recording:
         outcome = self.conclude(ending)
         with lock_thread(self.claim.thread_id) as thread:
             self.run.status, self.run.error = RunStatus(outcome.result), outcome.error
-            claims.update_claimed([self.claim], status=self.run.status, error=outcome.error, finished_at=timezone.now())
+            ended = {"status": self.run.status, "error": outcome.error, "finished_at": timezone.now()}
+            claims.update_claimed([self.claim], **ended, queued_because="")
             _store({thread: self})
             apply_outcome(thread, self.run, self.fold, outcome)
 
@@ -84,7 +86,7 @@ def _core_run(run: Run) -> runs.Run:
     if run.batch_id:
         sent = store.with_ids(items, run.item_ids)
         answers = recovery.refusing(sent) if run.kind in runs.RELEASES else recovery.as_decided(sent)
-    declared = (as_text(each.get("name")) for each in as_dicts(run.request.get("tools")))
+    declared = (as_text(each.get("name")) for each in as_dicts(as_dict(run.request).get("tools")))
     tools, dialect = client_tools.permitted(thread.agent, declared), (run.batch or thread).dialect
     return runs.Run(run.number, run.kind, thread.agent.core_settings, dialect, tools, answers, items, run.stall)
 
@@ -125,10 +127,13 @@ def _insert_events(recordings: Mapping[Thread, Recording]) -> None:
     for thread, recording in recordings.items():
         ids = (thread.pk.hex, recording.run.pk.hex)  # as SQLite stores them, and as PostgreSQL can read them
         # A commit can succeed and still report an error, so some may be stored already.
-        new = (each for each in recording.unstored if each[0] > thread.sequence)
-        rows += [(*ids, sequence, storable(frame), now) for sequence, frame in new]
-    insert = f"INSERT INTO {Event._meta.db_table} (thread_id, run_id, sequence, data, at) VALUES "
+        for sequence, frame in recording.unstored:
+            if sequence > thread.sequence:
+                packed = pieces.pack(thread, text := storable(frame))
+                rows.append((*ids, sequence, "" if packed else text, packed, now))
+    insert = f"INSERT INTO {Event._meta.db_table} (thread_id, run_id, sequence, plain_data, packed_data, at) VALUES "
     with connection.cursor() as cursor:
         for start in range(0, len(rows), _EVENTS_AT_ONCE):
             some = rows[start : start + _EVENTS_AT_ONCE]
-            cursor.execute(insert + ", ".join(["(%s, %s, %s, %s, %s)"] * len(some)), list(chain.from_iterable(some)))
+            places = ", ".join(["(%s, %s, %s, %s, %s, %s)"] * len(some))
+            cursor.execute(insert + places, list(chain.from_iterable(some)))

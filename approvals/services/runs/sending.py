@@ -1,5 +1,6 @@
 """The last steps before a run's request leaves: its headers, a last count of the votes, and marking it as sent."""
 
+import time
 from collections.abc import Sequence
 from datetime import timedelta
 
@@ -9,7 +10,7 @@ from django.utils import timezone
 from approvals.core.calls import CallStatus
 from approvals.core.items import Answer
 from approvals.core.outcome.findings import agent_url_changed
-from approvals.models import Batch, Run, RunStatus, Thread, encryption
+from approvals.models import Batch, Run, RunStatus, Thread, encryption, request_fields
 
 from .. import audit
 from ..access import THE_CONSOLE
@@ -27,11 +28,17 @@ class Undeliverable(Exception):
     """The request must not, or cannot, be sent. The message says why."""
 
 
+class TooLate(Exception):
+    """The database took so long that the connection to the agent may be dead, so the run needs a new one."""
+
+
 def prepare(run: Run, answers: Sequence[Answer]) -> dict[str, str]:
     """Returns the headers to send: the turn's forwarded ones, and over those the agent's own."""
     # `mark_sent` counts in any case. A run that has waited is counted now too, so that it does not even connect.
     if run.attempts > 1 or timezone.now() - run.created_at > timedelta(seconds=1):
         _require_deliverable(run.thread, answers)
+    if run.request is None:
+        raise Undeliverable("its request is no longer stored")
     agent = run.thread.agent
     try:
         own = encryption.decrypt(agent.sealed_headers, "the agent's headers") or {}
@@ -43,11 +50,13 @@ def prepare(run: Run, answers: Sequence[Answer]) -> dict[str, str]:
     return forwarded | {name.lower(): value for name, value in own.items()}
 
 
-def mark_sent(claim: Claim, run: Run, answers: Sequence[Answer], grant: str, starting: Sequence[int]) -> None:
+def mark_sent(
+    claim: Claim, run: Run, answers: Sequence[Answer], grant: str, starting: Sequence[int], deadline: float
+) -> None:
     """Count the votes for the last time and mark the run as sent, after which nothing sends it again.
 
     The runner calls this when it has connected, and sends the request's body only once this has committed. From then
-    on, the calls with the numbers in `starting` are running.
+    on, the calls with the numbers in `starting` are running. `deadline` is by `time.monotonic`.
     """
     url = run.thread.agent.url
     with lock_for_progress([claim.thread_id]) as [thread]:
@@ -61,10 +70,13 @@ def mark_sent(claim: Claim, run: Run, answers: Sequence[Answer], grant: str, sta
             )
             thread.calls.filter(number__in=starting).update(status=CallStatus.RUNNING, version=thread.version)
         if run.batch_id:
-            batch = Batch.objects.select_related("thread__agent", "run").defer("run__request").get(pk=run.batch_id)
+            batches = Batch.objects.select_related("thread__agent", "run").defer(*request_fields("run"))
+            batch = batches.get(pk=run.batch_id)
             _require_deliverable(batch.thread, answers)
             if batch.has_agent_url_changed(url):
                 findings.raise_new(batch.thread, run.pk, None, [agent_url_changed(f"run-{run.number}")])
+        if time.monotonic() > deadline:
+            raise TooLate
 
 
 def _require_deliverable(thread: Thread, answers: Sequence[Answer]) -> None:
@@ -81,6 +93,12 @@ def try_again_later(claim: Claim, run: Run, cause: str) -> bool:
         return False
     due_at = min(now + timedelta(seconds=min(0.25 * 2 ** min(run.attempts, 10), _LONGEST_WAIT_SECONDS)), give_up_at)
     with lock_thread(claim.thread_id) as thread:
-        put_back = claims.claimed_runs([claim]).filter(sent_at=None).update(claim=None, due_at=due_at, error=cause)
         claims.note_error_on_agent(thread, cause)
-    return bool(put_back)
+        return put_back(claim, due_at=due_at, error=cause)
+
+
+def put_back(claim: Claim, **fields: object) -> bool:
+    """Give up the claim to a run that was not sent. False if it is marked as sent, after which it never is again."""
+    return bool(
+        claims.claimed_runs([claim]).filter(sent_at=None).update(claim=None, **{"due_at": timezone.now()} | fields)
+    )

@@ -4,7 +4,7 @@ from django.db.models import F, Q
 
 from approvals.core.calls import Call, CallStatus, Sign, action_of
 from approvals.core.values import Json, dumps
-from approvals.models import AuditEntry, Item, Thread, ToolCall
+from approvals.models import AuditEntry, Item, Thread, ToolCall, request_fields
 
 from .. import audit
 from ..access import THE_CONSOLE
@@ -20,7 +20,7 @@ def record(thread: Thread) -> None:
     if not (rows := list(over.exclude(ended_as=F("status")).order_by("number"))):
         return
     about_these = Q(tool_call__in=rows) | Q(batch__thread=thread, tool_call=None)
-    items = list(Item.objects.filter(about_these).select_related("batch__run").defer("batch__run__request"))
+    items = list(Item.objects.filter(about_these).select_related("batch__run").defer(*request_fields("batch", "run")))
     entries = [audit.entry(THE_CONSOLE, "call.ended", thread, **_described(row, items)) for row in rows]
     for row, entry in zip(rows, AuditEntry.objects.bulk_create(entries), strict=True):
         row.ended_as, row.ended_entry = row.status, entry

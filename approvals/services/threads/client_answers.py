@@ -13,6 +13,7 @@ from .locking import saving_changes
 
 # An agent that answers every cancel by asking again would otherwise be called for as long as a message waits.
 _WITHDRAWALS_PER_TURN = 25
+_MOST_NOTES = 10  # of each kind from one request, since each takes queries under the lock
 _ASKED_TO_STOP = "Asked to stop."
 
 
@@ -21,7 +22,8 @@ def act_on(actor: Actor, thread: Thread, request: ClientRequest, new_messages: l
     answers = [each for each in request.answers if each.verdict is not None]
     if thread.status == ThreadStatus.IDLE or not (answers or new_messages):
         return
-    stops = [each for each in answers if not (each.item or each.verdict) and _still_applies(each, thread)]
+    noes = [each for each in answers if not (each.item or each.verdict)][-_MOST_NOTES:]
+    stops = [each for each in noes if _still_applies(each, thread)]
     if thread.status == ThreadStatus.RUNNING:
         if stops and thread.said_no != SaidNo.PENDING and requester.has_asked(actor, thread):
             with saving_changes(thread):
@@ -42,9 +44,9 @@ def act_on(actor: Actor, thread: Thread, request: ClientRequest, new_messages: l
             return
         if says_no:
             thread.said_no = SaidNo.APPLIED
-        for each in stops:
+        for each in stops[-_MOST_NOTES:]:
             notes.add_clients_note(actor, batch, f"{_ASKED_TO_STOP} {each.reason}")
-        for message in new_messages:
+        for message in new_messages[-_MOST_NOTES:]:
             notes.add_clients_note(actor, batch, content_text(message["content"]) or "Sent a message with no text.")
         if votes and has_asked and batch.status == BatchStatus.OPEN:
             requester.answer(actor, batch, votes)

@@ -3,13 +3,14 @@
 import uuid
 from dataclasses import dataclass
 
+from django.conf import settings
 from django.db import IntegrityError, transaction
 
 from approvals.core import dialects
 from approvals.core.conversation import Conversation
 from approvals.core.gateway import new_input
 from approvals.core.gateway.new_input import ClientMessageIds
-from approvals.core.gateway.request import ClientCannotDecide, ClientRequest
+from approvals.core.gateway.request import ClientCannotDecide, ClientRequest, check_message_count
 from approvals.core.items import Kind
 from approvals.core.values import Json
 from approvals.models import Agent, Item, Thread, ThreadStatus, Turn, encryption
@@ -37,7 +38,7 @@ class NotYet(Exception):
 
 
 def admit(*, actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str, str]) -> Admission:
-    """`headers` are those to forward to the agent. May raise `ClientCannotDecide` or `NotYet`."""
+    """`headers` are those to forward to the agent. May raise `ClientCannotDecide`, `TooMany` or `NotYet`."""
     request = client_tools.screened(agent, request)
     try:
         admitted = _admit(actor, agent, request, headers)
@@ -68,6 +69,8 @@ def _admit(actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str
 
     conversation, turn = store.load_conversation(thread), thread.current_turn()
     messages = new_input.new_messages(request.messages, conversation, client_ids(thread))
+    if messages:
+        check_message_count(len(conversation.messages) + len(messages), settings.LIMITS)
     if messages and thread.status != ThreadStatus.IDLE:
         client_answers.act_on(actor, thread, request, messages)
         return NotYet(thread) if _is_delivering_a_no(thread) else turns.busy_error(thread)

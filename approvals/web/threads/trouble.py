@@ -9,7 +9,7 @@ from django.urls import reverse
 from approvals.core.calls import CallStatus
 from approvals.core.outcome.findings import Code
 from approvals.core.runs import RunKind, Stall
-from approvals.models import Batch, BatchStatus, Finding, Item, Thread, ThreadStatus, ToolCall
+from approvals.models import Batch, BatchStatus, Finding, Item, Thread, ThreadStatus, ToolCall, request_fields
 from approvals.services.access import Actor
 from approvals.services.review import recoveries
 from approvals.services.threads import turns
@@ -56,8 +56,8 @@ class Trouble:
         self.thread, self.may_review = thread, actor.rights.reviews(thread.agent)
         batch = thread.current_batch
         self.stalled = batch if batch and batch.status == BatchStatus.STALLED else None
-        warnings = thread.findings.open_warnings().select_related("run", "batch").defer("run__request", "batch__held")
-        self.warnings = list(warnings.order_by("-pk")[:_MOST_WARNINGS])
+        warnings = thread.findings.open_warnings().select_related("run", "batch")
+        self.warnings = list(warnings.defer(*request_fields("run"), "batch__held").order_by("-pk")[:_MOST_WARNINGS])
         self.last_run = thread.runs.filter(number__lte=thread.run_count).latest("number")
         self.offer = self.stalled and recoveries.offer(self.stalled)
         self.plan = recoveries.plan(self.stalled) if self.stalled and self.offer else None

@@ -1,0 +1,24 @@
+"""Giving back the space that deleted rows took."""
+
+from django.db import connection
+
+_INCREMENTAL = 2
+_PAGES_AT_ONCE = 2000  # so that votes and runs get their turn
+
+
+def give_back() -> None:
+    """On SQLite the file shrinks. PostgreSQL uses the space again, and returns what is at the end of each table."""
+    with connection.cursor() as cursor:
+
+        def pragma(name: str) -> int:
+            return int(cursor.execute(f"PRAGMA {name}").fetchone()[0])
+
+        if connection.vendor != "sqlite":
+            cursor.execute(f"VACUUM {', '.join(connection.introspection.django_table_names(only_existing=True))}")
+            return
+        if pragma("auto_vacuum") != _INCREMENTAL:  # the file must be rewritten once before it can shrink in steps
+            cursor.execute(f"PRAGMA auto_vacuum = {_INCREMENTAL}")
+            cursor.execute("VACUUM")
+        for _ in range(0, pragma("freelist_count"), _PAGES_AT_ONCE):
+            cursor.executescript(f"PRAGMA incremental_vacuum({_PAGES_AT_ONCE})")  # `execute` would free one page
+        cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")

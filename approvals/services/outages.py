@@ -1,0 +1,42 @@
+"""Telling a database that cannot be used for now from a fault in the console, and a full disk from both."""
+
+import errno
+import math
+import time
+
+from django.db import InterfaceError, InternalError, OperationalError
+
+_NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_DISK_FULL, _READ_ONLY, _OVER_A_LIMIT = "53100", "25006", "54"  # PostgreSQL's codes
+
+disk_was_full_at = -math.inf  # by `time.monotonic`; readiness reads it
+
+
+def _code(error: BaseException) -> str:
+    cause = error.__cause__ or error
+    return getattr(cause, "sqlstate", None) or getattr(cause, "sqlite_errorname", None) or ""
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether the same work may succeed later. This notes a full disk, since only a write can show one."""
+    global disk_was_full_at
+    if is_full_disk(error):
+        disk_was_full_at = time.monotonic()
+        return True
+    if isinstance(error, InternalError):
+        return _code(error) == _READ_ONLY
+    is_faulty_statement = _code(error) == "SQLITE_ERROR" or _code(error).startswith(_OVER_A_LIMIT)
+    return isinstance(error, OperationalError | InterfaceError) and not is_faulty_statement
+
+
+def is_full_disk(error: BaseException) -> bool:
+    # SQLite reports a quota, or a limit on a file's size, as a failure to write or to grow a file.
+    codes = (_DISK_FULL, "SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
+    return _code(error) in codes or (isinstance(error, OSError) and error.errno in _NO_SPACE)
+
+
+def cause_of(outage: BaseException) -> str:
+    """One line, which quotes no row."""
+    if is_full_disk(outage):
+        return "the disk is full, or cannot be written to"
+    return str(outage).partition("\n")[0]

@@ -1,0 +1,87 @@
+"""Storage grows with the conversation, though every request and snapshot repeats all of it."""
+
+import json
+import os
+import uuid
+
+import pytest
+
+from tests.support.agent import Plain
+from tests.support.server import Console
+from tests.support.streams import FINISHED, STARTED, asking_for, executing, says, snapshot
+
+from .rig import sqlite_file, stored_bytes
+
+TURNS, LENGTH = 60, 2000
+
+
+@pytest.fixture(scope="module")
+def shared_console(tmp_path_factory):
+    with Console(tmp_path_factory.mktemp("storage")) as console:
+        yield console
+
+
+def talkative(snapshots, *, new_ids):
+    def reply(request):
+        said = {"id": uuid.uuid4().hex, "role": "assistant", "content": "é\n" + os.urandom(LENGTH // 2).hex()}
+        earlier = [each | {"id": uuid.uuid4().hex} if new_ids else each for each in request["messages"]]
+        snapshots.append(json.dumps(snapshot(*earlier, said), ensure_ascii=False, separators=(" , ", ":")))
+        return [STARTED, *says(said["content"], said["id"]), f"data: {snapshots[-1]}\n\n".encode(), FINISHED]
+
+    return reply
+
+
+def converse(root, agent, turns):
+    thread = root.start(root.register(agent.url))
+    for _ in range(turns - 1):
+        thread.say("more")
+    thread.rested()
+    return thread
+
+
+@pytest.mark.parametrize(("new_ids", "times"), [(False, 10), (True, 12)])  # each new id has to be stored
+def test_a_long_thread_takes_little_room_and_reads_back_exactly(console, root, scripted, new_ids, times):
+    snapshots, before = [], stored_bytes(console)
+    agent = scripted(always=talkative(snapshots, new_ids=new_ids))
+    thread = converse(root, agent, TURNS)
+    assert stored_bytes(console) - before < times * TURNS * LENGTH
+    stored = [root.get(f"runs/{run['id']}/")["request"] for run in thread.rows("runs")]
+    assert list(map(json.dumps, stored)) == list(map(json.dumps, agent.requests))
+    events = [event["data"] for event in root.all(f"threads/{thread.id}/events/")]
+    assert [event for event in events if "MESSAGES_SNAPSHOT" in event] == snapshots
+
+
+def test_a_long_resume_is_sent_again_as_it_was(root, scripted):
+    agent = scripted(asking_for("a"), Plain(429), executing("a"))
+    thread = root.start(root.register(agent.url), "long " * 2000)
+    thread.submit("approve")
+    thread.recover()
+    assert agent.requests[1] | {"runId": ""} == agent.requests[2] | {"runId": ""}
+
+
+def test_pruning_keeps_the_pieces_of_later_turns_and_gives_the_rest_back(console, root, scripted):
+    def with_state(request):
+        return [STARTED, {"type": "STATE_SNAPSHOT", "snapshot": {"new": os.urandom(500_000).hex()}}, FINISHED]
+
+    agent = scripted(always=with_state)
+    thread = converse(root, agent, 10)
+    console.shell(f"Run.objects.filter(thread='{thread.id}', number__lt=10).update(finished_at='2020-01-01T00:00Z')")
+    before = stored_bytes(console)
+    console.run("prune", "--days", "30")
+    assert stored_bytes(console) < before - 4_000_000
+    if not console.env.get("DATABASE_URL"):
+        files = sqlite_file(console).parent.glob("console.sqlite3*")
+        assert sum(each.stat().st_size for each in files) < before - 3_000_000
+    requests = [root.get(f"runs/{run['id']}/")["request"] for run in thread.rows("runs")]
+    assert requests == [None] * 9 + agent.requests[-1:]
+    thread.say("and more")
+    assert root.get(f"runs/{thread.rows('runs')[-1]['id']}/")["request"] == agent.requests[-1]
+
+
+def test_a_conversation_cannot_grow_without_end(tmp_path, scripted):
+    with Console(tmp_path, CONSOLE_MAX_REQUEST_BYTES=10_000) as console:
+        thread = console.admin.start(console.admin.register(scripted(always=[STARTED, FINISHED]).url))
+        for _ in range(10):
+            thread.say("x" * 9500)
+        refusal = console.admin.refusal("POST", f"threads/{thread.id}/messages/", {"message": "x" * 9500})
+        assert (refusal, thread.status, len(thread.rows("runs"))) == ((413, "thread_too_long"), "idle", 11)
