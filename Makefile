@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+ON_LOWEST := tests/api/test_deciding.py tests/api/test_sockets.py tests/gateway/test_relaying.py tests/rules/test_deciding.py \
+	$(addprefix tests/team/test_,logins.py notifications.py rights.py)
 
-.PHONY: install demo chat test test-slow lint interop bench chaos constraints
+.PHONY: install demo chat test test-slow test-lowest lint interop bench chaos constraints
 
 install: .venv/installed
 
@@ -22,6 +24,15 @@ test: install
 
 test-slow: install
 	$(BIN)/pytest --numprocesses 3 --dist loadfile -m slow $(ARGS)
+
+# The console runs from a wheel, on the oldest version of each dependency that pyproject.toml allows.
+test-lowest: install
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv/lowest/bin/python --resolution lowest-direct \
+		--requirement pyproject.toml
+	$(BIN)/uv pip install --quiet --python .venv/lowest/bin/python --no-deps --reinstall .
+	TEST_COMMAND=$(abspath .venv/lowest/bin/approval-console) $(BIN)/pytest --numprocesses 3 --dist loadfile \
+		$(or $(ARGS),$(ON_LOWEST))
 
 interop: install
 	$(BIN)/pytest -m interop $(ARGS)

@@ -136,7 +136,7 @@ def test_catching_up_needs_no_raw_events(chat_with, console):
     chat.run("go")
     chat.thread.submit("approve")
     rows = f"objects.filter(thread={chat.thread.id!r})"
-    console.shell(f"Event.{rows}.delete(); Run.{rows}.update(request=None)")
+    console.shell(f"Event.{rows}.delete(); Run.{rows}.update(plain_request=None, packed_request=None)")
     assert chat.run()[-1]["outcome"] == {"type": "success"}
     assert (texts(chat.messages), results(chat.messages)) == (["go", "Hello."], [("call-a", "deployed a")])
 

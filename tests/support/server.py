@@ -1,6 +1,7 @@
 """The console as users run it: a process of its own, on an empty data folder.
 
 With TEST_DATABASE_URL, each console gets a new PostgreSQL database on that server. With TEST_REDIS_URL, it uses Redis.
+TEST_COMMAND names another installation's `approval-console`.
 """
 
 import atexit
@@ -21,7 +22,7 @@ from .client import Client
 from .process import Served
 from .shell import Shell
 
-COMMAND = str(Path(sys.executable).with_name("approval-console"))
+COMMAND = os.environ.get("TEST_COMMAND") or str(Path(sys.executable).with_name("approval-console"))
 PASSWORD = "correct horse battery staple"
 
 

@@ -9,7 +9,7 @@ from ..threads.locking import lock_thread
 
 LONGEST = 4000
 _MOST_ON_A_BATCH = 200
-_MOST_FROM_A_CLIENT = 20
+MOST_FROM_A_CLIENT = 20
 
 
 def add_note(*, actor: Actor, batch: Batch, text: str) -> Note:
@@ -27,7 +27,7 @@ def add_clients_note(actor: Actor, batch: Batch, text: str) -> None:
     text = text.strip()
     text = text if len(text) <= LONGEST else f"{text[: LONGEST - 1]}…"
     earlier = list(batch.notes.filter(from_client=True).values_list("text", flat=True))
-    if text not in earlier and len(earlier) < _MOST_FROM_A_CLIENT:
+    if text not in earlier and len(earlier) < MOST_FROM_A_CLIENT:
         audit.record(actor, "batch.noted", batch.thread, batch=str(batch.pk))
         batch.notes.create(by=batch.thread.requester.username, from_client=True, text=text)
 

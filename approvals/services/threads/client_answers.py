@@ -13,7 +13,6 @@ from .locking import saving_changes
 
 # An agent that answers every cancel by asking again would otherwise be called for as long as a message waits.
 _WITHDRAWALS_PER_TURN = 25
-_MOST_NOTES = 10  # of each kind from one request, since each takes queries under the lock
 _ASKED_TO_STOP = "Asked to stop."
 
 
@@ -22,7 +21,8 @@ def act_on(actor: Actor, thread: Thread, request: ClientRequest, new_messages: l
     answers = [each for each in request.answers if each.verdict is not None]
     if thread.status == ThreadStatus.IDLE or not (answers or new_messages):
         return
-    noes = [each for each in answers if not (each.item or each.verdict)][-_MOST_NOTES:]
+    # Each takes queries under the lock. A client's latest are the ones that can still apply.
+    noes = [each for each in answers if not (each.item or each.verdict)][-notes.MOST_FROM_A_CLIENT :]
     stops = [each for each in noes if _still_applies(each, thread)]
     if thread.status == ThreadStatus.RUNNING:
         if stops and thread.said_no != SaidNo.PENDING and requester.has_asked(actor, thread):
@@ -44,9 +44,9 @@ def act_on(actor: Actor, thread: Thread, request: ClientRequest, new_messages: l
             return
         if says_no:
             thread.said_no = SaidNo.APPLIED
-        for each in stops[-_MOST_NOTES:]:
+        for each in stops[: notes.MOST_FROM_A_CLIENT]:
             notes.add_clients_note(actor, batch, f"{_ASKED_TO_STOP} {each.reason}")
-        for message in new_messages[-_MOST_NOTES:]:
+        for message in new_messages[: notes.MOST_FROM_A_CLIENT]:
             notes.add_clients_note(actor, batch, content_text(message["content"]) or "Sent a message with no text.")
         if votes and has_asked and batch.status == BatchStatus.OPEN:
             requester.answer(actor, batch, votes)
