@@ -65,7 +65,7 @@ def test_an_unknown_agent_that_forgets_its_pause_may_have_run_an_earlier_approva
 
 def test_a_new_address_is_not_taken_for_the_old_framework(play):
     thread, agent = play(asking_for("a"))
-    path = f"agents/{thread.now()['agent']}/"
+    path = f"agents/{thread.rested()['agent']}/"
     assert thread.client.ok("PATCH", path, {"name": "Renamed"})["last_dialect"] == "standard"
     assert thread.client.ok("PATCH", path, {"url": f"{agent.url}other"})["last_dialect"] == ""
 
