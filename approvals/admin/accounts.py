@@ -17,7 +17,7 @@ from rest_framework_api_key.models import APIKey
 
 from approvals.models import Token, User
 from approvals.services.access import Actor
-from approvals.services.setup import accounts, tokens
+from approvals.services.setup import accounts, cautions, tokens
 from approvals.web.base import actor_of
 from approvals.web.settings_form import SettingsForm
 
@@ -53,14 +53,22 @@ class UserAdmin(Managed, stock.UserAdmin[User]):
             *admin.ModelAdmin.get_urls(self),
         ]
 
+    def get_fieldsets(self, request: HttpRequest, obj: User | None = None) -> Any:
+        about = "The provider sets their role, groups and details again at each sign-in."
+        provider = [("Single sign-on", {"fields": ("issuer", "subject"), "description": about})]
+        return [*super().get_fieldsets(request, obj), *(provider if obj and obj.subject else [])]
+
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> tuple[str, ...]:
-        return ("username", "last_login", "date_joined") if obj else ()
+        return ("username", "last_login", "date_joined", "issuer", "subject") if obj else ()
 
     def formfield_for_manytomany(self, *args: Any, **kwargs: Any) -> Any:
         return super().formfield_for_manytomany(*args, help_text="They decide which agents a reviewer sees.", **kwargs)
 
     def save_through_service(self, actor: Actor, obj: User, form: Any) -> None:
         accounts.save_user(actor=actor, user=obj, groups=form.cleaned_data["groups"])
+
+    def cautions(self, obj: User) -> list[str]:
+        return cautions.about_members([obj] if obj.groups.exists() else [])
 
     def delete_model(self, request: HttpRequest, obj: User) -> None:
         accounts.delete_user(actor=actor_of(request), user=obj)
@@ -87,6 +95,9 @@ class GroupAdmin(Managed):
 
     def save_through_service(self, actor: Actor, obj: Group, form: Any) -> None:
         accounts.save_group(actor=actor, group=obj, members=form.cleaned_data["members"])
+
+    def cautions(self, obj: Group) -> list[str]:
+        return cautions.about_members(obj.user_set.all())
 
     def delete_model(self, request: HttpRequest, obj: Group) -> None:
         accounts.delete_group(actor=actor_of(request), group=obj)

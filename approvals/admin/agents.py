@@ -5,14 +5,14 @@ from django.http import HttpRequest, HttpResponse
 
 from approvals.models import Agent
 from approvals.services.access import Actor
-from approvals.services.setup import agents
-from approvals.web.agents.forms import AgentForm
+from approvals.services.setup import agents, cautions
+from approvals.web.agents.forms import HOSTED_FIELDS, AgentForm
 from approvals.web.base import actor_of
 
 from .base import Managed
 
 _REVIEW = ("groups", "required_approvals", "allow_self_approval", "deadline_seconds", "remind_seconds")
-_FIRST = ("slug", "name", "description", "url", "headers")
+_FIRST = ("slug", "name", "description", "url", "headers", "clear_headers")
 
 
 @admin.register(Agent)
@@ -25,20 +25,25 @@ class AgentAdmin(Managed):
 
     def get_fieldsets(self, request: HttpRequest, obj: Agent | None = None) -> Any:
         others = [name for name in agents.SETTINGS if name not in _FIRST + _REVIEW]
+        shown = AgentForm(instance=obj).fields
         return [
-            (None, {"fields": [*_FIRST, *(["clear_headers"] if obj and obj.sealed_headers else [])]}),
+            (None, {"fields": [name for name in _FIRST if name in shown]}),
+            ("Hosted agent", {"fields": [name for name in HOSTED_FIELDS if name in shown]}),
             ("Review", {"fields": _REVIEW}),
             ("Protocol", {"fields": others}),
             *([("Last seen", {"fields": self.readonly_fields})] if obj else []),
         ]
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> HttpResponse:
-        if context["adminform"].form.lost_headers:
-            self.message_user(request, "Enter the secret headers again: they are never sent back.", messages.WARNING)
+        if context["adminform"].form.lost_secrets:
+            self.message_user(request, "Enter the secrets again: they are never sent back.", messages.WARNING)
         return super().render_change_form(request, context, *args, **kwargs)
 
     def save_through_service(self, actor: Actor, obj: Agent, form: Any) -> None:
         obj.pk = form.save_as(actor).pk
+
+    def cautions(self, obj: Agent) -> list[str]:
+        return cautions.about_agent(Agent.objects.get(pk=obj.pk))
 
     def delete_model(self, request: HttpRequest, obj: Agent) -> None:
         agents.delete_agent(actor=actor_of(request), agent=obj)

@@ -98,6 +98,12 @@ class Managed(Page):
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         if change:
             form.note_saved()
+        for caution in self.cautions(form.instance):
+            self.message_user(request, caution, messages.WARNING)
+
+    def cautions(self, obj: Any) -> list[str]:
+        """What the admin should know about the record that they have just saved."""
+        return []
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """The service decides what may be deleted. Django would load every row that points here, to list them."""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.forms import AdminPasswordChangeForm
 from django.http import HttpRequest, HttpResponse
@@ -30,6 +31,9 @@ def set_password(request: HttpRequest, pk: int, page: Managed) -> HttpResponse:
     with page.locked(request, str(pk)):
         user = get_object_or_404(User, pk=pk)
         form = PasswordForm(user, request.POST if request.method == "POST" else None)
+        if user.subject:
+            page.message_user(request, accounts.has_no_password(user).detail, messages.ERROR)
+            return redirect("admin:approvals_user_change", pk)
         if form.is_valid():
             # The page has one button to set a password and one to disable it, and the choice above them must agree.
             if form.cleaned_data["set_usable_password"] == ("unset-password" in request.POST):

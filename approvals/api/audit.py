@@ -11,7 +11,7 @@ from typing import Any
 from uuid import UUID
 
 from django.core.exceptions import ValidationError
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Length
 from django.http import StreamingHttpResponse
 from django_filters import rest_framework as filters
@@ -24,7 +24,7 @@ from rest_framework.request import Request
 
 from approvals.background import in_database
 from approvals.core.values import Json, dumps, readable, storable
-from approvals.models import ActorKind, AuditEntry
+from approvals.models import ActorKind, Agent, AuditEntry
 from approvals.services.errors import ApplicationError
 
 from .base import ReadView
@@ -58,7 +58,8 @@ class AuditFilter(ByThread):
     actor_kind = filters.ChoiceFilter(choices=ActorKind.choices)
     token = filters.CharFilter(help_text="A token's id.")
     action = filters.CharFilter(method="by_action", help_text="Such as `item.voted`, or `item` for all of its kind.")
-    agent = filters.CharFilter(help_text="The agent's slug at the time.")
+    agent = filters.CharFilter(method="by_agent", help_text="The agent's slug now, or at the time.")
+    tool = filters.CharFilter(method="by_tool", help_text="The name of a tool that the entry is about.")
     rule = filters.CharFilter(help_text="The name of the rule that the item had.")
     calls = Flag(method="by_call", help_text="Only one entry for each decided call: its latest `call.ended`.")
     since = _Moment("at", "gte", label="Since", help_text="At or after this time.")
@@ -66,6 +67,18 @@ class AuditFilter(ByThread):
 
     def by_action(self, entries: QuerySet[AuditEntry], name: str, action: str) -> QuerySet[AuditEntry]:
         return entries.filter(action=action) if "." in action else entries.filter(action__startswith=f"{action}.")
+
+    def by_agent(self, entries: QuerySet[AuditEntry], name: str, slug: str) -> QuerySet[AuditEntry]:
+        """A former slug counts only for the time in which it was this agent's."""
+        matching = Q(agent=slug)
+        if agent := Agent.objects.filter(slug=slug).only("created_at", "former_slugs").first():
+            since = agent.created_at
+            for former, until in agent.former_slugs:
+                matching |= Q(agent=former, at__range=(since, since := datetime.fromisoformat(until)))
+        return entries.filter(matching)
+
+    def by_tool(self, entries: QuerySet[AuditEntry], name: str, tool: str) -> QuerySet[AuditEntry]:
+        return entries.filter(data__contains=dumps({"tool": tool})[1:-1])
 
     def by_call(self, entries: QuerySet[AuditEntry], name: str, calls: bool) -> QuerySet[AuditEntry]:
         return entries.filter(action="call.ended", latest_of_call__isnull=False) if calls else entries
@@ -75,7 +88,7 @@ class EntrySerializer(Resource):
     class Meta:
         model = AuditEntry
         ref_name = "AuditEntry"
-        fields = (*_FIELDS, "data")
+        fields = (*_FIELDS, "data", "erased_at")
 
 
 def _cell(text: str | None) -> str:
@@ -127,7 +140,7 @@ async def _stream(entries: QuerySet[AuditEntry], form: _Format) -> AsyncIterator
 
 
 class AuditView(ReadView):
-    """The entries of the threads that you can read. Admins also see those that belong to no thread."""
+    """The entries of the threads that you can read. Admins and auditors also see those that belong to no thread."""
 
     queryset = AuditEntry.objects.all()
     serializer_class = EntrySerializer

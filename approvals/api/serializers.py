@@ -54,6 +54,12 @@ class GroupNames(serializers.ListField):
 class AgentSerializer(Strict, AgentSummarySerializer):
     headers = serializers.DictField(child=serializers.CharField(allow_blank=True), write_only=True, required=False)
     has_headers = serializers.SerializerMethodField()
+    auth = serializers.DictField(
+        child=serializers.CharField(allow_blank=True, allow_null=True), write_only=True, required=False, allow_null=True
+    )
+    has_auth = serializers.BooleanField(source="sealed_auth", read_only=True)
+    client_certificate = serializers.CharField(write_only=True, required=False, allow_blank=True, allow_null=True)
+    has_client_certificate = serializers.BooleanField(source="sealed_client_certificate", read_only=True)
     reviewer_groups = GroupNames(required=False)
     dialect = serializers.ChoiceField(list(dialects.DIALECTS), required=False, allow_blank=True, allow_null=True)
     forward_headers = serializers.ListField(child=serializers.CharField(), required=False)
@@ -67,11 +73,18 @@ class AgentSerializer(Strict, AgentSummarySerializer):
         model = Agent
         fields = (
             *("id", *agents.SETTINGS, "headers", "has_headers", "reviewer_groups", "rules"),
+            *("auth", "has_auth", "client_certificate", "has_client_certificate"),
             *("last_dialect", "known_limits", "guarded_tools", "last_error", "last_error_at", "created_at"),
         )
 
     def validate_dialect(self, dialect: str | None) -> str:
         return dialect or ""
+
+    def validate_auth(self, auth: Json | None) -> Json:
+        return auth or {}
+
+    def validate_client_certificate(self, pem: str | None) -> str:
+        return pem or ""
 
     def get_has_headers(self, agent: Agent) -> bool:
         return bool(agent.sealed_headers)
@@ -89,7 +102,7 @@ class ThreadSerializer(Resource):
         model = Thread
         fields = (
             *("id", "agent", "external_id", "requester", "on_behalf_of", "title", "status", "needs_attention"),
-            *("current_batch", "undecided", "version", "created_at", "updated_at"),
+            *("current_batch", "undecided", "version", "created_at", "updated_at", "erased_at"),
         )
 
     def get_on_behalf_of(self, thread: Thread) -> str | None:
@@ -188,7 +201,7 @@ class BatchSerializer(Resource):
         notes = batch.notes.all()
         return (
             NoteSerializer(notes, many=True).data
-            if notes and self.context["actor"].rights.reviews(batch.thread.agent)
+            if notes and self.context["actor"].rights.reads(batch.thread.agent)
             else []
         )
 

@@ -11,6 +11,7 @@ from rest_framework.response import Response
 
 from approvals.models import Finding, Run, Thread, ToolCall
 from approvals.services import access
+from approvals.services.maintenance import erasing
 from approvals.services.review import confirmations, requester
 from approvals.services.threads import ending, findings, turns
 
@@ -30,6 +31,7 @@ class ThreadView(ReadView):
     @extend_schema(request=ThreadBody, responses={201: ThreadSerializer}, parameters=[IDEMPOTENCY_KEY])
     def create(self, request: Request) -> Response:
         """Start a thread with a message."""
+        access.require_asker(self.actor)
         return self.once(
             201, lambda: ThreadSerializer(turns.start_thread(actor=self.actor, **self.body(ThreadBody))).data
         )
@@ -77,6 +79,12 @@ class ThreadView(ReadView):
         """Give up a thread that is not running. Nothing is sent."""
         access.require_reviewer(self.actor, self.get_object())
         return self._act(partial(ending.abandon, **self.body(AbandonBody)))
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def erase(self, request: Request, pk: str) -> Response:
+        """Erase an idle thread's content, for good. For admins. Repeating it does no harm."""
+        return Response(ThreadSerializer(erasing.erase_thread(actor=self.actor, thread=self.get_object())).data)
 
     def _act(self, service: Callable[..., Thread]) -> Response:
         thread = self.get_object()

@@ -1,7 +1,10 @@
+from typing import Any
+
+from django.contrib.auth.views import redirect_to_login
 from django.urls import path, re_path
 from drf_spectacular.utils import extend_schema
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
-from rest_framework.exceptions import NotFound
+from rest_framework.exceptions import NotAuthenticated, NotFound
 from rest_framework.request import Request
 from rest_framework.routers import SimpleRouter
 from rest_framework.views import APIView
@@ -21,6 +24,13 @@ class NoSuchRoute(APIView):
     def initial(self, request: Request, *args: object, **kwargs: object) -> None:
         super().initial(request, *args, **kwargs)
         raise NotFound("No such route." + ("" if request.path.endswith("/") else " Routes end with a slash."))
+
+
+class Reference(SpectacularSwaggerSplitView):
+    def handle_exception(self, exc: Exception) -> Any:
+        if isinstance(exc, NotAuthenticated) and "text/html" in self.request.headers.get("Accept", ""):
+            return redirect_to_login(self.request.get_full_path())
+        return super().handle_exception(exc)
 
 
 app_name = "api"
@@ -44,6 +54,6 @@ urlpatterns = [
     path("guard/permits/", PermitsView.as_view(), name="permits"),
     path("guard/permits/<uuid:pk>/receipt/", ReceiptView.as_view(), name="receipt"),
     path("schema/", SpectacularAPIView.as_view(), name="schema"),
-    path("docs/", SpectacularSwaggerSplitView.as_view(url_name="api:schema"), name="docs"),
+    path("docs/", Reference.as_view(url_name="api:schema"), name="docs"),
     re_path("", NoSuchRoute.as_view(), name="no-such-route"),
 ]

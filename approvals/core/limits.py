@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 MEGABYTE = 1024 * 1024
+_REQUESTS_PER_THREAD = 5
+_VALUES_PER_THREAD = 2_000_000
 
 
 class LimitExceeded(ValueError):
@@ -17,8 +19,13 @@ class Limits:
     json_depth: int = 100
     batch_items: int = 500
     silence_seconds: float = 300
-    messages: int = 10_000  # in a gateway client's request, and in the thread that it adds to
+    messages: int = 10_000  # that a gateway client may bring a thread to
 
-    @property
-    def conversation_bytes(self) -> int:
-        return 10 * self.request_bytes
+    def is_too_long(self, request: str) -> bool:
+        """Whether a request to an agent, which holds the whole conversation, is more than a thread may grow to."""
+        return len(request) > _REQUESTS_PER_THREAD * self.request_bytes or count_values(request) > _VALUES_PER_THREAD
+
+
+def count_values(text: str) -> int:
+    """At least as many as parsing this JSON would make. Two bytes of it can take a hundred in memory."""
+    return text.count(",") + text.count("[") + text.count("{")

@@ -15,7 +15,8 @@ from itertools import chain
 WORTH_PACKING = 4096  # characters
 
 _GAP = "\0"  # where a string was taken out; no stored text holds this character
-_LONG_STRING = re.compile(r'"([^"]{256,})')
+_LONG_STRING = re.compile(r'"(?<!\\")(?=(?:[^"\\]|\\.){256})((?:[^"\\]++|\\.)++)')  # up to its closing quote
+# A cut can only come after one of these, which is about one message. The bounds hold for text with other braces.
 _UP_TO_A_BRACE = re.compile(r".{1,32}[^}]{0,1024}", re.DOTALL)
 _SHORTEST_PIECE, _LONGEST_PIECE = 512, 8192
 _CUT_ONE_IN = 12

@@ -1,8 +1,8 @@
 """Sharing a process's run slots, so that no agent or requester can keep the others waiting.
 
-A run that has begun cannot be taken back, so room is left beforehand. A run starts only while more slots are free than
-its agent and its requester hold on average, or if its agent holds none. A tenth of the slots is for resumes alone, and
-a resume counts only other resumes against it.
+A run that has begun cannot be taken back, so room is left beforehand. A run starts only while the free slots are more
+than half of its agent's and its requester's added together, or if its agent holds none. A tenth of the slots is for
+resumes alone, and a resume counts only other resumes against it.
 """
 
 import math

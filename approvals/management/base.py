@@ -2,6 +2,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
+from approvals.models import User
 from approvals.server import prepare_database
 from approvals.services.errors import ApplicationError
 
@@ -21,3 +22,9 @@ class ServiceCommand(BaseCommand):
         except ApplicationError as error:
             lines = (f"{each.attr}: {each.detail}" if each.attr else each.detail for each in error.errors)
             raise CommandError("\n".join(lines)) from None
+
+
+def user_named(name: str) -> User:
+    if user := User.objects.filter(username=User.normalize_username(name.strip())).first():
+        return user
+    raise CommandError(f"There is no user {name!r}.")

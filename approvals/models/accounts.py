@@ -17,6 +17,7 @@ superuser_created = Signal()
 class Role(models.TextChoices):
     REQUESTER = "requester"
     REVIEWER = "reviewer"
+    AUDITOR = "auditor"
     ADMIN = "admin"
 
 
@@ -33,8 +34,16 @@ class UserManager(DjangoUserManager["User"]):
 
 class User(AbstractUser):
     role = models.CharField(max_length=16, choices=Role, default=Role.REQUESTER)
+    issuer = models.CharField(max_length=2000, blank=True, editable=False, help_text="Their single sign-on provider.")
+    subject = models.CharField(max_length=255, blank=True, editable=False, help_text="That provider's id for them.")
+    disabled_by_provider = models.BooleanField(default=False, editable=False)
 
     objects: ClassVar[UserManager] = UserManager()
+
+    class Meta(AbstractUser.Meta):
+        constraints = (
+            models.UniqueConstraint(fields=["issuer", "subject"], condition=~models.Q(subject=""), name="one_identity"),
+        )
 
     def save(self, *args: Any, **kwargs: Any) -> None:
         # The role is the only source of rights, Django admin's included.
@@ -45,7 +54,7 @@ class User(AbstractUser):
 
     def clean(self) -> None:
         super().clean()
-        if self.username.casefold() == CONSOLE:
+        if (self.username or "").casefold() == CONSOLE:
             raise ValidationError({"username": f"The name {CONSOLE!r} is kept for the console's own acts."})
 
 

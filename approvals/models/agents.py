@@ -98,6 +98,8 @@ class Agent(Record):
     description = models.TextField(blank=True, max_length=2000)
     url = models.CharField("URL", max_length=2000, validators=[validate_url])
     sealed_headers = models.TextField(blank=True, editable=False)
+    sealed_auth = models.TextField(blank=True, editable=False)
+    sealed_client_certificate = models.TextField(blank=True, editable=False)
     dialect = models.CharField(
         max_length=40, blank=True, choices=dialect_choices, help_text="Leave empty to recognise it from each run."
     )
@@ -160,6 +162,9 @@ class Agent(Record):
         help_text="The only tools that a gateway client may declare. With null, any that is not the agent's own.",
     )
     rules = ExactJSONField(default=list, blank=True, help_text="In order. The first that matches an item settles it.")
+    former_slugs = ExactJSONField(
+        default=list, blank=True, editable=False, help_text="Each with the time until which it held."
+    )
     last_dialect = models.CharField(max_length=40, blank=True, editable=False)
     guarded_tools = ExactJSONField(default=list, editable=False, help_text="Those that its latest reply named.")
     last_error = StorableTextField(blank=True, editable=False)

@@ -1,4 +1,4 @@
-"""Database triggers that keep the audit trail append-only.
+"""Database triggers that keep the audit trail append-only, but for the erasure of a thread's content.
 
 They are installed after every `migrate`, because SQLite drops a table's triggers whenever a migration rebuilds it.
 """
@@ -16,8 +16,15 @@ from .audit import APPEND_ONLY, AuditEntry
 
 _TABLE = AuditEntry._meta.db_table
 _NAME = f"{_TABLE}_append_only"
+_FIXED = [field.column for field in AuditEntry._meta.concrete_fields if field.name not in ("data", "erased_at")]
+_IS_AN_ERASURE = " AND ".join(
+    [
+        "OLD.erased_at IS NULL AND NEW.erased_at IS NOT NULL AND OLD.thread_id IS NOT NULL",
+        *(f'NEW."{column}" IS NOT NULL AND NEW."{column}" = OLD."{column}"' for column in _FIXED),
+    ]
+)
 _SQLITE_EVENTS = {
-    "update": f"UPDATE ON {_TABLE}",
+    "update": f"UPDATE ON {_TABLE} WHEN NOT ({_IS_AN_ERASURE})",
     "delete": f"DELETE ON {_TABLE}",
     "replace": f"INSERT ON {_TABLE} WHEN EXISTS (SELECT 1 FROM {_TABLE} WHERE id = NEW.id)",
 }
@@ -28,8 +35,10 @@ _INSTALL = {
     ],
     "postgresql": [
         f"CREATE OR REPLACE FUNCTION {_NAME}() RETURNS trigger LANGUAGE plpgsql"
-        f" AS $$ BEGIN RAISE integrity_constraint_violation USING MESSAGE = '{APPEND_ONLY}'; END $$",
-        f"CREATE OR REPLACE TRIGGER {_NAME} BEFORE UPDATE OR DELETE OR TRUNCATE ON {_TABLE}"
+        f" AS $$ BEGIN IF TG_OP = 'UPDATE' THEN IF {_IS_AN_ERASURE} THEN RETURN NEW; END IF; END IF;"
+        f" RAISE integrity_constraint_violation USING MESSAGE = '{APPEND_ONLY}'; END $$",
+        f"CREATE OR REPLACE TRIGGER {_NAME}_update BEFORE UPDATE ON {_TABLE} FOR EACH ROW EXECUTE FUNCTION {_NAME}()",
+        f"CREATE OR REPLACE TRIGGER {_NAME} BEFORE DELETE OR TRUNCATE ON {_TABLE}"
         f" FOR EACH STATEMENT EXECUTE FUNCTION {_NAME}()",
     ],
 }
@@ -49,7 +58,9 @@ def _execute(statements: dict[str, list[str]]) -> None:
 @receiver(post_migrate)
 def _install(sender: AppConfig, **_: Any) -> None:
     if sender.label == AuditEntry._meta.app_label:
-        _execute(_INSTALL)
+        with transaction.atomic():
+            _execute(_REMOVE)  # an earlier release's
+            _execute(_INSTALL)
 
 
 @contextmanager

@@ -1,9 +1,11 @@
+from collections.abc import Callable
 from typing import Any, ClassVar, NoReturn
 
 from django.db import IntegrityError, models
 from django.utils import timezone
 
 from approvals.core import end_users
+from approvals.core.values import Json
 
 from .fields import ExactJSONField, Record
 from .threads import Thread
@@ -25,6 +27,12 @@ class AppendOnlyQuerySet(models.QuerySet["AuditEntry"]):
     def delete(self) -> NoReturn:
         raise IntegrityError(APPEND_ONLY)
 
+    def erase(self, what_stays: Callable[[Json], Json]) -> None:
+        """The one change that the triggers allow: once, to the data of an entry about a thread, and marked as such."""
+        for pk, data in list(self.filter(erased_at=None).values_list("pk", "data")):
+            if (left := what_stays(data)) != data:
+                models.QuerySet.update(self.filter(pk=pk), data=left, erased_at=timezone.now())
+
 
 class AuditEntry(Record):
     """Names are stored as they were at the time. The triggers in `append_only` refuse changes made in SQL."""
@@ -38,6 +46,7 @@ class AuditEntry(Record):
     rule = models.CharField(max_length=60, blank=True, help_text="The rule of the item that it concerns.")
     thread = models.ForeignKey(Thread, models.PROTECT, null=True, related_name="audit_entries")
     data = ExactJSONField(default=dict)
+    erased_at = models.DateTimeField(null=True, help_text="When content was erased from its data.")
 
     objects: ClassVar[models.Manager["AuditEntry"]] = AppendOnlyQuerySet.as_manager()
 

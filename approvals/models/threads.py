@@ -47,6 +47,7 @@ class Thread(Record):
     sequence = models.PositiveBigIntegerField(default=0, help_text="The number of its last recorded event.")
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(default=timezone.now, db_index=True)
+    erased_at = models.DateTimeField(null=True, blank=True)
 
     # Derived on every change, so that lists need no joins.
     status = models.CharField(max_length=16, choices=ThreadStatus, default=ThreadStatus.IDLE)
@@ -71,6 +72,11 @@ class Thread(Record):
     @property
     def requester_name(self) -> str:
         return end_users.shown_name(self.on_behalf_of, self.requester.username)
+
+    @staticmethod
+    def erased_id(external_id: str) -> str:
+        """What stands for a client's id once it is erased, so that the gateway still knows the thread by it."""
+        return f"erased:{values.digest(external_id)}"
 
     def current_turn(self) -> "Turn":
         return self.turns.get(number=self.turn)

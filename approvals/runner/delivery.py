@@ -18,9 +18,9 @@ from approvals.services.guard import grants
 from approvals.services.runs import recording, sending
 from approvals.services.runs.claims import Claim, ClaimLost
 from approvals.services.runs.recording import Recording, flush
-from approvals.services.runs.sending import TooLate, Undeliverable
+from approvals.services.runs.sending import Credentials, TooLate, Undeliverable
 
-from . import metrics
+from . import credentials, metrics
 from .clock import clock
 from .cpu_budget import Abandoned, CpuBudget
 from .stream_buffer import StreamBuffer
@@ -109,10 +109,13 @@ class _Delivery:
         await _through_outages(recording.finish, ending)
         metrics.ended(recording.run)
 
-    async def _post(self, headers: dict[str, str]) -> Ending:
+    async def _post(self, given: Credentials) -> Ending:
         recording, buffer = self._recording, self._buffer
-        headers = {**headers, grants.REQUEST_HEADER: recording.grant}
-        post = Post(recording.run.thread.agent.url, headers, dumps(recording.run.request).encode(), settings.LIMITS)
+        headers = {**given.headers, grants.REQUEST_HEADER: recording.grant}
+        if given.auth:
+            headers["authorization"] = await credentials.authorization(given.auth)
+        url, body = recording.run.thread.agent.url, dumps(recording.run.request).encode()
+        post = Post(url, headers, body, settings.LIMITS, given.client_certificate)
         reader = asyncio.create_task(post.stream(self._mark_sent, self._note_guarded, buffer.add))
 
         def wake(_: object) -> None:
@@ -125,6 +128,8 @@ class _Delivery:
         finally:
             self._closing.remove_done_callback(wake)
             reader.cancel()
+        if given.auth and post.status in (401, 403):
+            credentials.forget(given.auth)
         if self._closing.done() and not post.sent:
             raise Unreachable("the console stopped before it had connected to the agent")
         while buffer.waiting:

@@ -40,7 +40,7 @@ class Runner:
 
     def start(self) -> None:
         """Call on the server's event loop."""
-        outbound.authorities()  # loading them takes a moment, which the first run should not wait for
+        outbound.tls_context("")  # loading it takes a moment, which the first run should not wait for
         clock.start()
         self._loop, self._wake = asyncio.get_running_loop(), asyncio.Event()
         self._closing: asyncio.Future[None] = self._loop.create_future()

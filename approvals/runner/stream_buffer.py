@@ -6,7 +6,7 @@ from collections import deque
 
 from django.conf import settings
 
-from approvals.core.limits import MEGABYTE, LimitExceeded
+from approvals.core.limits import MEGABYTE, LimitExceeded, count_values
 from approvals.core.stream.sse import Decoder
 from approvals.services.runs.recording import Recording
 
@@ -82,8 +82,7 @@ class StreamBuffer:
             self._limit = str(error)
 
     def _feed(self, frame: str) -> None:
-        # Parsed, two bytes of JSON can take a hundred. Counting them first bounds the memory.
-        self._values += frame.count(",") + frame.count("[") + frame.count("{")
+        self._values += count_values(frame)  # before it is parsed, which bounds the memory
         self.any_frame = True
         if self._values > settings.MAX_RUN_VALUES:
             self._recording.stop(f"the run holds more than {settings.MAX_RUN_VALUES:,} JSON values")

@@ -61,9 +61,10 @@ async def _content(response: httpx.Response, limits: Limits) -> AsyncIterator[by
 
 
 class Post:
-    def __init__(self, url: str, headers: dict[str, str], body: bytes, limits: Limits) -> None:
+    def __init__(self, url: str, headers: dict[str, str], body: bytes, limits: Limits, client_certificate: str) -> None:
         self._url, self._headers, self._body, self._limits = url, headers, body, limits
-        self.sent = False
+        self._client_certificate = client_certificate
+        self.sent, self.status = False, 0
         self.not_a_stream: Ending | None = None  # how it ended, unless the reply held events all the same
         self.silence = f"the agent was silent for {limits.silence_seconds:g} seconds"
         self._listening_since: float | None = None
@@ -80,6 +81,7 @@ class Post:
 
         async def body() -> AsyncIterator[bytes]:
             # httpx asks for this once it has connected, and no agent can act on the headers alone.
+            connecting.reschedule(None)
             await before_sending()
             self.sent = True
             yield self._body
@@ -96,8 +98,10 @@ class Post:
             extensions={"timeout": timeout},
         )
         try:
-            response = await outbound.transport_to(request.url).handle_async_request(request)
-            self._listening_since = None
+            transport = outbound.transport_to(request.url, self._client_certificate)
+            async with asyncio.timeout(_CONNECT_SECONDS) as connecting:  # a proxy's answer to CONNECT counts too
+                response = await transport.handle_async_request(request)
+            self.status, self._listening_since = response.status_code, None
             try:
                 if not self.sent:
                     raise Unreachable(f"the agent answered HTTP {response.status_code} before it had the request")

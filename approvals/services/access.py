@@ -34,6 +34,24 @@ class Rights:
     def is_admin(self) -> bool:
         return self.role == Role.ADMIN
 
+    @property
+    def reads_everything(self) -> bool:
+        return self.role in (Role.ADMIN, Role.AUDITOR)
+
+    @property
+    def decides(self) -> bool:
+        """Whether their role lets them review any agent at all."""
+        return self.role in (Role.ADMIN, Role.REVIEWER)
+
+    @property
+    def may_ask(self) -> bool:
+        """Whether they may start threads, and act in those that they see as a requester can."""
+        return self.decides or self.role == Role.REQUESTER
+
+    def reads(self, agent: Agent) -> bool:
+        """Whether they see all that this agent's reviewers see."""
+        return self.reads_everything or self.reviews(agent)
+
     def reviews(self, agent: Agent) -> bool:
         """Whether they may read, decide and recover this agent's threads."""
         if self.role == Role.REVIEWER:
@@ -41,11 +59,11 @@ class Rights:
         return self.is_admin
 
     def sees(self, thread: Thread) -> bool:
-        return bool(self.role) and (thread.requester_id == self.user_id or self.reviews(thread.agent))
+        return bool(self.role) and (thread.requester_id == self.user_id or self.reads(thread.agent))
 
     def visible(self, prefix: str = "") -> Q:
         """`sees` as a filter. The prefix leads to the thread, as in `batch__thread__`."""
-        if self.is_admin:
+        if self.reads_everything:
             return Q()
         own = Q(**{f"{prefix}requester": self.user_id})
         if self.role != Role.REVIEWER:
@@ -62,6 +80,7 @@ class Actor:
     token: Token | None = None
     rule: str = ""
     on_behalf_of: str = ""  # the end user that an application says it acts for
+    via: str = ""  # what made the console act, if it was not its own doing
 
     def acting_for(self, end_user: str, attr: str) -> "Actor":
         """`attr` is where the name was given, for an error."""
@@ -101,19 +120,28 @@ class Actor:
 
 
 THE_CONSOLE = Actor()
+THE_COMMAND_LINE = Actor(via="command")
+THE_PROVIDER = Actor(via="single_sign_on")
 
 
 def visible_threads(actor: Actor) -> QuerySet[Thread]:
     return Thread.objects.filter(actor.rights.visible())
 
 
-def reviewed_agents(actor: Actor) -> list[Agent]:
-    return [agent for agent in Agent.objects.order_by("slug").prefetch_related("scope") if actor.rights.reviews(agent)]
+def readable_agents(actor: Actor) -> list[Agent]:
+    return [agent for agent in Agent.objects.order_by("slug").prefetch_related("scope") if actor.rights.reads(agent)]
 
 
 def require_reader(actor: Actor, thread: Thread) -> None:
     if not actor.rights.sees(thread):
         raise NotFound
+
+
+def require_asker(actor: Actor, thread: Thread | None = None) -> None:
+    if thread:
+        require_reader(actor, thread)
+    if not actor.rights.may_ask:
+        raise Forbidden("permission_denied", "An auditor reads everything, and changes nothing.")
 
 
 def require_reviewer(actor: Actor, thread: Thread) -> None:

@@ -18,7 +18,7 @@ def entry(actor: Actor, action: str, thread: Thread | None = None, /, **data: An
         agent=thread.agent.slug if thread else data.get("agent", ""),
         rule=data.get("rule") or "",
         thread=thread,
-        data={**data, "on_behalf_of": actor.on_behalf_of} if actor.on_behalf_of else data,
+        data=data | {name: value for name in ("on_behalf_of", "via") if (value := getattr(actor, name))},
     )
 
 

@@ -11,7 +11,7 @@ from approvals.core.calls import CallStatus
 from approvals.core.figures import Decider, Verdict, wait_seconds
 from approvals.models import Agent, DailyFigure
 
-from .access import Actor, reviewed_agents
+from .access import Actor, readable_agents
 
 LONGEST_DAYS, USUAL_DAYS = 366, 30
 ENOUGH_TO_SUGGEST = 20  # approvals by people, with no refusal and no edit
@@ -86,7 +86,7 @@ class Insights:
 
 def insights(*, actor: Actor, slug: str = "", days: int = USUAL_DAYS) -> Insights:
     """For today and the days before it, in UTC. A call is counted once it is over, on the day that it was decided."""
-    agents = {agent.pk: agent for agent in reviewed_agents(actor) if slug in ("", agent.slug)}
+    agents = {agent.pk: agent for agent in readable_agents(actor) if slug in ("", agent.slug)}
     today = timezone.now().astimezone(UTC).date()
     by_day = {day: Day(day) for day in (today - timedelta(days=back) for back in reversed(range(days)))}
     rows = DailyFigure.objects.filter(agent__in=list(agents), day__range=(min(by_day), today))

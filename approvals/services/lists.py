@@ -19,13 +19,13 @@ def _is_visible(actor: Actor, prefix: str) -> Case:
 
 def row_by_row(rows: QuerySet[Row], actor: Actor, prefix: str = "") -> QuerySet[Row]:
     """Rights as a test of each row, so that the database walks the list's own index and stops when a page is full."""
-    return rows if actor.rights.is_admin else rows.filter(_is_visible(actor, prefix))
+    return rows if actor.rights.reads_everything else rows.filter(_is_visible(actor, prefix))
 
 
 def visible_in_order(rows: QuerySet[Row], actor: Actor, order: str, prefix: str = "") -> QuerySet[Row]:
     """Testing each row is quick for someone who sees much. For someone who sees little, start from their threads."""
     rows = rows.order_by(order)
-    if actor.rights.is_admin:
+    if actor.rights.reads_everything:
         return rows
     if sum(rows.values_list(_is_visible(actor, prefix), flat=True)[:_SAMPLE]) > _COMMON:
         return row_by_row(rows, actor, prefix)

@@ -7,7 +7,9 @@ import time
 from django.db import InterfaceError, InternalError, OperationalError
 
 _NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_DISK_FULL, _READ_ONLY, _OVER_A_LIMIT = "53100", "25006", "54"  # PostgreSQL's codes
+# PostgreSQL's codes. The last are for a server that is read-only, and for a transaction that it ended for taking long.
+_DISK_FULL, _OVER_A_LIMIT = "53100", "54"
+_PASSING = ("25006", "25P03", "25P04")
 
 disk_was_full_at = -math.inf  # by `time.monotonic`; readiness reads it
 
@@ -24,7 +26,7 @@ def is_outage(error: BaseException) -> bool:
         disk_was_full_at = time.monotonic()
         return True
     if isinstance(error, InternalError):
-        return _code(error) == _READ_ONLY
+        return _code(error) in _PASSING
     is_faulty_statement = _code(error) == "SQLITE_ERROR" or _code(error).startswith(_OVER_A_LIMIT)
     return isinstance(error, OperationalError | InterfaceError) and not is_faulty_statement
 

@@ -8,13 +8,13 @@ from collections import Counter
 from collections.abc import Iterator
 
 from django.conf import settings
-from django.core.cache import cache
 
 from .errors import TooManyRequests
 
 _MINUTE = 60
 _STREAM_RETRY_SECONDS = 10
 
+_requests: dict[str, tuple[float, int]] = {}  # by token: when its minute ends, and how many it has made
 _open_streams: Counter[str] = Counter()
 _lock = threading.Lock()
 
@@ -23,9 +23,9 @@ def count_request(token: str) -> None:
     """`token` is its public id. Its minute begins with its first request."""
     now, limit = time.monotonic(), settings.TOKEN_REQUESTS_PER_MINUTE
     with _lock:
-        ends_at, count = cache.get(f"requests:{token}", (now, 0))
+        ends_at, count = _requests.get(token, (now, 0))
         ends_at, count = (ends_at, count + 1) if now < ends_at else (now + _MINUTE, 1)
-        cache.set(f"requests:{token}", (ends_at, count), _MINUTE)
+        _requests[token] = (ends_at, count)
     if count > limit:
         detail = f"This token has made more than {limit:,} requests in a minute. Nothing was done."
         raise TooManyRequests("too_many_requests", detail, math.ceil(ends_at - now))

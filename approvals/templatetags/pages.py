@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from django import template
+from django.conf import settings
 from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.html import format_html, format_html_join
@@ -13,6 +14,7 @@ from django.utils.safestring import SafeString, mark_safe
 from approvals.core.values import readable, walk
 from approvals.core.votes import voter_in_words
 from approvals.models import ToolCall
+from approvals.services.access import Rights
 from approvals.services.notifications import outbox
 from approvals.web.base import actor_of
 from approvals.web.display import diff, labels, lossless_json, markdown, text, values
@@ -131,6 +133,16 @@ def when(moment: datetime, style: str = "ago") -> SafeString:
 @register.simple_tag
 def is_admin(request: HttpRequest) -> bool:
     return actor_of(request).rights.is_admin
+
+
+@register.simple_tag
+def rights_of(request: HttpRequest) -> Rights:
+    return actor_of(request).rights
+
+
+@register.simple_tag
+def passwords_are_on() -> bool:
+    return bool(settings.PASSWORDS)
 
 
 @register.simple_tag

@@ -2,20 +2,20 @@
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
+from django.utils.text import Truncator
 
 from approvals.api.audit import AuditFilter
-from approvals.core.values import as_text, readable
-from approvals.core.votes import voter_in_words
-from approvals.models import ActorKind, AuditEntry
+from approvals.models import ActorKind, Agent, AuditEntry, CalledTool, Thread
 from approvals.services import lists
 from approvals.services.access import Actor
 
 from .base import render, view
-from .display import labels
+from .display.audit_entries import gist
+from .display.text import plain
 from .rules.words import rule_names
 
 _PAGE_SIZE = 50
-_GIST = ("action", "recovery", "code", "tool", "status", "voter", "user", "name", "rule")
+_MOST_TOOLS = 200
 _SUBJECTS = (
     "thread",
     "message",
@@ -51,14 +51,24 @@ def _dress(form: forms.Form, *, by_call: bool) -> None:
         form.fields[name].widget = forms.DateTimeInput({"type": "datetime-local"})
 
 
-def _gist(entry: AuditEntry) -> str:
-    data = entry.data
-    if entry.action == "call.ended":
-        decided = " by ".join(
-            filter(None, [labels.BADGES[data["action"]][0], ", ".join(map(voter_in_words, data["by"]))])
-        )
-        return " · ".join([labels.BADGES[data["status"]][0], decided, f"{data['tool']} {readable(data['arguments'])}"])
-    return " · ".join(filter(None, (as_text(data.get(key)) for key in _GIST)))
+def _offer_choices(form: forms.Form, actor: Actor, agents: dict[str, Agent]) -> None:
+    """By name. What the address asks for is always among them, though it may be too old to be listed, or gone."""
+    threads = lists.visible_in_order(Thread.objects.all(), actor, "-pk").only("title", "created_at")
+    tools = CalledTool.objects.filter(agent__in=[agent for agent in agents.values() if actor.rights.reads(agent)])
+    asked_for = threads.filter(pk=wanted) if (wanted := form.cleaned_data.get("thread")) else []
+    choices = {
+        "agent": {slug: str(agent) for slug, agent in agents.items()},
+        "tool": {name: name for name in tools.order_by("name").values_list("name", flat=True)[:_MOST_TOOLS]},
+        "thread": {
+            str(each.pk): f"{Truncator(each.title).chars(50)} ({each.created_at:%d %b %H:%M})"
+            for each in (*asked_for, *threads[:_PAGE_SIZE])
+        },
+    }
+    for name, known in choices.items():
+        given = form.data.get(name, "")
+        shown = {"": f"All {name}s", **known}
+        shown.setdefault(given, given)
+        form.fields[name].widget = forms.Select(choices=[(value, plain(label)) for value, label in shown.items()])
 
 
 @view("GET")
@@ -67,6 +77,8 @@ def trail(request: HttpRequest, actor: Actor) -> HttpResponse:
     filters.is_valid()  # so that the tab stays when another filter is wrong
     by_call = bool(filters.form.cleaned_data.get("calls"))
     _dress(filters.form, by_call=by_call)
+    agents = Agent.objects.order_by("slug").only("slug", "name").prefetch_related("scope")
+    _offer_choices(filters.form, actor, by_slug := {agent.slug: agent for agent in agents})
     paging = _Paging(request.GET)
     entries = filters.qs if filters.is_valid() else AuditEntry.objects.none()
     if paging.is_valid() and paging.cleaned_data["before"]:
@@ -74,7 +86,7 @@ def trail(request: HttpRequest, actor: Actor) -> HttpResponse:
     found = list(lists.visible_in_order(entries, actor, "-pk", "thread__").prefetch_related("thread")[: _PAGE_SIZE + 1])
     context = {
         "form": filters.form,
-        "rows": [(each, _gist(each)) for each in found[:_PAGE_SIZE]],
+        "rows": [(each, gist(each), by_slug.get(each.agent, each.agent)) for each in found[:_PAGE_SIZE]],
         "by_call": by_call,
         "is_filtered": any(value for name, value in request.GET.items() if name != "calls"),
         "next_page": len(found) > _PAGE_SIZE and found[_PAGE_SIZE - 1].pk,

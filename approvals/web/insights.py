@@ -44,7 +44,7 @@ def page(request: HttpRequest, actor: Actor) -> HttpResponse:
     tallest = max(day.total for day in figures.days)
     context = {
         "ignored": filters.errors,
-        "agents": access.reviewed_agents(actor),
+        "agents": access.readable_agents(actor),
         "slug": slug,
         "days": days,
         "periods": sorted({*_PERIODS, days}),

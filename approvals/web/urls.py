@@ -1,7 +1,7 @@
 from django.contrib.auth import views as auth
 from django.urls import path
 
-from . import audit, insights
+from . import audit, insights, signing_in
 from .agents import views as agents
 from .inbox import views as inbox
 from .password import ChangePassword
@@ -13,7 +13,10 @@ app_name = "web"
 urlpatterns = [
     path("", inbox.inbox, name="inbox"),
     path("next/", inbox.next_batch, name="next"),
-    path("login/", auth.LoginView.as_view(), name="login"),
+    path("login/", signing_in.SignIn.as_view(), name="login"),
+    path("login/provider/", signing_in.to_provider, name="to-provider"),
+    path("login/callback/", signing_in.from_provider, name="from-provider"),
+    path("login/link/", signing_in.by_link, name="sign-in-link"),
     path("logout/", auth.LogoutView.as_view(next_page="web:login"), name="logout"),
     path("password/", ChangePassword.as_view(), name="password"),
     path("start/", threads.start, name="start"),
@@ -24,6 +27,7 @@ urlpatterns = [
     path("threads/<uuid:pk>/retry/", actions.retry, name="retry"),
     path("threads/<uuid:pk>/stop/", actions.stop, name="stop"),
     path("threads/<uuid:pk>/abandon/", actions.abandon, name="abandon"),
+    path("threads/<uuid:pk>/erase/", actions.erase, name="erase"),
     path("threads/<uuid:pk>/events/", events.cited, name="events"),
     path("threads/<uuid:pk>/runs/<int:number>/", events.run, name="run"),
     path("threads/<uuid:pk>/runs/<int:number>/download/", events.download, name="download"),

@@ -18,7 +18,9 @@ env = environ.Env()
 _Number = TypeVar("_Number", int, float)
 
 
-def _number(name: str, kind: type[_Number], default: _Number, least: float = 1, most: float = math.inf) -> _Number:
+def number_setting(
+    name: str, kind: type[_Number], default: _Number, least: float = 1, most: float = math.inf
+) -> _Number:
     try:
         value = kind(env.str(name, "").strip() or default)
         if least <= value <= most and math.isfinite(value):
@@ -30,7 +32,7 @@ def _number(name: str, kind: type[_Number], default: _Number, least: float = 1, 
     raise SystemExit(f"{name} must be a {'whole ' * (kind is int)}number, {bounds}.")
 
 
-def _url(name: str, *schemes: str) -> str:
+def url_setting(name: str, *schemes: str) -> str:
     url: str = env.str(name, "").strip()
     if url and url.partition("://")[0] not in schemes:
         raise SystemExit(f"{name} must start with {' or '.join(f'{scheme}://' for scheme in schemes)}.")
@@ -44,11 +46,12 @@ DATA_DIR = Path(env.str("CONSOLE_DATA_DIR", "") or _DATA_HOME / "approval-consol
 DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
 
 _database: dict[str, Any] = {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA_DIR / "console.sqlite3"}
-if _database_url := _url("DATABASE_URL", "postgresql", "postgres", "sqlite"):
+if _database_url := url_setting("DATABASE_URL", "postgresql", "postgres", "sqlite"):
     _database = env.db_url_config(_database_url)
 if _database["ENGINE"].endswith("sqlite3"):
     # Without all three, concurrent writers fail instead of waiting their turn.
     _database["OPTIONS"] = {"init_command": "PRAGMA journal_mode=WAL", "transaction_mode": "IMMEDIATE", "timeout": 30}
+    _database["OPTIONS"]["init_command"] += "; PRAGMA secure_delete=ON"  # so that what is erased leaves the file
 else:
     from console.postgresql import Connection
 
@@ -62,7 +65,7 @@ else:
         **_database.get("OPTIONS", {}),
         "pool": {
             "min_size": 3,
-            "max_size": _number("CONSOLE_DATABASE_POOL", int, 20, 2) + 1,  # the runner keeps one for its leases
+            "max_size": number_setting("CONSOLE_DATABASE_POOL", int, 20, 2) + 1,  # the runner keeps one for its leases
             "timeout": 15,
             "connection_class": Connection,
         },
@@ -70,7 +73,7 @@ else:
 DATABASES = {"default": _database}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-REDIS_URL = _url("REDIS_URL", "redis", "rediss", "unix")
+REDIS_URL = url_setting("REDIS_URL", "redis", "rediss", "unix")
 CHANNEL_LAYERS = {}
 if REDIS_URL:
     CHANNEL_LAYERS["hub"] = {
@@ -81,26 +84,26 @@ if REDIS_URL:
 # Runs
 
 LIMITS = Limits(
-    request_bytes=_number("CONSOLE_MAX_REQUEST_BYTES", int, Limits.request_bytes),
-    event_bytes=_number("CONSOLE_MAX_EVENT_BYTES", int, Limits.event_bytes),
-    run_bytes=_number("CONSOLE_MAX_RUN_BYTES", int, Limits.run_bytes),
-    json_depth=_number("CONSOLE_MAX_JSON_DEPTH", int, Limits.json_depth, 10, 200),
-    batch_items=_number("CONSOLE_MAX_BATCH_ITEMS", int, Limits.batch_items),
-    silence_seconds=_number("CONSOLE_SILENCE_SECONDS", float, Limits.silence_seconds, 0.1),
-    messages=_number("CONSOLE_MAX_MESSAGES", int, Limits.messages),
+    request_bytes=number_setting("CONSOLE_MAX_REQUEST_BYTES", int, Limits.request_bytes),
+    event_bytes=number_setting("CONSOLE_MAX_EVENT_BYTES", int, Limits.event_bytes),
+    run_bytes=number_setting("CONSOLE_MAX_RUN_BYTES", int, Limits.run_bytes),
+    json_depth=number_setting("CONSOLE_MAX_JSON_DEPTH", int, Limits.json_depth, 10, 200),
+    batch_items=number_setting("CONSOLE_MAX_BATCH_ITEMS", int, Limits.batch_items),
+    silence_seconds=number_setting("CONSOLE_SILENCE_SECONDS", float, Limits.silence_seconds, 0.1),
+    messages=number_setting("CONSOLE_MAX_MESSAGES", int, Limits.messages),
 )
 DATA_UPLOAD_MAX_MEMORY_SIZE = LIMITS.request_bytes
 FILE_UPLOAD_MAX_MEMORY_SIZE = LIMITS.request_bytes  # Daphne has the body in memory already, and the disk may be full
-MAX_RUN_SECONDS = _number("CONSOLE_MAX_RUN_SECONDS", float, 4 * 3600, 0.1)
-MAX_RUN_CPU_SECONDS = _number("CONSOLE_MAX_RUN_CPU_SECONDS", float, 20, 0.1)
-MAX_RUN_VALUES = _number("CONSOLE_MAX_RUN_VALUES", int, 8_000_000)
-MAX_RUNS = _number("CONSOLE_MAX_RUNS", int, 500)
-LEASE_SECONDS = _number("CONSOLE_LEASE_SECONDS", float, 20, 0.5, 29)
-CONNECT_PATIENCE_SECONDS = _number("CONSOLE_CONNECT_PATIENCE_SECONDS", float, 300, 0)
-GRACE_SECONDS = _number("CONSOLE_GRACE_SECONDS", float, 20, 0)
-SLOW_READER_SECONDS = _number("CONSOLE_SLOW_READER_SECONDS", float, 60, 0.1)
-TOKEN_REQUESTS_PER_MINUTE = _number("CONSOLE_TOKEN_REQUESTS_PER_MINUTE", int, 6000)
-TOKEN_STREAMS = _number("CONSOLE_TOKEN_STREAMS", int, 2000)
+MAX_RUN_SECONDS = number_setting("CONSOLE_MAX_RUN_SECONDS", float, 4 * 3600, 0.1)
+MAX_RUN_CPU_SECONDS = number_setting("CONSOLE_MAX_RUN_CPU_SECONDS", float, 20, 0.1)
+MAX_RUN_VALUES = number_setting("CONSOLE_MAX_RUN_VALUES", int, 8_000_000)
+MAX_RUNS = number_setting("CONSOLE_MAX_RUNS", int, 500)
+LEASE_SECONDS = number_setting("CONSOLE_LEASE_SECONDS", float, 20, 0.5, 29)
+CONNECT_PATIENCE_SECONDS = number_setting("CONSOLE_CONNECT_PATIENCE_SECONDS", float, 300, 0)
+GRACE_SECONDS = number_setting("CONSOLE_GRACE_SECONDS", float, 20, 0)
+SLOW_READER_SECONDS = number_setting("CONSOLE_SLOW_READER_SECONDS", float, 60, 0.1)
+TOKEN_REQUESTS_PER_MINUTE = number_setting("CONSOLE_TOKEN_REQUESTS_PER_MINUTE", int, 6000)
+TOKEN_STREAMS = number_setting("CONSOLE_TOKEN_STREAMS", int, 2000)
 
 # Security
 
@@ -109,7 +112,7 @@ SECRET_KEY = env.str("CONSOLE_SECRET_KEY", "") or stored_secret_key(DATA_DIR)
 SECRET_KEY_FALLBACKS = env.list("CONSOLE_OLD_SECRET_KEYS", default=[])
 METRICS_TOKEN = env.str("CONSOLE_METRICS_TOKEN", "").strip()
 
-PUBLIC_URL = _url("CONSOLE_URL", "https", "http").rstrip("/")
+PUBLIC_URL = url_setting("CONSOLE_URL", "https", "http").rstrip("/")
 _public = urlsplit(PUBLIC_URL)
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *map(str.strip, env.list("CONSOLE_ALLOWED_HOSTS", default=[]))]
 CSRF_TRUSTED_ORIGINS = []
@@ -123,7 +126,7 @@ SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if BEHIND_PROXY el
 SECURE_SSL_REDIRECT = BEHIND_PROXY and _public.scheme == "https"
 SECURE_SSL_HOST = _public.netloc or None
 SECURE_REDIRECT_EXEMPT = [r"^metrics$"]  # each process is scraped at its own port
-SECURE_HSTS_SECONDS = _number("CONSOLE_HSTS_SECONDS", int, 365 * 24 * 3600, 0)
+SECURE_HSTS_SECONDS = number_setting("CONSOLE_HSTS_SECONDS", int, 365 * 24 * 3600, 0)
 SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 LOGGING = {

@@ -25,6 +25,9 @@ document.addEventListener("click", ({ target }) => {
 });
 document.addEventListener("keydown", (event) => event.key === "Escape" && closeMenus(() => false));
 
+// A browser cannot point at a field that is folded away, so the form would seem to do nothing.
+document.addEventListener("invalid", ({ target }) => target.closest("details")?.setAttribute("open", ""), true);
+
 // A browser drops the answer to a form that is sent again. Where the first one signs in or starts a thread, send only that.
 let sentAt = -Infinity;
 document.querySelector("form[data-once]")?.addEventListener("submit", (event) => {

@@ -27,7 +27,9 @@ def test_one_flood_keeps_nobody_else_waiting(total, is_resume, other):
     flood = Source(0, 0, is_resume)
     is_the_same = (other.agent, other.requester) == (0, 0) and (is_resume or not other.is_resume)
     is_behind_its_agents_resumes = is_resume and other.agent == 0 and not other.is_resume
-    assert is_the_same or is_behind_its_agents_resumes or share(total, flooded(total, flood), {other: 1}).starting[other]
+    assert (
+        is_the_same or is_behind_its_agents_resumes or share(total, flooded(total, flood), {other: 1}).starting[other]
+    )
 
 
 @given(st.integers(2, 500))

@@ -115,3 +115,14 @@ def stored_bytes(console):
         used = "(page_count - freelist_count) * page_size"
         pragmas = "pragma_page_count, pragma_freelist_count, pragma_page_size"
         return database.execute(f"SELECT {used} FROM {pragmas}").fetchone()[0]
+
+
+def tables_holding(console, secret):
+    """The tables in which any row holds it, which needs no knowledge of the columns."""
+    if url := console.env.get("DATABASE_URL"):
+        database, listing = psycopg.connect(url), "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
+    else:
+        database, listing = sqlite3.connect(sqlite_file(console)), "SELECT name FROM sqlite_schema WHERE type = 'table'"
+    with contextlib.closing(database):
+        tables = [name for (name,) in database.execute(listing).fetchall()]
+        return {name for name in tables if secret in repr(database.execute(f'SELECT * FROM "{name}"').fetchall())}

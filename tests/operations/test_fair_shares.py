@@ -95,6 +95,7 @@ def test_a_token_has_only_so_many_streams_and_sockets_at_once(console, root, scr
         ({"messages": [{"role": "user", "content": [{"type": "text", "text": "x"}] * 50_001}]}, "too_many_parts"),
         ({"tools": [{"name": "x"}] * 10_001}, "too_many_tools"),
         ({"resume": [{}] * 10_001}, "too_many_answers"),
+        ({"messages": [{"role": "user", "content": "x"}] * 25_000}, "too_many_messages"),
     ],
 )
 def test_a_list_that_is_too_long_is_refused_with_the_limit(console, root, scripted, fields, code):
@@ -115,3 +116,10 @@ def test_a_thread_cannot_be_grown_past_the_limit_in_several_requests(console, ro
             reply.read()
         statuses.append(reply.status_code)
     assert statuses == [200, 413]
+
+
+def test_a_thread_cannot_be_filled_with_tiny_values(console, root, scripted):
+    messages = [{"role": "user", "content": "x", "metadata": {"a": [0] * 2_000_000}}]
+    with post(console, root, root.register(scripted().url), messages=messages) as reply:
+        reply.read()
+    assert (reply.status_code, codes(reply)) == (413, ["thread_too_long"])

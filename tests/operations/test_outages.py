@@ -11,11 +11,12 @@ import pytest
 
 from tests.rules.support import SMALL, refunder
 from tests.support.client import codes
+from tests.support.process import free_port
 from tests.support.server import PASSWORD, Console
 from tests.support.streams import FINISHED, STARTED, asking_for, reports
 from tests.support.waiting import eventually
 
-from .rig import errors_of, locked_database, paused, readiness
+from .rig import errors_of, locked_database, on_postgresql, paused, readiness
 
 LEASE = 1
 FAKETIME = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
@@ -88,6 +89,32 @@ def test_a_clock_that_steps_cuts_nothing(tmp_path, scripted):
         assert survives(console, scripted, lambda _: stepping("-1h"), seconds=2)
         first, second = (run["created_at"] for run in console.admin.all("runs/")[:2])
         assert first < second
+
+
+@on_postgresql
+def test_a_transaction_that_the_server_ended_for_being_idle_is_an_outage(console):
+    code = """
+import time
+from django.db import Error, transaction
+from approvals.services.outages import is_outage
+try:
+    with transaction.atomic():
+        connection.cursor().execute("SET LOCAL idle_in_transaction_session_timeout = 50")
+        time.sleep(0.5)
+except Error as error:
+    print(is_outage(error))
+"""
+    assert console.shell(code) == "True"
+
+
+def test_time_in_the_queue_is_not_held_against_an_agent_that_is_briefly_down(console, root, scripted):
+    port = free_port()
+    thread = root.start(root.register(f"http://127.0.0.1:{port}/"))
+    console.shell(f"Run.objects.filter(thread='{thread.id}').update(created_at='2020-01-01T00:00Z')")
+    tried = thread.rows("runs")[0]["attempts"]
+    eventually(lambda: thread.rows("runs")[0]["attempts"] > tried + 1)
+    scripted([STARTED, FINISHED], port=port)
+    assert errors_of(thread) == []
 
 
 def test_a_pause_that_arrives_on_a_full_disk_is_decided_and_resumed_once(on_sqlite, root, scripted):

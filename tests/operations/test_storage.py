@@ -2,7 +2,10 @@
 
 import json
 import os
+import sqlite3
+import time
 import uuid
+from contextlib import closing
 
 import pytest
 
@@ -23,7 +26,7 @@ def shared_console(tmp_path_factory):
 
 def talkative(snapshots, *, new_ids):
     def reply(request):
-        said = {"id": uuid.uuid4().hex, "role": "assistant", "content": "é\n" + os.urandom(LENGTH // 2).hex()}
+        said = {"id": uuid.uuid4().hex, "role": "assistant", "content": "é\n" + os.urandom(LENGTH // 2).hex('"', 50)}
         earlier = [each | {"id": uuid.uuid4().hex} if new_ids else each for each in request["messages"]]
         snapshots.append(json.dumps(snapshot(*earlier, said), ensure_ascii=False, separators=(" , ", ":")))
         return [STARTED, *says(said["content"], said["id"]), f"data: {snapshots[-1]}\n\n".encode(), FINISHED]
@@ -78,10 +81,22 @@ def test_pruning_keeps_the_pieces_of_later_turns_and_gives_the_rest_back(console
     assert root.get(f"runs/{thread.rows('runs')[-1]['id']}/")["request"] == agent.requests[-1]
 
 
+def test_pruning_holds_up_no_write_while_another_program_reads(console, root):
+    if console.env.get("DATABASE_URL"):
+        pytest.skip("only SQLite has a log to empty")
+    with closing(sqlite3.connect(sqlite_file(console), isolation_level=None)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM approvals_agent").fetchall()
+        root.register("http://127.0.0.1:9/")
+        began = time.monotonic()
+        console.shell("call_command('prune')")
+        assert time.monotonic() - began < 15  # it would wait for the reader for 30 seconds, with the write lock
+
+
 def test_a_conversation_cannot_grow_without_end(tmp_path, scripted):
     with Console(tmp_path, CONSOLE_MAX_REQUEST_BYTES=10_000) as console:
         thread = console.admin.start(console.admin.register(scripted(always=[STARTED, FINISHED]).url))
-        for _ in range(10):
+        for _ in range(5):
             thread.say("x" * 9500)
         refusal = console.admin.refusal("POST", f"threads/{thread.id}/messages/", {"message": "x" * 9500})
-        assert (refusal, thread.status, len(thread.rows("runs"))) == ((413, "thread_too_long"), "idle", 11)
+        assert (refusal, thread.status, len(thread.rows("runs"))) == ((413, "thread_too_long"), "idle", 6)

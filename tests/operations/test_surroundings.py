@@ -46,19 +46,10 @@ def test_agents_and_webhooks_go_through_the_proxy_but_loopback_never_does(tmp_pa
 
 
 def test_no_proxy_takes_names_ports_and_ranges(tmp_path):
-    direct = [
-        "a.test",
-        "x.a.test",
-        "x.b.test",
-        "c.test:81",
-        "10.1.2.3",
-        "[fd00::1]",
-        "localhost:80",
-        "127.0.0.2",
-        "[::1]",
-    ]
+    direct = ["a.test", "x.a.test", "x.b.test", "c.test:81", "d.test", "10.1.2.3", "[fd00::1]"]
+    direct += ["localhost:80", "localhost.", "127.0.0.2", "[::1]", "[::ffff:127.0.0.1]"]
     proxied = ["xa.test", "c.test:82", "11.1.2.3", "localhost.test"]
-    listed = "A.test, .b.test,c.test:81,10.0.0.0/8,fd00::/8,"
+    listed = "A.test, .b.test,c.test:81,d.test:80,10.0.0.0/8,fd00::/8,"
     console = Console(tmp_path, http_proxy="proxy.invalid:3128", no_proxy=listed, DATABASE_URL="")
     ask = "import httpx; from approvals.outbound import proxy_for\n"
     ask += f"for host in {direct + proxied}: print(proxy_for(httpx.URL(f'http://{{host}}/')))"
@@ -76,6 +67,14 @@ def test_a_proxy_that_cannot_be_used_sends_nothing_and_keeps_its_password(tmp_pa
             "undelivered",
             False,
         )
+
+
+def test_a_proxy_that_never_answers_sends_nothing_and_frees_the_slot(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        settings = {"https_proxy": f"127.0.0.1:{silent.getsockname()[1]}", "CONSOLE_CONNECT_PATIENCE_SECONDS": 0}
+        with Console(tmp_path, **settings, **NO_PROXY) as console:
+            thread = console.admin.start(console.admin.register("https://agent.invalid/"))
+            assert errors_of(thread) == ["could not connect to the agent (TimeoutError)"]
 
 
 class PgBouncer(Served):

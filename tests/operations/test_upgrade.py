@@ -11,6 +11,8 @@ from tests.support.agent import Plain
 from tests.support.server import COMMAND, Console
 from tests.support.streams import FINISHED, STARTED, answering, asking_for, executing, proposes, says
 
+from .rig import tables_holding
+
 RELEASES = ["aa372ef"]
 LISTS = ("agents", "threads", "batches", "runs", "tool-calls", "findings", "audit")
 REWORDED = {"known_limits"}
@@ -68,7 +70,10 @@ def test_data_and_backups_open_whole_and_every_kind_of_thread_goes_on(tmp_path, 
         for chat in (waiting, over):
             chat.headers["X-User"] = "secret"
             chat.run("go", tools=CHART, forwardedProps={"plan": "gold"})
-        root.start(root.register(scripted(asking_for("a"), executing("a")).url)).submit("approve")
+        done = root.start(root.register(scripted(asking_for("hush-hush"), executing("hush-hush")).url), "hush-hush")
+        root.request(*done.submission({"action": "approve", "reason": "hush-hush"}), Idempotency_Key="once")
+        trail = root.all(f"audit/?agent={done.rested()['agent']}")
+        root.ok("PATCH", f"agents/{done.now()['agent']}/", {"slug": "renamed"})
         before = everything(root)
         console.run("backup", str(tmp_path / "old.backup"))
 
@@ -87,6 +92,9 @@ def test_data_and_backups_open_whole_and_every_kind_of_thread_goes_on(tmp_path, 
         over.run(messages=[*over.messages, answering("c", "drawn")], tools=CHART)
         assert over.thread.chips == [("c", "executed")]
         assert stalled.say("thanks")["status"] == "idle"
+        assert [each["id"] for each in root.all("audit/?agent=renamed")[:-1]] == [each["id"] for each in trail]
+        console.run("erase", "--thread", done.id)
+        assert tables_holding(console, "hush-hush") == set()
 
         console.kill()
         console.run("restore", str(tmp_path / "old.backup"), "--replace")

@@ -25,9 +25,10 @@ class ScriptedAgent(ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self, *replies, always=None, port=0, reply_headers=None):
+    def __init__(self, *replies, always=None, port=0, reply_headers=None, tls=None):
         super().__init__(("127.0.0.1", port), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/"
+        self.socket = tls.wrap_socket(self.socket, server_side=True) if tls else self.socket
+        self.url = f"http{'s' if tls else ''}://127.0.0.1:{self.server_port}/"
         self.replies, self.always = list(replies), always or Plain(500, b"The script has run out.")
         self.requests, self.headers, self.reply_headers = [], [], reply_headers or {}
         self.stopping = threading.Event()

@@ -18,7 +18,7 @@ from tests.support.server import PASSWORD
 from tests.team.support import Browser, Inbox, Staff, listen
 from tests.team.world import PRIVATE, World, reply
 
-ROLES = ("stranger", "owner", "other", "outsider", "reviewer", "admin")
+ROLES = ("stranger", "owner", "other", "outsider", "reviewer", "admin", "auditor")
 KEPT_OUT = ("stranger", "other", "outsider")
 METHODS = {"GET", "POST", "PUT", "PATCH", "DELETE"}
 
@@ -104,6 +104,7 @@ def stage(shared_console, site):
         "outsider": ("reviewer", staff.group()),
         "reviewer": ("reviewer", group),
         "admin": ("admin",),
+        "auditor": ("auditor",),
     }
     with ScriptedAgent(always=reply) as server, Inbox() as inbox, contextlib.ExitStack() as stack:
         clients = {"stranger": None} | {role: staff.hire(*job, password=PASSWORD) for role, job in jobs.items()}

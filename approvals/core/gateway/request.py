@@ -51,7 +51,8 @@ def check_lengths(body: Any, limits: Limits) -> None:
     def entries(parent: Any, name: str) -> list[Any]:
         return value if isinstance(value := as_dict(parent).get(name), list) else []
 
-    check_message_count(len(messages := entries(body, "messages")), limits)
+    # The agent's replies can take a thread past the limit, and its client must still be able to catch up.
+    check_message_count(len(messages := entries(body, "messages")) // 2, limits)
     if sum(len(entries(each, "content")) for each in messages) > (most := _PARTS_PER_MESSAGE * limits.messages):
         raise TooMany("messages", "parts", most)
     for name, kind in (("tools", "tools"), ("resume", "answers")):

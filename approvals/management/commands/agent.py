@@ -5,8 +5,8 @@ from django.core.management.base import CommandError, CommandParser
 from approvals.core.dialects import DIALECTS
 from approvals.management.base import ServiceCommand
 from approvals.models import Agent, ClientStop, RecoveryMode
-from approvals.services.access import THE_CONSOLE
-from approvals.services.setup import agents
+from approvals.services.access import THE_COMMAND_LINE
+from approvals.services.setup import agents, cautions
 
 
 class Command(ServiceCommand):
@@ -30,6 +30,8 @@ class Command(ServiceCommand):
         settings = {name: options[name] for name in agents.SETTINGS if options.get(name) is not None}
         known = Agent.objects.filter(slug=options["slug"]).first()
         agent = agents.save_agent(
-            actor=THE_CONSOLE, agent=known, headers=headers or None, reviewer_groups=group, **settings
+            actor=THE_COMMAND_LINE, agent=known, headers=headers or None, reviewer_groups=group, **settings
         )
+        for caution in cautions.about_agent(agent):
+            self.stderr.write(caution)
         return f"{'Changed' if known else 'Registered'} {agent.slug}."

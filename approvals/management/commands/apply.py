@@ -15,9 +15,10 @@ from approvals.core.rules import rule
 from approvals.core.values import Json, dumps
 from approvals.management.base import ServiceCommand
 from approvals.models import Agent
-from approvals.services.access import THE_CONSOLE
+from approvals.services.access import THE_COMMAND_LINE
 from approvals.services.errors import ApplicationError, raise_all
 from approvals.services.setup import agents
+from approvals.services.setup.agent_credentials import checked_auth, checked_certificate
 
 _FORMAT = (
     "Give each agent a table such as [agents.support], and each of its rules one such as [[agents.support.rules]]."
@@ -74,7 +75,7 @@ def _apply(slug: str, table: Json) -> list[str]:
         raise ApplicationError("invalid", f"Start each rule with [[agents.{slug}.rules]], in double brackets.", "rules")
     if "${" in str(table.get("url")):
         raise ApplicationError(
-            "invalid", "Only headers take variables. The address is shown, so it holds no secret.", "url"
+            "invalid", "Only secrets take variables. The address is shown, so it holds no secret.", "url"
         )
     agent = Agent.objects.select_for_update(no_key=True).filter(slug=slug).first()
     body = AgentSerializer(agent, data={**table, "slug": slug})
@@ -82,18 +83,29 @@ def _apply(slug: str, table: Json) -> list[str]:
         raise_all([ApplicationError(each.code, each.detail, each.attr) for each in flatten_errors(body.errors)])
     defaults: Json = {name: getattr(Agent(), name) for name in agents.SETTINGS} | {"reviewer_groups": [], "rules": []}
     wanted = defaults | body.validated_data
-    headers = wanted.pop("headers", None)
-    if headers is not None:
-        headers = {name: _with_secrets(value, f"headers.{name}") for name, value in headers.items()}
-        headers = None if agent and agents.has_headers(agent, headers) else headers
+    secrets = _secrets(*(wanted.pop(name, None) for name in ("headers", "auth", "client_certificate")))
+    secrets = {name: value for name, value in secrets.items() if not (agent and agents.has_secret(agent, name, value))}
     before = agents.described(agent) if agent else defaults
     with transaction.atomic():
-        saved = agents.save_agent(actor=THE_CONSOLE, agent=agent, headers=headers, **wanted)
+        saved = agents.save_agent(actor=THE_COMMAND_LINE, agent=agent, **secrets, **wanted)
         lines = list(_differences(before, agents.described(saved)))
-        if headers is not None:
-            lines.append(f"headers: {', '.join(headers) or 'none'} (values are not shown)")
+        for name, value in secrets.items():
+            names = ", ".join(value) if isinstance(value, dict) else value and "set"
+            lines.append(f"{name}: {names or 'none'} (values are not shown)")
         transaction.set_rollback(not lines)  # so that the audit trail holds only real changes
     return [f"{slug}: {'changed' if agent else 'new'}", *(f"  {line}" for line in lines)] if lines else []
+
+
+def _secrets(headers: Json | None, auth: Json | None, certificate: str | None) -> Json:
+    """Those that the file gives, with their variables filled in, as they would be stored."""
+    secrets: Json = {}
+    if headers is not None:
+        secrets["headers"] = {name: _with_secrets(value, f"headers.{name}") for name, value in headers.items()}
+    if auth is not None:
+        secrets["auth"] = checked_auth({name: _with_secrets(value, f"auth.{name}") for name, value in auth.items()})
+    if certificate is not None:
+        secrets["client_certificate"] = checked_certificate(_with_secrets(certificate, "client_certificate"))
+    return secrets
 
 
 def _with_secrets(value: str, attr: str) -> str:

@@ -8,10 +8,10 @@ from django.contrib.sessions.models import Session
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from approvals.models import Event, Piece, Run, StoredAnswer, ThreadStatus, Turn, request_fields
+from approvals.models import Event, Run, StoredAnswer, ThreadStatus, Turn, request_fields
 
 from .. import audit
-from ..access import THE_CONSOLE
+from ..access import THE_COMMAND_LINE
 from ..errors import ApplicationError
 from ..threads import pieces
 from . import space
@@ -24,8 +24,7 @@ _ANSWERS_KEPT = timedelta(days=1)  # a retry that found no stored answer would b
 
 def prune(*, days: int, dry_run: bool = False) -> dict[str, int]:
     """Returns how many of each kind went. A thread that is not idle, or needs attention, keeps everything."""
-    if not 0 <= days <= _LONGEST_DAYS:
-        raise ApplicationError("invalid", f"Give a number from 0 to {_LONGEST_DAYS}.", "days")
+    require_days(days, "days")
     now = timezone.now()
     before = now - timedelta(days=days)
     runs = Run.objects.filter(finished_at__lt=before, thread__status=ThreadStatus.IDLE, thread__needs_attention=False)
@@ -40,20 +39,28 @@ def prune(*, days: int, dry_run: bool = False) -> dict[str, int]:
     }
     if dry_run:
         return {name: rows.count() for name, (rows, _) in kinds.items()}
-    counts = {name: _in_steps(rows, remove) for name, (rows, remove) in kinds.items()}
-    with_pieces = Piece.objects.filter(thread__in=runs.values("thread")).values_list("thread", flat=True)
-    for thread_id in with_pieces.distinct():
+    packed = (runs.exclude(packed_request=None), Event.objects.filter(run__in=runs).exclude(packed_data=None))
+    with_pieces = {thread_id for rows in packed for thread_id in rows.values_list("thread", flat=True).distinct()}
+    counts = {name: in_steps(rows, remove) for name, (rows, remove) in kinds.items()}
+    for thread_id in with_pieces:
         pieces.delete_unused(thread_id)
     # A run's request holds a copy of its turn's options. The last turn's are still needed, for a client's results.
     past = Turn.objects.filter(created_at__lt=before, number__lt=F("thread__turn")).exclude(options={})
-    _in_steps(past, lambda rows: rows.update(options={}))
+    in_steps(past, lambda rows: rows.update(options={}))
     if any(counts.values()):
-        audit.record(THE_CONSOLE, "data.pruned", days=days, **{name.replace(" ", "_"): n for name, n in counts.items()})
+        audit.record(
+            THE_COMMAND_LINE, "data.pruned", days=days, **{name.replace(" ", "_"): n for name, n in counts.items()}
+        )
     space.give_back()
     return counts
 
 
-def _in_steps(rows: QuerySet[Any], remove: Callable[[QuerySet[Any]], object]) -> int:
+def require_days(days: int, attr: str) -> None:
+    if not 0 <= days <= _LONGEST_DAYS:
+        raise ApplicationError("invalid", f"Give a number from 0 to {_LONGEST_DAYS}.", attr)
+
+
+def in_steps(rows: QuerySet[Any], remove: Callable[[QuerySet[Any]], object]) -> int:
     count, remaining = 0, rows
     while ids := list(remaining.order_by("pk").values_list("pk", flat=True)[:_ROWS_AT_ONCE]):
         remove(rows.model.objects.filter(pk__in=ids))

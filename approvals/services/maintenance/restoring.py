@@ -11,7 +11,7 @@ from approvals.core.runs import RunKind, Stall
 from approvals.models import ACTIVE, RunStatus, Thread, ThreadStatus
 
 from .. import audit
-from ..access import THE_CONSOLE
+from ..access import THE_COMMAND_LINE, THE_CONSOLE
 from ..review import batches
 from ..threads import findings, store
 from ..threads.locking import lock_thread
@@ -42,7 +42,7 @@ def stall_unsettled() -> None:
     busy = list(Thread.objects.exclude(status=ThreadStatus.IDLE).values_list("pk", flat=True))
     for thread_id in busy:
         _give_up(thread_id)
-    audit.record(THE_CONSOLE, "backup.restored", threads_affected=len(busy))
+    audit.record(THE_COMMAND_LINE, "backup.restored", threads_affected=len(busy))
     with connection.cursor() as cursor:
         cursor.execute(f"DROP TABLE IF EXISTS {_MARKER}")
 

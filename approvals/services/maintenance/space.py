@@ -3,6 +3,7 @@
 from django.db import connection
 
 _INCREMENTAL = 2
+_READERS_MILLISECONDS = 500  # writers wait meanwhile, so with a longer reader the log is left as it is
 _PAGES_AT_ONCE = 2000  # so that votes and runs get their turn
 
 
@@ -21,4 +22,17 @@ def give_back() -> None:
             cursor.execute("VACUUM")
         for _ in range(0, pragma("freelist_count"), _PAGES_AT_ONCE):
             cursor.executescript(f"PRAGMA incremental_vacuum({_PAGES_AT_ONCE})")  # `execute` would free one page
-        cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    empty_log()
+
+
+def empty_log() -> None:
+    """SQLite's write-ahead log still holds the earlier state of what has changed."""
+    if connection.vendor == "sqlite" and not connection.in_atomic_block:
+        with connection.cursor() as cursor:
+            usual = cursor.execute("PRAGMA busy_timeout").fetchone()[0]
+            cursor.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            cursor.execute(f"PRAGMA busy_timeout = {_READERS_MILLISECONDS}")
+            try:
+                cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            finally:
+                cursor.execute(f"PRAGMA busy_timeout = {usual}")

@@ -23,7 +23,7 @@ from .descriptions import describe
 def withdraw(*, actor: Actor, thread: Thread) -> Thread:
     """Cancel the open batch whole, whatever its votes."""
     with lock_thread(thread.pk) as thread:
-        access.require_reader(actor, thread)
+        access.require_asker(actor, thread)
         if not has_asked(actor, thread):
             raise Forbidden("permission_denied", "Only whoever sent the message can withdraw what it led to.")
         batch = thread.batches.filter(turn=thread.turn).order_by("number").last()

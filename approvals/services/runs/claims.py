@@ -18,7 +18,7 @@ from approvals.models import ACTIVE, Agent, Run, RunStatus, Thread
 from ..threads.locking import lock_for_progress
 
 _AT_ONCE = 100
-_FURTHEST_DUE = timedelta(seconds=60)  # more than any lease or retry, so a later time means that a clock went back
+_FURTHEST_DUE = timedelta(seconds=60)  # more than any lease or retry
 
 
 class ClaimLost(Exception):
@@ -43,6 +43,7 @@ def lease_end() -> datetime:
 
 
 def due_within(seconds: float) -> Q:
+    """A time that is too far ahead counts as due too, because a clock must have gone back since it was set."""
     now = timezone.now()
     return Q(due_at__lte=now + timedelta(seconds=seconds)) | Q(due_at__gt=now + _FURTHEST_DUE)
 
@@ -54,15 +55,14 @@ def claim_queued(under_way: Iterable[Source] = ()) -> dict[Claim, Source]:
     groups = sources.values_list("thread__agent", "thread__requester", "is_resume").annotate(
         count=Count("pk"), unexplained=Count("pk", filter=Q(queued_because="")), oldest=Min("due_at")
     )
-    found = {Source(*row[:3]): row[3:5] for row in groups.order_by("oldest")}
-    shares = run_slots.share(settings.MAX_RUNS, under_way, {source: count for source, (count, _) in found.items()})
+    rows = [(Source(*row[:3]), *row[3:5]) for row in groups.order_by("oldest")]
+    shares = run_slots.share(settings.MAX_RUNS, under_way, {source: count for source, count, _ in rows})
+    for source, _, unexplained in rows:  # before claiming, so that a failure here loses no claim
+        if unexplained and source in shares.held_back and not shares.starting[source]:
+            _note_why_queued(due.filter(_of(source), queued_because=""), shares.held_back[source])
     claims: dict[Claim, Source] = {}
     for source, count in shares.starting.items():
         claims |= dict.fromkeys(_claim(due, due.filter(_of(source)), count), source)
-    if not claims:  # otherwise a failure here would lose them, and the next round is soon enough
-        for source, reason in shares.held_back.items():
-            if found[source][1]:
-                _note_why_queued(due.filter(_of(source), queued_because=""), reason)
     return claims
 
 

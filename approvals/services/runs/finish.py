@@ -65,6 +65,8 @@ def _note_called_tools(thread: Thread, run: Run, fold: Fold) -> None:
 def _note_error_and_dialect(thread: Thread, run: Run, outcome: Outcome) -> None:
     if outcome.error and not run.stopped_by:
         claims.note_error_on_agent(thread, outcome.error)
+    elif not outcome.error and thread.agent.last_error_at:
+        claims.note_on_agent(thread, last_error="", last_error_at=None)
     if outcome.items:
         thread.dialect = outcome.dialect.name
         if thread.agent.last_dialect != thread.dialect:

@@ -48,8 +48,10 @@ def _add(run: Run, conversation: Conversation, request: Json) -> None:
     store.save_conversation(run.thread, conversation)
     text = dumps(request)
     # Every write loads the whole conversation under the thread's lock, so it must not grow without end.
-    if run.kind == RunKind.MESSAGE and len(text) > (limit := settings.LIMITS.conversation_bytes):
-        raise TooLarge("thread_too_long", f"The conversation would be over {limit:,} bytes. Start a new thread.")
+    if run.kind == RunKind.MESSAGE and settings.LIMITS.is_too_long(text):
+        raise TooLarge(
+            "thread_too_long", "The conversation would be longer than the console takes. Start a new thread."
+        )
     run.packed_request = pieces.pack(run.thread, text)
     run.plain_request, run.thread.run_count = None if run.packed_request else request, run.number
     run.save()

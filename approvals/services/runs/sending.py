@@ -1,7 +1,9 @@
 """The last steps before a run's request leaves: its headers, a last count of the votes, and marking it as sent."""
 
+import re
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import timedelta
 
 from django.conf import settings
@@ -10,6 +12,7 @@ from django.utils import timezone
 from approvals.core.calls import CallStatus
 from approvals.core.items import Answer
 from approvals.core.outcome.findings import agent_url_changed
+from approvals.core.values import Json
 from approvals.models import Batch, Run, RunStatus, Thread, encryption, request_fields
 
 from .. import audit
@@ -22,6 +25,7 @@ from . import claims
 from .claims import Claim
 
 _LONGEST_WAIT_SECONDS = 15
+_THREAD_ID = re.compile(r"\{\{\s*thread_id\s*\}\}")
 
 
 class Undeliverable(Exception):
@@ -32,8 +36,14 @@ class TooLate(Exception):
     """The database took so long that the connection to the agent may be dead, so the run needs a new one."""
 
 
-def prepare(run: Run, answers: Sequence[Answer]) -> dict[str, str]:
-    """Returns the headers to send: the turn's forwarded ones, and over those the agent's own."""
+@dataclass(frozen=True, repr=False)
+class Credentials:
+    headers: dict[str, str]  # the turn's forwarded ones, and over those the agent's own
+    auth: Json | None
+    client_certificate: str
+
+
+def prepare(run: Run, answers: Sequence[Answer]) -> Credentials:
     # `mark_sent` counts in any case. A run that has waited is counted now too, so that it does not even connect.
     if run.attempts > 1 or timezone.now() - run.created_at > timedelta(seconds=1):
         _require_deliverable(run.thread, answers)
@@ -44,10 +54,13 @@ def prepare(run: Run, answers: Sequence[Answer]) -> dict[str, str]:
         own = encryption.decrypt(agent.sealed_headers, "the agent's headers") or {}
         sealed = run.thread.current_turn().sealed_headers if agent.forward_headers else ""
         stored = encryption.decrypt(sealed, "the client's headers") or {}
+        auth = encryption.decrypt(agent.sealed_auth, "the agent's credentials")
+        certificate = encryption.decrypt(agent.sealed_client_certificate, "the agent's credentials") or ""
     except encryption.Unreadable as error:
         raise Undeliverable(str(error)) from None
     forwarded = {name: stored[name] for name in map(str.lower, agent.forward_headers) if name in stored}
-    return forwarded | {name.lower(): value for name, value in own.items()}
+    own = {name.lower(): _THREAD_ID.sub(str(run.thread_id), value) for name, value in own.items()}
+    return Credentials(forwarded | own, auth, certificate)
 
 
 def mark_sent(
@@ -87,11 +100,11 @@ def _require_deliverable(thread: Thread, answers: Sequence[Answer]) -> None:
 
 def try_again_later(claim: Claim, run: Run, cause: str) -> bool:
     """Put back a run whose attempt sent nothing. False if it is time to give up, or the run is marked as sent."""
-    now = timezone.now()
-    give_up_at = run.created_at + timedelta(seconds=settings.CONNECT_PATIENCE_SECONDS)
-    if now >= give_up_at:
+    # The waits are added up, because time in the queue or a clock that steps says nothing about the agent.
+    *earlier, wait = (min(0.25 * 2 ** min(each, 10), _LONGEST_WAIT_SECONDS) for each in range(1, run.attempts + 1))
+    if (left := settings.CONNECT_PATIENCE_SECONDS - sum(earlier)) <= 0:
         return False
-    due_at = min(now + timedelta(seconds=min(0.25 * 2 ** min(run.attempts, 10), _LONGEST_WAIT_SECONDS)), give_up_at)
+    due_at = timezone.now() + timedelta(seconds=min(wait, left))
     with lock_thread(claim.thread_id) as thread:
         claims.note_error_on_agent(thread, cause)
         return put_back(claim, due_at=due_at, error=cause)

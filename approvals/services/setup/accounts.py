@@ -14,7 +14,7 @@ from approvals.models import Agent, AuditEntry, ReviewerGroup, Role, User
 from approvals.models.accounts import superuser_created
 
 from .. import access, audit
-from ..access import THE_CONSOLE, Actor
+from ..access import THE_COMMAND_LINE, Actor
 from ..errors import ApplicationError, Conflict, as_application_error
 
 
@@ -52,6 +52,7 @@ def save_user(*, actor: Actor, user: User, groups: Iterable[Group] | None = None
                 "own_rights", "Ask another admin to take away your own rights, so that one always remains."
             )
         _refuse_if_last_admin(user, admins)
+    user.disabled_by_provider &= not user.is_active
     with as_application_error():
         user.full_clean()
     user.save()
@@ -68,8 +69,16 @@ def save_user(*, actor: Actor, user: User, groups: Iterable[Group] | None = None
 def save_password(*, actor: Actor, user: User) -> None:
     """Store the password that was set on the user. Whoever knows it can vote as them, so it is audited."""
     access.require_admin(actor)
+    if user.subject:
+        raise has_no_password(user)
     user.save(update_fields=["password"])
     audit.record(actor, "user.password_set", user=user.username, usable=user.has_usable_password())
+    unlock(actor=actor, name=user.username)
+
+
+def has_no_password(user: User) -> Conflict:
+    """With one, they could go on signing in after the provider had stopped letting them."""
+    return Conflict("single_sign_on", f"{user.username} signs in at the company's provider, and has no password here.")
 
 
 def change_own_password(*, actor: Actor, password: str) -> None:
@@ -77,17 +86,21 @@ def change_own_password(*, actor: Actor, password: str) -> None:
     user = actor.person
     unchanged = User.objects.filter(pk=user.pk, password=user.password, is_active=True)
     hashed = make_password(password)
-    if not unchanged.update(password=hashed):
-        raise Conflict("account_changed", "Your account has just been changed, so this password was not saved.")
+    with transaction.atomic():
+        if not unchanged.update(password=hashed):
+            raise Conflict("account_changed", "Your account has just been changed, so this password was not saved.")
+        audit.record(actor, "user.password_changed", user=user.username)
     user.password = hashed
 
 
 @transaction.atomic
-def unlock(*, actor: Actor, name: str | None) -> None:
-    """Forget the failed sign-ins under this name."""
+def unlock(*, actor: Actor, name: str | None) -> int:
+    """Forget the failed sign-ins under this name, and return from how many addresses they came."""
     access.require_admin(actor)
-    if AccessAttempt.objects.filter(username=name).delete()[0]:
+    count: int = AccessAttempt.objects.filter(username=name).delete()[0]
+    if count:
         audit.record(actor, "user.unlocked", user=name)
+    return count
 
 
 @transaction.atomic
@@ -107,7 +120,7 @@ def ensure_user(*, actor: Actor, name: str, role: str, groups: Sequence[str] = (
 
 @receiver(superuser_created)
 def _on_superuser_created(user: User, **_: Any) -> None:
-    audit.record(THE_CONSOLE, "user.created", user=user.username, **_described(user), before=None)
+    audit.record(THE_COMMAND_LINE, "user.created", user=user.username, **_described(user), before=None)
 
 
 def _described(user: User) -> Json:

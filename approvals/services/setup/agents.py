@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any
 
 from django.db import IntegrityError, transaction
+from django.utils import timezone
 
 from approvals.core.rules import rule
 from approvals.core.values import Json
@@ -15,6 +16,7 @@ from .. import access, audit
 from ..access import Actor
 from ..errors import ApplicationError, Conflict, as_application_error, raise_all
 from . import accounts
+from .agent_credentials import checked_auth, checked_certificate
 
 SETTINGS = (
     "slug",
@@ -42,6 +44,8 @@ def save_agent(
     actor: Actor,
     agent: Agent | None = None,
     headers: dict[str, str] | None = None,
+    auth: Any = None,
+    client_certificate: str | None = None,
     reviewer_groups: Sequence[str] | None = None,
     rules: Any = None,
     **settings: Any,
@@ -57,6 +61,14 @@ def save_agent(
     agent.answer_templates = agent.answer_templates or None
     if agent.url != before.get("url"):  # what answers at the new address may be another framework
         agent.last_dialect, agent.guarded_tools = "", []
+    if before and agent.slug != before["slug"]:
+        agent.former_slugs = [*agent.former_slugs, [before["slug"], timezone.now().isoformat()]]
+    if agent.url != before.get("url") or (headers, auth, client_certificate) != (None, None, None):
+        agent.last_error, agent.last_error_at = "", None  # it was about a connection that no longer exists
+    if auth is not None:
+        agent.sealed_auth = encryption.encrypt(auth := checked_auth(auth))
+    if client_certificate is not None:
+        agent.sealed_client_certificate = encryption.encrypt(checked_certificate(client_certificate))
     if headers is not None:
         with as_application_error("headers"):
             validate_headers(headers)
@@ -75,6 +87,10 @@ def save_agent(
     changes = audit.differences(before, described(agent))
     if headers is not None:
         changes["headers"] = sorted(headers)  # never their values
+    if auth is not None:
+        changes["auth"] = auth.get("type")
+    if client_certificate is not None:
+        changes["client_certificate"] = bool(agent.sealed_client_certificate)
     audit.record(actor, "agent.changed" if before else "agent.registered", agent=agent.slug, changes=changes)
     for name, old, new in rule.changes(before.get("rules", []), agent.rules):
         action = "rule.changed" if old and new else "rule.added" if new else "rule.removed"
@@ -101,10 +117,10 @@ def delete_agent(*, actor: Actor, agent: Agent) -> None:
     agent.delete()
 
 
-def has_headers(agent: Agent, headers: dict[str, str]) -> bool:
-    """Whether these are the very headers that it has."""
+def has_secret(agent: Agent, name: str, value: Any) -> bool:
+    """Whether this is the very value that it has for `headers`, `auth` or `client_certificate`."""
     try:
-        return headers == (encryption.decrypt(agent.sealed_headers, "the agent's headers") or {})
+        return bool((value or None) == encryption.decrypt(getattr(agent, f"sealed_{name}"), name))
     except encryption.Unreadable:
         return False
 

@@ -49,7 +49,9 @@ class Trial:
 
 def latest_items(agent: Agent) -> QuerySet[Item]:
     """Its approval items, newest first."""
-    return Item.objects.filter(batch__thread__agent=agent, kind=Kind.APPROVAL).order_by("-pk")
+    return Item.objects.filter(batch__thread__agent=agent, batch__thread__erased_at=None, kind=Kind.APPROVAL).order_by(
+        "-pk"
+    )
 
 
 def try_rules(*, actor: Actor, agent: Agent, rules: Any) -> Trial:

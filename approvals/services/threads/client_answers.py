@@ -21,7 +21,7 @@ def act_on(actor: Actor, thread: Thread, request: ClientRequest, new_messages: l
     answers = [each for each in request.answers if each.verdict is not None]
     if thread.status == ThreadStatus.IDLE or not (answers or new_messages):
         return
-    # Each takes queries under the lock. A client's latest are the ones that can still apply.
+    # A no costs queries under the lock and at most one note, so only as many as can be noted are read.
     noes = [each for each in answers if not (each.item or each.verdict)][-notes.MOST_FROM_A_CLIENT :]
     stops = [each for each in noes if _still_applies(each, thread)]
     if thread.status == ThreadStatus.RUNNING:

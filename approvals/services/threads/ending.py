@@ -24,14 +24,15 @@ from .locking import lock_thread, locked_threads
 
 def may_stop(actor: Actor, thread: Thread, run: Run) -> bool:
     """A run that carries decisions belongs to the reviewers."""
-    return actor.rights.reviews(thread.agent) or (actor.rights.sees(thread) and run.kind == RunKind.MESSAGE)
+    may_ask = actor.rights.may_ask and actor.rights.sees(thread)
+    return actor.rights.reviews(thread.agent) or (may_ask and run.kind == RunKind.MESSAGE)
 
 
 @transaction.atomic
 def stop(*, actor: Actor, thread: Thread, run_number: int | None = None) -> Thread:
     """End the active run, or only the one with this number. What was not sent never will be."""
     thread = locked_threads().get(pk=thread.pk)
-    access.require_reader(actor, thread)
+    access.require_asker(actor, thread)
     run = thread.runs.filter(status__in=ACTIVE).first()
     if run is None or run_number not in (None, run.number):
         raise Conflict("not_running", "There is nothing to stop, because that run has ended.")

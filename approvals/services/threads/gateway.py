@@ -39,6 +39,7 @@ class NotYet(Exception):
 
 def admit(*, actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str, str]) -> Admission:
     """`headers` are those to forward to the agent. May raise `ClientCannotDecide`, `TooMany` or `NotYet`."""
+    access.require_asker(actor)
     request = client_tools.screened(agent, request)
     try:
         admitted = _admit(actor, agent, request, headers)
@@ -55,14 +56,16 @@ def client_ids(thread: Thread) -> ClientMessageIds:
 
 @transaction.atomic
 def _admit(actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str, str]) -> Admission | Exception:
-    thread = locked_threads().filter(agent=agent, external_id=request.thread_id).first()
-    if thread:
+    ids = (request.thread_id, Thread.erased_id(request.thread_id))
+    if thread := locked_threads().filter(agent=agent, external_id__in=ids).first():
         access.require_requester(actor, thread)
+        turns.require_not_erased(thread)  # or the client's own copy of the history would bring it all back
         _note_end_user(actor, thread)
     if any(thread is None or each.thread != str(thread.pk) for each in request.answers):
         raise ClientCannotDecide("resume")
     if thread is None:
         messages = new_input.opening_history(request.messages)
+        check_message_count(len(messages), settings.LIMITS)
         title = next((each["content"] for each in messages if each["role"] == "user"), "")
         thread = turns.create_thread(actor, agent, title=title, external_id=request.thread_id)
         return _begin_turn(actor, thread, Conversation(), request, messages, headers)

@@ -36,7 +36,7 @@ def send_message(*, actor: Actor, thread: Thread, message: str) -> Thread:
     if not message.strip():
         raise ApplicationError("blank", "Write a message.", "message")
     with lock_thread(thread.pk) as thread:
-        access.require_reader(actor, thread)
+        access.require_asker(actor, thread)
         require_idle(thread)
         said = {"role": "user", "content": message}
         begin_turn(actor.in_thread(thread), thread, store.load_conversation(thread), [said], {}, {})
@@ -49,13 +49,13 @@ def can_retry(thread: Thread) -> bool:
     A gateway client's forwarded headers were deleted when its turn ended, so only that client can try again.
     """
     last = thread.runs.filter(number=thread.run_count, kind=RunKind.MESSAGE, status=RunStatus.UNDELIVERED)
-    is_undelivered = thread.status == ThreadStatus.IDLE and last.exists()
+    is_undelivered = thread.status == ThreadStatus.IDLE and not thread.erased_at and last.exists()
     return is_undelivered and not (thread.agent.forward_headers and thread.current_turn().is_from_gateway)
 
 
 def retry_message(*, actor: Actor, thread: Thread) -> Thread:
     with lock_thread(thread.pk) as thread:
-        access.require_reader(actor, thread)
+        access.require_asker(actor, thread)
         if not can_retry(thread):
             raise Conflict("nothing_to_retry", "This thread has no message that the console can send again.")
         run = queue.next_run(thread, RunKind.MESSAGE)
@@ -66,6 +66,7 @@ def retry_message(*, actor: Actor, thread: Thread) -> Thread:
 
 def create_thread(actor: Actor, agent: Agent, *, title: object, external_id: str = "") -> Thread:
     """An empty thread. Its first turn must follow in the same transaction."""
+    access.require_asker(actor)
     words = " ".join(content_text(title)[:400].split())
     thread = Thread.objects.create(
         agent=agent,
@@ -78,7 +79,13 @@ def create_thread(actor: Actor, agent: Agent, *, title: object, external_id: str
     return thread
 
 
+def require_not_erased(thread: Thread) -> None:
+    if thread.erased_at:
+        raise Conflict("thread_erased", "This thread has been erased, so it cannot go on. Start a new one.")
+
+
 def require_idle(thread: Thread) -> None:
+    require_not_erased(thread)
     if thread.status in _BUSY:
         raise busy_error(thread)
 

@@ -10,11 +10,15 @@ from approvals.core.values import readable
 from approvals.models import Agent, ClientStop, RecoveryMode
 from approvals.models.agents import validate_headers
 from approvals.services.access import Actor
+from approvals.services.errors import ApplicationError
 from approvals.services.setup import agents
+from approvals.services.setup.agent_credentials import checked_auth
 
 from ..settings_form import SettingsForm
 
 _TYPED_AS_TEXT = ("answer_templates", "forward_headers", "client_tools")
+_AUTH_FIELDS = ("token_url", "client_id", "client_secret", "scope", "audience", "token_endpoint_auth_method")
+HOSTED_FIELDS = (*_AUTH_FIELDS, "clear_auth", "client_certificate", "clear_client_certificate")
 _PLAIN_SETTINGS = [name for name in agents.SETTINGS if name not in _TYPED_AS_TEXT]
 
 
@@ -42,15 +46,42 @@ class _SecretBox(forms.Textarea):
 
 
 class AgentForm(SettingsForm, forms.ModelForm[Agent]):
-    secret_fields = dict.fromkeys(("headers", "clear_headers"), "sealed_headers")
+    secret_fields = (
+        dict.fromkeys(("headers", "clear_headers"), "sealed_headers")
+        | dict.fromkeys((*_AUTH_FIELDS, "clear_auth"), "sealed_auth")
+        | dict.fromkeys(("client_certificate", "clear_client_certificate"), "sealed_client_certificate")
+    )
 
     headers = forms.CharField(
         label="Secret headers",
         required=False,
         widget=_SecretBox({"rows": 2, "placeholder": "Authorization: Bearer …", "autocomplete": "off"}),
-        help_text="One to a line. They are stored encrypted and never shown again. Leave this empty to keep them.",
+        help_text="One to a line. They are stored encrypted and never shown again. Leave this empty to keep them. "
+        "{{thread_id}} in a value becomes the thread's id.",
     )
     clear_headers = forms.BooleanField(label="Remove the stored headers", required=False)
+    token_url = forms.CharField(
+        label="Token URL",
+        required=False,
+        help_text="For an agent whose tokens expire: the console gets new ones here, by OAuth 2 client credentials. "
+        "These boxes are stored encrypted and never shown again. Leave them all empty to keep what is stored.",
+    )
+    client_id = forms.CharField(label="Client ID", required=False)
+    client_secret = forms.CharField(required=False, widget=forms.PasswordInput({"autocomplete": "new-password"}))
+    scope = forms.CharField(required=False, help_text="If the issuer asks for one.")
+    audience = forms.CharField(required=False, help_text="If the issuer asks for one.")
+    token_endpoint_auth_method = forms.ChoiceField(
+        label="Send the client secret",
+        required=False,
+        choices=[("", "In a header, as most issuers expect"), ("client_secret_post", "In the request's body")],
+    )
+    clear_auth = forms.BooleanField(label="Remove the stored token settings", required=False)
+    client_certificate = forms.CharField(
+        required=False,
+        widget=_SecretBox({"rows": 2, "placeholder": "-----BEGIN CERTIFICATE-----", "autocomplete": "off"}),
+        help_text="For an agent that demands one: the certificate and its private key, pasted one after the other.",
+    )
+    clear_client_certificate = forms.BooleanField(label="Remove the stored certificate", required=False)
     groups = forms.ModelMultipleChoiceField(
         Group.objects.order_by("name"),
         label="Reviewer groups",
@@ -93,8 +124,18 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
         self.fields["on_client_stop"].required = False
         if self.is_new:  # what a chat needs; the REST API and the command keep the model's defaults
             self.initial.update(recovery=RecoveryMode.AUTOMATIC, on_client_stop=ClientStop.WITHDRAW)
-        if not agent.sealed_headers:
-            del self.fields["clear_headers"]
+        for name in ("headers", "auth", "client_certificate"):
+            if not getattr(agent, f"sealed_{name}"):
+                del self.fields[f"clear_{name}"]
+
+    def clean(self) -> None:
+        super().clean()
+        typed = {name: value for name in _AUTH_FIELDS if (value := self.cleaned_data.get(name))}
+        try:
+            self._auth = checked_auth({"type": "oauth2", **typed}) if typed else None
+        except ApplicationError as error:
+            for each in error.errors:
+                self.add_error(str(each.attr).removeprefix("auth."), each.detail)
 
     def clean_headers(self) -> dict[str, str] | None:
         if not (text := self.cleaned_data["headers"]):
@@ -123,9 +164,9 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
         return _read(text) if text.startswith("[") else _names(text) or None
 
     @property
-    def lost_headers(self) -> bool:
-        """Whether headers were typed into a form that came back with errors, and so must be typed again."""
-        return bool(self.errors and self.data.get("headers"))
+    def lost_secrets(self) -> bool:
+        """Whether secrets were typed into a form that came back with errors, and so must be typed again."""
+        return bool(self.errors and any(map(self.data.get, ("headers", "client_secret", "client_certificate"))))
 
     def save_as(self, actor: Actor) -> Agent:
         """Raises `ApplicationError`."""
@@ -134,6 +175,8 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
             actor=actor,
             agent=None if self.is_new else self.instance,
             headers=data["headers"] or ({} if data.get("clear_headers") else None),
+            auth=self._auth or ({} if data.get("clear_auth") else None),
+            client_certificate=data["client_certificate"] or ("" if data.get("clear_client_certificate") else None),
             reviewer_groups=[group.name for group in data["groups"]] if "groups" in data else None,
             **{name: data[name] for name in agents.SETTINGS if name in data},
         )

@@ -9,15 +9,16 @@ from approvals.models import Agent, RecoveryMode
 from approvals.services import access
 from approvals.services.access import Actor
 from approvals.services.errors import ApplicationError
-from approvals.services.setup import agents
+from approvals.services.setup import agents, cautions
 
 from ..base import add_form_errors, render, view
 from ..rules.words import shown_rules
-from .forms import AgentForm
+from .forms import HOSTED_FIELDS, AgentForm
 
 _CHAT_SECTION = "For a chat application"  # open for a new agent too, so that what it proposes is seen
 _SECTIONS = {
     "Connection": ("slug", "url", "name", "description", "headers", "clear_headers"),
+    "For a hosted agent: expiring tokens and certificates": HOSTED_FIELDS,
     "Who decides, and by when": (
         "required_approvals",
         "allow_self_approval",
@@ -28,12 +29,13 @@ _SECTIONS = {
     _CHAT_SECTION: ("on_client_stop", "recovery", "hold_seconds", "client_tools", "forward_headers"),
 }
 _OTHER_SECTION = "Framework"
+_ADDED = "The agent is saved. The console has not contacted it yet, so start a thread to see that it answers."
 
 
 @view("GET")
 def index(request: HttpRequest, actor: Actor) -> HttpResponse:
     every = Agent.objects.order_by("slug").prefetch_related("scope")
-    rows = [(agent, actor.rights.reviews(agent)) for agent in every]
+    rows = [(agent, actor.rights.reads(agent)) for agent in every]
     return render(request, "web/agents/index.html", {"rows": rows})
 
 
@@ -42,7 +44,8 @@ def detail(request: HttpRequest, actor: Actor, slug: str) -> HttpResponse:
     agent = get_object_or_404(Agent, slug=slug)
     context = {
         "agent": agent,
-        "may_review": actor.rights.reviews(agent),
+        "may_read": actor.rights.reads(agent),
+        "cautions": cautions.about_agent(agent) if actor.rights.is_admin else [],
         "rules": shown_rules(agent, agent.rules),
         "gateway": request.build_absolute_uri(f"/agui/{agent.slug}/"),
     }
@@ -64,7 +67,7 @@ def edit(request: HttpRequest, actor: Actor, slug: str = "") -> HttpResponse:
                 add_form_errors(form, error)
             else:
                 form.note_saved()
-                messages.success(request, "The agent's settings are saved." if agent else "The agent is connected.")
+                messages.success(request, "The agent's settings are saved." if agent else _ADDED)
                 return redirect("web:agent", slug=saved.slug)
     return _form_page(request, form, slug)
 

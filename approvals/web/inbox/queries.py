@@ -67,7 +67,7 @@ def count(threads: QuerySet[Thread]) -> str:
 
 def left_to_others(actor: Actor) -> set[UUID]:
     """The threads at the head of the queue in which a reviewer can approve nothing."""
-    if actor.rights.role == Role.REQUESTER:
+    if not actor.rights.decides:
         return set()
     undecided = Item.objects.filter(batch=OuterRef("current_batch"), decision=None)
     sent = Turn.objects.filter(thread=OuterRef("pk"), number=OuterRef("turn"), sender=actor.person)
@@ -109,7 +109,7 @@ def _not_taken(actor: Actor) -> Q:
 
 def needing(actor: Actor, for_others: set[UUID]) -> QuerySet[Thread]:
     """What is assigned to a reviewer, and what they can do something about that nobody has taken."""
-    if actor.rights.role == Role.REQUESTER:
+    if not actor.rights.decides:
         return Thread.objects.none()
     free = Q(_has_work("current_batch", actor.person), _not_taken(actor), status=ThreadStatus.WAITING)
     threads = Thread.objects.filter(status__in=[ThreadStatus.WAITING, ThreadStatus.BLOCKED])
@@ -200,7 +200,7 @@ class Inbox:
             own = Thread.objects.filter(requester=self.actor.person).order_by("-pk").values("pk")[:MOST_COUNTED]
             names = ToolCall.objects.filter(thread__in=own).values_list("name", flat=True)
         else:
-            chosen = [agent for agent in agents if rights.reviews(agent) and self.agent in ("", agent.slug)]
+            chosen = [agent for agent in agents if rights.reads(agent) and self.agent in ("", agent.slug)]
             names = CalledTool.objects.filter(agent__in=chosen).values_list("name", flat=True)
         return sorted({*names.order_by().distinct()[:_MOST_TOOLS], self.tool} - {""})
 

@@ -98,4 +98,4 @@ def shown_rules(agent: Agent, texts: Sequence[Json]) -> list[ShownRule]:
 def rule_names(actor: Actor) -> set[str]:
     """Of the agents that the actor reviews."""
     agents = Agent.objects.exclude(rules=[]).only("rules").prefetch_related("scope")
-    return {each["name"] for agent in agents if actor.rights.reviews(agent) for each in agent.rules}
+    return {each["name"] for agent in agents if actor.rights.reads(agent) for each in agent.rules}

@@ -12,6 +12,7 @@ from approvals.models import Batch, Thread, ToolCall
 from approvals.services import access
 from approvals.services.access import Actor
 from approvals.services.errors import ApplicationError, Conflict
+from approvals.services.maintenance import erasing
 from approvals.services.review import assignments, confirmations, notes, recoveries
 from approvals.services.review.submit import submit as submit_batch
 from approvals.services.threads import ending, findings, turns
@@ -105,6 +106,11 @@ def stop(request: HttpRequest, actor: Actor, thread: Thread) -> None:
 @_on_thread
 def abandon(request: HttpRequest, actor: Actor, thread: Thread) -> None:
     ending.abandon(actor=actor, thread=thread, note=request.POST.get("note", ""), run_number=number_in(request, "run"))
+
+
+@_on_thread
+def erase(request: HttpRequest, actor: Actor, thread: Thread) -> None:
+    erasing.erase_thread(actor=actor, thread=thread, run_number=number_in(request, "run"))
 
 
 @view("POST")

@@ -51,9 +51,14 @@ def giving_up(thread: Thread) -> Step:
     )
 
 
+def erasing(thread: Thread) -> Step:
+    return Step("erase", words.ERASE, reverse("web:erase", args=[thread.pk]), {"run": thread.run_count}, words.ERASING)
+
+
 class Trouble:
     def __init__(self, actor: Actor, thread: Thread) -> None:
         self.thread, self.may_review = thread, actor.rights.reviews(thread.agent)
+        self._may_ask = actor.rights.may_ask and not thread.erased_at
         batch = thread.current_batch
         self.stalled = batch if batch and batch.status == BatchStatus.STALLED else None
         warnings = thread.findings.open_warnings().select_related("run", "batch")
@@ -167,9 +172,9 @@ class Trouble:
         listed = {"findings": " ".join(str(each.pk) for each in self.warnings)}
         if self.stalled:
             return self._steps_for(self.stalled) if self.may_review else []
-        if self.can_retry:
+        if self._may_ask and self.can_retry:
             steps.append(Step("retry", words.RETRY, reverse("web:retry", args=[thread.pk])))
-        elif thread.status == ThreadStatus.IDLE and (failed := self._failure_of_last_run):
+        elif self._may_ask and thread.status == ThreadStatus.IDLE and (failed := self._failure_of_last_run):
             fields: dict[str, object] = {"message": "Continue.", "findings": failed.pk}
             steps.append(Step("continue", words.CONTINUE, reverse("web:send-message", args=[thread.pk]), fields))
         if self.may_review:

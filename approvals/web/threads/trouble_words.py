@@ -153,3 +153,7 @@ def for_reviewers(finding: Finding) -> list[str]:
 def in_full(finding: Finding) -> list[str]:
     paragraphs = finding.message.split("\n\n")
     return [paragraphs[0], *paragraphs[2:]] if finding.code in _ADVICE_IS_THE_BUTTON else paragraphs
+
+
+ERASE = Button("Erase this thread", "Removes its content for good. Who did what, and how each call ended, stays.")
+ERASING = "Its messages, arguments, results, reasons and notes go, from the audit trail too. Backups keep their copy."

@@ -21,7 +21,7 @@ from ..base import add_form_errors, number_in, render, view
 from ..inbox import queries
 from .cards import Review
 from .timeline import Timeline
-from .trouble import Trouble, giving_up
+from .trouble import Trouble, erasing, giving_up
 
 
 def visible_thread(actor: Actor, pk: UUID) -> Thread:
@@ -45,6 +45,9 @@ def _context(request: HttpRequest, actor: Actor, pk: UUID) -> dict[str, Any]:
         "trouble": Trouble.of(actor, thread),
         "giving_up": giving_up(thread),
         "may_review": actor.rights.reviews(thread.agent),
+        "may_read_notes": actor.rights.reads(thread.agent),
+        "may_ask": actor.rights.may_ask and not thread.erased_at,
+        "erasing": erasing(thread) if actor.rights.is_admin and not thread.erased_at else None,
         "waiting": waiting,
         "others_waiting": waiting != ("1" if thread.status == ThreadStatus.WAITING and pk not in for_others else ""),
         "known": frozenset(request.POST.get("known", "").split()),
@@ -52,7 +55,8 @@ def _context(request: HttpRequest, actor: Actor, pk: UUID) -> dict[str, Any]:
     latest = context["timeline"].runs[-1:] if not until else []
     context["may_stop"] = any(ending.may_stop(actor, thread, run) for run in latest)
     is_undelivered = any(run.status == RunStatus.UNDELIVERED for run in latest)
-    context["shows_retry_link"] = is_undelivered and not context["trouble"] and turns.can_retry(thread)
+    offers_retry = is_undelivered and context["may_ask"] and not context["trouble"]
+    context["shows_retry_link"] = offers_retry and turns.can_retry(thread)
     if (batch := thread.current_batch) and batch.status == BatchStatus.OPEN:
         parts = re.findall("[0-9]{1,4}", request.POST.get("parts") or request.GET.get("parts", ""))
         context["review"] = Review(actor, batch, list(map(int, parts)))
@@ -88,6 +92,7 @@ class StartForm(forms.Form):
 
 @view("GET", "POST")
 def start(request: HttpRequest, actor: Actor) -> HttpResponse:
+    access.require_asker(actor)
     initial = {"agent": request.GET.get("agent")}
     form = StartForm(request.POST if request.method == "POST" else None, initial=initial, label_suffix="")
     if form.is_valid():

@@ -1,0 +1,35 @@
+"""What is left of a record once its thread is erased: who did what, when, to which tool, and how it ended.
+
+These list what stays, so that a field which nobody has thought about is erased.
+"""
+
+from typing import Any
+
+from .calls import Sign
+from .values import Json
+
+ERASED = "[erased]"
+
+_IDS = {"batch", "item", "run", "call", "permit", "finding", "carried_from"}
+_WHO = {"by", "user", "voter", "on_behalf_of", "via", "rule", "rule_text"}
+_WHAT = {"action", "tool", "edited", "named", "arguments_differ", "kind", "recovery", "sent"}
+_OUTCOME = {"status", "confirmed_by", "result", "stall", "code"}
+_SIGNS_WITH_A_CODE = (Sign.COVERED, Sign.RELEASED)
+
+
+def audit_data(data: Json) -> Json:
+    """Every field is still there, so that a program which reads the trail goes on working."""
+    left = {name: value if name in _IDS | _WHO | _WHAT | _OUTCOME else _blank(value) for name, value in data.items()}
+    return left | {"decisions": [*map(audit_data, data["decisions"])]} if "decisions" in data else left
+
+
+def decision(decided: Json | None) -> Json | None:
+    return decided and {name: value if name in ("action", "by") else _blank(value) for name, value in decided.items()}
+
+
+def evidence(entries: list[Json]) -> list[Json]:
+    return [entry if entry["kind"] in _SIGNS_WITH_A_CODE else {**entry, "text": ""} for entry in entries]
+
+
+def _blank(value: Any) -> str | None:
+    return "" if isinstance(value, str) else None

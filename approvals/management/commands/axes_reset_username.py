@@ -1,0 +1,20 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from approvals.management.base import ServiceCommand
+from approvals.services.access import THE_COMMAND_LINE
+from approvals.services.setup import accounts
+
+
+class Command(ServiceCommand):
+    """In place of django-axes's own, which would leave no entry in the audit trail."""
+
+    help = "Forget the failed sign-ins under these names."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("username", nargs="+")
+
+    def act(self, *, username: list[str], **_: Any) -> str:
+        count = sum(accounts.unlock(actor=THE_COMMAND_LINE, name=name) for name in username)
+        return f"{count} attempts removed." if count else "No attempts found."

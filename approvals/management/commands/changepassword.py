@@ -1,0 +1,29 @@
+from getpass import getpass, getuser
+from typing import Any
+
+from django.contrib.auth.password_validation import validate_password
+from django.core.management.base import CommandError, CommandParser
+
+from approvals.management.base import ServiceCommand, user_named
+from approvals.services.access import THE_COMMAND_LINE
+from approvals.services.errors import as_application_error
+from approvals.services.setup import accounts
+
+
+class Command(ServiceCommand):
+    """In place of Django's own, which would leave no entry in the audit trail."""
+
+    help = "Set a user's password, and unlock their name."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("username", nargs="?", help="by default, the name of this system's user")
+
+    def act(self, *, username: str | None, **_: Any) -> str:
+        user = user_named(username or getuser())
+        if (password := getpass("Password: ")) != getpass("Password (again): "):
+            raise CommandError("The two passwords differ. Nothing was changed.")
+        with as_application_error():
+            validate_password(password, user)
+        user.set_password(password)
+        accounts.save_password(actor=THE_COMMAND_LINE, user=user)
+        return f"The password of {user.username} is set."

@@ -1,0 +1,19 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from approvals.management.base import ServiceCommand, user_named
+from approvals.services.access import THE_COMMAND_LINE
+from approvals.services.setup import single_sign_on
+
+
+class Command(ServiceCommand):
+    help = "Make an existing user the account of someone at the single sign-on provider. Their password ends."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("name")
+        parser.add_argument("subject", help="the provider's id for the person: the `sub` of their ID token")
+
+    def act(self, *, name: str, subject: str, **_: Any) -> str:
+        user = single_sign_on.link(actor=THE_COMMAND_LINE, user=user_named(name), subject=subject.strip())
+        return f"{user.username} now signs in at {user.issuer}."

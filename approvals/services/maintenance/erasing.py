@@ -1,0 +1,135 @@
+"""Erasing the content of idle threads, from the audit trail too. `core/erasure.py` says what stays."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from uuid import UUID
+
+from django.db.models import CharField, QuerySet
+from django.db.models.functions import Cast, Lower
+from django.utils import timezone
+
+from approvals.core import erasure
+from approvals.core.end_users import comparable
+from approvals.core.erasure import ERASED
+from approvals.core.values import Json, as_dict, as_text
+from approvals.models import (
+    Agent,
+    Event,
+    Item,
+    Note,
+    StoredAnswer,
+    Thread,
+    ThreadInput,
+    ThreadStatus,
+    Vote,
+    request_fields,
+)
+from approvals.models.pieces import in_groups
+
+from .. import access, audit
+from ..access import Actor
+from ..errors import Conflict
+from ..threads.locking import lock_thread
+from . import pruning, space
+
+_NO_ARGUMENTS = {"call_id": "", "argument_sources": {}}
+_NO_ANSWER = {"reason": "", "edited_arguments": None}
+
+
+def threads_for(end_user: str) -> list[UUID]:
+    """In any letter case, since a request to be forgotten seldom spells a name as the application did."""
+    names = Thread.objects.filter(on_behalf_of__gt="").values_list("on_behalf_of", flat=True).distinct()
+    spellings = [name for name in names if comparable(name or "") == comparable(end_user)]
+    return list(Thread.objects.filter(on_behalf_of__in=spellings).order_by("pk").values_list("pk", flat=True))
+
+
+def unchanged_for(days: int) -> QuerySet[Thread]:
+    pruning.require_days(days, "erase-days")
+    return Thread.objects.filter(erased_at=None, updated_at__lt=timezone.now() - timedelta(days=days)).order_by("pk")
+
+
+def idle(thread_ids: list[UUID]) -> list[UUID]:
+    threads = Thread.objects.filter(status=ThreadStatus.IDLE).order_by("pk").values_list("pk", flat=True)
+    return [pk for some in in_groups(thread_ids) for pk in threads.filter(pk__in=some)]
+
+
+def erase_thread(*, actor: Actor, thread: Thread, run_number: int | None = None) -> Thread:
+    """`run_number` is that of the last run which the actor has seen."""
+    access.require_admin(actor)
+    if run_number not in (None, thread.run_count):
+        raise Conflict("stale_thread", "The thread has moved on since you looked. Look at it again.")
+    if not list(erase(actor=actor, thread_ids=[thread.pk])):
+        raise Conflict("thread_busy", "Only an idle thread can be erased. Finish it or give it up first.")
+    space.empty_log()
+    return Thread.objects.get(pk=thread.pk)
+
+
+def erase(*, actor: Actor, thread_ids: list[UUID], still_due: QuerySet[Thread] | None = None) -> Iterator[UUID]:
+    """Erase those that are idle, each in a transaction of its own, and yield each when it is done.
+
+    Long work takes a while, so a thread that is no longer among `still_due` when its turn comes is left.
+    """
+    access.require_admin(actor)
+    _erase_stored_answers(thread_ids := idle(thread_ids))
+    for thread_id in thread_ids:
+        due = (Thread.objects if still_due is None else still_due).filter(pk=thread_id, status=ThreadStatus.IDLE)
+        pruning.in_steps(Event.objects.filter(thread__in=due), QuerySet.delete)  # too many for one transaction
+        with lock_thread(thread_id) as thread:
+            if not due.exists():
+                continue
+            _erase_conversation(thread)
+            _erase_reviews(thread)
+            _erase_runs(thread)
+            thread.audit_entries.all().erase(erasure.audit_data)
+            if not thread.erased_at:
+                thread.external_id = Thread.erased_id(thread.external_id)
+            thread.title, thread.erased_at = "Erased thread", timezone.now()
+            audit.record(actor, "thread.erased", thread)
+        yield thread_id
+
+
+def _erase_conversation(thread: Thread) -> None:
+    thread.messages.all().delete()
+    thread.turns.update(options={}, sealed_headers="")
+    ThreadInput.objects.filter(thread=thread).update(state={}, said={})
+    for call in thread.calls.only("thread", "evidence", "receipt"):
+        receipt = call.receipt and {"status": call.receipt["status"], "result": None}
+        thread.calls.filter(pk=call.pk).update(evidence=erasure.evidence(call.evidence), receipt=receipt)
+    reported: Json = {"aliases": [], "sent_payloads": [], "result": None, "call_fields": {}, "result_fields": {}}
+    thread.calls.update(**_NO_ARGUMENTS, **_NO_ANSWER, **reported, search_text=Lower("name"), version=thread.version)
+
+
+def _erase_reviews(thread: Thread) -> None:
+    items = Item.objects.filter(batch__thread=thread)
+    for item in items.only("batch", "decision", "ruling"):
+        ruling = item.ruling and {**item.ruling, "why_people": item.ruling["why_people"] and ERASED}
+        items.filter(pk=item.pk).update(decision=erasure.decision(item.decision), ruling=ruling)
+    unset = dict.fromkeys(("facts", "response_schema", "edit_schema", "state_change"))
+    items.update(**_NO_ARGUMENTS, **unset, interrupt_id="", message="", metadata={}, answer_format={}, search_text="")
+    Vote.objects.filter(item__batch__thread=thread).update(**_NO_ANSWER, payload=None)
+    Note.objects.filter(batch__thread=thread).delete()
+    thread.findings.update(message=ERASED, key=Cast("pk", CharField()))
+
+
+def _erase_runs(thread: Thread) -> None:
+    """An error can quote the agent. Without its grant, a late receipt can bring no result back."""
+    failed = thread.runs.exclude(error="")
+    Agent.objects.filter(pk=thread.agent_id, last_error__in=failed.values("error")).update(last_error=ERASED)
+    failed.update(error=ERASED)
+    thread.runs.update(**dict.fromkeys(request_fields()), grant_hash=None)
+    thread.events.all().delete()
+    thread.pieces.all().delete()
+
+
+def _erase_stored_answers(thread_ids: list[UUID]) -> None:
+    """The rows stay, so that a repeated request is still not carried out again. A note's answer names no thread."""
+    ids = set(map(str, thread_ids))
+    texts = Note.objects.values_list("text", flat=True)
+    notes = {text for some in in_groups(thread_ids) for text in texts.filter(batch__thread__in=some)}
+    found = {}
+    for pk, stored in StoredAnswer.objects.values_list("pk", "answer").iterator() if ids else ():
+        answer = as_dict(stored)
+        if as_text(answer.get("thread", answer.get("id"))) in ids or as_text(answer.get("text")) in notes:
+            found[pk] = {"id": answer.get("id"), "erased": True}
+    for pk, answer in found.items():
+        StoredAnswer.objects.filter(pk=pk).update(answer=answer)
