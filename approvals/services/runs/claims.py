@@ -55,7 +55,7 @@ def claim_queued(under_way: Iterable[Source] = ()) -> dict[Claim, Source]:
     groups = sources.values_list("thread__agent", "thread__requester", "is_resume").annotate(
         count=Count("pk"), unexplained=Count("pk", filter=Q(queued_because="")), oldest=Min("due_at")
     )
-    rows = [(Source(*row[:3]), *row[3:5]) for row in groups.order_by("oldest")]
+    rows = [(Source(*row[:3]), row[3], row[4]) for row in groups.order_by("oldest")]
     shares = run_slots.share(settings.MAX_RUNS, under_way, {source: count for source, count, _ in rows})
     for source, _, unexplained in rows:  # before claiming, so that a failure here loses no claim
         if unexplained and source in shares.held_back and not shares.starting[source]:
