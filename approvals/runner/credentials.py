@@ -19,7 +19,7 @@ from .transport import Unreachable
 _SECONDS = 15
 _MARGIN_SECONDS = 120  # a token with less time left than this could expire on its way
 _PERMANENT = {"invalid_client", "invalid_grant", "invalid_request", "invalid_scope", "unauthorized_client"}
-_PERMANENT |= {"unsupported_grant_type", "access_denied"}
+_PERMANENT |= {"unsupported_grant_type", "access_denied", "invalid_target"}
 
 # These are apart from the event loop's own workers, which look up every agent's name.
 _workers = ThreadPoolExecutor(16, thread_name_prefix="token")
@@ -40,6 +40,10 @@ async def authorization(auth: Json) -> str:
         if (code := as_text(error.error)) in _PERMANENT:
             raise Undeliverable(f"the issuer of the agent's tokens refused its credentials ({code})") from None
         raise Unreachable("the issuer of the agent's tokens answered with an error") from None
+    except requests.HTTPError as error:
+        status = error.response.status_code
+        failure = Unreachable if status >= 500 or status in (408, 429) else Undeliverable
+        raise failure(f"the issuer of the agent's tokens answered HTTP {status}") from None
     except (requests.RequestException, TimeoutError, ValueError, TypeError) as error:
         raise Unreachable(f"could not get a token for the agent ({type(error).__name__})") from None
 

@@ -11,7 +11,7 @@ from approvals.core import end_users
 from approvals.core.votes import voter_name
 from approvals.models import CONSOLE, ActorKind, Agent, Role, Thread, Token, User
 
-from .errors import ApplicationError, Forbidden, NotFound
+from .errors import ApplicationError, Conflict, Forbidden, NotFound
 
 
 @dataclass(frozen=True)
@@ -154,6 +154,12 @@ def require_requester(actor: Actor, thread: Thread) -> None:
     """Through the gateway, a thread belongs to whoever began it, whatever their role, and to their end user."""
     if thread.requester_id != actor.person.pk or thread.on_behalf_of not in (None, actor.on_behalf_of):
         raise NotFound
+
+
+def require_not_erased(thread: Thread) -> None:
+    """Nobody may add content to an erased thread, because nothing would erase it again."""
+    if thread.erased_at:
+        raise Conflict("thread_erased", "This thread has been erased, so nothing can be added to it. Start a new one.")
 
 
 def require_admin(actor: Actor) -> None:

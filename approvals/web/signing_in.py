@@ -34,7 +34,7 @@ logger = logging.getLogger(__name__)
 _NEXT = "next_after_sign_on"
 _FAILURES = (AuthlibBaseError, JoseError, requests.RequestException, KeyError, ValueError)
 _ADVICE = {
-    "mismatching_state": "That sign-in was begun too long ago, or in another browser. Try again.",
+    "mismatching_state": "That sign-in is over, or was begun in another browser. Try again.",
     "access_denied": "Your company's sign-in did not let you through.",
 }
 
@@ -96,6 +96,8 @@ def from_provider(request: HttpRequest) -> HttpResponse:
     try:
         user = single_sign_on.sign_in(person)
     except ApplicationError as error:
+        claim = settings.OIDC_GROUPS_CLAIM
+        logger.info("Single sign-on refused someone (%s), with %d groups in %r", error.code, len(person.groups), claim)
         auth.logout(request)
         return _refused(request, error.detail)
     _log_in(request, user)
@@ -118,10 +120,11 @@ def _person(request: HttpRequest, provider: Any) -> single_sign_on.Person:
 @never_cache
 def by_link(request: HttpRequest) -> HttpResponse:
     """It takes a click, so that a chat program which previews the link does not use it up."""
-    if request.method == "GET":
-        return render(request, "registration/link.html", {})
+    secret = request.GET.get("key", "")
     try:
-        _log_in(request, sign_in_links.redeem(request.GET.get("key", "")))
+        if request.method == "GET":
+            return render(request, "registration/link.html", {"admin": sign_in_links.holder(secret)})
+        _log_in(request, sign_in_links.redeem(secret))
     except ApplicationError as error:
         return _refused(request, error.detail)
     return redirect("web:inbox")
@@ -134,7 +137,7 @@ def _log_in(request: HttpRequest, user: User) -> None:
 
 def _failed(request: HttpRequest, error: Exception) -> HttpResponse:
     code = as_text(getattr(error, "error", ""))
-    logger.warning("Single sign-on failed: %s %r", type(error).__name__, code[:60])
+    logger.warning("Single sign-on failed: %s: %s", type(error).__name__, str(error)[:300])  # these quote no secret
     return _refused(request, _ADVICE.get(code, "Your company's sign-in did not work. The console's log says why."))
 
 

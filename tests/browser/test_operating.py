@@ -85,3 +85,31 @@ def test_a_new_admin_connects_an_agent_and_starts_a_thread_from_the_empty_inbox(
         expect(page.locator(".card")).to_contain_text("deploy")
         assert agent.headers[0]["authorization"] == "Bearer hush"
         page.close()
+
+
+def test_an_invalid_field_in_a_folded_section_opens_it_and_a_saved_agent_is_not_called_connected(root, sign_in):
+    page = sign_in(root, "/connect/")
+    page.get_by_label("Slug").fill("never-contacted")
+    page.get_by_label("URL", exact=True).fill("http://127.0.0.1:9/")
+    section, deadline = page.get_by_text("Who decides, and by when"), page.get_by_label("Deadline, in seconds")
+    section.click()
+    deadline.fill("-1")
+    section.click()
+    page.get_by_role("button", name="Connect").click()
+    expect(deadline).to_be_focused()
+    deadline.fill("")
+    page.get_by_role("button", name="Connect").click()
+    expect(page.get_by_text("has not contacted it yet")).to_be_visible()
+
+
+def test_an_admin_erases_a_thread_on_its_page_and_a_colleagues_page_follows(root, ann, ask, review):
+    thread = ask("confidential")
+    thread.submit("approve")
+    admin, colleague = review(root, thread), review(ann, thread)
+    expect(colleague.page.get_by_text("Erase this thread")).to_have_count(0)
+    admin.page.get_by_text("Erase this thread…").click()
+    admin.button("Yes, erase this thread").click()
+    for each in (admin, colleague):
+        expect(each.page.get_by_text("This thread's content was erased")).to_be_visible()
+        expect(each.chips).to_have_text(["executed"])
+        assert "confidential" not in each.page.content()

@@ -75,7 +75,7 @@ def test_role_and_groups_follow_the_provider_and_so_do_votes_and_tokens(root, sc
 
     assert signed_in_as(arrive(subject, preferred_username="renamed", groups=["audit"])) == "fay, auditor"
     assert counts() is False
-    expect(arrive(subject, groups=["all"]).get_by_text("None of your groups gives access")).to_be_visible()
+    expect(arrive(subject, groups=["all"]).get_by_text("None of your groups there gives access")).to_be_visible()
     assert fay.request("GET", "threads/").status_code == 401
     assert signed_in_as(arrive(subject, groups="finance")) == "fay, reviewer"
     assert counts() is True
@@ -98,6 +98,18 @@ def test_a_matching_name_or_address_takes_no_account_over_but_an_admin_can_link_
     assert signed_in_as(arrive(subject, groups=["support"])) == "lee, reviewer"
     refused = console.run("changepassword", "lee", input=f"{PASSWORD}\n" * 2, start_new_session=True, check=False)
     assert "has no password here" in refused.stderr
+
+
+def test_the_last_admin_loses_their_rights_too(console, arrive):
+    page = arrive(subject := someone(), preferred_username="last", groups=["Console Admins"])
+    others = "User.objects.filter(role='admin').exclude(username='last')"
+    console.shell(f"{others}.update(is_active=False)")
+    try:
+        arrive(subject, groups=[])
+        page.goto("/admin/")
+        assert "/login/" in page.url
+    finally:
+        console.shell(f"{others}.update(is_active=True)")
 
 
 def test_someone_whom_an_admin_disabled_stays_out(console, arrive):
@@ -135,9 +147,10 @@ def test_with_passwords_off_their_logins_end_and_a_command_lets_an_admin_in_once
         assert 'type="password"' not in browser.get("/login/").text
         assert [browser.sign_in("root", path=path).status_code for path in ("/login/", "/admin/login/")] == [403, 403]
     link = console.run("signinlink", "root").stdout.strip()
-    for heading in ("Inbox", "The sign-in did not go through"):
-        page = new_page(console.url)
+    pages = [new_page(console.url) for _ in range(2)]
+    for page in pages:
         page.goto(link)
+    for page, heading in zip(pages, ("Inbox", "The sign-in did not go through"), strict=True):
         page.get_by_role("button", name="Sign in").click()
         expect(page.get_by_role("heading", level=1)).to_have_text(heading)
     actions = [each["action"] for each in root.all("audit/?action=user")[-2:]]

@@ -72,7 +72,7 @@ def test_what_is_left_out_goes_back_to_its_default_but_for_headers_and_other_age
         ("[[agents.support.rules]]", "[[rules]]", "'rules' belongs to no agent"),
         ('"approve"', "approve", "not valid TOML.*line 10"),
         ("[[agents.support.rules]]", "[agents.support.rules]", "double brackets"),
-        ("9/billing", "9/${PATH}", "agents.billing.url: Only headers take variables"),
+        ("9/billing", "9/${PATH}", "agents.billing.url: Only secrets take variables"),
         ("= 2", "= 2026-01-01", "agents.support.required_approvals"),
         ('"small"', "2026-01-01", "agents.support"),
     ],

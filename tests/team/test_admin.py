@@ -45,7 +45,7 @@ def test_an_agents_headers_are_sent_and_kept_but_never_shown(console, site, staf
     fields = {**DEFAULTS, "slug": unique("agent"), "url": server.url}
     refused = site.send_form(f"{AGENTS}add/", **{**fields, "url": "nowhere"}, headers="X-Key: s3cr3t")
     assert "whole address" in refused.text
-    assert "Enter the secret headers again" in refused.text
+    assert "Enter the secrets again" in refused.text
     malformed = site.send_form(f"{AGENTS}add/", **fields, headers="Bearer s3cr3t")
     page = site.save(f"{AGENTS}add/", **fields, headers="X-Key: s3cr3t")
     Form.at(site, page).save(required_approvals=2, groups=[group.pk])

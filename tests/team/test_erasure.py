@@ -85,6 +85,8 @@ def test_an_erased_thread_cannot_go_on_or_be_brought_back_by_its_client(console,
     assert root.ok("POST", f"threads/{thread.id}/erase/")["erased_at"]
     assert root.ok("POST", f"threads/{thread.id}/erase/")["title"] == "Erased thread"
     assert root.refusal("POST", f"threads/{thread.id}/messages/", {"message": "more"}) == (409, "thread_erased")
+    note = ("POST", f"batches/{thread.rows('batches')[0]['id']}/notes/", {"text": thread.secret})
+    assert root.refusal(*note) == root.refusal("POST", f"threads/{thread.id}/abandon/", {}) == (409, "thread_erased")
     reply = through_gateway(console, app, thread.slug, thread.secret, **{"X-On-Behalf-Of": f"Zoe {thread.slug}"})
     assert (reply.status_code, codes(reply), tables_holding(console, thread.secret)) == (409, ["thread_erased"], set())
 
@@ -119,6 +121,24 @@ def test_a_repeated_request_is_not_carried_out_again_after_an_erasure(root, scri
     root.ok("POST", f"threads/{thread.rested()['id']}/erase/")
     assert root.request(*request, Idempotency_Key=key).json() == {"id": thread.id, "erased": True}
     assert len(root.all(f"threads/?agent={slug}")) == 1
+
+
+def test_only_its_own_stored_answers_go_and_those_that_came_during_long_work_too(console, root, agent):
+    slug = agent().slug
+    first, second, other = threads = [root.start(slug, "a") for _ in range(3)]
+    notes = [("POST", f"batches/{each.batch['id']}/notes/", {"text": "ok"}) for each in threads]
+    for thread, note in zip(threads, notes, strict=True):
+        root.request(*note, Idempotency_Key="note")
+        thread.submit("approve")
+    console.shell(
+        "from approvals.services.maintenance import erasing; from approvals.services.access import THE_CONSOLE\n"
+        f"work = erasing.erase(actor=THE_CONSOLE, thread_ids={[first.id, second.id]}); next(work)\n"
+        f"answer = {{'id': '{second.id}', 'title': '{slug}!'}}\n"
+        "StoredAnswer.objects.create(user=User.objects.first(), key='late', answer=answer); list(work)"
+    )
+    assert tables_holding(console, f"{slug}!") == set()
+    assert [root.request(*note, Idempotency_Key="note").json().get("text") for note in notes] == [None, None, "ok"]
+    assert other.now()["erased_at"] is None
 
 
 def test_erasure_opens_the_trail_to_no_other_change(console, root, full_of_secrets):

@@ -114,7 +114,9 @@ def _with_secrets(value: str, attr: str) -> str:
         raise ApplicationError("invalid", "Write ${NAME} for a variable, and $$ for a dollar sign.", attr)
     for name in template.get_identifiers():
         if not os.environ.get(name, "").strip():
-            raise ApplicationError("invalid", f"The environment variable {name} is not set, or is empty.", attr)
+            # Without braces it may be part of a secret that was pasted in.
+            which = f"The environment variable {name}" if f"${{{name}}}" in value else "The variable after a $"
+            raise ApplicationError("invalid", f"{which} is not set, or is empty. Write $$ for a dollar sign.", attr)
     return template.substitute(os.environ).strip()
 
 

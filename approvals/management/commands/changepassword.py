@@ -20,7 +20,11 @@ class Command(ServiceCommand):
 
     def act(self, *, username: str | None, **_: Any) -> str:
         user = user_named(username or getuser())
-        if (password := getpass("Password: ")) != getpass("Password (again): "):
+        try:
+            password, again = getpass("Password: "), getpass("Password (again): ")
+        except (EOFError, KeyboardInterrupt):
+            raise CommandError("No password was given. Nothing was changed.") from None
+        if password != again:
             raise CommandError("The two passwords differ. Nothing was changed.")
         with as_application_error():
             validate_password(password, user)

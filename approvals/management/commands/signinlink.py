@@ -17,4 +17,6 @@ class Command(ServiceCommand):
 
     def act(self, *, name: str, **_: Any) -> str:
         secret = sign_in_links.issue(actor=THE_COMMAND_LINE, user=user_named(name))
+        if not settings.PUBLIC_URL:
+            self.stderr.write("CONSOLE_URL is not set, so correct the link's host and port if the console has others.")
         return f"{settings.PUBLIC_URL or 'http://127.0.0.1:8000'}{reverse('web:sign-in-link', query={'key': secret})}"

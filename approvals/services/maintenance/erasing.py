@@ -1,5 +1,6 @@
 """Erasing the content of idle threads, from the audit trail too. `core/erasure.py` says what stays."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
 from uuid import UUID
@@ -7,11 +8,12 @@ from uuid import UUID
 from django.db.models import CharField, QuerySet
 from django.db.models.functions import Cast, Lower
 from django.utils import timezone
+from django.utils.dateparse import parse_datetime
 
 from approvals.core import erasure
 from approvals.core.end_users import comparable
 from approvals.core.erasure import ERASED
-from approvals.core.values import Json, as_dict, as_text
+from approvals.core.values import Json, as_dict
 from approvals.models import (
     Agent,
     Event,
@@ -24,6 +26,7 @@ from approvals.models import (
     Vote,
     request_fields,
 )
+from approvals.models.fields import new_id
 from approvals.models.pieces import in_groups
 
 from .. import access, audit
@@ -31,6 +34,8 @@ from ..access import Actor
 from ..errors import Conflict
 from ..threads.locking import lock_thread
 from . import pruning, space
+
+_AnswersByKey = dict[object, list[tuple[UUID, object]]]  # each row's own id, and the `id` in its answer
 
 _NO_ARGUMENTS = {"call_id": "", "argument_sources": {}}
 _NO_ANSWER = {"reason": "", "edited_arguments": None}
@@ -70,13 +75,15 @@ def erase(*, actor: Actor, thread_ids: list[UUID], still_due: QuerySet[Thread] |
     Long work takes a while, so a thread that is no longer among `still_due` when its turn comes is left.
     """
     access.require_admin(actor)
-    _erase_stored_answers(thread_ids := idle(thread_ids))
-    for thread_id in thread_ids:
+    # The table is read whole only once. Ids rise with time, so each thread then needs only what came since.
+    began, earlier = new_id(), _stored_answers(StoredAnswer.objects.all())
+    for thread_id in idle(thread_ids):
         due = (Thread.objects if still_due is None else still_due).filter(pk=thread_id, status=ThreadStatus.IDLE)
         pruning.in_steps(Event.objects.filter(thread__in=due), QuerySet.delete)  # too many for one transaction
         with lock_thread(thread_id) as thread:
             if not due.exists():
                 continue
+            _erase_stored_answers(thread, earlier, _stored_answers(StoredAnswer.objects.filter(pk__gt=began)))
             _erase_conversation(thread)
             _erase_reviews(thread)
             _erase_runs(thread)
@@ -121,15 +128,19 @@ def _erase_runs(thread: Thread) -> None:
     thread.pieces.all().delete()
 
 
-def _erase_stored_answers(thread_ids: list[UUID]) -> None:
-    """The rows stay, so that a repeated request is still not carried out again. A note's answer names no thread."""
-    ids = set(map(str, thread_ids))
-    texts = Note.objects.values_list("text", flat=True)
-    notes = {text for some in in_groups(thread_ids) for text in texts.filter(batch__thread__in=some)}
-    found = {}
-    for pk, stored in StoredAnswer.objects.values_list("pk", "answer").iterator() if ids else ():
+def _stored_answers(rows: QuerySet[StoredAnswer]) -> _AnswersByKey:
+    """By their thread's id or, since a note's answer names no thread, by the note's time and text."""
+    found: _AnswersByKey = defaultdict(list)
+    for pk, stored in rows.values_list("pk", "answer").iterator():
         answer = as_dict(stored)
-        if as_text(answer.get("thread", answer.get("id"))) in ids or as_text(answer.get("text")) in notes:
-            found[pk] = {"id": answer.get("id"), "erased": True}
-    for pk, answer in found.items():
-        StoredAnswer.objects.filter(pk=pk).update(answer=answer)
+        is_note = "from_client" in answer
+        key = (parse_datetime(answer["at"]), answer["text"]) if is_note else answer.get("thread", answer.get("id"))
+        found[key].append((pk, answer.get("id")))
+    return found
+
+
+def _erase_stored_answers(thread: Thread, *indexes: _AnswersByKey) -> None:
+    """The rows stay, so that a repeated request is still not carried out again."""
+    keys = [str(thread.pk), *Note.objects.filter(batch__thread=thread).values_list("at", "text")]
+    for pk, answer_id in (each for index in indexes for key in keys for each in index.get(key, ())):
+        StoredAnswer.objects.filter(pk=pk).update(answer={"id": answer_id, "erased": True})

@@ -14,6 +14,7 @@ from .notes import checked_text
 def confirm(*, actor: Actor, call: ToolCall, ran: bool, note: str) -> ToolCall:
     with lock_thread(call.thread_id) as thread:
         access.require_reviewer(actor, thread)
+        access.require_not_erased(thread)
         note, row = checked_text(note, "note"), thread.calls.get(pk=call.pk)
         if row.status != CallStatus.UNCONFIRMED:
             by = f", as {said['by']} recorded" if (said := row.confirmation) else ""

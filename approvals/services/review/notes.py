@@ -15,6 +15,7 @@ MOST_FROM_A_CLIENT = 20
 def add_note(*, actor: Actor, batch: Batch, text: str) -> Note:
     with lock_thread(batch.thread_id) as thread:
         access.require_reviewer(actor, thread)
+        access.require_not_erased(thread)
         text = checked_text(text, "text")
         if batch.notes.filter(from_client=False).count() >= _MOST_ON_A_BATCH:
             raise Conflict("too_many_notes", f"A batch can have at most {_MOST_ON_A_BATCH} notes.")

@@ -14,7 +14,7 @@ from approvals.models import Agent, AuditEntry, ReviewerGroup, Role, User
 from approvals.models.accounts import superuser_created
 
 from .. import access, audit
-from ..access import THE_COMMAND_LINE, Actor
+from ..access import THE_COMMAND_LINE, THE_PROVIDER, Actor
 from ..errors import ApplicationError, Conflict, as_application_error
 
 
@@ -51,8 +51,10 @@ def save_user(*, actor: Actor, user: User, groups: Iterable[Group] | None = None
             raise ApplicationError(
                 "own_rights", "Ask another admin to take away your own rights, so that one always remains."
             )
-        _refuse_if_last_admin(user, admins)
-    user.disabled_by_provider &= not user.is_active
+        if actor != THE_PROVIDER:  # whoever it has removed must go, and a command can make a new admin
+            _refuse_if_last_admin(user, admins)
+    # Once an admin has saved a disabled user, only an admin enables them again.
+    user.disabled_by_provider &= actor == THE_PROVIDER
     with as_application_error():
         user.full_clean()
     user.save()

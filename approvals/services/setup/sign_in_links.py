@@ -11,6 +11,7 @@ from approvals.models import Role, User
 from .. import access, audit
 from ..access import Actor
 from ..errors import Conflict, Forbidden
+from . import accounts
 
 MINUTES = 10
 _SALT = "approvals.sign_in_link"
@@ -26,16 +27,22 @@ def issue(*, actor: Actor, user: User) -> str:
     return signing.dumps([user.pk, str(user.last_login)], salt=_SALT)
 
 
-@transaction.atomic
-def redeem(secret: str) -> User:
-    """Any sign-in since the link was issued, this one too, uses it up."""
+def holder(secret: str) -> User:
+    """Whom the link signs in. Any sign-in of theirs since it was issued has used it up."""
     try:
         pk, last_login = signing.loads(secret, salt=_SALT, max_age=timedelta(minutes=MINUTES))
     except signing.BadSignature:
         pk = last_login = None
-    user = User.objects.select_for_update(no_key=True).filter(pk=pk, role=Role.ADMIN, is_active=True).first()
+    user = User.objects.filter(pk=pk, role=Role.ADMIN, is_active=True).first()
     if user is None or str(user.last_login) != last_login:
         raise Forbidden("link_invalid", "This link has been used, has expired, or is not whole. Ask for a new one.")
+    return user
+
+
+@transaction.atomic
+def redeem(secret: str) -> User:
+    accounts.lock_admins()
+    user = holder(secret)
     user.last_login = timezone.now()
     user.save(update_fields=["last_login"])
     audit.record(Actor(user), "user.signed_in_by_link", user=user.username)

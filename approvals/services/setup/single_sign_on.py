@@ -39,6 +39,10 @@ class Person:
         own = {*self.groups, EVERYONE}
         return next((role for role, groups in settings.OIDC_ROLE_GROUPS.items() if own & set(groups)), None)
 
+    @property
+    def name(self) -> str:
+        return self.text("preferred_username") or self.text("email") or self.subject
+
     def text(self, claim: str, longest: int = 150) -> str:
         return storable(as_text(self.claims.get(claim))).strip()[:longest]
 
@@ -48,7 +52,8 @@ def sign_in(person: Person) -> User:
     _require_subject(person.subject)
     user = _follow(person)  # committed even if they are refused, so that their tokens and votes end too
     if user is None or not person.role:
-        raise Forbidden("no_role", "None of your groups gives access to this console. Ask an admin to add you to one.")
+        account = f"Your company knows you as {person.name}. None of your groups there gives access to this console."
+        raise Forbidden("no_role", f"{account} Ask whoever manages those groups to add you to one.")
     if not user.is_active:
         raise Forbidden("disabled", "An admin has disabled your account in this console.")
     return user
@@ -78,8 +83,7 @@ def _follow(person: Person) -> User | None:
 
 def _free_name(person: Person) -> str:
     """A name that is taken, in any letter case, belongs to someone else and gets a number."""
-    wished = person.text("preferred_username") or person.text("email") or person.subject
-    stem = re.sub(r"[^\w.@+-]+", "-", User.normalize_username(wished)).strip("-")[:140] or "user"
+    stem = re.sub(r"[^\w.@+-]+", "-", User.normalize_username(person.name)).strip("-")[:140] or "user"
     taken = {CONSOLE, *map(comparable, User.objects.values_list("username", flat=True))}
     names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
     return next(name for name in names if comparable(name) not in taken)

@@ -54,6 +54,7 @@ def abandon(*, actor: Actor, thread: Thread, note: str = "", run_number: int | N
     """
     with lock_thread(thread.pk) as thread:
         access.require_reviewer(actor, thread)
+        access.require_not_erased(thread)
         note = checked_text(note, "note", required=False)
         if thread.status == ThreadStatus.RUNNING:
             raise Conflict("thread_busy", "The agent is still working. Stop it first.")

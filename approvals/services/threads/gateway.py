@@ -59,7 +59,7 @@ def _admit(actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str
     ids = (request.thread_id, Thread.erased_id(request.thread_id))
     if thread := locked_threads().filter(agent=agent, external_id__in=ids).first():
         access.require_requester(actor, thread)
-        turns.require_not_erased(thread)  # or the client's own copy of the history would bring it all back
+        access.require_not_erased(thread)  # or the client's own copy of the history would bring it all back
         _note_end_user(actor, thread)
     if any(thread is None or each.thread != str(thread.pk) for each in request.answers):
         raise ClientCannotDecide("resume")

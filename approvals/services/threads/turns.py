@@ -79,13 +79,8 @@ def create_thread(actor: Actor, agent: Agent, *, title: object, external_id: str
     return thread
 
 
-def require_not_erased(thread: Thread) -> None:
-    if thread.erased_at:
-        raise Conflict("thread_erased", "This thread has been erased, so it cannot go on. Start a new one.")
-
-
 def require_idle(thread: Thread) -> None:
-    require_not_erased(thread)
+    access.require_not_erased(thread)
     if thread.status in _BUSY:
         raise busy_error(thread)
 

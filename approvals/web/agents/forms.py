@@ -56,12 +56,12 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
         label="Secret headers",
         required=False,
         widget=_SecretBox({"rows": 2, "placeholder": "Authorization: Bearer …", "autocomplete": "off"}),
-        help_text="One to a line. They are stored encrypted and never shown again. Leave this empty to keep them. "
-        "{{thread_id}} in a value becomes the thread's id.",
+        help_text="One to a line. They are stored encrypted and never shown again. "
+        "An empty box keeps any that are stored. {{thread_id}} in a value becomes the thread's id.",
     )
     clear_headers = forms.BooleanField(label="Remove the stored headers", required=False)
     token_url = forms.CharField(
-        label="Token URL",
+        label="Token endpoint",
         required=False,
         help_text="For an agent whose tokens expire: the console gets new ones here, by OAuth 2 client credentials. "
         "These boxes are stored encrypted and never shown again. Leave them all empty to keep what is stored.",
@@ -121,6 +121,8 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
             "With automatic, the console itself asks again for approved calls that an agent left undone, "
             "where that cannot run one twice. Otherwise the chat waits until a reviewer does."
         )
+        self.fields["deadline_seconds"].label = "Deadline, in seconds"
+        self.fields["remind_seconds"].label = "Reminder, in seconds"
         self.fields["on_client_stop"].required = False
         if self.is_new:  # what a chat needs; the REST API and the command keep the model's defaults
             self.initial.update(recovery=RecoveryMode.AUTOMATIC, on_client_stop=ClientStop.WITHDRAW)

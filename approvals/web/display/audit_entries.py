@@ -15,7 +15,7 @@ _WORDS = {
     "thread.erased": "erased the thread's content",
     "message.sent": "sent a message",
     "message.retried": "sent a message again",
-    "run.stopped": "stopped the agent's run",
+    "run.stopped": "stopped a run",
     "item.voted": "{action} {call}",
     "item.vote_withdrawn": "took back their vote on {call}",
     "item.vote_cleared": "cleared the vote of {voter} on {call}",
@@ -30,11 +30,11 @@ _WORDS = {
     "batch.closed": "closed a stuck batch",
     "batch.stalled_by_restore": "held back a batch after a restore",
     "resume.sent": "sent the decisions to the agent",
-    "resume.ended": "saw the agent's run end ({result})",
+    "resume.ended": "recorded the agent's run as {result}",
     "permit.issued": "let the guard run {call}",
     "permit.refused": "did not let the guard run {call}",
     "receipt.recorded": "heard from the tool {tool}: {status}",
-    "call.ended": "recorded as {status}, {action}{by}: {call}",
+    "call.ended": "recorded the outcome of {tool} as {status}{decided}: {arguments}",
     "call.confirmed": "checked, and recorded as {status}: {call}",
     "finding.acknowledged": "marked a warning as seen ({code})",
     "agent.registered": "added the agent",
@@ -73,11 +73,12 @@ def gist(entry: AuditEntry) -> str:
     fields = {name: as_text(value) for name, value in data.items()} | {
         **{name: _label(data.get(name, "")) for name in ("action", "status", "recovery", "code")},
         "call": _call(data),
-        "by": f" by {', '.join(map(voter_in_words, data['by']))}" if data.get("by") else "",
+        "arguments": _arguments(data),
+        "decided": f" (decided by {', '.join(map(voter_in_words, data['by']))})" if data.get("by") else "",
         "decisions": ", ".join(f"{count} {action}" for action, count in decisions.items()),
         "changes": f": {changed}" if changed else "",
     }
-    return _WORDS.get(entry.action, entry.action).format_map(defaultdict(str, fields))
+    return _WORDS.get(entry.action, entry.action).format_map(defaultdict(str, fields)).rstrip(": ")
 
 
 def _label(code: str) -> str:
@@ -85,5 +86,9 @@ def _label(code: str) -> str:
 
 
 def _call(data: Json) -> str:
+    return f"{data.get('tool') or 'a question'} {_arguments(data)}".strip()
+
+
+def _arguments(data: Json) -> str:
     arguments = "" if data.get("arguments") in (None, "") else readable(data["arguments"])
-    return f"{data.get('tool') or 'a question'} {arguments}".strip() + " (edited)" * bool(data.get("edited"))
+    return arguments + " (edited)" * bool(data.get("edited"))

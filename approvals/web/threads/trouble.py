@@ -107,9 +107,13 @@ class Trouble:
         return any(each.is_in_doubt for each in self.calls)
 
     @property
+    def _can_be_recorded(self) -> bool:
+        return self._has_doubt and not self.thread.erased_at
+
+    @property
     def has_main_step(self) -> bool:
         """With a call in doubt and nothing to recover, the thing to do is to record whether it ran."""
-        return not (self._has_doubt and self.steps and self.steps[0].name == "seen")
+        return not (self._can_be_recorded and self.steps and self.steps[0].name == "seen")
 
     @cached_property
     def _accounts(self) -> list[Account]:
@@ -152,7 +156,7 @@ class Trouble:
         said = list(dict.fromkeys(part for each in self._accounts for part in each.happened.split("\n\n") if part))
         is_withdrawn = self.stalled and self.stalled.stall in words.RECOVERIES and not self.offer
         advice = [words.NO_LONGER_SAFE] * bool(is_withdrawn)
-        advice += [words.CHECK_AND_RECORD] * (self._has_doubt and self.may_review)
+        advice += [words.CHECK_AND_RECORD] * (self._can_be_recorded and self.may_review)
         more = ["The rest is under “Technical details”."] * (len(said) > _MOST_SENTENCES)
         return [*said[:_MOST_SENTENCES], *more, *advice]
 

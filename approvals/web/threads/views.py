@@ -54,6 +54,7 @@ def _context(request: HttpRequest, actor: Actor, pk: UUID) -> dict[str, Any]:
     }
     latest = context["timeline"].runs[-1:] if not until else []
     context["may_stop"] = any(ending.may_stop(actor, thread, run) for run in latest)
+    context["is_queued"] = any(run.status == RunStatus.QUEUED for run in latest)
     is_undelivered = any(run.status == RunStatus.UNDELIVERED for run in latest)
     offers_retry = is_undelivered and context["may_ask"] and not context["trouble"]
     context["shows_retry_link"] = offers_retry and turns.can_retry(thread)
