@@ -119,8 +119,8 @@ export function morph(element, fresh) {
     },
   });
   showTimes();
-  const { waiting } = element.dataset;
-  document.title = (waiting ? `(${waiting}) ` : "") + bareTitle;
+  const { waiting, title } = element.dataset; // a thread's title changes when it is erased
+  document.title = (waiting ? `(${waiting}) ` : "") + (title ?? bareTitle);
 }
 
 const bareTitle = document.querySelector("[data-waiting]")?.dataset.waiting ? document.title.replace(/^\S+ /, "") : document.title;
