@@ -42,7 +42,7 @@ def _dress(form: forms.Form, *, by_call: bool) -> None:
     for field in form:
         field.label, field.help_text = labels.get(field.name, field.name.capitalize()), ""
     form.fields["actor_kind"].widget.choices = [("", "Anyone"), *ActorKind.choices]
-    form.fields["action"].widget.attrs |= {"list": "actions", "placeholder": "A code, such as item.voted"}
+    form.fields["action"].widget.attrs |= {"list": "actions", "placeholder": "Such as item.voted"}
     form.fields["rule"].widget.attrs["list"] = "rules"
     # The console itself writes every `call.ended`, so in the list of calls these filters would choose nothing.
     for name in ("calls", *(("actor", "actor_kind", "token", "action") if by_call else ())):
