@@ -137,8 +137,8 @@ def test_no_stream_breaks_the_fold_or_makes_a_chip_slip_back(part):
             if step:
                 with contextlib.suppress(ApplicationError):
                     move_on(actor, thread, chance)
-            while claimed := claims.claim_queued(1):
-                record(claimed[0], chance)
+            while claimed := claims.claim_queued():
+                record(*claimed, chance)
             thread.refresh_from_db()
             chips = dict(thread.calls.values_list("number", "status"))
             assert thread.status != "running"

@@ -25,7 +25,8 @@ NO_ROOM = (4096, resource.RLIM_INFINITY)
 
 @pytest.fixture(scope="module")
 def shared_console(tmp_path_factory):
-    with Console(tmp_path_factory.mktemp("outages"), CONSOLE_LEASE_SECONDS=LEASE) as console:
+    # Under a limit on a file's size, Python would leave half a bytecode file for every later process to trip over.
+    with Console(tmp_path_factory.mktemp("outages"), CONSOLE_LEASE_SECONDS=LEASE, PYTHONDONTWRITEBYTECODE=1) as console:
         yield console
 
 

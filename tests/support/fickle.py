@@ -65,8 +65,9 @@ class FickleAgent:
 
 
 def deliver_everything(agent):
-    while claimed := claims.claim_queued(1):
-        recording = Recording(claimed[0])
+    while claimed := claims.claim_queued():
+        [claim] = claimed
+        recording = Recording(claim)
         try:
             recording.mark_sent()
             events, ending = agent.reply(recording.run.request)
