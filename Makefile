@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-ON_LOWEST := tests/api/test_deciding.py tests/api/test_sockets.py tests/gateway/test_relaying.py tests/rules/test_deciding.py \
-	$(addprefix tests/team/test_,logins.py notifications.py rights.py)
+ON_LOWEST := $(addprefix tests/,api/test_hosted_agents.py api/test_sockets.py rules/test_deciding.py) \
+	$(addprefix tests/team/test_,admins_pages.py automation.py logins.py)
 
 .PHONY: install demo chat test test-slow test-lowest lint interop bench chaos constraints
 
