@@ -44,6 +44,7 @@ def converse(root, agent, turns):
 
 @pytest.mark.parametrize(("new_ids", "times"), [(False, 10), (True, 12)])  # each new id has to be stored
 def test_a_long_thread_takes_little_room_and_reads_back_exactly(console, root, scripted, new_ids, times):
+    converse(root, scripted(always=talkative([], new_ids=False)), 4)  # each table's first pages are no part of it
     snapshots, before = [], stored_bytes(console)
     agent = scripted(always=talkative(snapshots, new_ids=new_ids))
     thread = converse(root, agent, TURNS)
