@@ -53,7 +53,7 @@ class GroupNames(serializers.ListField):
 
 class AgentSerializer(Strict, AgentSummarySerializer):
     headers = serializers.DictField(child=serializers.CharField(allow_blank=True), write_only=True, required=False)
-    has_headers = serializers.SerializerMethodField()
+    has_headers = serializers.BooleanField(source="sealed_headers", read_only=True)
     auth = serializers.DictField(
         child=serializers.CharField(allow_blank=True, allow_null=True), write_only=True, required=False, allow_null=True
     )
@@ -85,9 +85,6 @@ class AgentSerializer(Strict, AgentSummarySerializer):
 
     def validate_client_certificate(self, pem: str | None) -> str:
         return pem or ""
-
-    def get_has_headers(self, agent: Agent) -> bool:
-        return bool(agent.sealed_headers)
 
     def get_known_limits(self, agent: Agent) -> list[str]:
         return list(agent.known_dialect.limits) if agent.known_dialect else []

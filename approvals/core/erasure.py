@@ -14,12 +14,13 @@ _IDS = {"batch", "item", "run", "call", "permit", "finding", "carried_from"}
 _WHO = {"by", "user", "voter", "on_behalf_of", "via", "rule", "rule_text"}
 _WHAT = {"action", "tool", "edited", "named", "arguments_differ", "kind", "recovery", "sent"}
 _OUTCOME = {"status", "confirmed_by", "result", "stall", "code"}
+_STAYS = _IDS | _WHO | _WHAT | _OUTCOME
 _SIGNS_WITH_A_CODE = (Sign.COVERED, Sign.RELEASED)
 
 
 def audit_data(data: Json) -> Json:
     """Every field is still there, so that a program which reads the trail goes on working."""
-    left = {name: value if name in _IDS | _WHO | _WHAT | _OUTCOME else _blank(value) for name, value in data.items()}
+    left = {name: value if name in _STAYS else _blank(value) for name, value in data.items()}
     return left | {"decisions": [*map(audit_data, data["decisions"])]} if "decisions" in data else left
 
 

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from urllib.parse import unquote_to_bytes
 
@@ -37,10 +37,12 @@ _RECHECK_SECONDS = 5
 
 class Unauthenticated(ApplicationError):
     status = 401
+    headers: Mapping[str, str] = {"WWW-Authenticate": "Bearer"}
 
 
 class NotAllowed(ApplicationError):
     status = 405
+    headers: Mapping[str, str] = {"Allow": "POST"}
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,6 @@ logger = logging.getLogger(__name__)
 _KEEP_ALIVE = b": keep-alive\n\n"
 _KEEP_ALIVE_SECONDS = 5
 _DATABASE_ATTEMPTS = 30
-_ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 405: {"Allow": "POST"}}
 
 
 @csrf_exempt  # it takes no cookie
@@ -46,7 +45,7 @@ async def run(request: ASGIRequest, slug: str) -> HttpResponseBase:
 
 
 def _refusal(error: ApplicationError) -> JsonResponse:
-    return JsonResponse(error_body(error), status=error.status, headers=_ERROR_HEADERS.get(error.status, error.headers))
+    return JsonResponse(error_body(error), status=error.status, headers=error.headers)
 
 
 async def _stream(follower: Follower) -> AsyncIterator[bytes]:

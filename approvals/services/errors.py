@@ -1,6 +1,6 @@
 """The errors that services raise. Each entry point shows them in its own way, and they leave nothing changed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
@@ -10,12 +10,12 @@ class ApplicationError(Exception):
     """`attr` names the field at fault, as a dotted path such as `payload.year`."""
 
     status = 400
+    headers: Mapping[str, str] = {}  # for an HTTP reply
 
     def __init__(self, code: str, detail: str, attr: str | None = None) -> None:
         super().__init__(detail)
         self.code, self.detail, self.attr = code, detail, attr
         self.others: Sequence[ApplicationError] = ()
-        self.headers: dict[str, str] = {}  # for an HTTP reply
 
     @property
     def errors(self) -> list["ApplicationError"]:

@@ -32,6 +32,7 @@ from approvals.models.pieces import in_groups
 from .. import access, audit
 from ..access import Actor
 from ..errors import Conflict
+from ..threads.ending import require_as_seen
 from ..threads.locking import lock_thread
 from . import pruning, space
 
@@ -61,8 +62,7 @@ def idle(thread_ids: list[UUID]) -> list[UUID]:
 def erase_thread(*, actor: Actor, thread: Thread, run_number: int | None = None) -> Thread:
     """`run_number` is that of the last run which the actor has seen."""
     access.require_admin(actor)
-    if run_number not in (None, thread.run_count):
-        raise Conflict("stale_thread", "The thread has moved on since you looked. Look at it again.")
+    require_as_seen(thread, run_number)
     if not list(erase(actor=actor, thread_ids=[thread.pk])):
         raise Conflict("thread_busy", "Only an idle thread can be erased. Finish it or give it up first.")
     space.empty_log()

@@ -102,8 +102,7 @@ def finish_attempt(claimed: Notification, error: str, not_before_seconds: int = 
             target.failing_since, target.last_error, target.last_delivered_at = None, "", now
         if is_gone and target.enabled and target.sealed_url == claimed.receiver.sealed_url:
             target.enabled = False
-            changes = audit.differences({"enabled": True}, {"enabled": False})
-            audit.record(THE_CONSOLE, "receiver.changed", receiver=target.name, changes=changes)
+            audit.record(THE_CONSOLE, "receiver.changed", receiver=target.name, changes={"enabled": False})
         target.save(update_fields=["enabled", "failing_since", "last_error", "last_delivered_at"])
 
 

@@ -23,7 +23,7 @@ def about_members(members: Iterable[User]) -> list[str]:
     names = sorted(
         user.username for user in members if user.role in (Role.REQUESTER, Role.AUDITOR) and not user.subject
     )
+    if not names:
+        return []
     listed = ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
-    return [f"Being in a group does not let {listed} review anything. For that, their role must be reviewer."] * bool(
-        names
-    )
+    return [f"Being in a group does not let {listed} review anything. For that, their role must be reviewer."]

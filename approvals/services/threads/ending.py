@@ -47,6 +47,12 @@ def stop(*, actor: Actor, thread: Thread, run_number: int | None = None) -> Thre
     return Thread.objects.get(pk=thread.pk)
 
 
+def require_as_seen(thread: Thread, run_number: int | None) -> None:
+    """`run_number` is that of the last run which the actor has seen, if they said."""
+    if run_number not in (None, thread.run_count):
+        raise Conflict("stale_thread", "The thread has moved on since you looked. Look at it again.")
+
+
 def abandon(*, actor: Actor, thread: Thread, note: str = "", run_number: int | None = None) -> Thread:
     """Close whatever is open and resolve every warning. Nothing is sent, and a call in doubt stays so.
 
@@ -58,8 +64,7 @@ def abandon(*, actor: Actor, thread: Thread, note: str = "", run_number: int | N
         note = checked_text(note, "note", required=False)
         if thread.status == ThreadStatus.RUNNING:
             raise Conflict("thread_busy", "The agent is still working. Stop it first.")
-        if run_number not in (None, thread.run_count):
-            raise Conflict("stale_thread", "The thread has moved on since you looked. Look at it again.")
+        require_as_seen(thread, run_number)
         if batch := thread.batches.filter(status__in=UNSETTLED).first():
             if batch.status == BatchStatus.OPEN:  # no vote on it was ever sent
                 batch.items.update(decision=asdict(Decision(Action.CANCEL, by=[actor.name])))
