@@ -63,6 +63,10 @@ class Comparison:
     def _keys(self) -> list[str]:
         return _keys_of(self.path)
 
+    @cached_property
+    def _kinds(self) -> set[type]:
+        return {_kind(each) for each in self.values}
+
     def __str__(self) -> str:
         return f"{label_of(self.path)} {OPERATORS[self.operator][0]} {self.typed_value}".strip()
 
@@ -88,7 +92,7 @@ class Comparison:
 
     def expects(self, value: Any) -> bool:
         """Whether the value is of a kind that this compares it with."""
-        return not self.values or any(_kind(value) is _kind(each) for each in self.values)
+        return not self._kinds or _kind(value) in self._kinds
 
     def is_misled_by(self, arguments: Json) -> bool:
         """To CEL the text "17" is simply not 17, though a tool may well take one for the other."""

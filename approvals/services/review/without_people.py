@@ -22,7 +22,8 @@ _SUBMITS_PER_TURN = 25
 def decide(batch: Batch, run: Run, conversation: Conversation) -> None:
     thread = batch.thread
     may_carry = run.kind != RunKind.MESSAGE and thread.runs.filter(turn=thread.turn, kind=RunKind.FOLLOW_UP).exists()
-    if not (may_carry or thread.agent.rules):
+    has_a_rule_matched = bool(thread.agent.rules) and batch.items.exclude(rule="").exists()
+    if not (may_carry or has_a_rule_matched):
         return
     items = list(batch.items.all())
     if may_carry:
@@ -52,9 +53,10 @@ def needs_no_reviewer(batch: Batch, items: Sequence[Item]) -> bool:
 
 def _is_ready(batch: Batch, items: Sequence[Item]) -> bool:
     """Items that get one answer between them are left for people to look at, and expired ones for expiry."""
+    if not all(item.decided and item.decided.action != Action.EXPIRE for item in items):
+        return False
     keys = {dialects.named(batch.dialect).answer_key(store.core_item(item)) for item in items}
-    is_decided = all(item.decided and item.decided.action != Action.EXPIRE for item in items)
-    return len(keys) == len(items) and is_decided and not goes_against_a_no(batch, items)
+    return len(keys) == len(items) and not goes_against_a_no(batch, items)
 
 
 def goes_against_a_no(batch: Batch, items: Sequence[Item]) -> bool:
