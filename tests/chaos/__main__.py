@@ -33,10 +33,11 @@ def run(folder, batches, seed, seconds, guarded):
         clients = {name: [through(each, first.client(name)) for each in consoles] for name in ("ann", "bob")}
         slug, began = first.admin.register(agent.url), time.monotonic()
         reviewers = Reviewers(clients, slug, seed, began + seconds)
-        faults = Faults(consoles, redis, seed, kills=0 if guarded else 2)  # there, it is the agent that is killed
+        # A console that is lost before a reply has named its guarded tools leaves a doubt that no guard can lift.
+        faults = Faults(consoles, redis, seed, lose_processes=not guarded)
 
         with ThreadPoolExecutor(13) as pool:
-            striking = pool.submit(faults.strike_until, done := threading.Event())
+            striking = pool.submit(faults.strike_until, done := threading.Event(), reviewers.cases)
             try:
                 list(pool.map(reviewers.drive, range(batches)))
             finally:
@@ -44,6 +45,7 @@ def run(folder, batches, seed, seconds, guarded):
                 reviewers.deadline = 0
             striking.result()
         eventually(lambda: all(readiness(each)[0] == 200 for each in consoles), "both processes to be ready")
+        eventually(lambda: not (guarded and agent.is_reporting), "the guard's last receipts")
 
         of_this_agent = needless_doubts if guarded else resumes_started_twice
         broken = [*broken_promises(first.admin, reviewers.cases, agent), *of_this_agent(first.admin, agent)]

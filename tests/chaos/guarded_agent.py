@@ -5,6 +5,7 @@ It is a process of its own, which is started again each time. It appends what it
 
 import asyncio
 import json
+import logging
 import os
 import random
 import re
@@ -71,13 +72,21 @@ class GuardedAgent:
         return Counter(mishap for mishap, _ in self._noted("mishap"))
 
     @property
+    def _unfinished(self):
+        return Counter(self._noted("asking")) - Counter(self._noted("finished"))
+
+    @property
+    def is_reporting(self):
+        return any(pid == self.process.pid for _, pid in self._unfinished)
+
+    @property
     def interrupted(self):
         """The targets for which a process asked the guard, and then died before the guard had finished."""
-        unfinished = Counter(self._noted("asking")) - Counter(self._noted("finished"))
-        return {target for target, pid in unfinished if pid != self.process.pid}
+        return {target for target, pid in self._unfinished if pid != self.process.pid}
 
 
 def serve(descriptor, ledger, seed, console_url):
+    logging.getLogger("approval_guard").setLevel(logging.ERROR)  # it warns of each refusal, and many are expected
     guard, earlier, responding = Guard(console_url), ["never proposed"], set()
 
     def note(kind, value):
@@ -101,6 +110,13 @@ def serve(descriptor, ledger, seed, console_url):
         note("asking", target)
         with suppress(NotApproved):
             await deploy(target, dies)
+        # A slow console gets its receipt in the background, so the guard may not have finished yet.
+        sending = [thread for thread in threading.enumerate() if thread.name == "approval-guard"]
+        threading.Thread(target=note_when_finished, args=(target, sending)).start()
+
+    def note_when_finished(target, threads):
+        for thread in threads:
+            thread.join()
         note("finished", target)
 
     async def resume(request):

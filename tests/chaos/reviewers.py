@@ -43,9 +43,11 @@ class Reviewers:
         raise TimeoutError(f"The time ran out at {method} {path}.")
 
     def rested(self, case, process):
-        while (thread := self.ask("GET", f"threads/{case.thread}/", process=process).json())["status"] == "running":
-            time.sleep(0.15)
-        return thread
+        pause = 0.2
+        while True:  # each look takes processor time from the run that it waits for
+            time.sleep(pause := min(pause * 1.5, 1.5))
+            if (thread := self.ask("GET", f"threads/{case.thread}/", process=process).json())["status"] != "running":
+                return thread
 
     def race(self, path, bodies):
         """The names of those whose POST was accepted. Each is at another process."""

@@ -42,7 +42,9 @@ def needless_doubts(client, agent):
     interrupted = agent.interrupted
     for call in client.all("tool-calls/?status=unconfirmed"):
         if target(call) not in interrupted or "permit" not in [entry["kind"] for entry in call["evidence"]]:
-            yield f"{target(call)} is unconfirmed, with the evidence {call['evidence']}."
+            runs = [(run["kind"], run["status"], run["error"]) for run in client.all(f"runs/?thread={call['thread']}")]
+            signs = [(entry["kind"], entry["run"]) for entry in call["evidence"]]
+            yield f"{target(call)} is unconfirmed, with the evidence {signs}, after the runs {runs}."
 
 
 def lost_decisions(case, batch):
