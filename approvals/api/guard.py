@@ -1,4 +1,4 @@
-"""The two routes that a run's grant opens."""
+"""The routes that a run's grant opens."""
 
 from typing import Any, cast
 from uuid import UUID
@@ -42,10 +42,13 @@ class GrantScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-ca
         return {"type": "http", "scheme": "bearer", "description": "From a run's `Approval-Console-Grant` header."}
 
 
-class PermitBody(Strict):
+class AttemptBody(Strict):
+    attempt = serializers.CharField(max_length=200, help_text="Random. A repeat of it gets the same permit.")
+
+
+class PermitBody(AttemptBody):
     tool = serializers.CharField(trim_whitespace=False, max_length=1000)
     arguments = serializers.DictField()
-    attempt = serializers.CharField(max_length=200, help_text="Random. A repeat of it gets the same permit.")
     defaulted = serializers.ListField(child=serializers.CharField(trim_whitespace=False), default=list)
     tentative = serializers.BooleanField(
         default=False,
@@ -75,7 +78,7 @@ class _GuardView(APIView):
 class PermitsView(_GuardView):
     @extend_schema(request=PermitBody, responses={201: PermitSerializer}, tags=["guard"])
     def post(self, request: Request) -> Response:
-        """Use one approval up. 403 `not_approved`; 409 `already_used` or `grant_ended`."""
+        """Use one approval up. 403 `not_approved`; 409 `already_used`, `grant_ended` or `attempt_abandoned`."""
         run, body = self.read(PermitBody)
         attempt = Attempt(body["attempt"], body["tool"], body["arguments"], frozenset(body["defaulted"]))
         try:
@@ -84,6 +87,15 @@ class PermitsView(_GuardView):
             approved = {"approved": refused.approved} if body["tentative"] else {}
             return Response({**error_body(refused), **approved}, refused.status)
         return Response({"id": permit.pk}, 201)
+
+
+class AbandonView(_GuardView):
+    @extend_schema(request=AttemptBody, responses={204: None}, tags=["guard"])
+    def post(self, request: Request) -> Response:
+        """Say that an attempt got no answer in time, so its tool will not start. This is taken after the run too."""
+        run, body = self.read(AttemptBody)
+        permits.abandon(run=run, attempt_id=body["attempt"])
+        return Response(status=204)
 
 
 class ReceiptView(_GuardView):

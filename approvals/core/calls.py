@@ -70,7 +70,7 @@ class Sign(StrEnum):
     UNANSWERED = "unanswered"
     PERMIT = "permit"
     RECEIPT = "receipt"
-    NO_PERMIT = "no_permit"  # a run ended in which the guard would have had to ask for one
+    NO_PERMIT = "no_permit"  # none reached the tool, in a run where it could not start without one
     CONFIRMED = "confirmed"  # a reviewer checked; the evidence has `by` whom, whether it `ran`, and their note as text
     SENT_AGAIN = "sent_again"  # its approval, after a reviewer had recorded that it did not run
 
@@ -270,7 +270,11 @@ class Call(CallProposal, CallEvidence):
     def take_permit(self, run_number: int, receipt: Json | None) -> None:
         """The guard took a permit for it in this run, and has perhaps sent the receipt."""
         self.note(Sign.PERMIT, ref := EventRef(run_number, source="guard"))
-        if receipt:
+        if receipt and receipt["status"] == CallStatus.NOT_RUN:  # the permit never reached the tool
+            self.evidence = [entry for entry in self.evidence if entry["kind"] != Sign.PERMIT]
+            self.note(Sign.NO_PERMIT, ref)
+            self.receipt, self.status, self.result = receipt, CallStatus.NOT_RUN, None
+        elif receipt:
             self.note(Sign.RECEIPT, ref)
             self.receipt, self.status = receipt, receipt["status"]
         elif self.status == CallStatus.NOT_RUN and not self.confirmation:

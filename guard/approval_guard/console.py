@@ -1,4 +1,4 @@
-"""The two requests to the console. Each runs in a thread of its own, so that its caller can stop waiting for it."""
+"""The requests to the console. Each runs in a thread of its own, so that its caller can stop waiting for it."""
 
 import json
 import logging
@@ -19,7 +19,7 @@ logger = logging.getLogger("approval_guard")
 
 T = TypeVar("T")
 
-_RECEIPT_PATIENCE_SECONDS = 3600
+_REPORT_PATIENCE_SECONDS = 3600
 _LONGEST_PAUSE_SECONDS = 15
 _LONGEST_RESULT = 100_000
 
@@ -28,6 +28,15 @@ _LONGEST_RESULT = 100_000
 class Permit:
     id: str
     grant: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One call's request for a permit. A repeat of it gets the same permit, so a lost answer uses no approval up."""
+
+    grant: str = field(repr=False)
+    tool: str
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
 class Console:
@@ -42,16 +51,16 @@ class Console:
         """Read at each use, because applications often load their settings after they have defined their tools."""
         return (self._url or os.environ.get("APPROVAL_CONSOLE_URL", "")).strip().rstrip("/")
 
-    def ask(self, grant: str, tool: str, arguments: Arguments) -> Future[Permit | str]:
+    def ask(self, attempt: Attempt, arguments: Arguments) -> Future[Permit | str]:
         """A permit, or the reason why there is none."""
-        # A repeat of one attempt gets the same permit, so a lost answer does not use the approval up.
-        attempt, deadline = {"tool": tool, "attempt": uuid.uuid4().hex}, time.monotonic() + self.timeout
+        grant, deadline = attempt.grant, time.monotonic() + self.timeout
+        named = {"tool": attempt.tool, "attempt": attempt.id}
 
         def ask() -> Permit | str:
             if not self.url.startswith(("http://", "https://")):
                 return "set APPROVAL_CONSOLE_URL to the console's address, with its http:// or https://."
             as_called = {"arguments": arguments.as_json(), "defaulted": arguments.defaulted()}
-            reply = self._send("POST", "", grant, {**attempt, **as_called, "tentative": True}, deadline)
+            reply = self._send("POST", "", grant, {**named, **as_called, "tentative": True}, deadline)
             withheld = []
             if reply.status_code in (403, 409) and time.monotonic() < deadline:
                 # The framework may have parsed the values out of recognition, so try the other way round.
@@ -62,11 +71,19 @@ class Console:
                 final = (
                     {**as_called, "arguments": arguments.as_json(withheld)} if source is None else {"arguments": source}
                 )
-                reply = self._send("POST", "", grant, {**attempt, **final}, deadline)
+                reply = self._send("POST", "", grant, {**named, **final}, deadline)
             advice = f" If the framework injects {', '.join(withheld)}, list that in ignore=." if withheld else ""
             return Permit(reply.json()["id"], grant) if reply.status_code == 201 else _reason(reply) + advice
 
-        return _in_a_thread(ask, lambda error: f"the console could not be asked for a permit ({_name(error)}).")
+        def unanswered(error: Exception) -> str:
+            self.abandon(attempt)
+            return f"the console could not be asked for a permit ({_name(error)})."
+
+        return _in_a_thread(ask, unanswered)
+
+    def abandon(self, attempt: Attempt) -> None:
+        """The tool will not start. The console may have given a permit all the same, and would wait for its receipt."""
+        self._tell("POST", "abandon/", attempt.grant, {"attempt": attempt.id})
 
     def report_result(self, permit: Permit, result: Any) -> Future[None]:
         return self._report(permit, "executed", lambda: _text(result))
@@ -79,12 +96,13 @@ class Console:
             receipt = {"status": status, "result": text()[:_LONGEST_RESULT]}
         except Exception:  # that a result cannot be written down must not change it, nor lose its receipt
             receipt = {"status": status, "result": "(The result could not be written as text.)"}
+        return self._tell("PUT", f"{permit.id}/receipt/", permit.grant, receipt)
 
-        def report() -> None:
-            deadline = time.monotonic() + _RECEIPT_PATIENCE_SECONDS
-            self._send("PUT", f"{permit.id}/receipt/", permit.grant, receipt, deadline).raise_for_status()
+    def _tell(self, method: str, path: str, grant: str, body: dict[str, Any]) -> Future[None]:
+        def tell() -> None:
+            self._send(method, path, grant, body, time.monotonic() + _REPORT_PATIENCE_SECONDS).raise_for_status()
 
-        return _in_a_thread(report, lambda error: logger.error("No receipt for permit %s: %s", permit.id, _name(error)))
+        return _in_a_thread(tell, lambda error: logger.error("The console did not take %s: %s", path, _name(error)))
 
     def _send(self, method: str, path: str, grant: str, body: dict[str, Any], deadline: float) -> httpx.Response:
         """Repeat the request until the console gives a definite answer. Raises the last failure at the deadline."""

@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar, overload
 
 from .arguments import Arguments
-from .console import Console, Permit, logger
+from .console import Attempt, Console, Permit, logger
 from .runs import App, Runs
 
 Tool = TypeVar("Tool", bound=Callable[..., Any])
@@ -65,9 +65,9 @@ class Guard:
 
     def _protect_plain(self, tool: Callable[..., Any], name: str, ignored: set[str]) -> Callable[..., Any]:
         def protected(*args: Any, **kwargs: Any) -> Any:
-            asking = self._ask(name, Arguments(tool, ignored, args, kwargs))
+            attempt, asking = self._ask(name, Arguments(tool, ignored, args, kwargs))
             concurrent.futures.wait([asking], self._console.timeout)
-            permit = self._permit_from(asking, name)
+            permit = self._permit_from(asking, attempt)
             try:
                 with self._running_under(permit):
                     result = tool(*args, **kwargs)
@@ -83,9 +83,13 @@ class Guard:
 
     def _protect_async(self, tool: Callable[..., Any], name: str, ignored: set[str]) -> Callable[..., Any]:
         async def protected(*args: Any, **kwargs: Any) -> Any:
-            asking = self._ask(name, Arguments(tool, ignored, args, kwargs))
-            await _wait(asking, self._console.timeout)
-            return await self._await_under(self._permit_from(asking, name), lambda: tool(*args, **kwargs))
+            attempt, asking = self._ask(name, Arguments(tool, ignored, args, kwargs))
+            try:
+                await _wait(asking, self._console.timeout)
+            except asyncio.CancelledError:
+                self._console.abandon(attempt)
+                raise
+            return await self._await_under(self._permit_from(asking, attempt), lambda: tool(*args, **kwargs))
 
         return protected
 
@@ -99,17 +103,20 @@ class Guard:
         await _wait(self._console.report_result(permit, result), _RECEIPT_WAIT_SECONDS)
         return result
 
-    def _ask(self, name: str, arguments: Arguments) -> Future[Permit | str]:
+    def _ask(self, name: str, arguments: Arguments) -> tuple[Attempt, Future[Permit | str]]:
         if (run := self._runs.current()) is None:
             why = "no request from the console is behind this call, or the application is not wrapped by this guard"
             raise _refusal(name, f"{why}.")
-        run.asking.append(asking := self._console.ask(run.grant, name, arguments))
-        return asking
+        attempt = Attempt(run.grant, name)
+        run.asking.append(asking := self._console.ask(attempt, arguments))
+        return attempt, asking
 
-    def _permit_from(self, asking: Future[Permit | str], name: str) -> Permit:
-        answer = asking.result() if asking.done() else self._console.too_slow
-        if isinstance(answer, str):
-            raise _refusal(name, answer)
+    def _permit_from(self, asking: Future[Permit | str], attempt: Attempt) -> Permit:
+        if not asking.done():
+            self._console.abandon(attempt)
+            raise _refusal(attempt.tool, self._console.too_slow)
+        if isinstance(answer := asking.result(), str):
+            raise _refusal(attempt.tool, answer)
         return answer
 
     @contextmanager

@@ -15,7 +15,7 @@ GUARDED = {"Approval-Console-Guard": "deploy"}
 
 
 class Grant:
-    """The two routes, with the grant of the scripted agent's latest request, or of the one at this position."""
+    """The guard's routes, with the grant of the scripted agent's latest request, or of the one at this position."""
 
     def __init__(self, console, agent, position=-1):
         self.secret = agent.headers[position]["approval-console-grant"]
@@ -36,6 +36,9 @@ class Grant:
 
     def report(self, permit, status="executed", result="done"):
         return self.send("PUT", f"{permit.json()['id']}/receipt/", {"status": status, "result": result})
+
+    def abandon(self, attempt):
+        return self.send("POST", "abandon/", {"attempt": attempt})
 
     def run(self, target, **receipt):
         self.report(self.ask(target).raise_for_status(), **receipt).raise_for_status()

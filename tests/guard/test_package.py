@@ -9,6 +9,7 @@ import inspect
 import json
 import logging
 import socket
+import threading
 import time
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -203,6 +204,7 @@ def test_with_no_answer_from_the_console_nothing_runs_and_the_error_comes_in_tim
     approve, scripted, monkeypatch, console_is
 ):
     monkeypatch.delenv("APPROVAL_CONSOLE_URL", raising=False)
+    monkeypatch.setattr("approval_guard.console._REPORT_PATIENCE_SECONDS", 0)  # another test may get this port
     with socket.socket() as port:
         port.bind(("127.0.0.1", 0))
         if console_is == "silent":
@@ -248,3 +250,38 @@ def test_lost_answers_cost_no_approval_and_change_no_result(console, approve, mo
     over.append(True)
     eventually(lambda: thread.chips == [(None, "executed")], "the receipt")
     assert (thread.needs_attention, lost[0] in caplog.text) == (False, False)
+
+
+@pytest.mark.parametrize("answer_is", ["late", "lost", "awaited by a task that is cancelled"])
+def test_a_permit_that_never_reaches_its_tool_leaves_no_doubt(console, approve, monkeypatch, answer_is):
+    send, issued, over = httpx.HTTPTransport.handle_request, threading.Event(), threading.Event()
+
+    def unreliable(transport, request):
+        if request.url.path.endswith("/abandon/"):
+            issued.wait(30)
+        reply = send(transport, request)
+        if request.url.path.endswith("/permits/"):
+            issued.set()
+            if answer_is == "lost":
+                raise httpx.ReadError("lost")
+            over.wait(30)
+        return reply
+
+    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", unreliable)
+    guard, ran = Guard(console.url, timeout=1), []
+
+    @guard.protect
+    async def deploy():
+        ran.append(True)
+
+    async def act():
+        calling = asyncio.create_task(deploy())
+        await asyncio.to_thread(issued.wait, 30)
+        if "cancelled" in answer_is:
+            calling.cancel()
+        await asyncio.gather(calling, return_exceptions=True)
+        over.set()
+
+    thread, _ = approve(guard, act, {})
+    eventually(lambda: thread.chips == [(None, "not_run")], "the guard's word")
+    assert (ran, thread.warnings) == ([], {"call_not_run"})

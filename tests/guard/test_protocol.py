@@ -213,6 +213,52 @@ def test_a_late_receipt_settles_its_call_its_warnings_and_the_trail(guarded, con
     ]
 
 
+def test_a_permit_that_the_guard_stopped_waiting_for_is_a_call_that_did_not_run(guarded):
+    def too_slow(grant):
+        grant.ask("a", attempt="first").raise_for_status()
+        yield from [STARTED, reports("a")]
+        eventually(lambda: thread.rows("tool-calls")[0]["evidence"][-1]["kind"] == "permit", "the permit's evidence")
+        grant.abandon("first").raise_for_status()
+        seen.extend(grant.verdict("a", attempt=each, tentative=True) for each in ("first", "second"))
+        yield FINISHED
+
+    seen, again = [], [STARTED, *proposes("a", call_id="call-again"), paused(approval("again"))]
+    thread, agent = guarded(asking_for("a"), too_slow, again, running("a"))
+    thread.submit("approve")
+    assert (stall(thread), standing(thread)) == (("dropped", "reask"), [("not_run", "guard")])
+    assert (seen, thread.warnings) == (["attempt_abandoned", "already_used"], {"call_not_run"})
+    thread.recover()
+    assert "did not run" in agent.requests[2]["messages"][-2]["content"]
+    assert (thread.chips, thread.warnings) == ([("a", "not_run"), ("a", "executed")], set())
+
+
+def test_a_request_that_comes_after_it_was_abandoned_uses_no_approval(guarded):
+    def overtaken(grant):
+        grant.abandon("first").raise_for_status()
+        seen.append(grant.verdict("a", attempt="first"))
+        return running("a")(grant)
+
+    seen = []
+    thread, _ = guarded(asking_for("a"), overtaken)
+    thread.submit("approve")
+    assert (seen, standing(thread), thread.findings) == (["attempt_abandoned"], [("executed", "guard")], set())
+
+
+def test_abandoning_after_the_run_settles_a_doubt_and_never_overrules_a_receipt(guarded, console):
+    def reply(grant):
+        grant.ask("a", attempt="a").raise_for_status()
+        grant.report(grant.ask("b", attempt="b")).raise_for_status()
+        return CUT
+
+    thread, agent = guarded(asking_for("a", "b"), reply)
+    thread.submit("approve", "approve")
+    assert thread.warnings == {"approval_unconfirmed", "delivery_unknown"}
+    assert Grant(console, agent, 0).abandon("a").status_code == 204  # another run's grant knows no such attempt
+    assert standing(thread)[0] == ("unconfirmed", None)
+    assert [Grant(console, agent).abandon(each).status_code for each in "aab"] == [204, 204, 409]
+    assert (standing(thread), thread.warnings) == ([("not_run", "guard"), ("executed", "guard")], {"call_not_run"})
+
+
 def test_a_cut_stream_that_leaves_no_doubt_stalls_nothing(guarded):
     thread, _ = guarded(asking_for("a", "b"), running("a", then=CUT))
     assert (thread.submit("approve", "reject")["status"], thread.warnings) == ("idle", {"run_failed"})

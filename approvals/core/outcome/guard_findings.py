@@ -38,10 +38,10 @@ def _call(tool: str, arguments: Any) -> str:
     return text[:_LONGEST_CALL] + "…" * (len(text) > _LONGEST_CALL)
 
 
-def without_permit(call: Call, run_number: int, fault: str) -> Iterator[Finding]:
-    """The warning about a guarded call that this run has shown not to have run."""
-    ended = [entry for entry in call.signs(Sign.NO_PERMIT) if entry["run"] == run_number]
-    if not ended or call.in_flight or call.has(Sign.RELEASED):
+def without_permit(call: Call, run_number: int | None = None, fault: str = "") -> Iterator[Finding]:
+    """The warning about a guarded call that this run, or with no number any run, has shown not to have run."""
+    ended = [entry for entry in call.signs(Sign.NO_PERMIT) if run_number in (None, entry["run"])]
+    if not ended or call.in_flight or call.ran or call.has(Sign.RELEASED):
         return
     reports = call.signs(Sign.RESULT, Sign.ERROR, Sign.REFUSAL)
     if not (call.action or reports or call.has(Sign.UNANSWERED)):  # the run broke off, and has its own warning

@@ -18,11 +18,12 @@ from ..access import THE_CONSOLE
 from ..errors import ApplicationError
 from ..threads import findings
 from ..threads.locking import locked_threads, saving_changes
-from . import grants
+from . import grants, receipts
 
 _MAY_STILL_RUN = (CallStatus.RUNNING, CallStatus.WAITING, CallStatus.UNCONFIRMED)
-_OF_A_RUN = ("thread", "number", "turn", "kind", "status", "item_ids", "grant_ended")
+_OF_A_RUN = ("thread", "number", "turn", "kind", "status", "item_ids", "grant_ended", "abandoned_attempts")
 _WARNINGS_PER_RUN = 20  # an agent that is stuck in a loop must not fill the thread with them
+_ABANDONED_PER_RUN = 1000
 
 
 class PermitRefused(ApplicationError):
@@ -39,12 +40,25 @@ def issue(*, run: Run, attempt: Attempt, tentative: bool = False) -> Permit:
         thread = locked_threads().get(pk=run.thread_id)
         runs = list(thread.runs.filter(turn=run.turn).only(*_OF_A_RUN).order_by("number"))
         run = runs[runs.index(run)]
+        if attempt.id in (run.abandoned_attempts or ()):
+            raise PermitRefused(Refusal.ABANDONED, [])
         outcome, unused = _decide(thread, run, runs, attempt) if grants.is_open(run) else (Refusal.GRANT_ENDED, [])
         if isinstance(outcome, Permit):
             return outcome
         if not tentative:
             _warn(thread, run, attempt, outcome)
     raise PermitRefused(outcome, [call.arguments or {} for call in unused if isinstance(call.arguments or {}, dict)])
+
+
+@transaction.atomic
+def abandon(*, run: Run, attempt_id: str) -> None:
+    """The guard has stopped waiting, and will not start the tool. Its request may come before this or after."""
+    run = locked_threads().get(pk=run.thread_id).runs.only(*_OF_A_RUN).get(pk=run.pk)
+    if permit := run.permits.filter(attempt=attempt_id).first():
+        receipts.record(run=run, permit_id=permit.pk, receipt={"status": CallStatus.NOT_RUN, "result": None})
+    if grants.is_open(run):
+        run.abandoned_attempts = [*(run.abandoned_attempts or ()), attempt_id][-_ABANDONED_PER_RUN:]
+        run.save(update_fields=["abandoned_attempts"])
 
 
 def _decide(thread: Thread, run: Run, runs: list[Run], attempt: Attempt) -> tuple[Permit | Refusal, list[ToolCall]]:

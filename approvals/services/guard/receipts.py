@@ -8,6 +8,7 @@ from django.db import transaction
 from approvals.core import dialects
 from approvals.core.calls import Call
 from approvals.core.outcome.findings import about_call
+from approvals.core.outcome.guard_findings import without_permit
 from approvals.core.values import Json
 from approvals.models import Run, Thread, ThreadStatus
 
@@ -33,8 +34,9 @@ def record(*, run: Run, permit_id: UUID, receipt: Json) -> None:
         with saving_progress([thread]) if is_running else saving_changes(thread):
             call = store.core_call(row)
             call.take_permit(run.number, receipt)
-            row.receipt, row.status, row.evidence, row.version = receipt, call.status, call.evidence, thread.version
-            row.save(update_fields=["receipt", "status", "evidence", "version"])
+            row.receipt, row.status, row.result, row.evidence = receipt, call.status, call.result, call.evidence
+            row.version = thread.version
+            row.save(update_fields=["receipt", "status", "result", "evidence", "version"])
             data = {"permit": str(permit_id), "call": str(row.pk), "tool": row.name, "status": row.status}
             audit.record(THE_CONSOLE, "receipt.recorded", thread, **data)
             if not is_running:  # otherwise the end of the run does both
@@ -43,8 +45,10 @@ def record(*, run: Run, permit_id: UUID, receipt: Json) -> None:
 
 
 def update_findings(thread: Thread, run_id: UUID, calls: Iterable[Call]) -> None:
-    """Resolve the doubts about those of these calls that have a receipt, and warn of each that failed."""
+    """For the calls that have a receipt, resolve the doubts, and warn of each that failed or never started."""
     if confirmed := [call for call in calls if call.receipt]:
         dialect = dialects.named(thread.dialect)
-        findings.raise_new(thread, run_id, None, [each for call in confirmed for each in about_call(call, dialect, 0)])
-        findings.resolve_by_receipts(thread, [call.number for call in confirmed])
+        found = [each for call in confirmed for each in about_call(call, dialect, 0)]
+        found += [each for call in confirmed for each in without_permit(call)]
+        findings.raise_new(thread, run_id, None, found)
+        findings.resolve_by_receipts(thread, [call.number for call in confirmed], found)

@@ -64,8 +64,9 @@ def resolve_by_evidence(thread: Thread, run: Run, still_found: Sequence[findings
         resolve(thread.findings.filter(pk__in=settled), Resolution.EVIDENCE)
 
 
-def resolve_by_receipts(thread: Thread, call_numbers: Sequence[int]) -> None:
+def resolve_by_receipts(thread: Thread, call_numbers: Sequence[int], still_found: Sequence[findings.Finding]) -> None:
     keys = {key for number in call_numbers for key in findings.unconfirmed_keys(number)}
+    keys -= {finding.key for finding in still_found}
     settled = [
         doubt.pk
         for doubt in thread.findings.open_warnings()

@@ -60,7 +60,7 @@ _SIGNS: dict[str, str] = {
     Sign.UNANSWERED: "The run ended with no result for it",
     Sign.PERMIT: "The guard let the tool start, which used the approval up",
     Sign.RECEIPT: "The tool itself said how it ended",
-    Sign.NO_PERMIT: "The guard had not seen the tool start when the run ended",
+    Sign.NO_PERMIT: "The guard did not let the tool start",
     Sign.SENT_AGAIN: "The approval was then sent again",
     Sign.RELEASED: "The console rejected it, to free the thread",
 }

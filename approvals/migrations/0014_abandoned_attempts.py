@@ -1,0 +1,19 @@
+from django.db import migrations
+
+import approvals.models.fields
+
+
+class Migration(migrations.Migration):
+    dependencies = [
+        ("approvals", "0013_former_slugs"),
+    ]
+
+    operations = [
+        migrations.AddField(
+            model_name="run",
+            name="abandoned_attempts",
+            field=approvals.models.fields.ExactJSONField(
+                help_text="The guard stopped waiting for these, so none gets a permit.", null=True
+            ),
+        ),
+    ]
