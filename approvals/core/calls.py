@@ -70,7 +70,8 @@ class Sign(StrEnum):
     UNANSWERED = "unanswered"
     PERMIT = "permit"
     RECEIPT = "receipt"
-    NO_PERMIT = "no_permit"  # none reached the tool, in a run where it could not start without one
+    PERMIT_ABANDONED = "permit_abandoned"  # the guard had stopped waiting for it, so it takes the place of `PERMIT`
+    NO_PERMIT = "no_permit"  # a run ended in which the tool could not start without one
     CONFIRMED = "confirmed"  # a reviewer checked; the evidence has `by` whom, whether it `ran`, and their note as text
     SENT_AGAIN = "sent_again"  # its approval, after a reviewer had recorded that it did not run
 
@@ -270,15 +271,22 @@ class Call(CallProposal, CallEvidence):
     def take_permit(self, run_number: int, receipt: Json | None) -> None:
         """The guard took a permit for it in this run, and has perhaps sent the receipt."""
         self.note(Sign.PERMIT, ref := EventRef(run_number, source="guard"))
-        if receipt and receipt["status"] == CallStatus.NOT_RUN:  # the permit never reached the tool
-            self.evidence = [entry for entry in self.evidence if entry["kind"] != Sign.PERMIT]
-            self.note(Sign.NO_PERMIT, ref)
-            self.receipt, self.status, self.result = receipt, CallStatus.NOT_RUN, None
-        elif receipt:
+        if receipt:
             self.note(Sign.RECEIPT, ref)
             self.receipt, self.status = receipt, receipt["status"]
         elif self.status == CallStatus.NOT_RUN and not self.confirmation:
             self.status = CallStatus.UNCONFIRMED
+
+    def abandon_permit(self, run_number: int) -> None:
+        """The guard never got this run's permit, so the call counts as having none. If it ran, that stands."""
+        if self.has(Sign.PERMIT_ABANDONED):
+            return
+        self.evidence = [entry for entry in self.evidence if entry["kind"] != Sign.PERMIT]
+        self.note(Sign.PERMIT_ABANDONED, ref := EventRef(run_number, source="guard"))
+        # The run is over, so nothing else would settle it. One that was sent again may have run in that later run.
+        if self.status == CallStatus.UNCONFIRMED and not self.has(Sign.SENT_AGAIN):
+            self.note(Sign.NO_PERMIT, ref)
+            self.status, self.result = CallStatus.NOT_RUN, None
 
     def confirm(self, *, ran: bool, by: str, note: str, run_number: int) -> None:
         """A reviewer settles it, even if it has a permit. A later result or receipt can still prove them wrong."""

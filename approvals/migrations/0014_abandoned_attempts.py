@@ -1,4 +1,4 @@
-from django.db import migrations
+from django.db import migrations, models
 
 import approvals.models.fields
 
@@ -9,6 +9,13 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.AddField(
+            model_name="permit",
+            name="abandoned",
+            field=models.BooleanField(
+                default=False, help_text="The guard stopped waiting, and did not start the tool."
+            ),
+        ),
         migrations.AddField(
             model_name="run",
             name="abandoned_attempts",

@@ -39,10 +39,16 @@ class Attempt:
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
+@dataclass(frozen=True)
+class Refusal:
+    reason: str
+    permit_may_exist: bool = False  # the console may have given one, in an answer that never arrived
+
+
 class Console:
     def __init__(self, url: str | None, timeout: float) -> None:
         self._url, self.timeout = url, timeout
-        self.too_slow = f"the console gave no permit within {timeout:g} seconds."
+        self.too_slow = Refusal(f"the console gave no permit within {timeout:g} seconds.", permit_may_exist=True)
         # With a transport of its own it uses no proxy of the environment's, which would see the grants.
         self._http = httpx.Client(transport=httpx.HTTPTransport(limits=httpx.Limits(max_connections=None)))
 
@@ -51,14 +57,13 @@ class Console:
         """Read at each use, because applications often load their settings after they have defined their tools."""
         return (self._url or os.environ.get("APPROVAL_CONSOLE_URL", "")).strip().rstrip("/")
 
-    def ask(self, attempt: Attempt, arguments: Arguments) -> Future[Permit | str]:
-        """A permit, or the reason why there is none."""
+    def ask(self, attempt: Attempt, arguments: Arguments) -> Future[Permit | Refusal]:
         grant, deadline = attempt.grant, time.monotonic() + self.timeout
         named = {"tool": attempt.tool, "attempt": attempt.id}
 
-        def ask() -> Permit | str:
+        def ask() -> Permit | Refusal:
             if not self.url.startswith(("http://", "https://")):
-                return "set APPROVAL_CONSOLE_URL to the console's address, with its http:// or https://."
+                return Refusal("set APPROVAL_CONSOLE_URL to the console's address, with its http:// or https://.")
             as_called = {"arguments": arguments.as_json(), "defaulted": arguments.defaulted()}
             reply = self._send("POST", "", grant, {**named, **as_called, "tentative": True}, deadline)
             withheld = []
@@ -72,12 +77,14 @@ class Console:
                     {**as_called, "arguments": arguments.as_json(withheld)} if source is None else {"arguments": source}
                 )
                 reply = self._send("POST", "", grant, {**named, **final}, deadline)
+            if reply.status_code == 201:
+                return Permit(reply.json()["id"], grant)
+            reason = _reason(reply)
             advice = f" If the framework injects {', '.join(withheld)}, list that in ignore=." if withheld else ""
-            return Permit(reply.json()["id"], grant) if reply.status_code == 201 else _reason(reply) + advice
+            return Refusal(reason + advice, permit_may_exist=reason.endswith("(grant_ended)"))
 
-        def unanswered(error: Exception) -> str:
-            self.abandon(attempt)
-            return f"the console could not be asked for a permit ({_name(error)})."
+        def unanswered(error: Exception) -> Refusal:
+            return Refusal(f"the console could not be asked for a permit ({_name(error)}).", permit_may_exist=True)
 
         return _in_a_thread(ask, unanswered)
 

@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar, overload
 
 from .arguments import Arguments
-from .console import Attempt, Console, Permit, logger
+from .console import Attempt, Console, Permit, Refusal, logger
 from .runs import App, Runs
 
 Tool = TypeVar("Tool", bound=Callable[..., Any])
@@ -103,21 +103,21 @@ class Guard:
         await _wait(self._console.report_result(permit, result), _RECEIPT_WAIT_SECONDS)
         return result
 
-    def _ask(self, name: str, arguments: Arguments) -> tuple[Attempt, Future[Permit | str]]:
+    def _ask(self, name: str, arguments: Arguments) -> tuple[Attempt, Future[Permit | Refusal]]:
         if (run := self._runs.current()) is None:
             why = "no request from the console is behind this call, or the application is not wrapped by this guard"
-            raise _refusal(name, f"{why}.")
+            raise _not_approved(name, f"{why}.")
         attempt = Attempt(run.grant, name)
         run.asking.append(asking := self._console.ask(attempt, arguments))
         return attempt, asking
 
-    def _permit_from(self, asking: Future[Permit | str], attempt: Attempt) -> Permit:
-        if not asking.done():
+    def _permit_from(self, asking: Future[Permit | Refusal], attempt: Attempt) -> Permit:
+        answer = asking.result() if asking.done() else self._console.too_slow
+        if isinstance(answer, Permit):
+            return answer
+        if answer.permit_may_exist:
             self._console.abandon(attempt)
-            raise _refusal(attempt.tool, self._console.too_slow)
-        if isinstance(answer := asking.result(), str):
-            raise _refusal(attempt.tool, answer)
-        return answer
+        raise _not_approved(attempt.tool, answer.reason)
 
     @contextmanager
     def _running_under(self, permit: Permit) -> Iterator[None]:
@@ -128,7 +128,7 @@ class Guard:
             self._permit.reset(token)
 
 
-def _refusal(name: str, why: str) -> NotApproved:
+def _not_approved(name: str, why: str) -> NotApproved:
     logger.warning("%s did not run: %s", name, why)  # some frameworks swallow what a tool raises
     return NotApproved(f"[Approval Guard] {name} did not run: {why}")
 

@@ -252,7 +252,7 @@ def test_lost_answers_cost_no_approval_and_change_no_result(console, approve, mo
     assert (thread.needs_attention, lost[0] in caplog.text) == (False, False)
 
 
-@pytest.mark.parametrize("answer_is", ["late", "lost", "awaited by a task that is cancelled"])
+@pytest.mark.parametrize("answer_is", ["late", "lost", "lost as the run ends", "awaited by a task that is cancelled"])
 def test_a_permit_that_never_reaches_its_tool_leaves_no_doubt(console, approve, monkeypatch, answer_is):
     send, issued, over = httpx.HTTPTransport.handle_request, threading.Event(), threading.Event()
 
@@ -261,8 +261,10 @@ def test_a_permit_that_never_reaches_its_tool_leaves_no_doubt(console, approve, 
             issued.wait(30)
         reply = send(transport, request)
         if request.url.path.endswith("/permits/"):
+            if issued.is_set() and answer_is == "lost as the run ends":
+                return httpx.Response(409, json={"errors": [{"code": "grant_ended", "detail": "The run is over."}]})
             issued.set()
-            if answer_is == "lost":
+            if answer_is.startswith("lost"):
                 raise httpx.ReadError("lost")
             over.wait(30)
         return reply

@@ -232,6 +232,40 @@ def test_a_permit_that_the_guard_stopped_waiting_for_is_a_call_that_did_not_run(
     assert (thread.chips, thread.warnings) == ([("a", "not_run"), ("a", "executed")], set())
 
 
+def test_a_result_for_a_call_whose_permit_was_abandoned_is_disputed(guarded):
+    def claims_a_result(grant):
+        grant.ask("a", attempt="first").raise_for_status()
+        grant.abandon("first").raise_for_status()
+        yield STARTED
+        eventually(lambda: thread.client.all(f"runs/{thread.rows('runs')[1]['id']}/events/"), "the first event")
+        yield from [reports("a"), FINISHED]
+
+    thread, agent = guarded(asking_for("a"), claims_a_result, recovery="automatic")
+    thread.submit("approve")
+    [warning] = thread.rows("findings")
+    assert "too late" in warning["message"]
+    assert "Yet the agent reported" in warning["message"]
+    assert (standing(thread), len(agent.requests)) == ([("not_run", "guard")], 2)
+
+
+@pytest.mark.parametrize("witness", ["guard", "person"])
+def test_abandoning_hides_no_word_that_the_call_ran(guarded, console, witness):
+    def reply(grant):
+        permits.append(grant.ask("a", attempt="a").raise_for_status())
+        return CUT
+
+    permits = []
+    thread, agent = guarded(asking_for("a"), reply)
+    thread.submit("approve")
+    if witness == "person":
+        [call] = thread.rows("tool-calls")
+        thread.client.ok("POST", f"tool-calls/{call['id']}/confirm/", {"ran": True, "note": "I looked"})
+    Grant(console, agent).abandon("a").raise_for_status()
+    if witness == "guard":
+        Grant(console, agent).report(permits[0]).raise_for_status()
+    assert (standing(thread), thread.warnings) == ([("executed", witness)], {"confirmation_contradicted"})
+
+
 def test_a_request_that_comes_after_it_was_abandoned_uses_no_approval(guarded):
     def overtaken(grant):
         grant.abandon("first").raise_for_status()

@@ -97,6 +97,9 @@ def about_call(call: Call, dialect: Dialect, ended_at: int, fault: str = "") -> 
     if call.ran and any(entry.get("ran") is False for entry in call.signs(Sign.CONFIRMED, Sign.SENT_AGAIN)[-1:]):
         happened = f"A reviewer recorded that {name} did not run, but it has since been reported as having run."
         yield finding(Code.CONFIRMATION_CONTRADICTED, [Sign.RESULT], happened, f"{CHECK} again, and for a duplicate.")
+    elif call.ran and call.has(Sign.PERMIT_ABANDONED):
+        happened = f"The guard said that it never started {name}, but the call is recorded as having run."
+        yield finding(Code.CONFIRMATION_CONTRADICTED, [Sign.RESULT], happened, f"{CHECK} again, and for a duplicate.")
     if call.has(Sign.PERMIT) and call.status == CallStatus.UNCONFIRMED:
         happened = f"{name} was approved and the guard let it start, but the tool has not said how it ended."
         advice = f"Its word may still come, which settles this. If it does not, {CHECK.lower()} before you ask again."

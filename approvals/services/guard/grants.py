@@ -58,10 +58,12 @@ def take_permits(thread: Thread, conversation: Conversation) -> None:
     if thread.has_permits:
         waiting = [call.number for call in conversation.calls.values() if call.approved and not call.receipt]
         permits = Permit.objects.filter(tool_call__thread=thread, tool_call__number__in=waiting)
-        for number, run_number, receipt in permits.values_list(
-            "tool_call__number", "run__number", "tool_call__receipt"
-        ):
-            conversation.calls[number].take_permit(run_number, receipt)
+        columns = ("tool_call__number", "run__number", "tool_call__receipt", "abandoned")
+        for number, run_number, receipt, abandoned in permits.values_list(*columns):
+            if abandoned and not receipt:
+                conversation.calls[number].abandon_permit(run_number)
+            else:
+                conversation.calls[number].take_permit(run_number, receipt)
 
 
 def note_on_agent(thread: Thread, run: Run, tools: Collection[str]) -> None:

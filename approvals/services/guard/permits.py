@@ -53,9 +53,10 @@ def issue(*, run: Run, attempt: Attempt, tentative: bool = False) -> Permit:
 @transaction.atomic
 def abandon(*, run: Run, attempt_id: str) -> None:
     """The guard has stopped waiting, and will not start the tool. Its request may come before this or after."""
-    run = locked_threads().get(pk=run.thread_id).runs.only(*_OF_A_RUN).get(pk=run.pk)
-    if permit := run.permits.filter(attempt=attempt_id).first():
-        receipts.record(run=run, permit_id=permit.pk, receipt={"status": CallStatus.NOT_RUN, "result": None})
+    thread = locked_threads().get(pk=run.thread_id)
+    run = thread.runs.only(*_OF_A_RUN).get(pk=run.pk)
+    if permit := run.permits.filter(attempt=attempt_id, abandoned=False).first():
+        receipts.record_abandoned(thread, run, permit)
     if grants.is_open(run):
         run.abandoned_attempts = [*(run.abandoned_attempts or ()), attempt_id][-_ABANDONED_PER_RUN:]
         run.save(update_fields=["abandoned_attempts"])

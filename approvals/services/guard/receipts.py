@@ -6,11 +6,11 @@ from uuid import UUID
 from django.db import transaction
 
 from approvals.core import dialects
-from approvals.core.calls import Call
+from approvals.core.calls import Call, Sign
 from approvals.core.outcome.findings import about_call
 from approvals.core.outcome.guard_findings import without_permit
 from approvals.core.values import Json
-from approvals.models import Run, Thread, ThreadStatus
+from approvals.models import Permit, Run, Thread, ThreadStatus, ToolCall
 
 from .. import audit
 from ..access import THE_CONSOLE
@@ -28,25 +28,44 @@ def record(*, run: Run, permit_id: UUID, receipt: Json) -> None:
             raise NotFound("This grant took no such permit.")
         if row.receipt is not None:
             if row.receipt["status"] != receipt["status"]:
-                raise Conflict("receipt_differs", f"This permit already has a receipt that says {row.status}.")
+                raise _differs(row)
             return
-        is_running = thread.status == ThreadStatus.RUNNING
-        with saving_progress([thread]) if is_running else saving_changes(thread):
-            call = store.core_call(row)
-            call.take_permit(run.number, receipt)
-            row.receipt, row.status, row.result, row.evidence = receipt, call.status, call.result, call.evidence
-            row.version = thread.version
-            row.save(update_fields=["receipt", "status", "result", "evidence", "version"])
-            data = {"permit": str(permit_id), "call": str(row.pk), "tool": row.name, "status": row.status}
-            audit.record(THE_CONSOLE, "receipt.recorded", thread, **data)
-            if not is_running:  # otherwise the end of the run does both
-                update_findings(thread, run.pk, [call])
-                call_endings.record(thread)
+        call = store.core_call(row)
+        call.take_permit(run.number, receipt)
+        _store(thread, run, row, call, "receipt.recorded", permit=str(permit_id), status=call.status)
+
+
+def record_abandoned(thread: Thread, run: Run, permit: Permit) -> None:
+    """No receipt will come for this permit of the locked thread, because its tool never started."""
+    row = permit.tool_call
+    if row.receipt is not None:
+        raise _differs(row)
+    permit.abandoned = True
+    permit.save(update_fields=["abandoned"])
+    call = store.core_call(row)
+    call.abandon_permit(run.number)
+    _store(thread, run, row, call, "permit.abandoned", permit=str(permit.pk))
+
+
+def _differs(row: ToolCall) -> Conflict:
+    return Conflict("receipt_differs", f"This permit already has a receipt that says {row.status}.")
+
+
+def _store(thread: Thread, run: Run, row: ToolCall, call: Call, action: str, **data: str) -> None:
+    is_running = thread.status == ThreadStatus.RUNNING
+    with saving_progress([thread]) if is_running else saving_changes(thread):
+        row.receipt, row.status, row.result, row.evidence = call.receipt, call.status, call.result, call.evidence
+        row.version = thread.version
+        row.save(update_fields=["receipt", "status", "result", "evidence", "version"])
+        audit.record(THE_CONSOLE, action, thread, call=str(row.pk), tool=row.name, **data)
+        if not is_running:  # otherwise the end of the run does both
+            update_findings(thread, run.pk, [call])
+            call_endings.record(thread)
 
 
 def update_findings(thread: Thread, run_id: UUID, calls: Iterable[Call]) -> None:
-    """For the calls that have a receipt, resolve the doubts, and warn of each that failed or never started."""
-    if confirmed := [call for call in calls if call.receipt]:
+    """For the calls that the guard has reported on, resolve the doubts, and warn of each that failed or never began."""
+    if confirmed := [call for call in calls if call.receipt or call.has(Sign.PERMIT_ABANDONED)]:
         dialect = dialects.named(thread.dialect)
         found = [each for call in confirmed for each in about_call(call, dialect, 0)]
         found += [each for call in confirmed for each in without_permit(call)]

@@ -33,6 +33,7 @@ _WORDS = {
     "resume.ended": "recorded the agent's run as {result}",
     "permit.issued": "let the guard run {call}",
     "permit.refused": "did not let the guard run {call}",
+    "permit.abandoned": "heard from the guard that {tool} did not start, because its permit came too late",
     "receipt.recorded": "heard from the tool {tool}: {status}",
     "call.ended": "recorded the outcome of {tool} as {status}{decided}: {arguments}",
     "call.confirmed": "checked, and recorded as {status}: {call}",
