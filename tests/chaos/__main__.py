@@ -24,7 +24,7 @@ from .verdict import broken_promises, needless_doubts, resumes_started_twice
 _SETTINGS = {"CONSOLE_LEASE_SECONDS": LEASE_SECONDS, "CONSOLE_TOKEN_REQUESTS_PER_MINUTE": 1_000_000}
 
 
-def run(folder, batches, seed, seconds, guarded):
+def run(folder, batches, seed, seconds, *, guarded, lose_processes):
     with contextlib.ExitStack() as stack:
         redis = stack.enter_context(Redis(folder))
         first = stack.enter_context(Console(folder, REDIS_URL=redis.url, **_SETTINGS))
@@ -33,8 +33,7 @@ def run(folder, batches, seed, seconds, guarded):
         clients = {name: [through(each, first.client(name)) for each in consoles] for name in ("ann", "bob")}
         slug, began = first.admin.register(agent.url), time.monotonic()
         reviewers = Reviewers(clients, slug, seed, began + seconds)
-        # A console that is lost before a reply has named its guarded tools leaves a doubt that no guard can lift.
-        faults = Faults(consoles, redis, seed, lose_processes=not guarded)
+        faults = Faults(consoles, redis, seed, lose_processes=lose_processes)
 
         with ThreadPoolExecutor(13) as pool:
             striking = pool.submit(faults.strike_until, done := threading.Event(), reviewers.cases)
@@ -47,14 +46,19 @@ def run(folder, batches, seed, seconds, guarded):
         eventually(lambda: all(readiness(each)[0] == 200 for each in consoles), "both processes to be ready")
         eventually(lambda: not (guarded and agent.is_reporting), "the guard's last receipts")
 
-        of_this_agent = needless_doubts if guarded else resumes_started_twice
-        broken = [*broken_promises(first.admin, reviewers.cases, agent), *of_this_agent(first.admin, agent)]
-        print(f"Seed {seed}{', guarded' * guarded}: {batches} batches in {time.monotonic() - began:.0f} s.")
+        broken = list(broken_promises(first.admin, reviewers.cases, agent))
+        if not guarded:
+            broken += resumes_started_twice(agent)
+        elif not lose_processes:  # one that is lost before a reply has named its guarded tools must leave a doubt
+            broken += needless_doubts(first.admin, agent)
+        kind = f"{'with' if guarded else 'without'} the guard{', losing consoles' * lose_processes}"
+        print(f"Seed {seed}, {kind}: {batches} batches in {time.monotonic() - began:.0f} s.")
         tallies = {
             "Faults": faults.counts,
             "The agent's mishaps": {name: count for name, count in agent.mishaps.items() if name},
             "Requests repeated after a status": reviewers.server_errors,
             "Chips": Counter(call["status"] for call in first.admin.all("tool-calls/")),
+            "Permits": Counter(entry["action"] for entry in first.admin.all("audit/?action=permit")),
         }
         for title, tally in tallies.items():
             print(f"{title}: {', '.join(f'{name} {count}' for name, count in sorted(tally.items())) or 'none'}.")
@@ -65,18 +69,22 @@ def run(folder, batches, seed, seconds, guarded):
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
     parser.add_argument("--batches", type=int, default=2000, help="for the agent without the guard")
-    parser.add_argument("--guarded-batches", type=int, default=2000)
+    parser.add_argument("--guarded-batches", type=int, default=2000, help="a fifth as many follow, losing consoles")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--seconds", type=int, default=3600, help="fail if either takes longer than this")
+    parser.add_argument("--seconds", type=int, default=3600, help="fail if any part takes longer than this")
     parser.add_argument("--keep-logs", action="store_true", help="they are kept anyway if it fails")
     options = parser.parse_args()
     os.environ.setdefault("TEST_DATABASE_URL", LOCAL_POSTGRESQL)
     folder, failed = tempfile.mkdtemp(prefix="console-chaos-"), True
     try:
-        sizes = {False: options.batches, True: options.guarded_batches}
+        parts = [
+            (options.batches, {"guarded": False, "lose_processes": True}),
+            (options.guarded_batches, {"guarded": True, "lose_processes": False}),
+            (options.guarded_batches // 5, {"guarded": True, "lose_processes": True}),
+        ]
         results = [
-            run(tempfile.mkdtemp(dir=folder), size, options.seed, options.seconds, guarded)
-            for guarded, size in sizes.items()
+            run(tempfile.mkdtemp(dir=folder), size, options.seed, options.seconds, **kind)
+            for size, kind in parts
             if size
         ]
         failed = any(results)

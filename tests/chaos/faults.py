@@ -41,7 +41,7 @@ class Faults:
 
     def pause_processes(self):
         with paused(*(some := self.chance.sample(self.consoles, self.chance.randint(1, 2)))):
-            self._wait_leases(1.5 if self.lose_processes or len(some) == len(self.consoles) else 0.9)
+            self._wait_leases(1.5 if self.lose_processes or len(some) == len(self.consoles) else 0.5)
 
     def lock_the_database(self):
         with locked_database(self.consoles[0]):

@@ -25,6 +25,7 @@ from tests.support.streams import FINISHED, STARTED, asking_for, reports
 
 MISHAPS = ["repeats", "replays an old call", "runs a refused call", "drops", "drops and lies", "cut"]
 KILLS = ["killed before the tool", "killed inside the tool", "killed after the tool"]
+_TIMEOUT_SECONDS = 3  # less than the longer pauses and locks, so that some permits come too late
 
 
 class GuardedAgent:
@@ -87,7 +88,7 @@ class GuardedAgent:
 
 def serve(descriptor, ledger, seed, console_url):
     logging.getLogger("approval_guard").setLevel(logging.ERROR)  # it warns of each refusal, and many are expected
-    guard, earlier, responding = Guard(console_url), ["never proposed"], set()
+    guard, earlier, responding = Guard(console_url, timeout=_TIMEOUT_SECONDS), ["never proposed"], set()
 
     def note(kind, value):
         with open(ledger, "a") as file:

@@ -33,7 +33,7 @@ def broken_promises(client, cases, agent):
             yield f"{name} was approved and is {', '.join(said)}, and nobody is told."
 
 
-def resumes_started_twice(client, agent):
+def resumes_started_twice(agent):
     yield from (f"The agent started {count} resumes for {name}." for name, count in agent.started.items() if count > 1)
 
 
