@@ -16,7 +16,8 @@ BENCHMARKS = {
         statements.statements,
         *(streams.round_trip, streams.burst, streams.steady, sockets.fan_out, lists.stored_threads),
         *(sizes.long_run, sizes.large_batch, sizes.long_thread, sockets.memory, guard.guarded_call),
-        *(rules.ruled_batch, rules.looking_back, browser.opened_batch, storage.storage, streams.beside_hanging),
+        *(rules.ruled_batch, rules.looking_back, browser.opened_batch, streams.beside_hanging),
+        *(storage.storage, storage.storage_growth),
     )
 }
 

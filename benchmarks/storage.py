@@ -7,18 +7,16 @@ from tests.operations.rig import stored_bytes
 from .bench import AGENT, Row, client_of, milliseconds, new_console
 
 _TURNS, _CHARACTERS = 200, 2000
+_MESSAGE = f"write {_CHARACTERS}"
 
 
 async def storage(agent: str) -> AsyncIterator[Row]:
     with new_console(agent) as console:
-        empty, message = stored_bytes(console), f"write {_CHARACTERS}"
-        thread, kilobytes = console.admin.start(AGENT, message), {}
-        for turn in range(2, 10 * _TURNS + 1):
-            thread.say(message)
-            if turn in (_TURNS, 10 * _TURNS):
-                kilobytes[turn] = (stored_bytes(console) - empty) / 1000
-        yield Row("Storage of 200 turns of 2 KB", kilobytes[_TURNS], _TURNS * _CHARACTERS / 1000, "KB", 10)
-        yield Row("Storage of ten times the turns", kilobytes[10 * _TURNS], kilobytes[_TURNS], "KB", 12)
+        empty, thread = stored_bytes(console), console.admin.start(AGENT, _MESSAGE)
+        for _ in range(_TURNS - 1):
+            thread.say(_MESSAGE)
+        kilobytes = (stored_bytes(console) - empty) / 1000
+        yield Row("Storage of 200 turns of 2 KB", kilobytes, _TURNS * _CHARACTERS / 1000, "KB", 10)
         runs = [run["id"] for run in thread.rows("runs")]
         async with client_of(console) as http:
 
@@ -26,7 +24,17 @@ async def storage(agent: str) -> AsyncIterator[Row]:
                 replies = [await http.get(f"/api/v1/runs/{run}/{part}") for part in ("", "events/")]
                 return sum(len(reply.raise_for_status().content) for reply in replies)
 
-            tenth, last = runs[9], runs[_TURNS - 1]
+            tenth, last = runs[9], runs[-1]
             times = await milliseconds(lambda: read(last), lambda: read(tenth), rounds=21)
             note = f"{await read(last) / await read(tenth):.0f} times the bytes"
     yield Row("Reading back turn 200, against turn 10", *times, "ms", 1.5, note)
+
+
+async def storage_growth(agent: str) -> AsyncIterator[Row]:
+    with new_console(agent) as console:
+        empty, thread, kilobytes = stored_bytes(console), console.admin.start(AGENT, _MESSAGE), []
+        for turn in range(2, 10 * _TURNS + 1):
+            thread.say(_MESSAGE)
+            if turn in (_TURNS, 10 * _TURNS):
+                kilobytes.append((stored_bytes(console) - empty) / 1000)
+    yield Row("Storage of ten times the turns", kilobytes[1], kilobytes[0], "KB", 12)
