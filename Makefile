@@ -32,7 +32,7 @@ test-lowest: install
 		--requirement pyproject.toml
 	$(BIN)/uv pip install --quiet --python .venv/lowest/bin/python --no-deps --reinstall .
 	TEST_COMMAND=$(abspath .venv/lowest/bin/approval-console) $(BIN)/pytest --numprocesses 3 --dist loadfile \
-		$(or $(ARGS),$(ON_LOWEST))
+		-m "not interop" $(or $(ARGS),$(ON_LOWEST))
 
 interop: install
 	$(BIN)/pytest -m interop $(ARGS)

@@ -81,5 +81,5 @@ def with_rules(root, scripted):
 
 
 def pytest_itemcollected(item):
-    if item.path.parent.name in ("operations", "demo"):
+    if item.path.parent.name in ("browser", "demo", "operations", "team"):
         item.add_marker(pytest.mark.slow)

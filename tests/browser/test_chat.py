@@ -9,8 +9,6 @@ from tests.browser.axe import serious_faults
 from tests.gateway.chat import Chat, user
 from tests.support.streams import gating, obedient
 
-pytestmark = pytest.mark.slow
-
 NAME = "<b>Zoë</b>"
 THROUGH = f"{NAME}, through app"
 

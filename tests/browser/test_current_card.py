@@ -7,8 +7,6 @@ from playwright.sync_api import expect
 
 from tests.support.streams import STARTED, approval, paused, proposes
 
-pytestmark = pytest.mark.slow
-
 
 def votes_of(client, thread):
     items = thread.batch["items"]

@@ -1,6 +1,5 @@
 """Votes, the keyboard and the submit."""
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import ThreadPage, approvals, hold
@@ -8,7 +7,6 @@ from tests.support.streams import STARTED, approval, asking_for, executing, paus
 from tests.support.waiting import eventually
 
 
-@pytest.mark.slow
 def test_two_reviewers_see_a_batch_arrive_and_decide_it_between_them(root, ann, bob, agent, sign_in):
     slug = root.register(agent.url)
     hers, his = (ThreadPage(sign_in(each, f"/?agent={slug}")) for each in (ann, bob))
@@ -132,7 +130,6 @@ def test_a_submit_behind_a_vote_that_was_lost_is_not_sent(ask, ann, review):
     assert thread.id in view.page.url
 
 
-@pytest.mark.slow
 def test_a_batch_of_five_hundred_is_decided_with_three_keys(ask, ann, agent, review):
     view = review(ann, ask(" ".join(map(str, range(500)))))
     view.press("r")

@@ -10,8 +10,6 @@ from tests.browser.axe import serious_faults
 from tests.support.agent import Plain, ScriptedAgent
 from tests.support.streams import EDITABLE, STARTED, approval, paused, proposes, question, reports, run_error, says
 
-pytestmark = pytest.mark.slow
-
 MARKUP = "\"'></textarea></title><img class=injected src=/injected><script>injected=1</script>{{7*7}}"
 ODD = f"{MARKUP} \0\ud800\u202e"
 UNBROKEN = "customer_subscription_" * 9

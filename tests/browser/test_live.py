@@ -3,13 +3,10 @@
 import re
 import threading
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.support.streams import FINISHED, STARTED, says
 from tests.support.waiting import eventually
-
-pytestmark = pytest.mark.slow
 
 
 def test_agent_text_streams_in_and_a_message_can_follow(play, ann, review):

@@ -4,13 +4,10 @@ import json
 import re
 from datetime import UTC, datetime, timedelta
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.support.server import Console
 from tests.support.streams import FINISHED, STARTED, asking_for, reports, run_error, says
-
-pytestmark = pytest.mark.slow
 
 
 def test_after_a_failed_run_the_result_has_its_evidence_and_the_conversation_goes_on(play, ann, review):

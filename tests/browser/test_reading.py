@@ -6,8 +6,6 @@ from playwright.sync_api import expect
 from tests.support.browser import approvals
 from tests.support.streams import EDITABLE, FINISHED, STARTED, approval, paused, proposes, says
 
-pytestmark = pytest.mark.slow
-
 PROSE = """# Plan
 | Order | Amount |
 |---|--:|

@@ -8,8 +8,6 @@ from playwright.sync_api import expect
 from tests.support.server import PASSWORD
 from tests.team.support import unique
 
-pytestmark = pytest.mark.slow
-
 URL = "http://127.0.0.1:9/"
 
 

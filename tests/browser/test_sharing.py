@@ -1,12 +1,9 @@
 """A team shares the queue, and finds things in it."""
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import approvals, hold
 from tests.support.streams import STARTED, approval, asking_for, executing, paused, proposes, question
-
-pytestmark = pytest.mark.slow
 
 
 def titles(page):

@@ -10,8 +10,6 @@ from tests.support.browser import ThreadPage, approvals, hold
 from tests.support.streams import EDITABLE, FINISHED, STARTED, asking_for, obedient, paused, question, reports
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.slow
-
 SENTENCE = "as a rule, this looks too high. Ask Rana, Xu or Sam? Answer soon\n"
 COLOUR = {"properties": {"colour": {"title": "Colour", "enum": ["red", "blue"]}}, "required": ["colour"]}
 

@@ -27,8 +27,6 @@ from tests.support.streams import (
     says,
 )
 
-pytestmark = pytest.mark.slow
-
 RAN, NOT_RUN, IN_DOUBT, TO_RUN = (
     "Ran",
     "Did not run",

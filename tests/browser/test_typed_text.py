@@ -9,8 +9,6 @@ from playwright.sync_api import expect
 from tests.support.browser import hold
 from tests.support.streams import EDITABLE, FINISHED, STARTED, approval, paused, proposes, question, says
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture
 def form(play, ann, review):

@@ -5,8 +5,6 @@ from playwright.sync_api import expect
 
 from tests.support.browser import approvals, hold
 
-pytestmark = pytest.mark.slow
-
 FAULTS = {
     "network down": lambda route: route.abort(),
     "gateway error": lambda route: route.fulfill(status=502, body="Bad gateway"),

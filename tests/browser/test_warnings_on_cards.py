@@ -7,8 +7,6 @@ from playwright.sync_api import expect
 
 from tests.browser.test_every_page import serious_faults
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.mark.parametrize(("theme", "width"), [("light", 1280), ("dark", 390)])
 def test_each_warning_is_in_view_fits_its_window_and_passes_axe(ask, ann, bob, review, theme, width):

@@ -78,7 +78,6 @@ def test_a_resend_does_not_deliver_an_approval_that_has_expired(console, play, r
     assert len(server.requests) == 2
 
 
-@pytest.mark.slow
 def test_a_deadline_that_passed_while_the_console_was_down_cancels_once(tmp_path, scripted):
     server = scripted(asking_for("a"), executing())
     with Console(tmp_path) as console:

@@ -14,7 +14,6 @@ from tests.team.forms import Form, at_once
 from tests.team.support import Browser
 
 
-@pytest.mark.slow
 def test_the_token_command_demotes_an_admin_only_if_another_is_active(tmp_path):
     with Console(tmp_path) as console:
         root = console.admin
@@ -33,7 +32,6 @@ def test_the_token_command_demotes_an_admin_only_if_another_is_active(tmp_path):
         assert root.refusal("GET", "tokens/")[0] == 403
 
 
-@pytest.mark.slow
 def test_two_admins_who_remove_each_other_at_the_same_moment_leave_one(tmp_path):
     with Console(tmp_path) as console, contextlib.ExitStack() as stack:
         names, browsers = ("one", "two"), [stack.enter_context(Browser(console)) for _ in range(2)]

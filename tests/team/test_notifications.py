@@ -226,7 +226,6 @@ def test_changes_to_a_receiver_are_audited_and_it_never_widens_by_accident(root,
     assert entries[1]["data"]["changes"] == {"events": ["batch.opened"]}
 
 
-@pytest.mark.slow
 def test_a_notification_outlives_a_crash(tmp_path, scripted):
     with Console(tmp_path) as console, Inbox(Plain(503, headers={"Retry-After": "3600"})) as inbox:
         root, body = console.admin, {"name": "hook", "url": f"http://{inbox.address}/s3cr3t"}
