@@ -78,7 +78,7 @@ class _GuardView(APIView):
 class PermitsView(_GuardView):
     @extend_schema(request=PermitBody, responses={201: PermitSerializer}, tags=["guard"])
     def post(self, request: Request) -> Response:
-        """Use one approval up. 403 `not_approved`; 409 `already_used`, `grant_ended` or `attempt_abandoned`."""
+        """Use one approval up. 403 `not_approved`; 409 `already_used`, `grant_ended` or `attempt_voided`."""
         run, body = self.read(PermitBody)
         attempt = Attempt(body["attempt"], body["tool"], body["arguments"], frozenset(body["defaulted"]))
         try:
@@ -89,12 +89,12 @@ class PermitsView(_GuardView):
         return Response({"id": permit.pk}, 201)
 
 
-class AbandonView(_GuardView):
+class VoidView(_GuardView):
     @extend_schema(request=AttemptBody, responses={204: None}, tags=["guard"])
     def post(self, request: Request) -> Response:
         """Say that an attempt got no answer in time, so its tool will not start. This is taken after the run too."""
         run, body = self.read(AttemptBody)
-        permits.abandon(run=run, attempt_id=body["attempt"])
+        permits.void(run=run, attempt_id=body["attempt"])
         return Response(status=204)
 
 

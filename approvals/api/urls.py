@@ -12,7 +12,7 @@ from rest_framework.views import APIView
 from .agents import AgentView
 from .audit import AuditView
 from .batches import BatchView, ItemView
-from .guard import AbandonView, PermitsView, ReceiptView
+from .guard import PermitsView, ReceiptView, VoidView
 from .insights import InsightsView
 from .notifications import NotificationView, ReceiverView
 from .threads import FindingView, RunView, ThreadView, ToolCallView
@@ -52,7 +52,7 @@ urlpatterns = [
     *router.urls,
     path("insights/", InsightsView.as_view(), name="insights"),
     path("guard/permits/", PermitsView.as_view(), name="permits"),
-    path("guard/permits/abandon/", AbandonView.as_view(), name="abandon-attempt"),
+    path("guard/permits/void/", VoidView.as_view(), name="void-attempt"),
     path("guard/permits/<uuid:pk>/receipt/", ReceiptView.as_view(), name="receipt"),
     path("schema/", SpectacularAPIView.as_view(), name="schema"),
     path("docs/", Reference.as_view(url_name="api:schema"), name="docs"),

@@ -70,7 +70,7 @@ class Sign(StrEnum):
     UNANSWERED = "unanswered"
     PERMIT = "permit"
     RECEIPT = "receipt"
-    PERMIT_ABANDONED = "permit_abandoned"  # the guard had stopped waiting for it, so it takes the place of `PERMIT`
+    PERMIT_VOIDED = "permit_voided"  # the guard had stopped waiting for it, so it takes the place of `PERMIT`
     NO_PERMIT = "no_permit"  # a run ended in which the tool could not start without one
     CONFIRMED = "confirmed"  # a reviewer checked; the evidence has `by` whom, whether it `ran`, and their note as text
     SENT_AGAIN = "sent_again"  # its approval, after a reviewer had recorded that it did not run
@@ -277,14 +277,12 @@ class Call(CallProposal, CallEvidence):
         elif self.status == CallStatus.NOT_RUN and not self.confirmation:
             self.status = CallStatus.UNCONFIRMED
 
-    def abandon_permit(self, run_number: int) -> None:
+    def void_permit(self, run_number: int, *, may_have_run_unguarded: bool) -> None:
         """The guard never got this run's permit, so the call counts as having none. If it ran, that stands."""
-        if self.has(Sign.PERMIT_ABANDONED):
-            return
         self.evidence = [entry for entry in self.evidence if entry["kind"] != Sign.PERMIT]
-        self.note(Sign.PERMIT_ABANDONED, ref := EventRef(run_number, source="guard"))
-        # The run is over, so nothing else would settle it. One that was sent again may have run in that later run.
-        if self.status == CallStatus.UNCONFIRMED and not self.has(Sign.SENT_AGAIN):
+        self.note(Sign.PERMIT_VOIDED, ref := EventRef(run_number, source="guard"))
+        # The end of a run settles only the calls that are in flight.
+        if self.status == CallStatus.UNCONFIRMED and not may_have_run_unguarded:
             self.note(Sign.NO_PERMIT, ref)
             self.status, self.result = CallStatus.NOT_RUN, None
 

@@ -16,7 +16,7 @@ class Refusal(StrEnum):
     NOT_APPROVED = "not_approved"
     ALREADY_USED = "already_used"
     GRANT_ENDED = "grant_ended"
-    ABANDONED = "attempt_abandoned"
+    VOIDED = "attempt_voided"
 
     @property
     def reason(self) -> str:
@@ -24,7 +24,7 @@ class Refusal(StrEnum):
             Refusal.NOT_APPROVED: "it has no approval for these arguments",
             Refusal.ALREADY_USED: "its approval has already been used",
             Refusal.GRANT_ENDED: "the run that it belongs to is over",
-            Refusal.ABANDONED: "the guard has stopped waiting for this permit",
+            Refusal.VOIDED: "an attempt at this call got no answer in time, so the tool never started",
         }[self]
 
 

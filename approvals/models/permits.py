@@ -13,7 +13,7 @@ class Permit(Record):
     tool_call = models.OneToOneField(ToolCall, models.CASCADE, related_name="permit")
     run = models.ForeignKey(Run, models.CASCADE, related_name="permits", help_text="The run in which the tool started.")
     attempt = models.CharField(max_length=200, help_text="The guard's own name for its request, to know a repeat by.")
-    abandoned = models.BooleanField(default=False, help_text="The guard stopped waiting, and did not start the tool.")
+    voided = models.BooleanField(default=False, help_text="The guard stopped waiting, and did not start the tool.")
     created_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:

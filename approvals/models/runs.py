@@ -60,9 +60,7 @@ class Run(Record):
     grant_hash = models.CharField(max_length=64, null=True, blank=True, unique=True, editable=False)
     grant_ended = models.BooleanField(default=False, help_text="Set just before it ends, if it has guarded tools.")
     guarded_tools = ExactJSONField(default=list, help_text="Those that its response named.")
-    abandoned_attempts = ExactJSONField(
-        null=True, help_text="The guard stopped waiting for these, so none gets a permit."
-    )
+    voided_attempts = ExactJSONField(null=True, help_text="The guard stopped waiting for these, so none gets a permit.")
 
     attempts = models.PositiveIntegerField(default=0)
     queued_because = models.CharField(max_length=16, blank=True, choices=choices(QueuedBecause))

@@ -174,3 +174,9 @@ class ToolCall(calls.HasArguments, calls.HasEvidence, Record):
 
     def __str__(self) -> str:
         return f"{self.name} (call {self.number})"
+
+
+def replaced_by_a_retry() -> models.Q:
+    """For a query of calls: those that did not run and were asked for again, since the retry stands for both."""
+    retries = ToolCall.objects.filter(thread=models.OuterRef("thread"), retry_of=models.OuterRef("number"))
+    return models.Q(status=calls.CallStatus.NOT_RUN) & models.Q(models.Exists(retries))

@@ -71,7 +71,7 @@ class Console:
                 # The framework may have parsed the values out of recognition, so try the other way round.
                 approved = reply.json().get("approved", ())
                 source = next((each for each in approved if arguments.came_from(each)), None)
-                if source is None and reply.json()["errors"][0]["code"] != "already_used":
+                if source is None and _code(reply) not in ("already_used", "attempt_voided"):
                     withheld = arguments.objects_not_in(approved)  # people read a refusal, and these may hold secrets
                 final = (
                     {**as_called, "arguments": arguments.as_json(withheld)} if source is None else {"arguments": source}
@@ -79,18 +79,18 @@ class Console:
                 reply = self._send("POST", "", grant, {**named, **final}, deadline)
             if reply.status_code == 201:
                 return Permit(reply.json()["id"], grant)
-            reason = _reason(reply)
             advice = f" If the framework injects {', '.join(withheld)}, list that in ignore=." if withheld else ""
-            return Refusal(reason + advice, permit_may_exist=reason.endswith("(grant_ended)"))
+            has_ended = reply.status_code == 409 and _code(reply) == "grant_ended"
+            return Refusal(_reason(reply) + advice, permit_may_exist=has_ended)
 
         def unanswered(error: Exception) -> Refusal:
             return Refusal(f"the console could not be asked for a permit ({_name(error)}).", permit_may_exist=True)
 
         return _in_a_thread(ask, unanswered)
 
-    def abandon(self, attempt: Attempt) -> None:
+    def void(self, attempt: Attempt) -> None:
         """The tool will not start. The console may have given a permit all the same, and would wait for its receipt."""
-        self._tell("POST", "abandon/", attempt.grant, {"attempt": attempt.id})
+        self._tell("POST", "void/", attempt.grant, {"attempt": attempt.id})
 
     def report_result(self, permit: Permit, result: Any) -> Future[None]:
         return self._report(permit, "executed", lambda: _text(result))
@@ -138,6 +138,10 @@ def _in_a_thread(work: Callable[[], T], on_failure: Callable[[Exception], T]) ->
 
     threading.Thread(target=run, name="approval-guard", daemon=True).start()
     return future
+
+
+def _code(reply: httpx.Response) -> str:
+    return str(reply.json()["errors"][0]["code"])
 
 
 def _reason(reply: httpx.Response) -> str:

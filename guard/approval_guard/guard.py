@@ -87,7 +87,7 @@ class Guard:
             try:
                 await _wait(asking, self._console.timeout)
             except asyncio.CancelledError:
-                self._console.abandon(attempt)
+                self._console.void(attempt)
                 raise
             return await self._await_under(self._permit_from(asking, attempt), lambda: tool(*args, **kwargs))
 
@@ -116,7 +116,7 @@ class Guard:
         if isinstance(answer, Permit):
             return answer
         if answer.permit_may_exist:
-            self._console.abandon(attempt)
+            self._console.void(attempt)
         raise _not_approved(attempt.tool, answer.reason)
 
     @contextmanager

@@ -37,8 +37,8 @@ class Grant:
     def report(self, permit, status="executed", result="done"):
         return self.send("PUT", f"{permit.json()['id']}/receipt/", {"status": status, "result": result})
 
-    def abandon(self, attempt):
-        return self.send("POST", "abandon/", {"attempt": attempt})
+    def void(self, attempt):
+        return self.send("POST", "void/", {"attempt": attempt})
 
     def run(self, target, **receipt):
         self.report(self.ask(target).raise_for_status(), **receipt).raise_for_status()

@@ -257,8 +257,9 @@ def test_a_permit_that_never_reaches_its_tool_leaves_no_doubt(console, approve, 
     send, issued, over = httpx.HTTPTransport.handle_request, threading.Event(), threading.Event()
 
     def unreliable(transport, request):
-        if request.url.path.endswith("/abandon/"):
+        if request.url.path.endswith("/void/"):
             issued.wait(30)
+        request.extensions["timeout"] = httpx.Timeout(30).as_dict()  # a busy machine must not cut the real request
         reply = send(transport, request)
         if request.url.path.endswith("/permits/"):
             if issued.is_set() and answer_is == "lost as the run ends":

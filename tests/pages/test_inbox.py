@@ -50,6 +50,15 @@ def test_search_and_filters_cover_titles_tools_and_arguments(client, stock, quer
     assert titles(client, f"/?{query}") == titles(client, f"/?view=history&{query}") == [found]
 
 
+@pytest.mark.parametrize(("first_attempt", "shown"), [("not_run", 2), ("executed", 3)])
+def test_history_counts_a_call_that_was_asked_for_again_once_unless_both_ran(client, stock, first_attempt, shown):
+    thread = stock(items=3, waiting=False)
+    thread.calls.filter(number=2).update(status=first_attempt)
+    thread.calls.filter(number=3).update(retry_of=2)
+    page = client.get("/?view=history").text
+    assert (f"<b>\u00d7{shown}</b>" in page, "Straße-2" in page) == (True, first_attempt == "executed")
+
+
 def test_a_search_through_history_goes_a_window_at_a_time_and_misses_nothing(client, stock, monkeypatch):
     monkeypatch.setattr(queries, "SEARCH_WINDOW", 2)
     for title in ("needle 1", "hay", "hay", "needle 2", "hay"):

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from approvals.core.votes import Decision
-from approvals.models import Agent, Batch, Item, User, Vote
+from approvals.models import Agent, Batch, Item, Thread, User, Vote
 from approvals.services.access import Actor
 from approvals.services.review import votes
 from approvals.web.threads.timeline import RUNS_PER_PAGE
@@ -92,3 +92,13 @@ def test_a_form_without_its_csrf_token_gets_a_page_that_says_what_to_do(client, 
     reply = client.post(f"/items/{stock().current_batch.items.get().pk}/vote/", {"choice": "approve"})
     assert (reply.status_code, Vote.objects.count()) == (403, 0)
     assert "reload the page" in reply.text
+
+
+def test_a_contradicted_record_heads_the_panel_of_a_stuck_thread_with_its_advice(client, stock):
+    thread = stock()
+    thread.batches.update(status="stalled", stall="unknown")
+    Thread.objects.update(status="blocked", needs_attention=True)
+    said = {"code": "confirmation_contradicted", "level": "warning", "message": "They differ.\n\nLook again."}
+    thread.findings.create(run=thread.runs.get(), call_number=1, key="key", **said)
+    panel = client.get(f"/threads/{thread.pk}/").text.partition('id="trouble"')[2].partition("Technical details")[0]
+    assert re.search("Accounts of a call disagree.*They differ.*Look again.*The decisions were sent", panel, re.DOTALL)

@@ -49,6 +49,7 @@ _NOTICES = frozenset(
     }
 )
 CHECK = "Check the system that the tool acts on"
+_CHECK_AGAIN = f"{CHECK} again, to see whether the call ran once, twice or not at all."
 
 
 @dataclass(frozen=True)
@@ -96,10 +97,10 @@ def about_call(call: Call, dialect: Dialect, ended_at: int, fault: str = "") -> 
     name, is_settled = label(call), call.has(Sign.NO_PERMIT) or bool(call.confirmation)
     if call.ran and any(entry.get("ran") is False for entry in call.signs(Sign.CONFIRMED, Sign.SENT_AGAIN)[-1:]):
         happened = f"A reviewer recorded that {name} did not run, but it has since been reported as having run."
-        yield finding(Code.CONFIRMATION_CONTRADICTED, [Sign.RESULT], happened, f"{CHECK} again, and for a duplicate.")
-    elif call.ran and call.has(Sign.PERMIT_ABANDONED):
+        yield finding(Code.CONFIRMATION_CONTRADICTED, [Sign.RESULT], happened, _CHECK_AGAIN)
+    elif call.has(Sign.PERMIT_VOIDED) and (call.receipt or call.status == CallStatus.EXECUTED):
         happened = f"The guard said that it never started {name}, but the call is recorded as having run."
-        yield finding(Code.CONFIRMATION_CONTRADICTED, [Sign.RESULT], happened, f"{CHECK} again, and for a duplicate.")
+        yield finding(Code.CONFIRMATION_CONTRADICTED, [Sign.RESULT], happened, _CHECK_AGAIN)
     if call.has(Sign.PERMIT) and call.status == CallStatus.UNCONFIRMED:
         happened = f"{name} was approved and the guard let it start, but the tool has not said how it ended."
         advice = f"Its word may still come, which settles this. If it does not, {CHECK.lower()} before you ask again."

@@ -47,7 +47,7 @@ def without_permit(call: Call, run_number: int | None = None, fault: str = "") -
     if not (call.action or reports or call.has(Sign.UNANSWERED)):  # the run broke off, and has its own warning
         return
     if call.approved:
-        why = ", because the console answered the guard too late" * call.has(Sign.PERMIT_ABANDONED)
+        why = ", because the guard had stopped waiting for the console" * call.has(Sign.PERMIT_VOIDED)
         happened = f"{label(call)} was approved, but did not run: the tool never started{why}."
         advice = "If it is still wanted, ask the agent again."
     elif call.refusal:

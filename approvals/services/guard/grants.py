@@ -3,12 +3,14 @@
 import hashlib
 import secrets
 from collections.abc import Collection
+from itertools import dropwhile
 from urllib.parse import unquote
 
+from approvals.core.calls import Call, CallStatus, Sign
 from approvals.core.conversation import Conversation
 from approvals.core.outcome.guard_findings import guard_missing
 from approvals.core.values import storable
-from approvals.models import Agent, Permit, Run, RunStatus, Thread
+from approvals.models import Agent, Item, Permit, Run, RunStatus, Thread
 
 from ..runs import claims
 from ..runs.claims import Claim
@@ -58,12 +60,23 @@ def take_permits(thread: Thread, conversation: Conversation) -> None:
     if thread.has_permits:
         waiting = [call.number for call in conversation.calls.values() if call.approved and not call.receipt]
         permits = Permit.objects.filter(tool_call__thread=thread, tool_call__number__in=waiting)
-        columns = ("tool_call__number", "run__number", "tool_call__receipt", "abandoned")
-        for number, run_number, receipt, abandoned in permits.values_list(*columns):
-            if abandoned and not receipt:
-                conversation.calls[number].abandon_permit(run_number)
-            else:
-                conversation.calls[number].take_permit(run_number, receipt)
+        columns = ("pk", "tool_call__number", "run__number", "tool_call__receipt", "voided")
+        for pk, number, run_number, receipt, voided in permits.values_list(*columns):
+            call = conversation.calls[number]
+            if receipt or not voided:
+                call.take_permit(run_number, receipt)
+            elif call.status == CallStatus.UNCONFIRMED or not call.has(Sign.PERMIT_VOIDED):
+                take_voided(call, Permit.objects.get(pk=pk))
+
+
+def take_voided(call: Call, permit: Permit) -> None:
+    """A voided permit says nothing of the turn's other runs since the approval, unless they were guarded too."""
+    run = Run.objects.only("thread", "turn", "number").get(pk=permit.run_id)
+    items = {str(pk) for pk in Item.objects.filter(tool_call=permit.tool_call_id).values_list("pk", flat=True)}
+    sent = Run.objects.filter(thread=run.thread_id, turn=run.turn, sent_at__isnull=False)
+    sent = sent.exclude(status=RunStatus.UNDELIVERED).only("item_ids", "guarded_tools").order_by("number")
+    others = [each for each in dropwhile(lambda each: items.isdisjoint(each.item_ids), sent) if each != run]
+    call.void_permit(run.number, may_have_run_unguarded=any(call.name not in each.guarded_tools for each in others))
 
 
 def note_on_agent(thread: Thread, run: Run, tools: Collection[str]) -> None:

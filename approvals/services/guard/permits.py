@@ -21,9 +21,9 @@ from ..threads.locking import locked_threads, saving_changes
 from . import grants, receipts
 
 _MAY_STILL_RUN = (CallStatus.RUNNING, CallStatus.WAITING, CallStatus.UNCONFIRMED)
-_OF_A_RUN = ("thread", "number", "turn", "kind", "status", "item_ids", "grant_ended", "abandoned_attempts")
+_OF_A_RUN = ("thread", "number", "turn", "kind", "status", "item_ids", "grant_ended", "voided_attempts")
 _WARNINGS_PER_RUN = 20  # an agent that is stuck in a loop must not fill the thread with them
-_ABANDONED_PER_RUN = 1000
+_VOIDED_PER_RUN = 1000
 
 
 class PermitRefused(ApplicationError):
@@ -40,26 +40,26 @@ def issue(*, run: Run, attempt: Attempt, tentative: bool = False) -> Permit:
         thread = locked_threads().get(pk=run.thread_id)
         runs = list(thread.runs.filter(turn=run.turn).only(*_OF_A_RUN).order_by("number"))
         run = runs[runs.index(run)]
-        if attempt.id in (run.abandoned_attempts or ()):
-            raise PermitRefused(Refusal.ABANDONED, [])
+        if attempt.id in (run.voided_attempts or ()):
+            raise PermitRefused(Refusal.VOIDED, [])
         outcome, unused = _decide(thread, run, runs, attempt) if grants.is_open(run) else (Refusal.GRANT_ENDED, [])
         if isinstance(outcome, Permit):
             return outcome
-        if not tentative:
+        if not (tentative or outcome == Refusal.VOIDED):  # to try again after a timeout is no fault
             _warn(thread, run, attempt, outcome)
     raise PermitRefused(outcome, [call.arguments or {} for call in unused if isinstance(call.arguments or {}, dict)])
 
 
 @transaction.atomic
-def abandon(*, run: Run, attempt_id: str) -> None:
+def void(*, run: Run, attempt_id: str) -> None:
     """The guard has stopped waiting, and will not start the tool. Its request may come before this or after."""
     thread = locked_threads().get(pk=run.thread_id)
     run = thread.runs.only(*_OF_A_RUN).get(pk=run.pk)
-    if permit := run.permits.filter(attempt=attempt_id, abandoned=False).first():
-        receipts.record_abandoned(thread, run, permit)
+    if permit := run.permits.filter(attempt=attempt_id, voided=False).first():
+        receipts.record_voided(thread, run, permit)
     if grants.is_open(run):
-        run.abandoned_attempts = [*(run.abandoned_attempts or ()), attempt_id][-_ABANDONED_PER_RUN:]
-        run.save(update_fields=["abandoned_attempts"])
+        run.voided_attempts = [*(run.voided_attempts or ()), attempt_id][-_VOIDED_PER_RUN:]
+        run.save(update_fields=["voided_attempts"])
 
 
 def _decide(thread: Thread, run: Run, runs: list[Run], attempt: Attempt) -> tuple[Permit | Refusal, list[ToolCall]]:
@@ -78,8 +78,11 @@ def _decide(thread: Thread, run: Run, runs: list[Run], attempt: Attempt) -> tupl
     ]
     if match := next((call for call in unused if attempt.is_of(call.arguments)), None):
         return _create(thread, run, match, attempt), unused
-    used = any(attempt.is_of(call.arguments) for call in calls if call in permits or call.ran)
-    return Refusal.ALREADY_USED if used else Refusal.NOT_APPROVED, unused
+    used = [call for call in calls if (call in permits or call.ran) and attempt.is_of(call.arguments)]
+    if not used:
+        return Refusal.NOT_APPROVED, unused
+    never_started = any(not call.ran and permits[call].voided for call in used)
+    return Refusal.VOIDED if never_started else Refusal.ALREADY_USED, unused
 
 
 def _approved_items(thread: Thread, run: Run) -> QuerySet[Item]:

@@ -10,13 +10,14 @@ from approvals.core.calls import Call, Sign
 from approvals.core.outcome.findings import about_call
 from approvals.core.outcome.guard_findings import without_permit
 from approvals.core.values import Json
-from approvals.models import Permit, Run, Thread, ThreadStatus, ToolCall
+from approvals.models import BatchStatus, Permit, Run, Thread, ThreadStatus, ToolCall
 
 from .. import audit
 from ..access import THE_CONSOLE
 from ..errors import Conflict, NotFound
 from ..threads import call_endings, findings, store
 from ..threads.locking import locked_threads, saving_changes, saving_progress
+from . import grants
 
 
 def record(*, run: Run, permit_id: UUID, receipt: Json) -> None:
@@ -35,23 +36,23 @@ def record(*, run: Run, permit_id: UUID, receipt: Json) -> None:
         _store(thread, run, row, call, "receipt.recorded", permit=str(permit_id), status=call.status)
 
 
-def record_abandoned(thread: Thread, run: Run, permit: Permit) -> None:
+def record_voided(thread: Thread, run: Run, permit: Permit) -> None:
     """No receipt will come for this permit of the locked thread, because its tool never started."""
     row = permit.tool_call
     if row.receipt is not None:
         raise _differs(row)
-    permit.abandoned = True
-    permit.save(update_fields=["abandoned"])
+    permit.voided = True
+    permit.save(update_fields=["voided"])
     call = store.core_call(row)
-    call.abandon_permit(run.number)
-    _store(thread, run, row, call, "permit.abandoned", permit=str(permit.pk))
+    grants.take_voided(call, permit)
+    _store(thread, run, row, call, "permit.voided", permit=str(permit.pk), arguments=call.arguments)
 
 
 def _differs(row: ToolCall) -> Conflict:
     return Conflict("receipt_differs", f"This permit already has a receipt that says {row.status}.")
 
 
-def _store(thread: Thread, run: Run, row: ToolCall, call: Call, action: str, **data: str) -> None:
+def _store(thread: Thread, run: Run, row: ToolCall, call: Call, action: str, **data: object) -> None:
     is_running = thread.status == ThreadStatus.RUNNING
     with saving_progress([thread]) if is_running else saving_changes(thread):
         row.receipt, row.status, row.result, row.evidence = call.receipt, call.status, call.result, call.evidence
@@ -61,11 +62,14 @@ def _store(thread: Thread, run: Run, row: ToolCall, call: Call, action: str, **d
         if not is_running:  # otherwise the end of the run does both
             update_findings(thread, run.pk, [call])
             call_endings.record(thread)
+            # What its recovery would send may have changed.
+            if (batch := thread.current_batch) and batch.status == BatchStatus.STALLED:
+                batch.save_new_version()
 
 
 def update_findings(thread: Thread, run_id: UUID, calls: Iterable[Call]) -> None:
     """For the calls that the guard has reported on, resolve the doubts, and warn of each that failed or never began."""
-    if confirmed := [call for call in calls if call.receipt or call.has(Sign.PERMIT_ABANDONED)]:
+    if confirmed := [call for call in calls if call.receipt or call.has(Sign.PERMIT_VOIDED)]:
         dialect = dialects.named(thread.dialect)
         found = [each for call in confirmed for each in about_call(call, dialect, 0)]
         found += [each for call in confirmed for each in without_permit(call)]

@@ -31,9 +31,9 @@ _WORDS = {
     "batch.stalled_by_restore": "held back a batch after a restore",
     "resume.sent": "sent the decisions to the agent",
     "resume.ended": "recorded the agent's run as {result}",
-    "permit.issued": "let the guard run {call}",
-    "permit.refused": "did not let the guard run {call}",
-    "permit.abandoned": "heard from the guard that {tool} did not start, because its permit came too late",
+    "permit.issued": "allowed the guard to run {call}",
+    "permit.refused": "did not allow the guard to run {call}",
+    "permit.voided": "heard that the guard stopped waiting, and never started {call}",
     "receipt.recorded": "heard from the tool {tool}: {status}",
     "call.ended": "recorded the outcome of {tool} as {status}{decided}: {arguments}",
     "call.confirmed": "checked, and recorded as {status}: {call}",
@@ -71,11 +71,12 @@ def gist(entry: AuditEntry) -> str:
     data = entry.data
     decisions = Counter(_label(each["action"]) for each in data.get("decisions", ()))
     changed = ", ".join(as_dict(data, "changes") or as_dict(data, "before")).replace("_", " ")
+    voters = ", ".join(map(voter_in_words, data.get("by") or ()))
     fields = {name: as_text(value) for name, value in data.items()} | {
         **{name: _label(data.get(name, "")) for name in ("action", "status", "recovery", "code")},
         "call": _call(data),
         "arguments": _arguments(data),
-        "decided": f" (decided by {', '.join(map(voter_in_words, data['by']))})" if data.get("by") else "",
+        "decided": f" ({_label(data.get('action', 'decided'))} by {voters})" if voters else "",
         "decisions": ", ".join(f"{count} {action}" for action, count in decisions.items()),
         "changes": f": {changed}" if changed else "",
     }

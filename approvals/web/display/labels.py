@@ -63,7 +63,7 @@ HEADINGS = {
     "loop_stopped": "The agent keeps asking",
     "blocked_by_guard": "The guard stopped a call",
     "call_not_run": "A call did not run",
-    "confirmation_contradicted": "A call ran after all",
+    "confirmation_contradicted": "Accounts of a call disagree",
     "guard_missing": "A tool is no longer guarded",
     "agent_url_changed": "The agent's address changed",
     "interrupt_missing": "An interrupt was missing",

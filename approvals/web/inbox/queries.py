@@ -25,6 +25,7 @@ from approvals.models import (
     ToolCall,
     Turn,
     Vote,
+    replaced_by_a_retry,
 )
 from approvals.services import lists
 from approvals.services.access import Actor
@@ -232,7 +233,8 @@ class Inbox:
         open_batches = [batch for batch in open_batches if batch.status == BatchStatus.OPEN]
         others = [each for each in threads if each.current_batch not in open_batches]
         asked = Item.objects.filter(batch__in=open_batches).order_by("tool").values_list("batch__thread", "tool")
-        called = ToolCall.objects.filter(thread__in=others).order_by("name").values_list("thread", "name")
+        calls = ToolCall.objects.filter(thread__in=others).exclude(replaced_by_a_retry())
+        called = calls.order_by("name").values_list("thread", "name")
         tools, warnings = defaultdict(list), defaultdict(list)
         for thread_id, name, times in (*asked.annotate(Count("pk")), *called.annotate(Count("pk"))):
             tools[thread_id].append((name, times))
@@ -252,8 +254,8 @@ def _previews(open_batches: list[Batch], others: list[Thread]) -> dict[UUID, lis
     for item in items.only("batch", "kind", "message", "argument_sources"):
         is_question = item.kind == Kind.QUESTION and item.message
         previews[threads[item.batch_id]].append(item.message if is_question else item.arguments_text or item.message)
-    calls = ToolCall.objects.filter(thread__in=others, number__lte=_PREVIEWED).order_by("number")
-    for call in calls.only("thread", "argument_sources", "edited_arguments"):
+    calls = ToolCall.objects.filter(thread__in=others, number__lte=_PREVIEWED).exclude(replaced_by_a_retry())
+    for call in calls.order_by("number").only("thread", "argument_sources", "edited_arguments"):
         edited = call.edited_arguments
         previews[call.thread_id].append(call.arguments_text or "" if edited is None else readable(edited))
     return previews

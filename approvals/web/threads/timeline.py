@@ -41,7 +41,7 @@ RUNS_PER_PAGE = 30
 _CALLS_PER_PAGE = 600  # a page takes no more runs once it has this many
 _MOST_IN_A_GROUP = 30
 
-_OF_THE_TOOL = (Sign.PERMIT, Sign.PERMIT_ABANDONED, Sign.RECEIPT)
+_OF_THE_TOOL = (Sign.PERMIT, Sign.PERMIT_VOIDED, Sign.RECEIPT)
 _SIGNS: dict[str, str] = {
     Sign.ANNOUNCED: "The agent proposed the call",
     Sign.ASKED: "The agent asked for approval",
@@ -60,7 +60,7 @@ _SIGNS: dict[str, str] = {
     Sign.UNANSWERED: "The run ended with no result for it",
     Sign.PERMIT: "The guard let the tool start, which used the approval up",
     Sign.RECEIPT: "The tool itself said how it ended",
-    Sign.PERMIT_ABANDONED: "The guard did not get the console's answer in time, so it did not start the tool",
+    Sign.PERMIT_VOIDED: "The guard stopped waiting for the console's answer, and did not start the tool",
     Sign.NO_PERMIT: "The guard had not seen the tool start when the run ended",
     Sign.SENT_AGAIN: "The approval was then sent again",
     Sign.RELEASED: "The console rejected it, to free the thread",

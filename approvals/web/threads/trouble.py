@@ -9,7 +9,17 @@ from django.urls import reverse
 from approvals.core.calls import CallStatus
 from approvals.core.outcome.findings import Code
 from approvals.core.runs import RunKind, Stall
-from approvals.models import Batch, BatchStatus, Finding, Item, Thread, ThreadStatus, ToolCall, request_fields
+from approvals.models import (
+    Batch,
+    BatchStatus,
+    Finding,
+    Item,
+    Thread,
+    ThreadStatus,
+    ToolCall,
+    replaced_by_a_retry,
+    request_fields,
+)
 from approvals.services.access import Actor
 from approvals.services.review import recoveries
 from approvals.services.threads import turns
@@ -89,9 +99,7 @@ class Trouble:
             | Q(number__in=[each.call_number for each in self.warnings if each.call_number])
             | Q(run_number__in=[run.number for run in runs], status=CallStatus.UNCONFIRMED)
         )
-        retried = thread.calls.exclude(retry_of=None).values("retry_of")
-        replaced = Q(number__in=retried, status=CallStatus.NOT_RUN)
-        found = thread.calls.filter(concerned).exclude(replaced).defer("search_text").order_by("number")
+        found = thread.calls.filter(concerned).exclude(replaced_by_a_retry()).defer("search_text").order_by("number")
         is_waiting = bool(stalled and self.offer and stalled.stall in (Stall.REISSUED, Stall.PARTIAL))
         awaited = {item.call_number for item in self.plan.undone} if self.plan and is_waiting else set()
         return [CallInTrouble(call, call.number in awaited and call.status == CallStatus.UNCONFIRMED) for call in found]
@@ -122,7 +130,9 @@ class Trouble:
             return [self._account_of(each) for each in self.warnings]
         explained = (Code.APPROVAL_UNCONFIRMED, Code.CALL_UNANSWERED, Code.NOT_DELIVERABLE, Code.DELIVERY_UNKNOWN)
         others = [each for each in self.warnings if each.code not in (*explained, Code.INTERRUPT_REISSUED)]
-        return [self._account_of_stall(self.stalled.stall), *map(self._account_of, others)]
+        accounts = [self._account_of_stall(self.stalled.stall), *map(self._account_of, others)]
+        # That a record may be wrong matters more than why the thread is stuck.
+        return sorted(accounts, key=lambda each: each.title != labels.HEADINGS[Code.CONFIRMATION_CONTRADICTED])
 
     def _account_of_stall(self, stall: str) -> Account:
         if self.last_run.stopped_by:

@@ -38,7 +38,7 @@ STALLS: dict[str, Account] = {
         "The agent stopped at a call that was not approved",
         "It asked about that call again, instead of going on with the others.",
     ),
-    Stall.DROPPED: Account("The agent skipped an approved call", "The tool never started."),
+    Stall.DROPPED: Account("An approved call did not run", "Its tool never started."),
     Stall.HELD: Account(
         "The agent will not go on", "It is waiting for answers, and none can be sent that would safely run a call."
     ),
@@ -120,6 +120,7 @@ WHETHER_IT_RAN: dict[str, tuple[str, str, str]] = {
 }
 STILL_TO_RUN = ("Has not run, as far as the agent says", "circle-minus", "quiet")
 
+_ADVICE_IS_PLAIN = (Code.LOOP_STOPPED, Code.ARGUMENTS_DIFFER, Code.POSSIBLY_RAN_TWICE, Code.CONFIRMATION_CONTRADICTED)
 # The advice in these names a recovery as the API does, and the panel's button takes its place.
 _ADVICE_IS_THE_BUTTON = (
     *(Code.NOT_DELIVERABLE, Code.DELIVERY_UNKNOWN, Code.RUN_FAILED),
@@ -145,7 +146,7 @@ def for_reviewers(finding: Finding) -> list[str]:
     paragraphs = finding.message.split("\n\n")
     if finding.code == Code.BLOCKED_BY_GUARD:
         return paragraphs[:-1]
-    if finding.code in (Code.LOOP_STOPPED, Code.ARGUMENTS_DIFFER, Code.POSSIBLY_RAN_TWICE):  # their advice is plain
+    if finding.code in _ADVICE_IS_PLAIN:
         return paragraphs[:2]
     return [paragraphs[0], *(each for each in paragraphs if each.startswith(DISPUTED))]
 

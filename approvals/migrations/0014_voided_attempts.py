@@ -11,14 +11,14 @@ class Migration(migrations.Migration):
     operations = [
         migrations.AddField(
             model_name="permit",
-            name="abandoned",
+            name="voided",
             field=models.BooleanField(
                 default=False, help_text="The guard stopped waiting, and did not start the tool."
             ),
         ),
         migrations.AddField(
             model_name="run",
-            name="abandoned_attempts",
+            name="voided_attempts",
             field=approvals.models.fields.ExactJSONField(
                 help_text="The guard stopped waiting for these, so none gets a permit.", null=True
             ),
