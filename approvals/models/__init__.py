@@ -12,4 +12,4 @@ from .notifications import Notification, NotificationStatus, Receiver, ReceiverA
 from .permits import Permit
 from .pieces import Piece
 from .runs import ACTIVE, Event, Run, RunStatus, request_fields
-from .threads import Message, SaidNo, Thread, ThreadInput, ThreadStatus, ToolCall, Turn, replaced_by_a_retry
+from .threads import Message, SaidNo, Thread, ThreadInput, ThreadStatus, ToolCall, Turn, without_retried

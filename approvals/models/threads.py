@@ -176,7 +176,7 @@ class ToolCall(calls.HasArguments, calls.HasEvidence, Record):
         return f"{self.name} (call {self.number})"
 
 
-def replaced_by_a_retry() -> models.Q:
-    """For a query of calls: those that did not run and were asked for again, since the retry stands for both."""
-    retries = ToolCall.objects.filter(thread=models.OuterRef("thread"), retry_of=models.OuterRef("number"))
-    return models.Q(status=calls.CallStatus.NOT_RUN) & models.Q(models.Exists(retries))
+def without_retried(rows: models.QuerySet[ToolCall]) -> models.QuerySet[ToolCall]:
+    """Leave out each call that did not run and has a retry among the rows, since the retry stands for both."""
+    retries = rows.filter(thread=models.OuterRef("thread"), retry_of=models.OuterRef("number"))
+    return rows.exclude(models.Exists(retries), status=calls.CallStatus.NOT_RUN)

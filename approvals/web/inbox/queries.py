@@ -25,7 +25,7 @@ from approvals.models import (
     ToolCall,
     Turn,
     Vote,
-    replaced_by_a_retry,
+    without_retried,
 )
 from approvals.services import lists
 from approvals.services.access import Actor
@@ -233,7 +233,7 @@ class Inbox:
         open_batches = [batch for batch in open_batches if batch.status == BatchStatus.OPEN]
         others = [each for each in threads if each.current_batch not in open_batches]
         asked = Item.objects.filter(batch__in=open_batches).order_by("tool").values_list("batch__thread", "tool")
-        calls = ToolCall.objects.filter(thread__in=others).exclude(replaced_by_a_retry())
+        calls = without_retried(ToolCall.objects.filter(thread__in=others))
         called = calls.order_by("name").values_list("thread", "name")
         tools, warnings = defaultdict(list), defaultdict(list)
         for thread_id, name, times in (*asked.annotate(Count("pk")), *called.annotate(Count("pk"))):
@@ -254,7 +254,7 @@ def _previews(open_batches: list[Batch], others: list[Thread]) -> dict[UUID, lis
     for item in items.only("batch", "kind", "message", "argument_sources"):
         is_question = item.kind == Kind.QUESTION and item.message
         previews[threads[item.batch_id]].append(item.message if is_question else item.arguments_text or item.message)
-    calls = ToolCall.objects.filter(thread__in=others, number__lte=_PREVIEWED).exclude(replaced_by_a_retry())
+    calls = without_retried(ToolCall.objects.filter(thread__in=others)).filter(number__lte=_PREVIEWED)
     for call in calls.order_by("number").only("thread", "argument_sources", "edited_arguments"):
         edited = call.edited_arguments
         previews[call.thread_id].append(call.arguments_text or "" if edited is None else readable(edited))

@@ -17,8 +17,8 @@ from approvals.models import (
     Thread,
     ThreadStatus,
     ToolCall,
-    replaced_by_a_retry,
     request_fields,
+    without_retried,
 )
 from approvals.services.access import Actor
 from approvals.services.review import recoveries
@@ -99,7 +99,7 @@ class Trouble:
             | Q(number__in=[each.call_number for each in self.warnings if each.call_number])
             | Q(run_number__in=[run.number for run in runs], status=CallStatus.UNCONFIRMED)
         )
-        found = thread.calls.filter(concerned).exclude(replaced_by_a_retry()).defer("search_text").order_by("number")
+        found = without_retried(thread.calls.all()).filter(concerned).defer("search_text").order_by("number")
         is_waiting = bool(stalled and self.offer and stalled.stall in (Stall.REISSUED, Stall.PARTIAL))
         awaited = {item.call_number for item in self.plan.undone} if self.plan and is_waiting else set()
         return [CallInTrouble(call, call.number in awaited and call.status == CallStatus.UNCONFIRMED) for call in found]
