@@ -4,6 +4,7 @@ import re
 import pytest
 from django.contrib.auth.models import Group
 from django.db import connection
+from django.db.models import F
 from django.test.utils import CaptureQueriesContext
 
 from approvals.models import Agent, AuditEntry, Receiver, Vote
@@ -57,6 +58,13 @@ def test_history_counts_a_call_that_was_asked_for_again_once_unless_both_ran(cli
     thread.calls.filter(number=3).update(retry_of=2)
     page = client.get("/?view=history").text
     assert (f"<b>\u00d7{shown}</b>" in page, "Straße-2" in page) == (True, first_attempt == "executed")
+
+
+def test_history_previews_the_retries_of_a_threads_first_calls(client, stock):
+    thread = stock(items=6, waiting=False)
+    thread.calls.filter(number__lte=3).update(status="not_run")
+    thread.calls.filter(number__gt=3).update(retry_of=F("number") - 3)
+    assert re.findall("Straße-(.)", client.get("/?view=history").text) == ["4", "5", "6"]
 
 
 def test_a_search_through_history_goes_a_window_at_a_time_and_misses_nothing(client, stock, monkeypatch):

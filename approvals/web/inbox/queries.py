@@ -254,7 +254,8 @@ def _previews(open_batches: list[Batch], others: list[Thread]) -> dict[UUID, lis
     for item in items.only("batch", "kind", "message", "argument_sources"):
         is_question = item.kind == Kind.QUESTION and item.message
         previews[threads[item.batch_id]].append(item.message if is_question else item.arguments_text or item.message)
-    calls = without_retried(ToolCall.objects.filter(thread__in=others)).filter(number__lte=_PREVIEWED)
+    first_or_their_retries = Q(number__lte=_PREVIEWED) | Q(retry_of__lte=_PREVIEWED)
+    calls = without_retried(ToolCall.objects.filter(first_or_their_retries, thread__in=others))
     for call in calls.order_by("number").only("thread", "argument_sources", "edited_arguments"):
         edited = call.edited_arguments
         previews[call.thread_id].append(call.arguments_text or "" if edited is None else readable(edited))
