@@ -60,23 +60,24 @@ def take_permits(thread: Thread, conversation: Conversation) -> None:
     if thread.has_permits:
         waiting = [call.number for call in conversation.calls.values() if call.approved and not call.receipt]
         permits = Permit.objects.filter(tool_call__thread=thread, tool_call__number__in=waiting)
-        columns = ("pk", "tool_call__number", "run__number", "tool_call__receipt", "voided")
-        for pk, number, run_number, receipt, voided in permits.values_list(*columns):
+        columns = ("tool_call__number", "run__number", "run__turn", "tool_call__receipt", "voided")
+        for number, run_number, turn, receipt, voided in permits.values_list(*columns):
             call = conversation.calls[number]
             if receipt or not voided:
                 call.take_permit(run_number, receipt)
             elif call.status == CallStatus.UNCONFIRMED or not call.has(Sign.PERMIT_VOIDED):
-                take_voided(call, Permit.objects.get(pk=pk))
+                take_voided(thread, call, run_number=run_number, turn=turn)
 
 
-def take_voided(call: Call, permit: Permit) -> None:
+def take_voided(thread: Thread, call: Call, *, run_number: int, turn: int) -> None:
     """A voided permit says nothing of the turn's other runs since the approval, unless they were guarded too."""
-    run = Run.objects.only("thread", "turn", "number").get(pk=permit.run_id)
-    items = {str(pk) for pk in Item.objects.filter(tool_call=permit.tool_call_id).values_list("pk", flat=True)}
-    sent = Run.objects.filter(thread=run.thread_id, turn=run.turn, sent_at__isnull=False)
-    sent = sent.exclude(status=RunStatus.UNDELIVERED).only("item_ids", "guarded_tools").order_by("number")
-    others = [each for each in dropwhile(lambda each: items.isdisjoint(each.item_ids), sent) if each != run]
-    call.void_permit(run.number, may_have_run_unguarded=any(call.name not in each.guarded_tools for each in others))
+    items = Item.objects.filter(tool_call__thread=thread, tool_call__number=call.number)
+    item_ids = {str(pk) for pk in items.values_list("pk", flat=True)}
+    sent = thread.runs.filter(turn=turn, sent_at__isnull=False).exclude(status=RunStatus.UNDELIVERED)
+    in_order = sent.only("thread", "number", "item_ids", "guarded_tools").order_by("number")
+    since_approval = dropwhile(lambda run: item_ids.isdisjoint(run.item_ids), in_order)
+    unguarded = any(run.number != run_number and call.name not in run.guarded_tools for run in since_approval)
+    call.void_permit(run_number, may_have_run_unguarded=unguarded)
 
 
 def note_on_agent(thread: Thread, run: Run, tools: Collection[str]) -> None:

@@ -44,7 +44,7 @@ def record_voided(thread: Thread, run: Run, permit: Permit) -> None:
     permit.voided = True
     permit.save(update_fields=["voided"])
     call = store.core_call(row)
-    grants.take_voided(call, permit)
+    grants.take_voided(thread, call, run_number=run.number, turn=run.turn)
     _store(thread, run, row, call, "permit.voided", permit=str(permit.pk), arguments=call.arguments)
 
 
@@ -55,9 +55,7 @@ def _differs(row: ToolCall) -> Conflict:
 def _store(thread: Thread, run: Run, row: ToolCall, call: Call, action: str, **data: object) -> None:
     is_running = thread.status == ThreadStatus.RUNNING
     with saving_progress([thread]) if is_running else saving_changes(thread):
-        row.receipt, row.status, row.result, row.evidence = call.receipt, call.status, call.result, call.evidence
-        row.version = thread.version
-        row.save(update_fields=["receipt", "status", "result", "evidence", "version"])
+        store.save_outcome(thread, row, call)
         audit.record(THE_CONSOLE, action, thread, call=str(row.pk), tool=row.name, **data)
         if not is_running:  # otherwise the end of the run does both
             update_findings(thread, run.pk, [call])

@@ -23,8 +23,7 @@ def confirm(*, actor: Actor, call: ToolCall, ran: bool, note: str) -> ToolCall:
             raise Conflict("thread_busy", "The agent is working, and may still report on this call. Wait, or stop it.")
         confirmed = store.core_call(row)
         confirmed.confirm(ran=ran, by=actor.name, note=note, run_number=thread.run_count)
-        row.status, row.evidence, row.version = confirmed.status, confirmed.evidence, thread.version
-        row.save(update_fields=["status", "evidence", "version"])
+        store.save_outcome(thread, row, confirmed)
         data = {"call": str(row.pk), "tool": row.name, "arguments": row.arguments, "status": row.status, "note": note}
         audit.record(actor, "call.confirmed", thread, **data)
         findings.resolve_by_confirmation(thread, row, actor.name)

@@ -66,6 +66,13 @@ def _search_text(call: calls.Call) -> str:
     return " ".join([call.name, *(values.as_json_text(part) for part in parts)]).casefold()
 
 
+def save_outcome(thread: Thread, row: ToolCall, call: calls.Call) -> None:
+    """Store what the guard or a reviewer has said of one call of the locked thread."""
+    row.receipt, row.status, row.result, row.evidence = call.receipt, call.status, call.result, call.evidence
+    row.version = thread.version
+    row.save(update_fields=["receipt", "status", "result", "evidence", "version"])
+
+
 def note_retries(thread: Thread, first_attempts: Mapping[int, int]) -> None:
     """By a new call's number, that of the call which did not run and for which it was asked."""
     rows = list(thread.calls.filter(number__in=first_attempts).only("number", "thread"))

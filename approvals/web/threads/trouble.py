@@ -130,9 +130,10 @@ class Trouble:
             return [self._account_of(each) for each in self.warnings]
         explained = (Code.APPROVAL_UNCONFIRMED, Code.CALL_UNANSWERED, Code.NOT_DELIVERABLE, Code.DELIVERY_UNKNOWN)
         others = [each for each in self.warnings if each.code not in (*explained, Code.INTERRUPT_REISSUED)]
-        accounts = [self._account_of_stall(self.stalled.stall), *map(self._account_of, others)]
         # That a record may be wrong matters more than why the thread is stuck.
-        return sorted(accounts, key=lambda each: each.title != labels.HEADINGS[Code.CONFIRMATION_CONTRADICTED])
+        first = [self._account_of(each) for each in others if each.code == Code.CONFIRMATION_CONTRADICTED]
+        rest = [self._account_of(each) for each in others if each.code != Code.CONFIRMATION_CONTRADICTED]
+        return [*first, self._account_of_stall(self.stalled.stall), *rest]
 
     def _account_of_stall(self, stall: str) -> Account:
         if self.last_run.stopped_by:
