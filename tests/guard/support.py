@@ -12,6 +12,25 @@ import uvicorn
 from tests.support.streams import EDITABLE, FINISHED, STARTED, approval, paused, proposes
 
 GUARDED = {"Approval-Console-Guard": "deploy"}
+SILENT, CUT = [STARTED, FINISHED], [STARTED]
+
+
+def running(*targets, then=SILENT, **receipt):
+    def reply(grant):
+        for target in targets:
+            grant.run(target, **receipt)
+        return then
+
+    return reply
+
+
+def standing(thread):
+    thread.rested()
+    return [(call["status"], call["confirmed_by"]) for call in thread.rows("tool-calls")]
+
+
+def stall(thread):
+    return thread.batch["stall"], thread.batch["recovery"] and thread.batch["recovery"]["action"]
 
 
 class Grant:
