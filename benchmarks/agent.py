@@ -28,9 +28,12 @@ async def play(request: dict, emit: Callable[[dict | None], Awaitable[None]]) ->
         while True:
             await asyncio.sleep(int(count))
             await emit(None)
-    if verb == "write":  # write CHARACTERS: that much new text, and a snapshot of everything
+    if verb in ("write", "rename"):  # write CHARACTERS: that much new text, and a snapshot of everything
         message = {"id": uuid.uuid4().hex, "role": "assistant", "content": os.urandom(int(count) // 2).hex()}
-        whole = snapshot(*request["messages"], message)
+        earlier = request["messages"]
+        if verb == "rename":  # the same, with a new id for every earlier message
+            earlier = [each | {"id": str(uuid.uuid4())} for each in earlier]
+        whole = snapshot(*earlier, message)
         for event in (STARTED | ids, *says(message["content"], message["id"]), whole, FINISHED | ids):
             await emit(event)
         return

@@ -1,67 +1,93 @@
 """Cutting a long JSON text into pieces that other texts of its thread are likely to share, and joining them again.
 
-Every request and snapshot repeats the whole history. A long string is a piece of its own, so that it is shared even
-when the ids around it change. What is left, the outline, is cut where its content says, so that an addition or an edit
-moves no other cut. The text is never parsed, which is why it comes back exactly.
+Every request and snapshot repeats the whole history. A text is taken apart into three:
+
+- Each long string is a piece of its own.
+- The ids are listed apart, because some agents change them all in every snapshot. The request that follows such a
+  snapshot then shares the list with it, however differently the two are spaced.
+- What is left is the outline.
+
+The list and the outline are cut where their content says, so that an addition or an edit moves no other cut. The text
+is never parsed, which is why it comes back exactly.
 """
 
 import json
 import re
 import zlib
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import chain, repeat
 
-WORTH_PACKING = 4096  # characters
+WORTH_PACKING = 1024  # characters
+WORTH_CUTTING = 4096  # a shorter text is only compressed, since finding its pieces takes queries
 
 _GAP = "\0"  # where a string was taken out; no stored text holds this character
-_LONG_STRING = re.compile(r'"(?<!\\")(?=(?:[^"\\]|\\.){256})((?:[^"\\]++|\\.)++)')  # up to its closing quote
-# A cut can only come after one of these, which is about one message. The bounds hold for text with other braces.
+_LONG_STRING = r'(?=(?:[^"\\]|\\.){256})((?:[^"\\]++|\\.)++)'
+_ID = r'(?=[\w-]{0,63}\d)([\w-]{16,64}+)(?=")'
+_TAKEN_OUT = re.compile(rf'"(?<!\\")(?:{_LONG_STRING}|{_ID})', re.ASCII)  # each up to its closing quote
+_MOST_TAKEN_OUT = 100_000  # bounds the time that a text takes; any further strings stay in the outline
+# An outline is only cut after one of these, which is about one message. The bounds hold for text with other braces.
 _UP_TO_A_BRACE = re.compile(r".{1,32}[^}]{0,1024}", re.DOTALL)
 _SHORTEST_PIECE, _LONGEST_PIECE = 512, 8192
 _CUT_ONE_IN = 12
 
+Entries = list[str | int]  # each is a piece's text, or the number under which the thread has stored it
+
 
 @dataclass(frozen=True)
 class Packed:
-    """Each entry is a piece's text, or the number under which the thread has stored it."""
+    """The ids fill the outline's gaps in order. Where an id is empty or missing, the next long string does."""
 
-    outline: list[str | int]
-    strings: list[str | int]
+    outline: Entries
+    strings: Entries
+    ids: Entries = field(default_factory=list)
 
     @classmethod
     def of(cls, text: str) -> "Packed":
-        parts = _LONG_STRING.split(text)
-        return cls([*_cut(_GAP.join(parts[::2]))], [*parts[1::2]])
+        parts = _TAKEN_OUT.split(text, maxsplit=_MOST_TAKEN_OUT)
+        outline = _UP_TO_A_BRACE.findall(_GAP.join(parts[::3]))
+        ids = [(each or "") + _GAP for each in parts[2::3]]
+        return cls([*_cut(outline)], [*filter(None, parts[1::3])], [*_cut(ids)])
+
+    @classmethod
+    def whole(cls, text: str) -> "Packed":
+        return cls([text], [])
+
+    @property
+    def _lists(self) -> tuple[Entries, Entries, Entries]:
+        return self.outline, self.strings, self.ids
 
     @property
     def texts(self) -> list[str]:
-        return [each for each in dict.fromkeys(self.strings + self.outline) if isinstance(each, str)]
+        """Those worth sharing. The last piece of the ids and of the outline is not, as the next message changes it."""
+        entries = self.strings + self.ids[:-1] + self.outline[:-1]
+        return [each for each in dict.fromkeys(entries) if isinstance(each, str)]
 
     @property
     def numbers(self) -> set[int]:
-        return {each for each in self.strings + self.outline if isinstance(each, int)}
+        return {each for each in chain(*self._lists) if isinstance(each, int)}
 
     def numbered(self, numbers: Mapping[str, int]) -> "Packed":
         """With these pieces given by number."""
-        outline, strings = (
-            [numbers.get(each, each) if isinstance(each, str) else each for each in entries]
-            for entries in (self.outline, self.strings)
+        return Packed(
+            *(
+                [numbers.get(each, each) if isinstance(each, str) else each for each in entries]
+                for entries in self._lists
+            )
         )
-        return Packed(outline, strings)
 
     def text(self, pieces: Mapping[int, str]) -> str:
-        outline, strings = (
-            [each if isinstance(each, str) else pieces[each] for each in entries]
-            for entries in (self.outline, self.strings)
+        outline, strings, ids = (
+            (each if isinstance(each, str) else pieces[each] for each in entries) for entries in self._lists
         )
         first, *rest = "".join(outline).split(_GAP)
-        filled = (('"', string, after) for string, after in zip(strings, rest, strict=True))
+        taken_out = (each or next(strings) for each in chain("".join(ids).split(_GAP), repeat("")))
+        filled = (('"', next(taken_out), after) for after in rest)
         return first + "".join(chain.from_iterable(filled))
 
     def to_bytes(self) -> bytes:
         """Each number is written as its distance from the one before, since those repeat and so compress well."""
-        return compress(json.dumps([_as_distances(self.outline), _as_distances(self.strings)]))
+        return compress(json.dumps([_as_distances(entries) for entries in self._lists]))
 
     @classmethod
     def from_bytes(cls, stored: bytes) -> "Packed":
@@ -76,17 +102,19 @@ def decompress(stored: bytes) -> str:
     return zlib.decompress(stored).decode()
 
 
-def _cut(outline: str) -> Iterator[str]:
-    start = 0
-    for part in _UP_TO_A_BRACE.finditer(outline):
-        length = part.end() - start
-        if length >= _LONGEST_PIECE or (length >= _SHORTEST_PIECE and zlib.crc32(part[0].encode()) % _CUT_ONE_IN == 0):
-            yield outline[start : part.end()]
-            start = part.end()
-    yield outline[start:]
+def _cut(parts: Iterable[str]) -> Iterator[str]:
+    piece = ""
+    for part in parts:
+        piece += part
+        may_end_here = len(piece) >= _SHORTEST_PIECE and zlib.crc32(part.encode()) % _CUT_ONE_IN == 0
+        if may_end_here or len(piece) >= _LONGEST_PIECE:
+            yield piece
+            piece = ""
+    if piece:
+        yield piece
 
 
-def _as_distances(entries: list[str | int]) -> list[str | int]:
+def _as_distances(entries: Entries) -> Entries:
     written, last = entries.copy(), 0
     for position, entry in enumerate(entries):
         if isinstance(entry, int):
@@ -94,7 +122,7 @@ def _as_distances(entries: list[str | int]) -> list[str | int]:
     return written
 
 
-def _from_distances(written: list[str | int]) -> list[str | int]:
+def _from_distances(written: Entries) -> Entries:
     entries, last = written.copy(), 0
     for position, entry in enumerate(written):
         if isinstance(entry, int):

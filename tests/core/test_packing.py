@@ -1,12 +1,14 @@
 import json
+import uuid
 
 from hypothesis import given
 from hypothesis import strategies as st
 
-from approvals.core.packing import Packed
+from approvals.core.packing import Packed, compress
 from approvals.core.values import storable
 
-_PARTS = st.one_of(st.sampled_from(['"', "}", "\\", '\\"', "\n", "x" * 300, '{"a":1},' * 200]), st.text())
+_TRICKY = ['"', "}", "\\", '\\"', "\n", "x" * 300, '{"a":1},' * 200, "0123456789abcdef", '"call-0123456789ab",' * 90]
+_PARTS = st.one_of(st.sampled_from(_TRICKY), st.text())
 
 
 @given(st.lists(_PARTS).map("".join).map(storable), st.data())
@@ -23,3 +25,20 @@ def test_an_edit_near_the_start_leaves_the_later_pieces_as_they_were():
     after = Packed.of(json.dumps([{"id": "new"}, *messages[3:]])).texts
     assert len(before) > 30
     assert len(set(after) - set(before)) <= 3
+
+
+def test_a_request_shares_the_ids_of_the_snapshot_before_it_however_that_was_spaced():
+    messages = [{"id": str(uuid.uuid5(uuid.NAMESPACE_URL, str(number))), "role": "user"} for number in range(2000)]
+    snapshot = Packed.of(json.dumps({"type": "MESSAGES_SNAPSHOT", "messages": messages}, indent=1)).texts
+    request = Packed.of(json.dumps({"runId": "0123456789abcdef", "messages": messages}, separators=(",", ":"))).texts
+    assert sum(map(len, set(request) - set(snapshot))) < len(json.dumps(messages)) / 5
+
+
+def test_a_text_with_more_ids_than_are_taken_out_comes_back_exactly():
+    text = json.dumps([*(f"{number:016}" for number in range(100_010)), "x" * 300])
+    assert Packed.from_bytes(Packed.of(text).to_bytes()).text({}) == text
+
+
+def test_a_text_that_was_stored_with_no_list_of_ids_opens():
+    stored = compress(json.dumps([['["0123456789abcdef", \0", \0"]'], [2, -1]]))
+    assert Packed.from_bytes(stored).text({1: "one", 2: "two"}) == '["0123456789abcdef", "two", "one"]'

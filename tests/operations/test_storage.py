@@ -42,13 +42,13 @@ def converse(root, agent, turns):
     return thread
 
 
-@pytest.mark.parametrize(("new_ids", "times"), [(False, 10), (True, 12)])  # each new id has to be stored
-def test_a_long_thread_takes_little_room_and_reads_back_exactly(console, root, scripted, new_ids, times):
+@pytest.mark.parametrize("new_ids", [False, True])
+def test_a_long_thread_takes_little_room_and_reads_back_exactly(console, root, scripted, new_ids):
     converse(root, scripted(always=talkative([], new_ids=False)), 4)  # each table's first pages are no part of it
     snapshots, before = [], stored_bytes(console)
     agent = scripted(always=talkative(snapshots, new_ids=new_ids))
     thread = converse(root, agent, TURNS)
-    assert stored_bytes(console) - before < times * TURNS * LENGTH
+    assert stored_bytes(console) - before < 10 * TURNS * LENGTH
     stored = [root.get(f"runs/{run['id']}/")["request"] for run in thread.rows("runs")]
     assert list(map(json.dumps, stored)) == list(map(json.dumps, agent.requests))
     events = [event["data"] for event in root.all(f"threads/{thread.id}/events/")]

@@ -7,7 +7,7 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import Max
 
-from approvals.core.packing import WORTH_PACKING, Packed, compress
+from approvals.core.packing import WORTH_CUTTING, WORTH_PACKING, Packed, compress
 from approvals.models import Piece, Thread
 from approvals.models.pieces import in_groups
 
@@ -20,6 +20,8 @@ def pack(thread: Thread, text: str) -> bytes | None:
     """What to store in place of the text, or None if it is short. The thread is locked."""
     if len(text) < WORTH_PACKING:
         return None
+    if len(text) < WORTH_CUTTING:
+        return Packed.whole(text).to_bytes()
     packed, numbers = Packed.of(text), dict[str, int]()
     by_digest = {hashlib.sha256(piece.encode()).digest(): piece for piece in packed.texts}
     for digests in in_groups(list(by_digest)):
