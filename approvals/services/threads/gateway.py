@@ -72,11 +72,11 @@ def _admit(actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str
 
     conversation, turn = store.load_conversation(thread), thread.current_turn()
     messages = new_input.new_messages(request.messages, conversation, client_ids(thread))
-    if messages:
-        check_message_count(len(conversation.messages) + len(messages), settings.LIMITS)
     if messages and thread.status != ThreadStatus.IDLE:
         client_answers.act_on(actor, thread, request, messages)
         return NotYet(thread) if _is_delivering_a_no(thread) else turns.busy_error(thread)
+    if messages:  # counted only now, so that a message which the thread has no room for is still a no
+        check_message_count(len(conversation.messages) + len(messages), settings.LIMITS)
     has_results = _takes_results(thread) and _record_results(turn, conversation, request)
     if messages or (has_results and thread.status == ThreadStatus.IDLE):
         return _begin_turn(actor, thread, conversation, request, messages, headers)
