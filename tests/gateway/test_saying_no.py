@@ -78,7 +78,7 @@ def test_a_message_that_the_thread_has_no_room_for_is_still_a_no(chat_with, on_s
     chat.run("a")
     refused, _ = chat.refusal(messages=[*chat.messages, *(user("Stop!") for _ in range(10_000))])
     assert (refused, chat.thread.chips) == (status, [("a", chip)])
-    assert on_stop == "withdraw" or notes(chat) == [("app", "Stop!")]
+    assert on_stop == "withdraw" or notes(chat) == [("Ann, through app", "Stop!")]
 
 
 @pytest.mark.parametrize("payload", [None, {"approved": True}, {"note": "no hurry"}])
