@@ -72,12 +72,17 @@ def test_a_no_to_the_consoles_interrupt_withdraws(chat_with, no):
     assert chat.thread.rows("batches")[0]["items"][0]["decision"]["by"] == ["Ann, through app"]
 
 
-@pytest.mark.parametrize(("on_stop", "status", "chip"), [("withdraw", 413, "cancelled"), ("note", 409, "waiting")])
-def test_a_message_that_the_thread_has_no_room_for_is_still_a_no(chat_with, on_stop, status, chip):
-    chat, _ = chat_with(always=obedient, **WITHDRAWS | {"on_client_stop": on_stop})
+@pytest.mark.parametrize(("on_stop", "chip"), [("withdraw", "cancelled"), ("note", "waiting")])
+def test_a_message_that_the_thread_has_no_room_for_is_refused_at_once_and_is_still_a_no(chat_with, on_stop, chip):
+    refused = threading.Event()
+    chat, _ = chat_with(asking_for("a"), [STARTED, refused, FINISHED], **WITHDRAWS | {"on_client_stop": on_stop})
     chat.run("a")
-    refused, _ = chat.refusal(messages=[*chat.messages, *(user("Stop!") for _ in range(10_000))])
-    assert (refused, chat.thread.chips) == (status, [("a", chip)])
+    assert chat.refusal(messages=[*chat.messages, *(user("Stop!") for _ in range(10_000))]) == (
+        413,
+        "too_many_messages",
+    )
+    refused.set()
+    assert chat.thread.chips == [("a", chip)]
     assert on_stop == "withdraw" or notes(chat) == [("Ann, through app", "Stop!")]
 
 

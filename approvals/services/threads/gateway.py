@@ -10,7 +10,7 @@ from approvals.core import dialects
 from approvals.core.conversation import Conversation
 from approvals.core.gateway import new_input
 from approvals.core.gateway.new_input import ClientMessageIds
-from approvals.core.gateway.request import ClientCannotDecide, ClientRequest, check_message_count
+from approvals.core.gateway.request import ClientCannotDecide, ClientRequest, TooMany, check_message_count
 from approvals.core.items import Kind
 from approvals.core.values import Json
 from approvals.models import Agent, Item, Thread, ThreadStatus, Turn, encryption
@@ -72,11 +72,15 @@ def _admit(actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str
 
     conversation, turn = store.load_conversation(thread), thread.current_turn()
     messages = new_input.new_messages(request.messages, conversation, client_ids(thread))
-    if messages and thread.status != ThreadStatus.IDLE:
+    if is_too_early := bool(messages) and thread.status != ThreadStatus.IDLE:
         client_answers.act_on(actor, thread, request, messages)
+    if messages:
+        try:
+            check_message_count(len(conversation.messages) + len(messages), settings.LIMITS)
+        except TooMany as too_many:  # a message that the thread has no room for is still a no
+            return too_many
+    if is_too_early:
         return NotYet(thread) if _is_delivering_a_no(thread) else turns.busy_error(thread)
-    if messages:  # counted only now, so that a message which the thread has no room for is still a no
-        check_message_count(len(conversation.messages) + len(messages), settings.LIMITS)
     has_results = _takes_results(thread) and _record_results(turn, conversation, request)
     if messages or (has_results and thread.status == ThreadStatus.IDLE):
         return _begin_turn(actor, thread, conversation, request, messages, headers)
