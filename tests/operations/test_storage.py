@@ -82,6 +82,28 @@ def test_pruning_keeps_the_pieces_of_later_turns_and_gives_the_rest_back(console
     assert root.get(f"runs/{thread.rows('runs')[-1]['id']}/")["request"] == agent.requests[-1]
 
 
+def test_a_turn_that_begins_while_pruning_seeks_unused_pieces_is_not_held_up_and_keeps_its_own(console, root, scripted):
+    agent = scripted(always=talkative([], new_ids=False))
+    thread = converse(root, agent, 5)
+    console.shell(f"""
+import httpx
+url, replies = "{console.url}/api/v1/threads/{thread.id}/messages/", []
+
+def say_after_reading_the_events(execute, sql, *rest):
+    result = execute(sql, *rest)
+    if sql.startswith('SELECT "approvals_event"."packed_data"') and not replies:
+        replies.append(httpx.post(url, json=dict(message="more"), headers={root.headers}, timeout=20, trust_env=False))
+    return result
+
+Run.objects.filter(thread="{thread.id}").update(finished_at="2020-01-01T00:00Z")
+with connection.execute_wrapper(say_after_reading_the_events):
+    call_command("prune", "--days", "30")
+""")
+    thread.rested()
+    assert [root.get(f"runs/{run['id']}/")["request"] for run in thread.rows("runs")] == [None] * 5 + agent.requests[5:]
+    assert len(agent.requests) == 6
+
+
 def test_pruning_holds_up_no_write_while_another_program_reads(console, root):
     if console.env.get("DATABASE_URL"):
         pytest.skip("only SQLite has a log to empty")

@@ -37,14 +37,19 @@ def pack(thread: Thread, text: str) -> bytes | None:
     return packed.numbered(numbers).to_bytes()
 
 
-@transaction.atomic
 def delete_unused(thread_id: UUID) -> None:
-    """Under the thread's lock, because a new request may be about to use a piece that nothing else does."""
-    thread = locked_threads().get(pk=thread_id)
-    requests = thread.runs.exclude(packed_request=None).values_list("packed_request", flat=True)
-    events = thread.events.exclude(packed_data=None).values_list("packed_data", flat=True)
-    unused = set(thread.pieces.values_list("number", flat=True))
-    for stored in filter(None, chain(requests, events)):
-        unused -= Packed.from_bytes(bytes(stored)).numbers
-    for numbers in in_groups(sorted(unused)):
-        thread.pieces.filter(number__in=numbers).delete()
+    """The thread's rows can be many, so only those that arrive meanwhile are read under its lock."""
+    thread = Thread.objects.get(pk=thread_id)
+    unused = set(thread.pieces.values_list("number", flat=True)) - _used(thread)
+    with transaction.atomic():
+        locked = locked_threads().get(pk=thread_id)
+        unused -= _used(locked, after_run=thread.run_count, after_event=thread.sequence)
+        for numbers in in_groups(sorted(unused)):
+            locked.pieces.filter(number__in=numbers).delete()
+
+
+def _used(thread: Thread, after_run: int = 0, after_event: int = 0) -> set[int]:
+    runs = thread.runs.filter(number__gt=after_run).exclude(packed_request=None)
+    events = thread.events.filter(sequence__gt=after_event).exclude(packed_data=None)
+    rows = chain(runs.values_list("packed_request", flat=True), events.values_list("packed_data", flat=True))
+    return {number for stored in filter(None, rows) for number in Packed.from_bytes(bytes(stored)).numbers}
