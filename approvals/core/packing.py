@@ -22,10 +22,10 @@ WORTH_PACKING = 1024  # characters
 WORTH_CUTTING = 4096  # a shorter text is only compressed, since finding its pieces takes queries
 
 _GAP = "\0"  # where a string was taken out; no stored text holds this character
-_LONG_STRING = r'(?=(?:[^"\\]|\\.){256})((?:[^"\\]++|\\.)++)'
-_ID = r'(?=[\w-]{0,63}\d)([\w-]{16,64}+)(?=")'
+_LONG_STRING = r'(?=(?:[^"\\]|\\.){256})((?:[^"\\]++|\\.)++)'  # at least 256 characters
+_ID = r'(?=[\w-]{0,63}\d)([\w-]{16,64}+)(?=")'  # 16 to 64 letters, digits, - or _, one of them a digit
 _TAKEN_OUT = re.compile(rf'"(?<!\\")(?:{_LONG_STRING}|{_ID})', re.ASCII)  # each up to its closing quote
-_MOST_TAKEN_OUT = 100_000  # bounds the time that a text takes; any further strings stay in the outline
+_MOST_SEARCHED = 6_000_000  # characters, which bounds the time under the lock; later strings stay in the outline
 # An outline is only cut after one of these, which is about one message. The bounds hold for text with other braces.
 _UP_TO_A_BRACE = re.compile(r".{1,32}[^}]{0,1024}", re.DOTALL)
 _SHORTEST_PIECE, _LONGEST_PIECE = 512, 8192
@@ -36,7 +36,10 @@ Entries = list[str | int]  # each is a piece's text, or the number under which t
 
 @dataclass(frozen=True)
 class Packed:
-    """The ids fill the outline's gaps in order. Where an id is empty or missing, the next long string does."""
+    """The list of ids has an entry for each gap in the outline. An empty entry stands for the next long string.
+
+    Some stored texts have no such list. Long strings fill all of their gaps.
+    """
 
     outline: Entries
     strings: Entries
@@ -44,13 +47,14 @@ class Packed:
 
     @classmethod
     def of(cls, text: str) -> "Packed":
-        parts = _TAKEN_OUT.split(text, maxsplit=_MOST_TAKEN_OUT)
-        outline = _UP_TO_A_BRACE.findall(_GAP.join(parts[::3]))
+        parts = _TAKEN_OUT.split(text[:_MOST_SEARCHED])
+        outline = _UP_TO_A_BRACE.findall(_GAP.join(parts[::3]) + text[_MOST_SEARCHED:])
         ids = [(each or "") + _GAP for each in parts[2::3]]
         return cls([*_cut(outline)], [*filter(None, parts[1::3])], [*_cut(ids)])
 
     @classmethod
     def whole(cls, text: str) -> "Packed":
+        """Not cut, and so only compressed when it is stored."""
         return cls([text], [])
 
     @property
@@ -59,9 +63,9 @@ class Packed:
 
     @property
     def texts(self) -> list[str]:
-        """Those worth sharing. The last piece of the ids and of the outline is not, as the next message changes it."""
-        entries = self.strings + self.ids[:-1] + self.outline[:-1]
-        return [each for each in dict.fromkeys(entries) if isinstance(each, str)]
+        """Those worth sharing: not the last of the ids, which the next message changes, nor a short end."""
+        outline = [each for each in self.outline if isinstance(each, str) and len(each) >= _SHORTEST_PIECE]
+        return [each for each in dict.fromkeys(self.strings + self.ids[:-1] + outline) if isinstance(each, str)]
 
     @property
     def numbers(self) -> set[int]:

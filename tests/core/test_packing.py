@@ -1,6 +1,7 @@
 import json
 import uuid
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -34,9 +35,17 @@ def test_a_request_shares_the_ids_of_the_snapshot_before_it_however_that_was_spa
     assert sum(map(len, set(request) - set(snapshot))) < len(json.dumps(messages)) / 5
 
 
-def test_a_text_with_more_ids_than_are_taken_out_comes_back_exactly():
-    text = json.dumps([*(f"{number:016}" for number in range(100_010)), "x" * 300])
-    assert Packed.from_bytes(Packed.of(text).to_bytes()).text({}) == text
+@pytest.mark.parametrize("start", ["", " "])  # so that the search ends inside an escape, and after one
+def test_a_text_that_is_longer_than_is_searched_comes_back_exactly(start):
+    text = start + json.dumps(["0123456789abcdef", '"' * 3_100_000, "fedcba9876543210", "x" * 300])
+    packed = Packed.of(text)
+    assert "x" * 300 not in packed.strings
+    assert Packed.from_bytes(packed.to_bytes()).text({}) == text
+
+
+def test_the_tools_that_end_each_request_are_shared():
+    tools = [{"description": f"Tool {number}. " * 20} for number in range(3)]
+    assert any("Tool 2." in each for each in Packed.of(json.dumps({"messages": [], "tools": tools})).texts)
 
 
 def test_a_text_that_was_stored_with_no_list_of_ids_opens():

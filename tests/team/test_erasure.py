@@ -66,7 +66,8 @@ def test_no_copy_is_left_and_who_did_what_stays(console, root, site, full_of_sec
 
     assert console.run("erase", "--thread", f" {console.url}/threads/{thread.id}/ ").stdout == "Erased 1 thread.\n"
     assert tables_holding(console, thread.secret) == set()
-    assert console.shell(f"print(Piece.objects.filter(thread='{thread.id}').count())") == "0"
+    compressed = "Piece.objects, Event.objects, Run.objects.exclude(packed_request=None)"  # no search sees into these
+    assert console.shell(f"print(sum(each.filter(thread='{thread.id}').count() for each in ({compressed})))") == "0"
     if not console.env.get("DATABASE_URL"):
         files = sqlite_file(console).parent.glob("console.sqlite3*")
         assert not any(thread.secret.encode() in each.read_bytes() for each in files)
