@@ -1,9 +1,11 @@
 """Evidence, a team's controls, and a new admin's first steps."""
 
 import json
+import os
 import re
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.server import Console
@@ -30,6 +32,19 @@ def test_after_a_failed_run_the_result_has_its_evidence_and_the_conversation_goe
         page.get_by_role("link", name="Download the events").click()
     events = [json.loads(json.loads(line)["data"]) for line in download.value.path().read_text().splitlines()]
     assert [event["type"] for event in events] == ["RUN_STARTED", "TOOL_CALL_RESULT", "RUN_ERROR"]
+
+
+@pytest.mark.parametrize("length", [2000, 10_000])  # one is stored compressed, and the other in pieces
+def test_a_long_event_is_shown_and_downloaded_whole(play, ann, review, length):
+    text = "é" + os.urandom(length // 2).hex()
+    thread, _ = play([STARTED, {"type": "CUSTOM", "name": "long", "value": text}, FINISHED])
+    page = review(ann, thread).page
+    page.get_by_role("link", name="Run 1").click()
+    expect(page.locator(".events")).to_contain_text(text[1:])
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download the events").click()
+    events = [json.loads(json.loads(line)["data"]) for line in download.value.path().read_text().splitlines()]
+    assert [event.get("value") for event in events] == [None, text, None]
 
 
 def test_a_card_says_what_two_person_approval_still_needs(ask, root, ann, bob, review):

@@ -35,6 +35,13 @@ def _after(run_id: UUID, sequence: int) -> list[Event]:
     return list(Event.objects.filter(run=run_id, sequence__gt=sequence).order_by("sequence")[:_PAGE_SIZE])
 
 
+def _lines_after(run_id: UUID, sequence: int) -> tuple[int, str] | None:
+    """The next page's last sequence number, and its text. Reading a long event's data takes a query of its own."""
+    events = _after(run_id, sequence)
+    rows = ({"sequence": each.sequence, "at": each.at.isoformat(), "data": each.data} for each in events)
+    return (events[-1].sequence, "".join(f"{dumps(row)}\n" for row in rows)) if events else None
+
+
 @view("GET")
 def cited(request: HttpRequest, actor: Actor, pk: UUID) -> HttpResponse:
     """The events behind a finding or a piece of evidence."""
@@ -69,10 +76,9 @@ def download(request: HttpRequest, actor: Actor, pk: UUID, number: int) -> Strea
 
     async def lines() -> AsyncIterator[str]:
         sequence = 0
-        while events := await in_database(_after, run_id, sequence):
-            sequence = events[-1].sequence
-            rows = ({"sequence": each.sequence, "at": each.at.isoformat(), "data": each.data} for each in events)
-            yield "".join(f"{dumps(row)}\n" for row in rows)
+        while page := await in_database(_lines_after, run_id, sequence):
+            sequence, text = page
+            yield text
 
     headers = {"Content-Disposition": f'attachment; filename="run-{run_id}.jsonl"'}
     return StreamingHttpResponse(lines(), content_type="application/jsonl", headers=headers)
