@@ -47,9 +47,10 @@ def test_a_hanging_agent_leaves_room_and_its_queued_runs_say_why(console, root, 
     metrics = httpx.get(f"{console.url}/metrics", headers=root.headers, trust_env=False).text
     assert f'approval_console_queued_runs{{agent="{slug}"}} 6.0' in metrics
     page = sign_in(root, f"/threads/{threads[-1].id}/")
-    page.get_by_text(
-        "Waiting for its turn, because this agent is still working on its share of other threads."
-    ).wait_for()
+    page.get_by_text("Waiting for its turn, because this agent already has as many threads under way").wait_for()
+    page.goto(f"{console.url}/agents/{slug}/")
+    page.locator("dd", has_text="3, and 6 queued").get_by_role("link").first.click()
+    page.get_by_text("The agent is working… It began").wait_for()
     gate.set()
     assert {thread.status for thread in threads + others} == {"idle"}
     assert threads[-1].rows("runs")[0]["queued_because"] == ""

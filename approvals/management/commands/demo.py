@@ -12,7 +12,7 @@ from approvals.server import serve
 
 
 class Command(BaseCommand):
-    help = "Serve the console and sample agents with work waiting, on data that is deleted afterwards."
+    help = "Serve the console and sample agents with work waiting. Its data has a temporary folder of its own."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--port", type=int, default=8000)

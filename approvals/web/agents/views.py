@@ -5,7 +5,7 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
-from approvals.models import Agent, RecoveryMode
+from approvals.models import Agent, RecoveryMode, Run, RunStatus
 from approvals.services import access
 from approvals.services.access import Actor
 from approvals.services.errors import ApplicationError
@@ -42,7 +42,10 @@ def index(request: HttpRequest, actor: Actor) -> HttpResponse:
 @view("GET")
 def detail(request: HttpRequest, actor: Actor, slug: str) -> HttpResponse:
     agent = get_object_or_404(Agent, slug=slug)
+    runs = Run.objects.filter(thread__agent=agent)
     context = {
+        "sent_runs": runs.filter(status=RunStatus.SENT).select_related("thread").order_by("sent_at"),
+        "queued_runs": runs.filter(status=RunStatus.QUEUED),
         "agent": agent,
         "may_read": actor.rights.reads(agent),
         "cautions": cautions.about_agent(agent) if actor.rights.is_admin else [],

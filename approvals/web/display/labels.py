@@ -55,7 +55,7 @@ HEADINGS = {
     "result_after_rejection": "A result came after a rejection",
     "ran_before_decision": "A call ran before it was decided",
     "arguments_differ": "The arguments differ",
-    "not_deliverable": "The agent did not take the request",
+    "not_deliverable": "The request did not get through",
     "delivery_unknown": "The delivery is uncertain",
     "run_failed": "The run failed",
     "call_unanswered": "A call got no result",
