@@ -12,7 +12,8 @@ from playwright.sync_api import expect, sync_playwright
 from .server import PASSWORD
 from .waiting import eventually
 
-_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+# The headless shell is first because it opens a page with a sixth of the processor time.
+_NAMES = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 _PATIENCE_MS = 60_000
 _READING_MS = 900  # a little more than the page takes a reviewer to need
 _sessions = {}
