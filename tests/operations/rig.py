@@ -110,7 +110,9 @@ def stored_bytes(console):
     if url := console.env.get("DATABASE_URL"):
         with psycopg.connect(url, autocommit=True) as database:
             database.execute("VACUUM FULL")
-            return database.execute("SELECT pg_database_size(current_database())").fetchone()[0]
+            # The size of the whole database includes PostgreSQL's own files, which vary by hundreds of KB.
+            sizes = database.execute("SELECT pg_total_relation_size(relid) FROM pg_stat_user_tables")
+            return sum(size for (size,) in sizes)
     with contextlib.closing(sqlite3.connect(sqlite_file(console), timeout=30)) as database:
         used = "(page_count - freelist_count) * page_size"
         pragmas = "pragma_page_count, pragma_freelist_count, pragma_page_size"
