@@ -96,7 +96,8 @@ def serve(descriptor, ledger, seed, console_url):
 
     async def die():
         """A host that dies before its response begins has named no tool. So every run is let begin first."""
-        server.servers[0].close()
+        # Closing the server would reset a connection that asyncio has accepted and not yet handed over.
+        asyncio.get_running_loop().remove_reader(int(descriptor))
         await asyncio.sleep(0.02)
         while len(server.server_state.connections) > len(responding):  # noqa: ASYNC110
             await asyncio.sleep(0.002)
