@@ -12,7 +12,7 @@ from rest_framework.response import Response
 from approvals.models import Finding, Run, Thread, ToolCall
 from approvals.services import access
 from approvals.services.maintenance import erasing
-from approvals.services.review import confirmations, requester
+from approvals.services.review import confirmations, saying_no
 from approvals.services.threads import ending, findings, turns
 
 from . import filters, serializers
@@ -45,9 +45,10 @@ class ThreadView(ReadView):
     @extend_schema(request=MessageBody, responses={202: ThreadSerializer}, parameters=[IDEMPOTENCY_KEY])
     @messages.mapping.post
     def send_message(self, request: Request, pk: str) -> Response:
-        """Send another message to an idle thread."""
-        send = partial(turns.send_message, actor=self.actor, thread=self.get_object())
-        return self.once(202, lambda: ThreadSerializer(send(**self.body(MessageBody))).data)
+        """Send another message to an idle thread. Any other thread refuses it, and takes it as a no."""
+        sending = {"actor": self.actor, "thread": self.get_object(), **self.body(MessageBody)}
+        with turns.refused_message_says_no(**sending):
+            return self.once(202, lambda: ThreadSerializer(turns.send_message(**sending)).data)
 
     @extend_schema(responses=EventSerializer(many=True), filters=False)
     @action(detail=True, pagination_class=InSequence)
@@ -64,14 +65,17 @@ class ThreadView(ReadView):
     @extend_schema(request=None, responses={202: ThreadSerializer}, parameters=[IDEMPOTENCY_KEY])
     @action(detail=True, methods=["post"])
     def stop(self, request: Request, pk: str) -> Response:
-        """End the queued or streaming run. One that was sent ends as a cut stream."""
+        """End the queued or streaming run. One that was sent ends as a cut stream.
+
+        If the run carries decisions, a requester's stop withdraws the rest of the turn instead.
+        """
         return self._act(ending.stop)
 
     @extend_schema(request=None, responses={202: ThreadSerializer}, parameters=[IDEMPOTENCY_KEY])
     @action(detail=True, methods=["post"])
     def withdraw(self, request: Request, pk: str) -> Response:
-        """Cancel the open batch that your own message led to, whatever its votes."""
-        return self._act(requester.withdraw)
+        """Take back what your own message led to: the batch that is waiting, or else the next one."""
+        return self._act(saying_no.withdraw)
 
     @extend_schema(request=AbandonBody, responses={202: ThreadSerializer}, parameters=[IDEMPOTENCY_KEY])
     @action(detail=True, methods=["post"])

@@ -43,6 +43,7 @@ _STATUS_AFTER_REFUSAL: dict[str, CallStatus] = {
 # The text of `RELEASED` evidence for a call whose approval may already have taken effect.
 MAY_HAVE_RUN = "It may have run before this."
 
+_MOST_EARLIER_RESULTS = 20
 _INNER = "-inner-"  # model providers allow only letters, digits, hyphens and underscores in an id
 
 # Where arguments can come from, most trusted first.
@@ -60,6 +61,7 @@ class Sign(StrEnum):
     ERROR = "error"
     REFUSAL = "refusal"
     PLACEHOLDER = "placeholder"
+    EARLIER_RESULT = "earlier_result"  # one that a later result of the same run took the place of
     RESULT_AGAIN = "result_again"
     RESULT_UNDER_NEW_ID = "result_under_new_id"
     CHANGED = "changed"
@@ -214,6 +216,14 @@ class CallEvidence(HasEvidence, Tracked):
         for entry in self.signs(kind):
             if entry["source"] == ref.source and (ref.source == "snapshot" or entry["run"] == ref.run):
                 return
+        self._add(kind, ref, text)
+
+    def keep_earlier_result(self, ref: EventRef, text: str) -> None:
+        """Add a result that the event at `ref` has replaced. A tool can report without end, so the first few stay."""
+        if len(self.signs(Sign.EARLIER_RESULT)) < _MOST_EARLIER_RESULTS:
+            self._add(Sign.EARLIER_RESULT, ref, text)
+
+    def _add(self, kind: Sign, ref: EventRef, text: str) -> None:
         entry = {"kind": kind, "source": ref.source, "run": ref.run, "sequence": ref.sequence, "text": text}
         self.evidence = [*self.evidence, entry]
 

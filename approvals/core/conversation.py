@@ -134,11 +134,13 @@ class Conversation:
     def cover_open_calls(self, decisions: Iterable[Decision], run_number: int) -> None:
         """These decide items that name no call, so they may be about any open call that has no item of its own."""
         for decision in sorted(decisions, key=lambda decision: not decision.says_no)[:1]:
-            for call in self.in_flight():
-                if not (call.decision or call.has(Sign.ASKED) or call.refusal):
-                    call.uncover()
-                    call.note(Sign.COVERED, EventRef(run_number, source="console"), action_of(decision))
-                    call.reason = decision.reason
+            covered = [call for call in self.in_flight() if not (call.decision or call.has(Sign.ASKED) or call.refusal)]
+            for call in covered:
+                call.uncover()
+                call.note(Sign.COVERED, EventRef(run_number, source="console"), action_of(decision))
+                call.reason = decision.reason
+            if len(covered) == 1:  # with more, nothing says whose arguments an edit replaces
+                covered[0].edited_arguments = decision.edited_arguments
 
     def give_up_waiting(self) -> None:
         """The conversation moves on without the results that a client still owed."""

@@ -12,7 +12,7 @@ ERASED = "[erased]"
 
 _IDS = {"batch", "item", "run", "call", "permit", "finding", "carried_from"}
 _WHO = {"by", "user", "voter", "on_behalf_of", "via", "rule", "rule_text"}
-_WHAT = {"action", "tool", "edited", "named", "arguments_differ", "kind", "recovery", "sent"}
+_WHAT = {"action", "tool", "edited", "named", "arguments_differ", "kind", "recovery", "sent", "withdraws"}
 _OUTCOME = {"status", "confirmed_by", "result", "stall", "code"}
 _STAYS = _IDS | _WHO | _WHAT | _OUTCOME
 _SIGNS_WITH_A_CODE = (Sign.COVERED, Sign.RELEASED)

@@ -21,13 +21,8 @@ _ACTIONS: dict[str, list[str]] = {
 }
 
 
-# In an approval's `answer_format`: programs written for the first release know it as a question, and answer it so.
-TAKES_RESPOND = "takes_respond"
-
-
-def allowed_actions(kind: str, withheld: list[str], answer_format: Json) -> list[str]:
-    also = [Action.RESPOND] if kind == Kind.APPROVAL and answer_format.get(TAKES_RESPOND) else []
-    return [action for action in (*_ACTIONS[kind], *also) if action not in withheld]
+def allowed_actions(kind: str, withheld: list[str]) -> list[str]:
+    return [action for action in _ACTIONS[kind] if action not in withheld]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -64,7 +59,7 @@ class ItemForm:
 
     @property
     def actions(self) -> list[str]:
-        return allowed_actions(self.kind, self.withheld_actions, self.answer_format)
+        return allowed_actions(self.kind, self.withheld_actions)
 
 
 @dataclass(eq=False)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from .values import walk
+
 # The keys under which the protocol's approvals carry their yes or no.
 FLAGS = ("approved", "accepted")
 
@@ -36,7 +38,7 @@ def _fields(key: str, value: Any) -> Iterator[tuple[str, Any]]:
     """Each plain value inside the value, with the key that it stands under."""
     if isinstance(value, dict):
         for name, child in value.items():
-            yield from _fields(re.sub("[-_ ]", "", name.lower()), child)
+            yield from _fields(_bare(name), child)
     elif isinstance(value, list):
         for child in value:
             yield from _fields(key, child)
@@ -44,11 +46,20 @@ def _fields(key: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield key, value
 
 
-def is_bare_verdict(payload: Any) -> bool:
-    """Whether it holds no more than the console itself would send for an approval or a rejection."""
-    return (
-        payload.keys() <= {*FLAGS, "editedArgs", "reason"} if isinstance(payload, dict) else isinstance(payload, bool)
-    )
+def edits_in(payload: Any) -> list[Any]:
+    """Find what an answer gives in place of a call's arguments, at any depth and in any spelling."""
+    found = []
+    for part in walk(payload):
+        for name, value in part.items() if isinstance(part, dict) else ():
+            if _bare(name) in ("editedargs", "editedarguments") and value is not None:
+                found.append(value)
+            elif _bare(name) == "editedaction" and isinstance(value, dict):
+                found.append(value.get("args"))
+    return found
+
+
+def _bare(key: str) -> str:
+    return re.sub("[-_ ]", "", key.lower())
 
 
 def _plain(value: Any) -> bool | None:

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from .values import Json, canonical
-from .verdicts import is_bare_verdict, verdict_of
+from .verdicts import verdict_of
 
 
 class Action(StrEnum):
@@ -47,10 +47,8 @@ class Decision:
     @property
     def substance(self) -> str:
         """Equal for two answers that would make the agent do the same thing."""
-        # An approval or rejection that was given as a payload is the same as one that was not.
-        only_a_verdict = self.refuses or (self.action == Action.APPROVE and is_bare_verdict(self.payload))
         action = Action.CANCEL if self.action == Action.EXPIRE else self.action
-        return canonical([action, self.edited_arguments, None if only_a_verdict else self.payload])
+        return canonical([action, self.edited_arguments, self.payload if action == Action.RESPOND else None])
 
 
 EXPIRED = Decision(Action.EXPIRE)

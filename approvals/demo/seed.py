@@ -4,7 +4,7 @@ import os
 
 from django.urls import reverse
 
-from approvals.models import ClientStop, RecoveryMode, Role, Thread, ThreadStatus, User
+from approvals.models import Role, Thread, ThreadStatus, User
 from approvals.services.access import THE_CONSOLE, Actor
 from approvals.services.setup import accounts, agents, tokens
 from approvals.services.threads import turns
@@ -48,8 +48,6 @@ def connect_a_chat(address: str) -> dict[str, str]:
         name="Support agent in the shop's chat",
         headers=HEADERS,
         rules=list(CHAT_RULES),
-        recovery=RecoveryMode.AUTOMATIC,
-        on_client_stop=ClientStop.WITHDRAW,
     )
     _, secret = tokens.issue_token(actor=THE_CONSOLE, user=User.objects.get(username=REQUESTER), name="chat")
     return {"APPROVAL_GATEWAY": f"{address}/agui/{agent.slug}/", "APPROVAL_TOKEN": secret}

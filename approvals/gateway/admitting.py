@@ -64,7 +64,7 @@ async def admit(request: ASGIRequest, slug: str) -> Follower:
     try:
         return await in_database(_follower, asking)
     except gateway.NotYet as not_yet:
-        # The batch is withdrawn, so the message must follow even if its sender leaves.
+        # The request is withdrawn, so the message must follow even if its sender leaves.
         return await asyncio.shield(spawn(_admit_after_withdrawal(asking, not_yet.thread)))
 
 
@@ -115,7 +115,7 @@ async def _admit_after_withdrawal(asking: _Asking, thread: Thread) -> Follower:
             return await in_database(_follower, asking, True)
         except gateway.NotYet as not_yet:
             thread = not_yet.thread
-    raise turns.busy_error(thread)
+    raise turns.refusal_of_a_no(thread)
 
 
 def _follower(asking: _Asking, has_waited: bool = False) -> Follower:

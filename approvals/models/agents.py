@@ -106,7 +106,7 @@ class Agent(Record):
     recovery = models.CharField(
         max_length=16,
         choices=RecoveryMode,
-        default=RecoveryMode.MANUAL,
+        default=RecoveryMode.AUTOMATIC,
         help_text="With automatic, the console takes resend_remaining and reask by itself.",
     )
     required_approvals = models.PositiveSmallIntegerField(
@@ -125,8 +125,8 @@ class Agent(Record):
         "when the person in the chat says no",
         max_length=16,
         choices=ClientStop,
-        default=ClientStop.NOTE,
-        help_text="They say no by cancelling, or by writing again while a batch waits.",
+        default=ClientStop.WITHDRAW,
+        help_text="They say no by cancelling, or by writing again before the agent has finished.",
     )
     deadline_seconds = models.PositiveIntegerField(
         null=True,
@@ -164,6 +164,9 @@ class Agent(Record):
     rules = ExactJSONField(default=list, blank=True, help_text="In order. The first that matches an item settles it.")
     former_slugs = ExactJSONField(
         default=list, blank=True, editable=False, help_text="Each with the time until which it held."
+    )
+    former_rule_names = ExactJSONField(
+        default=dict, blank=True, editable=False, help_text="By a rule's name: its former names, and until when."
     )
     last_dialect = models.CharField(max_length=40, blank=True, editable=False)
     guarded_tools = ExactJSONField(default=list, editable=False, help_text="Those that its latest reply named.")

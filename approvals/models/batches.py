@@ -67,6 +67,10 @@ class Batch(Record):
         is_by_end_user = self.by_requester and self.submitted_by in (self.thread.requester.username, CONSOLE)
         return self.thread.requester_name if is_by_end_user else self.submitted_by
 
+    @property
+    def is_submitted_without_reviewer(self) -> bool:
+        return self.submitted_by == CONSOLE or self.by_requester
+
     def has_agent_url_changed(self, agent_url: str) -> bool:
         """Whether the run that paused is known to have gone to another URL."""
         return self.run.agent_url not in ("", agent_url)
@@ -120,7 +124,7 @@ class Item(calls.HasArguments, Record):
 
     @property
     def actions(self) -> list[str]:
-        return items.allowed_actions(self.kind, self.withheld_actions, self.answer_format)
+        return items.allowed_actions(self.kind, self.withheld_actions)
 
     @property
     def decided(self) -> Decision | None:

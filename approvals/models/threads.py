@@ -18,8 +18,11 @@ class ThreadStatus(models.TextChoices):
 
 
 class SaidNo(models.TextChoices):
-    PENDING = "pending", "while the agent was running, so it is for the next batch"
-    APPLIED = "applied", "to a batch"
+    """What a no in the current turn has come to. `services/review/saying_no.py` explains it."""
+
+    NOTED = "noted", "reviewers are told"
+    PENDING = "pending", "it withdraws the next batch"
+    WITHDRAWN = "withdrawn", "it has withdrawn a batch"
 
 
 class Thread(Record):
@@ -38,8 +41,9 @@ class Thread(Record):
     dialect = models.CharField(max_length=40, blank=True)
     turn = models.PositiveIntegerField(default=0, help_text="How many times a requester has spoken.")
     said_no = models.CharField(
-        max_length=16, blank=True, choices=SaidNo, help_text="Whether the requester has said no in the current turn."
+        max_length=16, blank=True, choices=SaidNo, help_text="Whether someone has said no since the last message."
     )
+    pending_notes = ExactJSONField(default=list, help_text="Who said no, and their words, until a batch can show them.")
     run_count = models.PositiveIntegerField(default=0)
     batch_count = models.PositiveIntegerField(default=0)
     has_permits = models.BooleanField(default=False, help_text="So that a thread with no guard never looks for any.")
@@ -72,6 +76,11 @@ class Thread(Record):
     @property
     def requester_name(self) -> str:
         return end_users.shown_name(self.on_behalf_of, self.requester.username)
+
+    @property
+    def has_withdrawn(self) -> bool:
+        """Whether whoever asked has withdrawn their request since the last message."""
+        return self.said_no in (SaidNo.PENDING, SaidNo.WITHDRAWN)
 
     @staticmethod
     def erased_id(external_id: str) -> str:

@@ -13,6 +13,8 @@ function moveFocus() {
 
 /** A refresh only brings new choices, so it leaves alone whatever has been typed since it was sent. */
 function takeChoices(fresh) {
+  const unchecked = fresh.querySelector("#unchecked");
+  if (unchecked) form().querySelector("#unchecked")?.replaceWith(unchecked);
   const choices = (select) => [...select.options].map((option) => option.value).join();
   for (const line of form().querySelectorAll(".comparison")) {
     const [path, value] = [line.querySelector("select"), line.querySelector("[name$='-value']")];
@@ -57,7 +59,7 @@ document.addEventListener("submit", (event) => {
 document.addEventListener("click", (event) => event.detail > 1 && event.target.closest("#rules button") && event.preventDefault());
 document.addEventListener("input", () => (typed = true));
 document.addEventListener("change", ({ target }) => {
-  if (target.matches("#id_tool, #id_other_tool, [name$='-path']")) document.getElementById("refresh").click();
+  if (target.matches("#id_tool, #id_other_tool, #id_when, [name$='-path'], [name$='-operator']")) document.getElementById("refresh").click();
 });
 addEventListener("beforeunload", (event) => !leaving && (typed || "unsaved" in form().dataset) && event.preventDefault());
 moveFocus();

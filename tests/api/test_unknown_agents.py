@@ -35,7 +35,6 @@ REFUSALS = [
     '{"state": "output-denied", "input": {"target": "a"}}',
     '{"error": "User declined tool execution"}',
     '{"status": "denied", "tool": "deploy"}',
-    "Tool execution denied by user.",
 ]
 
 
@@ -293,37 +292,12 @@ def test_any_other_schema_is_a_question(play, schema):
     assert thread.batch["items"][0]["kind"] == "question"
 
 
-@pytest.mark.parametrize(
-    ("schema", "payload", "action", "chip"),
-    [
-        (TEXT_OR_BOOLEAN, True, "approve", "executed"),
-        (TEXT_OR_BOOLEAN, "no", "respond", "unconfirmed"),
-        (BY_REFERENCE, {"approved": True, "status": "no"}, "approve", "executed"),
-        (TEXT_OR_BOOLEAN, "only in staging", "respond", "executed"),
-        ({"oneOf": [YES, NO]}, {"approved": False, "reason": "Mine."}, "reject", "unconfirmed"),
-    ],
-    ids=str,
-)
-def test_such_an_approval_still_takes_a_payload_and_counts_it_as_what_it_is(play, schema, payload, action, chip):
-    thread, agent = play(asking_for("a", responseSchema=schema), executing("a"))
-    assert thread.vote(0, "respond", payload=payload)["decision"]["action"] == action
-    thread.submit()
-    assert (agent.requests[1]["resume"][0]["payload"], thread.chips) == (payload, [("a", chip)])
-
-
-def test_an_edit_inside_a_payload_is_the_calls_edit_and_agrees_with_the_same_edit(play, bob):
-    edit = {"target": "z"}
-    thread, _ = play(asking_for("a", responseSchema={"oneOf": [YES, NO]}), executing("a"), required_approvals=2)
-    thread.vote(0, "respond", payload={"approved": True, "editedArgs": edit})
-    thread.seen_by(bob).vote(0, "approve", edited_arguments=edit)
-    thread.submit()
-    assert thread.chips == [("z", "executed")]
-
-
-@pytest.mark.parametrize("payload", [{"approved": True, "editedArgs": {"target": "z"}}, {"editedArgs": {}}], ids=str)
-def test_an_edit_inside_a_payload_is_refused_where_the_call_cannot_be_edited(play, root, payload):
-    thread, _ = play(asking_for("a", responseSchema=BY_REFERENCE))
-    assert root.refusal(*thread.submission(answer(payload))) == (400, "not_editable")
+@pytest.mark.parametrize("schema", [TEXT_OR_BOOLEAN, BY_REFERENCE, {"oneOf": [YES, NO]}], ids=str)
+def test_no_approval_takes_a_payload(play, root, schema):
+    thread, _ = play(asking_for("a", responseSchema=schema))
+    assert thread.batch["items"][0]["actions"] == ["approve", "reject", "cancel"]
+    assert root.refusal(*thread.submission(answer({"approved": True}))) == (400, "invalid_action")
+    assert root.refusal(*thread.submission({"action": "approve", "payload": True})) == (400, "invalid_payload")
 
 
 def test_an_approval_whose_no_needs_a_reason_is_still_an_approval(play):

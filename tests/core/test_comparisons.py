@@ -4,23 +4,42 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from approvals.core.rules.comparisons import Comparison, as_condition, leaves, read_condition
+from approvals.core.rules.comparisons import Comparison, as_condition, condition_for_only, path_of, read_condition
 from approvals.core.rules.overlaps import contradict, hidden_by, partly_approved_by
 from approvals.core.rules.rule import Rule
 from approvals.core.rules.ruling import rule_on
+from approvals.core.values import same
 
 TEXT = st.text(st.characters(exclude_categories=["Cs"], min_codepoint=1), max_size=12)
-VALUES = TEXT | st.booleans() | st.integers(-(10**15), 10**15) | st.integers(-(10**8), 10**8).map(lambda n: n / 100)
+SCALARS = TEXT | st.booleans() | st.integers(-(10**15), 10**15) | st.integers(-(10**8), 10**8).map(lambda n: n / 100)
+VALUES = SCALARS | st.none() | st.lists(SCALARS, max_size=2) | st.dictionaries(TEXT, SCALARS, max_size=2)
+ARGUMENTS = st.dictionaries(TEXT, VALUES, max_size=3)
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.dictionaries(TEXT, VALUES, min_size=1, max_size=4))
-def test_a_condition_made_from_a_call_matches_it_and_reads_back_the_same(arguments):
-    comparisons = [Comparison(path, "==", value) for path, value in leaves(arguments)]
-    condition = as_condition(comparisons)
-    assert read_condition(condition) == comparisons
-    rule = Rule({"name": "same", "then": "approve"} | ({"when": condition} if condition else {}))
+@given(ARGUMENTS, ARGUMENTS)
+def test_a_condition_made_from_a_call_matches_it_and_no_other(arguments, changes):
+    condition = condition_for_only(arguments)
+    rule = Rule({"name": "same", "then": "approve", "when": condition})
     assert rule_on([rule], "tool", arguments, "").then == "approve"
+    for other in (arguments | changes, changes, dict.fromkeys(arguments, "other")):
+        assert same(other, arguments) or rule_on([rule], "tool", other, "").then == "review"
+    if comparisons := read_condition(condition):
+        assert as_condition(comparisons) == condition
+
+
+@pytest.mark.parametrize("condition", ["(args['a']) <= 5 // small", "5 >= args.a", "((5.0 >= (args.a)))"])
+def test_a_comparison_reads_the_same_in_any_spelling(condition):
+    assert read_condition(condition) == [Comparison("args.a", "<=", 5)]
+
+
+@pytest.mark.parametrize("name", ["ticket", "dry-run", "in"])
+def test_is_given_can_be_said_of_any_name_and_never_of_null(name):
+    given = Comparison(path_of(name), "has")
+    assert read_condition(given.cel) == [given]
+    rules = [Rule({"name": "no", "then": "reject", "when": given.cel}), Rule({"name": "yes", "then": "approve"})]
+    verdicts = [rule_on(rules, "tool", arguments, "").then for arguments in ({name: False}, {name: None}, {})]
+    assert verdicts == ["reject", "approve", "approve"]
 
 
 @pytest.mark.parametrize(
@@ -68,23 +87,6 @@ def test_an_earlier_approval_is_pointed_out_unless_it_is_apart_or_an_exception(a
 )
 def test_a_range_with_nothing_in_it_is_pointed_out(condition, never):
     assert contradict(Rule({"name": "a", "then": "approve", "when": condition})) == never
-
-
-@pytest.mark.parametrize(
-    ("rejects", "arguments", "then"),
-    [
-        ("args.id == 17", {"id": "17"}, "review"),
-        ("args.id in ['A']", {"id": ["A"]}, "review"),
-        ('args.of["an id"] == 17', {"of": {"an id": "17"}}, "review"),
-        ("args.id != 17", {"id": None}, "review"),
-        ("args.id == 17", {"id": 17.0}, "reject"),
-        ("args.id == 17", {"id": None}, "approve"),
-        ("args.id == 17 && args.kind == 'a'", {"id": "17", "kind": "b"}, "approve"),
-    ],
-)
-def test_a_value_of_another_kind_does_not_slip_past_a_rule(rejects, arguments, then):
-    rules = [Rule({"name": "no", "then": "reject", "when": rejects}), Rule({"name": "yes", "then": "approve"})]
-    assert rule_on(rules, "tool", arguments, "").then == then
 
 
 def test_no_rule_approves_a_call_to_a_tool_without_a_name():

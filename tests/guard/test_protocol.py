@@ -132,7 +132,7 @@ def test_receipts_and_permits_outrank_the_stream(guarded):
         ("rejected", None),
     ]
     assert thread.rows("tool-calls")[0]["result"] == "really deployed"
-    assert thread.warnings == {"tool_failed", "approval_unconfirmed", "call_not_run", "result_after_rejection"}
+    assert thread.warnings == {"tool_failed", "approval_unconfirmed", "call_not_run"}
     thread.close()
     thread.say("And?")
     history = [each["content"] for each in agent.requests[-1]["messages"] if each["role"] == "tool"]
@@ -318,3 +318,19 @@ def test_the_guards_refusal_is_no_success_where_the_application_was_never_wrappe
     thread, _ = guarded(asking_for("a"), refusal, named={})
     thread.submit("approve")
     assert (standing(thread), thread.needs_attention) == ([("failed", "agent")], True)
+
+
+@pytest.mark.parametrize("said", [[], [reports("a", "Skipped, as you wish")]], ids=["nothing", "its own words"])
+@pytest.mark.parametrize("interrupt", [approval("a"), {"id": "sure", "reason": "confirmation"}], ids=["named", "not"])
+def test_a_rejected_call_with_no_permit_is_rejected_whatever_the_agent_says(guarded, interrupt, said):
+    thread, _ = guarded([STARTED, *proposes("a"), paused(interrupt)], [STARTED, *said, FINISHED])
+    thread.submit("reject")
+    assert (thread.chips, thread.warnings) == ([("a", "rejected")], set())
+
+
+def test_the_guard_proves_that_a_call_which_is_given_up_did_not_run(guarded, root):
+    first = [STARTED, *proposes("a"), *proposes("b"), paused(approval("a"))]
+    thread, _ = guarded(first, [STARTED, paused(approval("b"))])
+    thread.submit("approve")
+    root.ok("POST", f"threads/{thread.id}/abandon/", {})
+    assert standing(thread)[0] == ("not_run", "guard")

@@ -81,3 +81,12 @@ def test_one_mistake_is_named_and_no_agent_changes(apply, right, wrong, message)
     with pytest.raises(CommandError, match=message):
         apply(FILE.replace(right, wrong))
     assert not Agent.objects.exists()
+
+
+def test_a_new_agent_gets_the_defaults_and_one_that_exists_keeps_what_it_has(apply):
+    Agent.objects.create(slug="billing", url="http://127.0.0.1:9/", recovery="manual", on_client_stop="note")
+    apply(FILE)
+    assert list(Agent.objects.order_by("slug").values_list("recovery", "on_client_stop")) == [
+        ("manual", "note"),
+        ("automatic", "withdraw"),
+    ]

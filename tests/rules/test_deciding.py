@@ -64,12 +64,12 @@ def test_no_rule_answers_a_question(play):
     assert decisions(thread) == [(None, None)]
 
 
-def test_no_rule_approves_a_call_that_ran_or_that_a_person_has_just_refused(with_rules, play):
+def test_no_rule_approves_a_call_that_ran_or_that_a_person_has_just_changed(with_rules, play):
     thread = with_rules(SMALL).ask(20)
     thread.say("20 21")
     assert [action for _, action in decisions(thread)] == [None, "approve"]
     thread, _ = play(refunds(20, 200), refunds(20, 21), rules=[SMALL])
-    thread.submit("reject", "reject")
+    thread.submit({"action": "approve", "edited_arguments": {"amount": 5}}, "approve")
     assert [action for _, action in decisions(thread)] == [None, "approve"]
 
 
@@ -188,7 +188,7 @@ def test_each_change_of_a_rule_is_in_the_trail_under_its_name(with_rules, root):
         (SMALL | {"when": "args.a == \u201cx\u201d"}, "rules.1.when", "straight quotes"),
         (SMALL | {"when": "args.a.matches('(')"}, "rules.1.when", "regular expression"),
         (SMALL | {"when": "args.a.matches(args.b)"}, "rules.1.when", "in quotes"),
-        (SMALL | {"when": r"args.a.matches(r'(\w{20}){9}')"}, "rules.1.when", "too long"),
+        (SMALL | {"when": r"args.a.matches(r'\pL{100}')"}, "rules.1.when", "too long"),
         (SMALL | {"when": "true && " * 200 + "true"}, "rules.1.when", "1,000 characters"),
         (SMALL | {"approvals": 2}, "rules.1.approvals", "only for"),
         (SMALL | {"wen": "false"}, "rules.1.wen", "no such field"),

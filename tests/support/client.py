@@ -50,6 +50,10 @@ class Client:
         return rows
 
     def register(self, url, **settings):
+        """Nothing follows by itself from this agent's stalls and noes, so that a test can look at each step."""
+        return self.register_with_defaults(url, **{"recovery": "manual", "on_client_stop": "note"} | settings)
+
+    def register_with_defaults(self, url, **settings):
         return self.ok("POST", "agents/", {"slug": f"agent-{uuid.uuid4().hex[:10]}", "url": url, **settings})["slug"]
 
     def start(self, agent, message="go"):

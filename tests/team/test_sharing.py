@@ -34,12 +34,12 @@ def test_a_later_result_contradicts_a_reviewer_who_recorded_that_it_did_not_run(
     assert (thread.chips, thread.warnings) == ([("a", "executed")], {"confirmation_contradicted"})
 
 
-def test_a_stopped_resume_ends_as_cut_and_only_reviewers_may_stop_it(root, app, ann, scripted):
+def test_a_stopped_resume_ends_as_cut_and_only_reviewers_may_cut_it(root, app, ann, scripted):
     agent = scripted(asking_for("a", "b"), [STARTED, reports("a"), threading.Event()])
     thread = app.start(root.register(agent.url))
     ann.ok(*thread.submission("approve", "approve"))
     eventually(lambda: thread.rows("tool-calls")[0]["status"] == "executed", "the first result")
-    assert app.refusal("POST", f"threads/{thread.id}/stop/")[0] == 403
+    assert app.ok("POST", f"threads/{thread.id}/stop/")["status"] == "running"
     assert ann.refusal("POST", f"threads/{thread.id}/abandon/", {}) == (409, "thread_busy")
     ann.ok("POST", f"threads/{thread.id}/stop/")
     assert (thread.chips, thread.batch["stall"]) == ([("a", "executed"), ("b", "unconfirmed")], "unknown")

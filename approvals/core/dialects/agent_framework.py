@@ -5,12 +5,22 @@ from datetime import timedelta
 from typing import Any, ClassVar
 
 from ..calls import Sign
-from ..items import TAKES_RESPOND, Answer, Item, Kind
+from ..items import Answer, Item, Kind
 from ..limits import Limits
 from ..runs import Stall
 from ..values import Json, as_dict, as_dicts, as_text, content_text, dumps, parsed, readable
 from ..votes import Action
-from .base import SOME_RESULTS, Aftermath, Dialect, Hold, Pause, about_call, append_tool_message, wording
+from .base import (
+    SOME_RESULTS,
+    Aftermath,
+    Dialect,
+    Hold,
+    Pause,
+    about_call,
+    append_tool_message,
+    has_an_exact_schema,
+    wording,
+)
 from .client_guards import commands, props_at
 
 _REQUEST = "function_approval_request"
@@ -125,7 +135,7 @@ class Family(Dialect):
         if call := _function_call(interrupt):
             about_call(item, call.get("call_id"), call.get("name"), call.get("arguments"))
             item.kind, item.free_form, item.facts = Kind.APPROVAL, False, None
-        elif item.answer_format.get(TAKES_RESPOND):  # a workflow's own yes-or-no question, which guards no call
+        elif item.kind == Kind.APPROVAL and has_an_exact_schema(item):  # a workflow's own question guards no call
             item.kind, item.answer_format, item.editable, item.edit_schema = Kind.QUESTION, {}, False, None
         if item.kind == Kind.APPROVAL:
             # A `reason` in its schema is the tool's own argument, which a reviewer's reason would overwrite.

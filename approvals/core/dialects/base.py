@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import Any, ClassVar
 
 from ..calls import Call, Sign
-from ..items import TAKES_RESPOND, Answer, Item, Kind, read_time
+from ..items import Answer, Item, Kind, read_time
 from ..runs import Stall
 from ..schemas.approval_form import approval_form
 from ..values import Json, as_dict, as_json_text, as_text, parsed
@@ -193,9 +193,7 @@ class Dialect:
         item, decision = answer.item, answer.decision
         if decision.refuses and (item.kind == Kind.QUESTION or (self.cancels and decision.action != Action.REJECT)):
             return {"interruptId": item.interrupt_id, "status": "cancelled"}
-        as_given = item.kind == Kind.APPROVAL and decision.payload is not None
-        payload = decision.payload if as_given else self.payload(answer)
-        return {"interruptId": item.interrupt_id, "status": "resolved", "payload": payload}
+        return {"interruptId": item.interrupt_id, "status": "resolved", "payload": self.payload(answer)}
 
     def cancel_approves(self, item: Item) -> bool:
         """Whether the item bears this framework's marks, and a `cancelled` entry for it could be taken for a yes."""
@@ -267,9 +265,14 @@ def _read_approval_schema(item: Item) -> None:
         return
     item.kind, item.answer_format = Kind.APPROVAL, {"flag": form.flag, "reason": form.reason_with}
     item.editable, item.edit_schema = form.edit_schema is not None, form.edit_schema
-    at_the_top = (flag for flag in FLAGS if flag in as_dict(item.response_schema, "properties"))
-    if form.flag != next(at_the_top, None):
-        item.answer_format[TAKES_RESPOND] = True
+
+
+def has_an_exact_schema(approval: Item) -> bool:
+    """Say whether its schema is a bare boolean, or has the flag inside a choice. Neither leaves room for more."""
+    if approval.response_schema is None:
+        return False
+    at_the_top = (flag for flag in FLAGS if flag in as_dict(approval.response_schema, "properties"))
+    return bool(approval.answer_format["flag"] != next(at_the_top, None))
 
 
 def about_call(item: Item, call_id: Any, name: Any, arguments: Any) -> Item:

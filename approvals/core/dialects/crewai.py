@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from ..items import TAKES_RESPOND, Answer, Item, Kind
+from ..items import Answer, Item, Kind
 from ..runs import Stall
 from ..values import Json, as_dict, as_json_text, as_text
 from .base import ON_INTERRUPT, ConflictingAnswers, Dialect, Pause, Unanswerable, merge_entries
@@ -41,7 +41,7 @@ class CrewAI(Dialect):
             # The flow does not say what it pauses for. Calls that the agent has since spoken after are not it.
             calls = [call for call in background.last_calls if call.name not in background.client_tools]
             if words := _yes_and_no(item):
-                item.kind, item.answer_format = Kind.APPROVAL, {"flag": "", "words": words, TAKES_RESPOND: True}
+                item.kind, item.answer_format = Kind.APPROVAL, {"flag": "", "words": words}
             if calls and (words or background.has_templates):
                 together = f"One answer covers all {len(calls)} calls: approve them all, or reject them all."
                 message = "\n\n".join(filter(None, [item.message, together * (len(calls) > 1)]))

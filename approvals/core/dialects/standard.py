@@ -8,8 +8,7 @@ from ..calls import Sign
 from ..items import Answer, Item, Kind
 from ..runs import Stall
 from ..values import Json, as_dict
-from ..votes import Action
-from .base import ON_INTERRUPT, Dialect, Pause, Unanswerable
+from .base import ON_INTERRUPT, Dialect, Pause, Unanswerable, has_an_exact_schema
 
 _ONLY_SIGNALLED = "approval_console:only_signalled"
 
@@ -35,8 +34,8 @@ class Standard(Dialect):
         return items
 
     def takes_template(self, item: Item) -> bool:
-        # Some servers want more in an approval than their schema says. One that takes `respond` says exactly what.
-        return item.free_form or (item.kind == Kind.APPROVAL and Action.RESPOND not in item.actions)
+        # Some servers want more in an approval than their schema says.
+        return item.free_form or (item.kind == Kind.APPROVAL and not has_an_exact_schema(item))
 
     def entry(self, answer: Answer) -> Json:
         entry = super().entry(answer)

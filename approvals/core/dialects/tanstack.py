@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..calls import Sign
-from ..items import TAKES_RESPOND, Answer, Item, Kind
+from ..items import Answer, Item, Kind
 from ..runs import Stall
 from ..schemas.approval_form import accepts, edit_schema
 from ..values import Json, as_dict, as_text
@@ -43,7 +43,7 @@ class TanStack(Dialect):
         if item.kind == Kind.QUESTION and all(accepts(schema, each) for each in ({"approved": True}, _rejection(""))):
             item.kind, item.edit_schema = Kind.APPROVAL, edit_schema(schema, "approved")
             item.editable = item.edit_schema is not None
-            item.answer_format = {"flag": "approved", "reason_in_payload": True, TAKES_RESPOND: True}
+            item.answer_format = {"flag": "approved", "reason_in_payload": True}
         return item
 
     def payload(self, answer: Answer) -> Any:

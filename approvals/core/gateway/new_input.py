@@ -16,6 +16,10 @@ from ..values import Json, digest
 from .unique_ids import original
 
 _PLAIN_ROLES = ("assistant", "system", "developer")
+_ANSWERED_WITH_CALLS = (
+    f"{history.NOTE_PREFIX}The message above was answered earlier, with tool calls that are not recorded here. "
+    "They may have run, and must not be made again unless the user asks anew."
+)
 
 
 @dataclass
@@ -38,13 +42,65 @@ class ClientMessageIds:
         return ids
 
 
-def opening_history(messages: list[Json]) -> list[Json]:
-    """What a new thread begins with: the user's messages, and the plain text around them."""
-    return [each for each in messages if each["role"] == "user" or (each["role"] in _PLAIN_ROLES and each["content"])]
+@dataclass(frozen=True)
+class Unseen:
+    """The messages of a client's that the thread does not have."""
+
+    history: list[Json]  # up to the last reply, so the agent must not act on them
+    new: list[Json]
 
 
-def new_messages(messages: list[Json], conversation: Conversation, client_ids: ClientMessageIds) -> list[Json]:
-    """The user messages that come after the last one that the thread already has."""
+def opening_messages(messages: list[Json]) -> Unseen:
+    """Find what a new thread begins with: the user's messages, and the plain text around them."""
+    answered = _last_answer(messages) + 1
+    if not any(each["role"] == "user" for each in messages[:answered]):
+        answered = 0  # a greeting answers nothing
+    return Unseen(_as_history(messages[:answered]), [each for each in messages[answered:] if _is_plain(each)])
+
+
+def unseen_messages(messages: list[Json], conversation: Conversation, client_ids: ClientMessageIds) -> Unseen:
+    """Find the user's messages after the last one that the thread has.
+
+    One that the client's own history shows as answered is never new. The thread lacks it after a restore.
+    """
+    places = _places_of_unknown(messages, conversation, client_ids)
+    known_ids = {message.message_id for message in conversation.messages}
+    answered = _last_answer(messages, known_ids)
+    past = messages[places[0] : answered + 1] if places else []
+    return Unseen(_as_history(past), [messages[at] for at in places if at > answered])
+
+
+def _last_answer(messages: list[Json], known_ids: Container[str] = ()) -> int:
+    """Find the place of the last reply: an assistant's text or call. A result alone may be a client's own.
+
+    A reply that the thread has cannot be to a message that it lacks, though it may have streamed in after that one.
+    """
+    last, listed = -1, set()
+    for at, each in enumerate(messages):
+        is_known = each["id"] in known_ids and each["id"] not in listed
+        if each["role"] == "assistant" and (each["content"] or each["hasCalls"]) and not is_known:
+            last = at
+        listed.add(each["id"])
+    return last
+
+
+def _is_plain(message: Json) -> bool:
+    return message["role"] == "user" or (message["role"] in _PLAIN_ROLES and bool(message["content"]))
+
+
+def _as_history(messages: list[Json]) -> list[Json]:
+    """Leave out the calls, which the console did not see. A note stands for a reply that had nothing else."""
+    kept: list[Json] = []
+    for each in messages:
+        if _is_plain(each):
+            kept.append(each)
+        elif each.get("hasCalls") and kept and kept[-1]["role"] != "assistant":
+            kept.append({"id": "", "role": "assistant", "content": _ANSWERED_WITH_CALLS})
+    return kept
+
+
+def _places_of_unknown(messages: list[Json], conversation: Conversation, client_ids: ClientMessageIds) -> list[int]:
+    """Find where the user's messages stand that come after the last one that the thread already has."""
     unmatched: dict[tuple[str, str], deque[int]] = defaultdict(deque)
     shown = client_ids.ids(conversation)
     for message in conversation.messages:
@@ -57,7 +113,7 @@ def new_messages(messages: list[Json], conversation: Conversation, client_ids: C
     replied_at = max((at for at, each in enumerate(messages) if _is_reply(each)), default=-1)
     spoke_at = max((at for at, each in enumerate(messages) if each["role"] == "user"), default=-1)
 
-    new: list[Json] = []
+    places: list[int] = []
     matched: set[int] = set()
     for at, each in enumerate(messages):
         if each["role"] != "user":
@@ -71,10 +127,10 @@ def new_messages(messages: list[Json], conversation: Conversation, client_ids: C
         tidied = key[0] in ids and at < max(spoke_at, replied_at)
         if number is not None or tidied or (key[1] in contents and at < replied_at):
             matched.add(number or 0)
-            new.clear()
+            places.clear()
         else:
-            new.append(each)
-    return new
+            places.append(at)
+    return places
 
 
 def _is_reply(message: Json) -> bool:

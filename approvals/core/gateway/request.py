@@ -132,7 +132,8 @@ def _message(given: Json, at: int) -> Json:
             **optional(given, error=str, metadata=dict),
         }
     if role != "user":
-        return {**message, "content": as_text(content), **optional(given, name=str)}
+        has_calls = bool(given.get("toolCalls") or given.get("tool_calls"))
+        return {**message, "content": as_text(content), "hasCalls": has_calls, **optional(given, name=str)}
     if not isinstance(content, str | list):
         raise Malformed(f"messages.{at}.content", "Give a user message's content as text, or as a list of parts.")
     if isinstance(content, list):

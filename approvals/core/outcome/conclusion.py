@@ -52,6 +52,7 @@ class Outcome:
     pending: Sequence[Item] = ()  # the items that the agent may still be waiting for
     findings: list[Finding] = field(default_factory=list)
     premature: list[Finding] = field(default_factory=list)  # they hold, but the agent may yet send what they miss
+    wiped: list[Item] = field(default_factory=list)  # asked by an earlier run of the stream, and never put to anyone
 
 
 def conclude(fold: Fold, ending: Ending, now: datetime) -> Outcome:
@@ -73,7 +74,14 @@ def conclude(fold: Fold, ending: Ending, now: datetime) -> Outcome:
     if fold.recorder.guarded_tools:
         _restall_by_the_guard(fold, outcome)
     _add_findings(fold, outcome)
+    outcome.wiped = _wiped(fold, outcome)
     return outcome
+
+
+def _wiped(fold: Fold, outcome: Outcome) -> list[Item]:
+    """Find what an earlier run of the stream paused for, and its last run did not ask again."""
+    asked = {name for item in outcome.items for name in (item.call_id, item.interrupt_id) if name}
+    return [item for item in fold.replays.wiped if (item.call_id or item.interrupt_id) not in asked]
 
 
 def _subject(fold: Fold) -> str:

@@ -7,11 +7,12 @@ from typing import Any
 from .. import dialects
 from ..calls import MAY_HAVE_RUN, Call, CallStatus, EventRef, Sign, is_under
 from ..conversation import Conversation
+from ..dialects import host_wordings
 from ..dialects.base import InnerResult
 from ..permits import GUARD_PREFIX
 from ..resume.history import NOTE_PREFIX
 from ..runs import Run
-from ..values import Json, as_dict, canonical, content_text, parsed, same
+from ..values import Json, as_dict, canonical, content_text, digest, parsed, same
 from ..verdicts import verdict_of
 from ..votes import Action
 from .refusal_wordings import opens_as_refusal, sounds_refused
@@ -60,6 +61,7 @@ class EvidenceRecorder:
         self.guarded_tools: frozenset[str] = frozenset()  # those that the run's response named
         self.restated: dict[int, Restatement] = {}  # by call number
         self._streamed_as: dict[int, str] = {}
+        self._results_of_this_run: dict[int, set[str]] = defaultdict(set)  # by call number
 
     def record(self, call: Call, report: Report) -> None:
         """Add a report to the call's evidence, and change the call's status if the report proves anything."""
@@ -94,12 +96,12 @@ class EvidenceRecorder:
             self._keep_as_no_proof(call, report, sign)
         elif sign == Sign.REFUSAL:
             self._treated_as_refused(call, report)
-        elif not (call.approved or call.ran) and (self._sounds_refused(call, report) or opens_as_refusal(report.text)):
+        elif not call.ran and self._denies_running(call, report, sign):
             self._refusal_without_a_no(call, report)
         elif not call.ran and not call.has(Sign.RESULT):
             self._first_result(call, report, failed=report.is_error or sign == Sign.ERROR)
         else:
-            self._further_result(call, report)
+            self._further_result(call, report, failed=report.is_error or sign == Sign.ERROR)
 
     def restate(self, call: Call, call_id: str, name: str, text: str, ref: EventRef) -> None:
         """Compare a call that was asked about with how the stream or a snapshot now has it."""
@@ -162,11 +164,13 @@ class EvidenceRecorder:
             call.show_refusal()
 
     def _keep_as_no_proof(self, call: Call, report: Report, sign: Sign | None) -> None:
-        """Only the guard can say whether this call ran. The agent's first word on it is kept for its history."""
+        """Only the guard can say whether this call ran. The agent's word on it is kept for its history."""
         if report.content == call.result:
             call.result_fields = {**call.result_fields, **report.fields}
             if report.is_error:
                 self._note(call, Sign.ERROR, report)
+        elif self._supersedes(call, report) and GUARD_PREFIX not in report.text:
+            self._replace_result(call, report)
         elif call.answered or not (call.in_flight or call.has(Sign.PERMIT)):
             return
         elif sign == Sign.REFUSAL:
@@ -179,10 +183,20 @@ class EvidenceRecorder:
             return Sign.PLACEHOLDER
         if GUARD_PREFIX in report.text:
             return Sign.ERROR
-        return self.dialect.metadata_meaning(as_dict(report.fields, "metadata")) or self.dialect.meaning(report.text)
+        sign = self.dialect.metadata_meaning(as_dict(report.fields, "metadata")) or self.dialect.meaning(report.text)
+        if sign is None and host_wordings.is_stand_in(report.text):
+            return Sign.PLACEHOLDER
+        return sign
+
+    def _denies_running(self, call: Call, report: Report, sign: Sign | None) -> bool:
+        """An approved call's own output may speak of a refusal, so only a host's words count against that."""
+        if sign is None and not report.is_error and host_wordings.opens_as_not_run(report.text):
+            return True
+        return not call.approved and (self._sounds_refused(call, report) or opens_as_refusal(report.text))
 
     def _sounds_refused(self, call: Call, report: Report) -> bool:
-        return sounds_refused(call, report.text, self.run.settings.refusal_pattern)
+        pattern = self.run.settings.refusal_pattern
+        return sounds_refused(call, report.text, pattern) or host_wordings.is_block(report.text)
 
     def _refusal_without_a_no(self, call: Call, report: Report) -> None:
         """No reviewer refused the call, so these may be the tool's own words. They are kept as its result."""
@@ -204,6 +218,8 @@ class EvidenceRecorder:
                 call.result_fields = report.fields
         elif call.result is None:
             self._keep(call, report, Sign.RESULT)
+        elif self._supersedes(call, report):
+            self._replace_result(call, report)
 
     def _treated_as_refused(self, call: Call, report: Report) -> None:
         """The framework's own wording says that the call was refused, though no reviewer refused it."""
@@ -227,7 +243,13 @@ class EvidenceRecorder:
             if earlier.ran and call.call_id in (earlier.call_id, *earlier.aliases) and call.repeats(earlier):
                 self._note(call, Sign.RESULT_AGAIN, report)
 
-    def _further_result(self, call: Call, report: Report) -> None:
+    def _further_result(self, call: Call, report: Report, *, failed: bool) -> None:
+        if self._supersedes(call, report):
+            self._replace_result(call, report)
+            if failed:
+                self._note(call, Sign.ERROR, report)
+                call.move(CallStatus.FAILED)
+            return
         if report.is_error:
             self._note(call, Sign.ERROR, report)
             call.move(CallStatus.FAILED)
@@ -240,12 +262,26 @@ class EvidenceRecorder:
         elif not (self.run.resends or _echoes_the_client(call, report)):
             self._note(call, Sign.RESULT_AGAIN, report)
 
+    def _supersedes(self, call: Call, report: Report) -> bool:
+        """Say whether the report follows another of this run for the same call, as an outcome follows progress."""
+        earlier = self._results_of_this_run.get(call.number)
+        if not earlier or call.result is None or report.content == call.result:
+            return False
+        if report.ref.source == "snapshot":  # it may repeat an earlier result, or only encode it differently
+            return _as_read(report) not in earlier
+        return self._streamed_as.get(call.number, report.call_id) == report.call_id
+
+    def _replace_result(self, call: Call, report: Report) -> None:
+        call.keep_earlier_result(report.ref, content_text(call.result)[:_EXCERPT])
+        self._keep(call, report, Sign.ERROR if report.is_error else Sign.RESULT)
+
     def _first_seen_in_this_runs_snapshot(self, call: Call) -> bool:
         seen = call.signs(Sign.RESULT, Sign.ERROR)
         return call.number not in self._streamed_as and bool(seen) and seen[0]["run"] == self.run.number
 
     def _keep(self, call: Call, report: Report, sign: Sign) -> None:
         self.saw_a_result = True
+        self._results_of_this_run[call.number].add(_as_read(report))
         if report.ref.source == "event":
             self._streamed_as[call.number] = report.call_id
         call.result, call.result_fields = report.content, report.fields
@@ -253,6 +289,12 @@ class EvidenceRecorder:
 
     def _note(self, call: Call, sign: Sign, report: Report) -> None:
         call.note(sign, report.ref, (report.text or report.fields.get("error", ""))[:_EXCERPT])
+
+
+def _as_read(report: Report) -> str:
+    """Give a short key that is the same however often the result's text was encoded as JSON."""
+    value = parsed(report.text)
+    return digest(parsed(value) if isinstance(value, str) else value)
 
 
 def _echoes_the_client(call: Call, report: Report) -> bool:

@@ -22,6 +22,7 @@ class Code(StrEnum):
     DELIVERY_UNKNOWN = "delivery_unknown"
     RUN_FAILED = "run_failed"
     CALL_UNANSWERED = "call_unanswered"
+    PAUSE_WIPED = "pause_wiped"
     OUTCOME_UNKNOWN = "outcome_unknown"
     LOOP_STOPPED = "loop_stopped"
     BLOCKED_BY_GUARD = "blocked_by_guard"
@@ -234,6 +235,15 @@ def outcome_unknown(subject: str, ended_at: int) -> Finding:
     return Finding(
         Code.OUTCOME_UNKNOWN, subject, [happened, "Check the agent before you rely on this run."], [ended_at]
     )
+
+
+def pause_wiped(subject: str, ended_at: int) -> Finding:
+    happened = (
+        "The agent asked for a decision, and then went on without waiting for one. Nobody was asked, and nothing was "
+        "approved. What it asked about may or may not have run."
+    )
+    advice = f"{CHECK}. The agent must not start another run in a stream after it has paused."
+    return Finding(Code.PAUSE_WIPED, subject, [happened, advice], [ended_at])
 
 
 def loop_stopped(cancels: int, subject: str) -> Finding:

@@ -41,7 +41,7 @@ def _call(tool: str, arguments: Any) -> str:
 def without_permit(call: Call, run_number: int | None = None, fault: str = "") -> Iterator[Finding]:
     """The warning about a guarded call that this run, or with no number any run, has shown not to have run."""
     ended = [entry for entry in call.signs(Sign.NO_PERMIT) if run_number in (None, entry["run"])]
-    if not ended or call.in_flight or call.ran or call.has(Sign.RELEASED):
+    if not ended or call.in_flight or call.ran or call.refusal or call.has(Sign.RELEASED):
         return
     reports = call.signs(Sign.RESULT, Sign.ERROR, Sign.REFUSAL)
     if not (call.action or reports or call.has(Sign.UNANSWERED)):  # the run broke off, and has its own warning
@@ -50,16 +50,12 @@ def without_permit(call: Call, run_number: int | None = None, fault: str = "") -
         why = ", because the guard had stopped waiting for the console" * call.has(Sign.PERMIT_VOIDED)
         happened = f"{label(call)} was approved, but did not run: the tool never started{why}."
         advice = "If it is still wanted, ask the agent again."
-    elif call.refusal:
-        happened = f"{label(call)} was not approved, and the tool never started."
-        advice = "If the agent only words a refusal in this way, set its `refusal_pattern`."
     else:
         happened = f"{label(call)} did not run: its tool is guarded, and nobody approved it."
         advice = "Have the agent ask for approval before it calls this tool."
     paragraphs = [happened, _agents_word(reports[-1]) if reports else "", advice, fault * call.approved]
-    code = Code.RESULT_AFTER_REJECTION if call.refusal else Code.CALL_NOT_RUN
     sequences = [entry["sequence"] for entry in (*reports, *ended)]
-    yield Finding(code, f"call-{call.number}", paragraphs, sequences, call.number, stalls=call.approved)
+    yield Finding(Code.CALL_NOT_RUN, f"call-{call.number}", paragraphs, sequences, call.number, stalls=call.approved)
 
 
 def _agents_word(report: Json) -> str:

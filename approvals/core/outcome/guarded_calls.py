@@ -24,7 +24,7 @@ def has_not_run(fold: Fold, call: Call) -> bool:
 
 
 def settle_without_permit(fold: Fold, call: Call, *, asked: bool, waits: bool, paused: bool) -> None:
-    """It is `not_run`, unless it can still run in this turn.
+    """End the call as refused or as `not_run`, unless it can still run in this turn.
 
     An agent that pauses again may be keeping an approved call for later, unless it has answered or repeated that call.
     """
@@ -34,7 +34,12 @@ def settle_without_permit(fold: Fold, call: Call, *, asked: bool, waits: bool, p
     call.result = None  # the agent's words stay in the evidence
     if call.approved or not still_open:
         call.note(Sign.NO_PERMIT, EventRef(fold.run.number, fold.end.sequence, "guard"))
-    call.move(CallStatus.WAITING if still_open else CallStatus.NOT_RUN)
+    if still_open:
+        call.move(CallStatus.WAITING)
+    elif call.refusal:
+        call.show_refusal()
+    else:
+        call.move(CallStatus.NOT_RUN)
 
 
 def dropped(fold: Fold) -> list[Item]:

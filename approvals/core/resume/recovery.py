@@ -30,16 +30,24 @@ def note_released(conversation: Conversation, run_number: int, items: Sequence[I
             call.note(Sign.RELEASED, EventRef(run_number, source="console"), MAY_HAVE_RUN if in_doubt else "")
 
 
-def abandon(conversation: Conversation, items: Sequence[Item]) -> None:
-    """Nothing more will be sent for these items, so end every call that is still waiting or running."""
+def abandon(conversation: Conversation, items: Sequence[Item], *, last_run: int, unsent: bool = False) -> None:
+    """End every call that is still waiting or running, because nothing more will be sent for these items.
+
+    That proves nothing about an approval which the agent already has. So an approved call is `not_run` only if the
+    decisions on these items are `unsent`, or if the guard gave it no permit up to the thread's last run.
+    """
     asked = _calls(conversation, items)
     untied = (item.decision or Decision(Action.CANCEL) for item in items if not item.call_number)
     conversation.cover_open_calls(untied, max((message.run_number for message in conversation.messages), default=0))
     for call in conversation.in_flight():
+        never_left = unsent and call in asked
+        had_no_permit = any(entry["run"] == last_run for entry in call.signs(Sign.NO_PERMIT))
         if call in asked and not call.decision:
             call.decide(Decision(Action.CANCEL))
+        elif call.approved and (never_left or had_no_permit):
+            call.move(CallStatus.NOT_RUN)
         else:
-            call.move(CallStatus.NOT_RUN if call.approved else CallStatus.UNCONFIRMED)
+            call.move(CallStatus.UNCONFIRMED)
     not_run = [item for item in items for call in _calls(conversation, [item]) if call.status == CallStatus.NOT_RUN]
     if any(item.state_change for item in not_run):
         conversation.set_state(state.settled(conversation.state, refusing(not_run)))

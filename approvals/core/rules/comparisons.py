@@ -1,47 +1,40 @@
 """Conditions that are a list of plain comparisons, which people can read and write without knowing CEL."""
 
-import json
 import operator
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
-from ..values import Json, readable, same
+from ..values import readable, same
+from . import conditions
+from .strictness import kind_of
+from .syntax import Node
 
 # By operator: its words, and its CEL.
 OPERATORS = {
-    "<=": ("is at most", "{} <= {}"),
-    "<": ("is less than", "{} < {}"),
-    ">=": ("is at least", "{} >= {}"),
-    ">": ("is more than", "{} > {}"),
-    "==": ("is", "{} == {}"),
-    "!=": ("is not", "{} != {}"),
-    "in": ("is one of", "{} in {}"),
-    "startsWith": ("starts with", "{}.startsWith({})"),
-    "endsWith": ("ends with", "{}.endsWith({})"),
-    "contains": ("contains", "{}.contains({})"),
-    "has": ("is given", "has({})"),
+    "<=": ("is at most", "{path} <= {value}"),
+    "<": ("is less than", "{path} < {value}"),
+    ">=": ("is at least", "{path} >= {value}"),
+    ">": ("is more than", "{path} > {value}"),
+    "==": ("is", "{path} == {value}"),
+    "!=": ("is not", "{path} != {value}"),
+    "in": ("is one of", "{path} in {value}"),
+    "startsWith": ("starts with", "{path}.startsWith({value})"),
+    "endsWith": ("ends with", "{path}.endsWith({value})"),
+    "contains": ("contains", "{path}.contains({value})"),
+    "has": ("is given", "{is_there} && {path} != null"),
+    "only": ("has no arguments but", "{path}.all(name, name in {value})"),
 }
+THE_CALL = "args"  # the path that goes with the operator `only`
+OF_TEXT = ("startsWith", "endsWith", "contains")
 BOUNDS = {"<=": operator.le, "<": operator.lt, ">=": operator.ge, ">": operator.gt}
 _OPPOSITES = {"<=": ">", "<": ">=", ">=": "<", ">": "<=", "==": "!=", "!=": "=="}
-
+_WITH_SIDES_SWAPPED = {"<=": ">=", "<": ">", ">=": "<=", ">": "<", "==": "==", "!=": "!="}
 _KEYWORDS = re.compile(
     "true|false|null|in|as|break|const|continue|else|for|function|if|import|let|loop|package|namespace|return|var|"
     "void|while"
 )
-_NAME = "[A-Za-z_][A-Za-z0-9_]*"
-_TEXT = r'"(?:\\.|[^"\\])*"'
-_SCALAR = rf"""{_TEXT}|'[^'\\]*'|-?[0-9]+(?:\.[0-9]+)?|true|false"""
-_PATH = rf"(?P<path>requester|args(?:\.{_NAME}|\[{_TEXT}\])+?)"
-_VALUE = rf"(?P<value>{_SCALAR}|\[\s*(?:(?:{_SCALAR})\s*(?:,\s*|(?=\])))+\])"
-_PATTERNS = {
-    name: re.compile(
-        re.escape(cel).replace(r"\{\}", _PATH, 1).replace(r"\{\}", _VALUE).replace(r"\ ", r"\s*") + r"\s*(?:&&\s*|\Z)"
-    )
-    for name, (_, cel) in OPERATORS.items()
-}
 
 
 @dataclass(frozen=True)
@@ -59,13 +52,10 @@ class Comparison:
     def values(self) -> list[Any]:
         return self.value if isinstance(self.value, list) else [] if self.value is None else [self.value]
 
-    @cached_property
-    def _keys(self) -> list[str]:
-        return _keys_of(self.path)
-
-    @cached_property
-    def _kinds(self) -> set[type]:
-        return {_kind(each) for each in self.values}
+    @property
+    def cel(self) -> str:
+        is_there = _is_there(self.path) if self.operator == "has" else ""
+        return OPERATORS[self.operator][1].format(path=self.path, value=readable(self.value), is_there=is_there)
 
     def __str__(self) -> str:
         return f"{label_of(self.path)} {OPERATORS[self.operator][0]} {self.typed_value}".strip()
@@ -92,18 +82,15 @@ class Comparison:
 
     def expects(self, value: Any) -> bool:
         """Whether the value is of a kind that this compares it with."""
-        return not self._kinds or _kind(value) in self._kinds
+        return not self.values or kind_of(value) in map(kind_of, self.values)
 
-    def is_misled_by(self, arguments: Json) -> bool:
-        """To CEL the text "17" is simply not 17, though a tool may well take one for the other."""
-        if self.operator not in ("==", "!=", "in") or self.path == "requester":
-            return False
-        value: Any = arguments
-        for key in self._keys:
-            if not isinstance(value, dict) or key not in value:
-                return False
-            value = value[key]
-        return self.operator == "!=" if value is None else not self.expects(value)
+
+def _is_there(path: str) -> str:
+    """CEL's `has` takes only a plain name, so any other is looked for with `in`."""
+    *parents, key = conditions.compiled(path).tree.argument or ()
+    if _step(key).startswith("."):
+        return f"has({path})"
+    return f"{readable(key)} in {path_to(parents)}"
 
 
 def _as_typed(value: Any) -> str:
@@ -112,63 +99,117 @@ def _as_typed(value: Any) -> str:
     return value if is_plain else f'"{value}"' if isinstance(value, str) else readable(value)
 
 
-def _kind(value: Any) -> type:
-    return float if is_number(value) else type(value)
-
-
 def is_number(value: Any) -> bool:
     return type(value) in (int, float)
 
 
 def label_of(path: str) -> str:
-    return "who asked" if path == "requester" else path.removeprefix("args").removeprefix(".")
+    named = {"requester": "who asked", THE_CALL: "the call"}
+    return named.get(path) or path.removeprefix("args").removeprefix(".")
 
 
 def path_of(label: str) -> str:
     """From a name as a person types it, with dots between an argument and those inside it."""
-    return "args" + "".join(_step(key.strip()) for key in label.removeprefix("args.").split("."))
+    return path_to([key.strip() for key in label.removeprefix("args.").split(".")])
 
 
-def _keys_of(path: str) -> list[str]:
-    """Raises `ValueError` for a key with an escape that only CEL knows."""
-    return [name or json.loads(text) for name, text in re.findall(rf"\.({_NAME})|\[({_TEXT})\]", path)]
+def path_to(keys: Sequence[str]) -> str:
+    return "args" + "".join(map(_step, keys))
 
 
 def _step(key: str) -> str:
-    return f".{key}" if re.fullmatch(_NAME, key) and not _KEYWORDS.fullmatch(key) else f"[{readable(key)}]"
+    is_a_plain_name = key.isascii() and key.isidentifier() and not _KEYWORDS.fullmatch(key)
+    return f".{key}" if is_a_plain_name else f"[{readable(key)}]"
 
 
-def leaves(value: Any, path: str = "args", depth: int = 3) -> Iterator[tuple[str, Any]]:
-    """Each argument that is text, a number or a yes or no, with its path."""
-    if isinstance(value, dict) and depth:
+def leaves(value: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Yield the keys and the value of each argument. Objects are opened, down to the third level."""
+    if isinstance(value, dict) and value and len(keys) < 3:
         for key, each in value.items():
-            if key.isprintable() and len(key) <= 100:
-                yield from leaves(each, path + _step(key), depth - 1)
-    elif isinstance(value, str | int | float) and path != "args":
-        yield path, value
+            yield from leaves(each, (*keys, key))
+    elif keys:
+        yield keys, value
 
 
 def as_condition(comparisons: Sequence[Comparison]) -> str:
-    return " && ".join(OPERATORS[each.operator][1].format(each.path, readable(each.value)) for each in comparisons)
+    return " && ".join(each.cel for each in comparisons)
+
+
+def condition_for_only(arguments: dict[str, Any]) -> str:
+    """Write a condition that holds for these very arguments, and for no others."""
+    if not arguments:
+        return "size(args) == 0"
+    each_value = [Comparison(path_to([name]), "==", value) for name, value in arguments.items()]
+    return as_condition([*each_value, Comparison(THE_CALL, "only", list(arguments))])
 
 
 def read_condition(text: str) -> list[Comparison] | None:
-    """None if it is anything more than comparisons that must all hold."""
-    found, at = [], 0
-    while at < len(text):
-        matches = ((name, match) for name, pattern in _PATTERNS.items() if (match := pattern.match(text, at)))
-        if (first := next(matches, None)) is None:
+    """List a condition's comparisons. It is None if it is faulty, or more than comparisons that must all hold."""
+    if not text:
+        return []
+    try:
+        parts = _joined_by_and(conditions.compiled(text).tree)
+    except ValueError:
+        return None
+    found: list[Comparison] = []
+    for part in parts:
+        comparison = _comparison(part)
+        if comparison:
+            found.append(comparison)
+        elif not (found and _is_not_null(part, found[-1])):
             return None
-        name, match = first
-        literal = re.sub(f"{_TEXT}|'[^']*'", _double_quoted, match.groupdict().get("value", "null"))
-        try:
-            _keys_of(match["path"])
-            found.append(Comparison(match["path"], name, json.loads(literal)))
-        except ValueError:
-            return None
-        at = match.end()
     return found
 
 
-def _double_quoted(text: re.Match[str]) -> str:
-    return json.dumps(text[0][1:-1]) if text[0].startswith("'") else text[0]
+def _joined_by_and(node: Node) -> list[Node]:
+    if node.kind != "&&":
+        return [node]
+    return [part for child in node.children for part in _joined_by_and(child)]
+
+
+def _is_not_null(node: Node, previous: Comparison) -> bool:
+    """Say whether this is the second half of "is given"."""
+    is_about_it = node.kind == "!=" and _path(node.children[0]) == previous.path
+    return previous.operator == "has" and is_about_it and node.children[1].is_null
+
+
+def _comparison(node: Node) -> Comparison | None:
+    match node:
+        case Node("function", "has", (field,)) if field.argument:
+            return Comparison(path_to(field.argument), "has")
+        case Node("in", _, (key, parent)) if parent.argument == () and key.text_value is not None:
+            return Comparison(path_to([key.text_value]), "has")
+        case Node("in", _, (subject, listed)):
+            return _with(_path(subject), "in", _scalars(listed))
+        case Node("method", "all", (subject, name, Node("in", _, (each, listed)))) if subject.argument == ():
+            is_of_each_name = (each.kind, each.word) == ("name", name.word)
+            return _with(THE_CALL, "only", _scalars(listed)) if is_of_each_name else None
+        case Node("method", method, (subject, part)) if method in OF_TEXT:
+            return _with(_path(subject), method, part.text_value)
+        case Node(sign, _, (left, right)) if sign in _WITH_SIDES_SWAPPED:
+            as_written = _with(_path(left), sign, _scalar(right))
+            return as_written or _with(_path(right), _WITH_SIDES_SWAPPED[sign], _scalar(left))
+    return None
+
+
+def _with(path: str | None, sign: str, value: Any) -> Comparison | None:
+    return None if path is None or value is None else Comparison(path, sign, value)
+
+
+def _path(node: Node) -> str | None:
+    if (node.kind, node.word) == ("name", "requester"):
+        return "requester"
+    return path_to(node.argument) if node.argument else None
+
+
+def _scalar(node: Node) -> Any:
+    """Read text, a number, or a yes or no. Anything else is None, and so is text that no one-line box can hold."""
+    value = node.value if node.kind == "literal" else None
+    if isinstance(value, str):
+        return value if value.isprintable() else None
+    return value if isinstance(value, int | float) else None
+
+
+def _scalars(node: Node) -> list[Any] | None:
+    values = [_scalar(each) for each in node.children]
+    return values if node.kind == "list" and values and None not in values else None

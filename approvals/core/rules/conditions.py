@@ -1,32 +1,45 @@
 """A rule's condition, in CEL: checking it when it is saved, and evaluating it within a bound."""
 
-import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
 
-from ..values import Json, walk
+import re2
+from cel_expr_python import cel
 
-if TYPE_CHECKING:  # it loads a command line of its own, which would slow every start, so it is imported when used
-    import cel
+from ..values import Json, storable, walk
+from . import strictness, syntax
+from .syntax import Node
 
 LONGEST = 1000
-VARIABLES = ("tool", "args", "requester")
 # One call may cost this much over all rules. A step is about a tenth of a microsecond.
 MOST_STEPS = 500_000
-OF_ANOTHER_KIND = "an argument is of another kind than it expects, such as text for a number"
+_STEPS_FOR_A_NODE = 10
+_STEPS_FOR_AN_INSTRUCTION = 10  # to compile it, which the evaluator does each time that it uses a pattern
 
-_TYPES = {"int", "uint", "double", "string", "bytes", "bool", "list", "map", "null_type", "type"}
-_FUNCTIONS = {"size", "contains", "startsWith", "endsWith", "matches", "timestamp", "duration", *_TYPES}
-_TEXT = r"""r?(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
-_LOOP = re.compile(r"\.\s*(all|exists|exists_one|existsOne|map|filter)\s*\(\s*(\w+)")
-_PATTERN = re.compile(rf"\.\s*matches\s*\(\s*({_TEXT})\s*\)")
+_ENVIRONMENT = cel.NewEnv(
+    variables={"tool": cel.Type.STRING, "args": cel.Type.DYN, "requester": cel.Type.STRING},
+    extensions=[strictness.FUNCTIONS],
+)
+_LOOPS = ("all", "exists", "exists_one", "map", "filter")
+_TOO_DEEP = "The condition is nested too deeply."
+# By what a condition that cannot be read may have in it: what its author should know.
 _HINTS = {
     "[\u2018\u2019\u201c\u201d]": "Use straight quotes.",
     "[\u00a0\u202f\u200b]": "It has a non-breaking or invisible space.",
     r"(?<![=!<>])=(?!=)": "To compare, write == or <= or >=.",
     r"(?i)\b(and|or|not)\b": "Write && for and, || for or, and ! for not.",
+    r"\bhas\s*\([^)]*\]\s*\)": 'For a name in quotes, write "name" in args.',
+}
+# By words in the evaluator's error: why the condition has no answer.
+_FAILURES = {
+    strictness.OF_ANOTHER_KIND: strictness.OF_ANOTHER_KIND,
+    strictness.IS_NULL: strictness.IS_NULL,
+    "No matching overloads": strictness.OF_ANOTHER_KIND,
+    "Integer value": "a number in the arguments is too large to check",
+    "Duration": "an argument is not a duration, such as 1h30m",
+    "Timestamp": "an argument is not a date and time",
 }
 
 
@@ -39,84 +52,139 @@ class Subject:
 
     def __init__(self, tool: str, arguments: Json, requester: str) -> None:
         self._variables = {"tool": tool, "args": arguments, "requester": requester}
-        self.arguments, self.steps = arguments, 0
+        self.steps = 0
         values = list(walk(arguments))
-        self.size = sum(1 + len(each) // 50 if isinstance(each, str) else 1 for each in values)
-        self.longest = max(len(each) for each in values if isinstance(each, dict | list))
+        texts = [each for each in values if isinstance(each, str)]
+        texts += [key for each in values if isinstance(each, dict) for key in each]
+        self.size = len(values) + sum(len(each) // 50 for each in texts)
+        self.longest_list = max(len(each) for each in values if isinstance(each, dict | list))
+        self.longest_text = max(map(len, texts), default=0)
+        # The evaluator would cut a text short at its first NUL, and cannot take a lone surrogate.
+        self.is_readable = all(storable(each) == each for each in texts)
 
     @cached_property
-    def context(self) -> "cel.Context":
-        import cel
-
-        return cel.Context(self._variables)
+    def activation(self) -> cel.Activation:
+        return _ENVIRONMENT.Activation(self._variables)
 
 
 @dataclass(frozen=True)
 class Condition:
-    program: "cel.Program"
+    tree: Node
+    program: cel.Expression
+    nodes: int
     loops: int
-    pattern_steps: int
-    longest_literal: int
+    longest_list: int  # of those that are written in it
+    pattern_size: int  # the instructions of all its patterns
 
     def holds(self, subject: Subject) -> bool:
-        """Raises `Unknown`."""
-        # Nothing can interrupt an evaluation, so its cost is judged beforehand. Each turn of a loop may read it all.
-        turns = max(subject.longest, self.longest_literal) ** self.loops
-        subject.steps += (subject.size + self.pattern_steps) * turns
+        """Evaluate the condition, or raise `Unknown`."""
+        if not subject.is_readable:
+            raise Unknown("the arguments hold a character that cannot be checked")
+        subject.steps += self._steps_for(subject)
         if subject.steps > MOST_STEPS:
             raise Unknown("the arguments are too large to check")
         try:
-            value = self.program.execute(subject.context)
-        except KeyError as error:
-            raise Unknown(f"the call has no argument {str(error)[:60]}") from None
-        except TypeError:
-            raise Unknown(OF_ANOTHER_KIND) from None
-        except Exception as error:
-            raise Unknown(f"it failed with {type(error).__name__}") from None
-        if not isinstance(value, bool):
+            result = self.program.eval(subject.activation)
+        except RuntimeError as error:
+            raise Unknown(_why(str(error))) from None
+        if result.type() == cel.Type.ERROR:
+            raise Unknown(_why(result.value()))
+        if result.type() != cel.Type.BOOL:
             raise Unknown("it gives a value, and not a yes or a no")
-        return value
+        return bool(result.value())
+
+    def _steps_for(self, subject: Subject) -> int:
+        """Nothing can interrupt an evaluation, so its cost is judged beforehand. Each turn of a loop may read all."""
+        turns = max(subject.longest_list, self.longest_list, 1) ** self.loops
+        for_patterns = self.pattern_size * (_STEPS_FOR_AN_INSTRUCTION + subject.longest_text // 20)
+        return int(turns * (subject.size + self.nodes * _STEPS_FOR_A_NODE + for_patterns))
+
+    @cached_property
+    def checked_arguments(self) -> set[tuple[str, ...]]:
+        """The keys of each argument whose value it looks at. To ask whether one is given is no such look."""
+        return set(_checked_arguments(self.tree))
+
+
+def _why(error: str) -> str:
+    if missing := re.search(r'Key not found in map : "(.*)"', error, re.DOTALL):
+        return f"the call has no argument {missing[1][:60]!r}"
+    known = (why for words, why in _FAILURES.items() if words in error)
+    return next(known, "an argument has a value that it cannot work with")
+
+
+def _checked_arguments(node: Node) -> Iterator[tuple[str, ...]]:
+    if keys := node.argument:
+        yield keys
+    elif node.kind == "==" and any(child.argument == () for child in node.children):
+        yield ()
+    elif not (node.word == "has" or (node.kind == "!=" and any(child.is_null for child in node.children))):
+        for child in node.children:
+            yield from _checked_arguments(child)
 
 
 @lru_cache(maxsize=4096)
 def compiled(text: str) -> Condition:
-    """Raises `ValueError`, with a message for whoever wrote the condition."""
-    import cel
-
+    """Check and compile a condition. The `ValueError` for a faulty one has a message for whoever wrote it."""
     if len(text) > LONGEST:
         raise ValueError(f"A condition can have at most {LONGEST:,} characters.")
-    code = re.sub(f"{_TEXT}|//.*", " ", text)
     try:
-        program = cel.compile(text)
-    except ValueError as error:
-        place = re.search(r"<input>:(\d+):(\d+)", str(error))
-        where = f" at line {place[1]}, character {place[2]}" if place else ""
-        hints = [hint for pattern, hint in _HINTS.items() if re.search(pattern, code)]
-        raise ValueError(" ".join([f"The condition cannot be read{where}.", *hints[:1]])) from None
-    loops = _LOOP.findall(code)
-    if unknown := set(program.variables()) - {*VARIABLES, *_TYPES, *(variable for _, variable in loops)}:
-        raise ValueError(
-            f"The condition cannot use {min(unknown)}. It knows tool, args and requester: write an argument as "
+        _ENVIRONMENT.compile(text, disable_check=True)
+    except RuntimeError as error:
+        raise ValueError(_unreadable(text, str(error))) from None
+    tree = syntax.parse(text)
+    try:
+        nodes = list(tree.walk())
+        program = _ENVIRONMENT.compile(strictness.written(tree))
+    except RuntimeError as error:  # a `RecursionError` is one too
+        raise ValueError(_unusable(tree, str(error))) from None
+
+    calls = [each for each in nodes if each.kind in ("function", "method")]
+    pattern_size = sum(_pattern_size(each) for each in calls if each.word == "matches")
+    if pattern_size * _STEPS_FOR_AN_INSTRUCTION > MOST_STEPS:
+        raise ValueError("The patterns would take too long. Write [A-Za-z] for \\pL, or repeat less.")
+    return Condition(
+        tree=tree,
+        program=program,
+        nodes=len(nodes),
+        loops=sum(each.word in _LOOPS for each in calls),
+        longest_list=max((len(each.children) for each in nodes if each.kind in ("list", "map")), default=0),
+        pattern_size=pattern_size,
+    )
+
+
+def _unreadable(text: str, error: str) -> str:
+    if "recursion" in error:
+        return _TOO_DEEP
+    place = re.search(r"<input>:(\d+):(\d+)", error)
+    where = f" at line {place[1]}, character {place[2]}" if place else ""
+    hints = [hint for pattern, hint in _HINTS.items() if re.search(pattern, text)]
+    return " ".join([f"The condition cannot be read{where}.", *hints[:1]])
+
+
+def _unusable(tree: Node, error: str) -> str:
+    if "recursion" in error:
+        return _TOO_DEEP
+    unknown = re.findall(r"undeclared reference to '\.?(\w+)", error)
+    for node in tree.walk():
+        if node.kind in ("function", "method") and node.word in unknown:
+            return f"There is no function {node.word}."
+    if unknown:
+        return (
+            f"The condition cannot use {unknown[0]}. It knows tool, args and requester: write an argument as "
             "args.amount, and put text in quotes."
         )
-    named = {name for name in program.functions() if name[0].isalpha() and not name.startswith("get")}
-    if unknown := named - _FUNCTIONS:
-        raise ValueError(f"There is no function {min(unknown)}.")
-    patterns = _PATTERN.findall(text)
-    if len(re.findall(r"\bmatches\s*\(", code)) > len(patterns):
+    if misused := re.search(r"no matching overload for '([^']+)'", error):
+        return f"The condition uses {misused[1].strip('_')} on a kind of value that it does not take."
+    return "The condition uses a value as if it were of another kind."
+
+
+def _pattern_size(call: Node) -> int:
+    pattern = call.children[-1].text_value
+    if pattern is None:
         raise ValueError('Write a pattern in quotes, as in args.name.matches("^a"). It cannot come from the call.')
-    if (pattern_steps := sum(map(_steps_to_compile, patterns))) > MOST_STEPS:
-        raise ValueError("The patterns would take too long. Write [A-Za-z0-9_] for \\w, or repeat less.")
-    for pattern in patterns:
-        try:
-            cel.evaluate(f"''.matches({pattern})")
-        except (RuntimeError, ValueError):
-            raise ValueError(f"The pattern {pattern[:60]} is not a regular expression, or is too large.") from None
-    return Condition(program, len(loops), pattern_steps, code.count(",") + 1 if "[" in code or "{" in code else 1)
-
-
-def _steps_to_compile(pattern: str) -> int:
-    """The library compiles a pattern each time that it is used. A class of all scripts' letters costs the most."""
-    counts = [int(count) for count in re.findall(r"(\d{1,9})\s*,?\s*\}", pattern)]
-    repeats = math.prod(counts) if re.search(r"[)}]\s*\{", pattern) else max(counts, default=1)
-    return 100 + max(repeats, 1) * (10 * len(pattern) + 5000 * len(re.findall(r"\\[wWpP]", pattern)))
+    quietly = re2.Options()
+    quietly.log_errors = False
+    try:
+        return int(re2.compile(pattern, quietly).programsize)
+    except re2.error:
+        raise ValueError(f"The pattern {pattern[:60]!r} is not a regular expression, or is too large.") from None

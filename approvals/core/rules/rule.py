@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 from ..values import Json, digest, storable
 from . import conditions
-from .comparisons import Comparison, as_condition, read_condition
+from .comparisons import Comparison, read_condition
 
 MOST_RULES = 100
 LONGEST_NAME = 60
 _YEAR = 365 * 24 * 3600
+LONGEST_LIMIT_SECONDS = _YEAR
 
 
 class Then(StrEnum):
@@ -46,8 +48,16 @@ class Rule:
         return digest(self.text)
 
     @cached_property
+    def problem(self) -> str:
+        """Why its condition would be refused if it were saved today. One that is already stored still loads."""
+        return _condition(self.text["when"]) if "when" in self.text else ""
+
+    @cached_property
     def condition(self) -> conditions.Condition | None:
-        return conditions.compiled(self.text["when"]) if "when" in self.text else None
+        """It is None if the rule has no condition, or has a `problem`."""
+        if "when" not in self.text or self.problem:
+            return None
+        return conditions.compiled(self.text["when"])
 
     @cached_property
     def comparisons(self) -> list[Comparison] | None:
@@ -55,13 +65,9 @@ class Rule:
         return read_condition(self.text.get("when", ""))
 
     def holds(self, subject: conditions.Subject) -> bool:
-        """Raises `conditions.Unknown`."""
-        comparisons = self.comparisons or []
-        if misled := [each for each in comparisons if each.is_misled_by(subject.arguments)]:
-            others = (as_condition([each]) for each in comparisons if each not in misled)
-            if not all(conditions.compiled(each).holds(subject) for each in others if len(each) <= conditions.LONGEST):
-                return False
-            raise conditions.Unknown(conditions.OF_ANOTHER_KIND)
+        """Evaluate its condition, or raise `conditions.Unknown`."""
+        if self.problem:
+            raise conditions.Unknown("its condition needs mending")
         return self.condition is None or self.condition.holds(subject)
 
     def covers(self, tool: str) -> bool:
@@ -101,7 +107,8 @@ def _groups(value: Any) -> str:
 
 def _limit(value: Any) -> str:
     usable = isinstance(value, dict) and value.keys() == {"count", "per_seconds"}
-    if usable and not (_whole_number(1_000_000)(value["count"]) or _whole_number(_YEAR)(value["per_seconds"])):
+    count, seconds = (value["count"], value["per_seconds"]) if usable else (None, None)
+    if not (_whole_number(1_000_000)(count) or _whole_number(LONGEST_LIMIT_SECONDS)(seconds)):
         return ""
     return "Give a count from 1 to 1,000,000 and per_seconds of at most a year, as whole numbers."
 
@@ -133,6 +140,21 @@ def changes(before: Sequence[Json], after: Sequence[Json]) -> Iterator[tuple[str
     """Each rule that was removed, added or changed: its name, and its text before and after."""
     old, new = ({rule["name"]: rule for rule in each} for each in (before, after))
     return ((name, old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name))
+
+
+def renames(before: Sequence[Json], after: Sequence[Json]) -> Iterator[tuple[str, str]]:
+    """Yield the old and the new name of each approving rule that may have been renamed.
+
+    Rules have no ids. A rule continues one that said the same, and a new name continues each that the change removes.
+    """
+    old_names, new_names = ({rule["name"] for rule in each} for each in (before, after))
+    for old, new in product(before, after):
+        if old["name"] == new["name"] or not (old["then"] == new["then"] == Then.APPROVE):
+            continue
+        says_the_same = {**old, "name": new["name"]} == new and new not in before
+        takes_its_place = old["name"] not in new_names and new["name"] not in old_names
+        if says_the_same or takes_its_place:
+            yield old["name"], new["name"]
 
 
 def tidied(rules: Any) -> Any:

@@ -77,7 +77,7 @@ def rule_on(rules: Sequence[Rule], tool: str, arguments: Json | str, requester: 
     if not tool and isinstance(arguments, dict):
         arguments = "the agent did not name the tool"
     if isinstance(arguments, str):
-        if covering and covering[0].then == Then.REJECT and covering[0].condition is None:
+        if covering and covering[0].then == Then.REJECT and "when" not in covering[0].text:
             return Ruling(decides=covering[0])
         return _in_doubt(covering if tool else rules, arguments)  # a call with no name could be of any tool
     subject, approves = Subject(tool, arguments, requester), None
@@ -98,6 +98,18 @@ def rule_on(rules: Sequence[Rule], tool: str, arguments: Json | str, requester: 
             return Ruling(approves, rule, Needs.of(rule))
         approves = rule
     return Ruling(decides=approves)
+
+
+def strictest(rulings: Sequence[Ruling]) -> Ruling:
+    """Join the rulings on the calls that one item stands for. A rejection wins, all demands hold, and none approves."""
+    needs = Needs() if not rulings else rulings[0].needs
+    for ruling in rulings:
+        if ruling.then == Then.REJECT:
+            return ruling
+        needs = needs.also(ruling.needs)
+    reviews = [ruling.reviews for ruling in rulings if ruling.reviews]
+    in_doubt = next((ruling for ruling in rulings if ruling.doubt), Ruling())
+    return replace(in_doubt, reviews=max(reviews, key=_strictness, default=None), needs=needs)
 
 
 def _rejecting(rules: Sequence[Rule], subject: Subject) -> Rule | None:

@@ -103,10 +103,15 @@ class Fold:
         self.end.started = True
 
     def _treat_as_replayed(self) -> None:
-        """Another run follows in the same stream, so the one before it was a replay of history."""
+        """Another run follows in the same stream, so the one before it is taken for a replay of history."""
         self.call_events.end_all(self.check_deadline)
         self.sync()
         self.replays.undo(self.conversation, self.run.number, self.check_deadline)
+        asked = dialects.recognise(self.pause).items(self.pause) if self.end.error is None else []
+        for item in asked:
+            if helper := self.pause.helpers.get(item.call_id):
+                item.call_id = helper.guards
+        self.replays.note_pause(asked, self.conversation, self.run.number)
         self.recorder.restated.clear()
         self.end, self.call_events = RunEnd(sequence=self.end.sequence), ToolCallEvents(self.recorder)
         self._messages = StreamedMessages(self.conversation, self.run.number)

@@ -1,9 +1,10 @@
 """Some agents replay earlier runs first, in the same stream. This removes what such a replay added."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from ..calls import Call, Sign
 from ..conversation import Conversation, Origin
+from ..items import Item
 
 _SECOND_RESULTS = (Sign.RESULT_AGAIN, Sign.RESULT_UNDER_NEW_ID)
 
@@ -12,6 +13,14 @@ class Replays:
     def __init__(self) -> None:
         self.originals: dict[str, Call] = {}  # by id: old calls that a replay announced, whose results may follow
         self.left_open: set[int] = set()  # the numbers of the calls that only a replay announced, with no result
+        self.wiped: list[Item] = []  # what the earlier runs paused for, less the calls that were known before
+
+    def note_pause(self, asked: Sequence[Item], conversation: Conversation, run_number: int) -> None:
+        """A pause is a replay only if its calls are from earlier runs. Call this after `undo`, which drops repeats."""
+        for item in asked:
+            call = conversation.latest(item.call_id)
+            if call is None or call.run_number == run_number:
+                self.wiped.append(item)
 
     def undo(self, conversation: Conversation, run_number: int, check_deadline: Callable[[], None]) -> None:
         for call in list(conversation.calls.values()):

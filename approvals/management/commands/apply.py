@@ -82,6 +82,8 @@ def _apply(slug: str, table: Json) -> list[str]:
     if not body.is_valid():
         raise_all([ApplicationError(each.code, each.detail, each.attr) for each in flatten_errors(body.errors)])
     defaults: Json = {name: getattr(Agent(), name) for name in agents.SETTINGS} | {"reviewer_groups": [], "rules": []}
+    if agent:  # a file that never named these must not change how a running agent acts
+        defaults |= {"recovery": agent.recovery, "on_client_stop": agent.on_client_stop}
     wanted = defaults | body.validated_data
     secrets = _secrets(*(wanted.pop(name, None) for name in ("headers", "auth", "client_certificate")))
     secrets = {name: value for name, value in secrets.items() if not (agent and agents.has_secret(agent, name, value))}

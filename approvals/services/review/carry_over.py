@@ -23,7 +23,7 @@ def carry_over(batch: Batch, items: Sequence[Item], conversation: Conversation) 
     follow_up = thread.runs.filter(turn=thread.turn, kind=RunKind.FOLLOW_UP).order_by("number").last()
     if follow_up is None:
         return
-    approvals = tally.deliverable_items(thread, follow_up.item_ids)
+    approvals = tally.deliverable_items(thread, follow_up.item_ids, again=True)
     used = set(Item.objects.filter(carried_from__in=approvals).values_list("carried_from", flat=True))
     # If the agent has reported on the earlier call after all, its approval is used too.
     unused = {

@@ -1,6 +1,8 @@
 """Notes for a batch's reviewers. They never reach the agent, the requester or the audit trail."""
 
-from approvals.models import Batch, Note
+from collections.abc import Sequence
+
+from approvals.models import Batch, Note, Thread
 
 from .. import access, audit
 from ..access import Actor
@@ -9,7 +11,7 @@ from ..threads.locking import lock_thread
 
 LONGEST = 4000
 _MOST_ON_A_BATCH = 200
-MOST_FROM_A_CLIENT = 20
+MOST_NOES = 20
 
 
 def add_note(*, actor: Actor, batch: Batch, text: str) -> Note:
@@ -23,14 +25,28 @@ def add_note(*, actor: Actor, batch: Batch, text: str) -> Note:
         return batch.notes.create(by=actor.name, text=text)
 
 
-def add_clients_note(actor: Actor, batch: Batch, text: str) -> None:
-    """On a batch of a locked thread. A repeated request adds nothing, and no client can bury the reviewers' notes."""
+def add_noes(actor: Actor, batch: Batch, noes: Sequence[Sequence[str]]) -> None:
+    """Note who said no, and their words, on a batch of a locked thread. A repeat adds nothing."""
+    for by, text in noes:
+        is_from_client = by == batch.thread.requester.username
+        earlier = list(batch.notes.filter(by=by, from_client=is_from_client).values_list("text", flat=True))
+        if text not in earlier and len(earlier) < MOST_NOES:  # so that no client can bury the reviewers' notes
+            audit.record(actor, "batch.noted", batch.thread, batch=str(batch.pk))
+            batch.notes.create(by=by, from_client=is_from_client, text=text)
+
+
+def has_no(thread: Thread, by: str, text: str) -> bool:
+    """Say whether these words are noted on the thread's current batch, or are waiting for its next."""
+    text = shortened(text)
+    is_noted = Note.objects.filter(batch=thread.current_batch_id, by=by, text=text).exists()
+    return is_noted or [by, text] in thread.pending_notes
+
+
+def shortened(text: str) -> str:
     text = text.strip()
-    text = text if len(text) <= LONGEST else f"{text[: LONGEST - 1]}…"
-    earlier = list(batch.notes.filter(from_client=True).values_list("text", flat=True))
-    if text not in earlier and len(earlier) < MOST_FROM_A_CLIENT:
-        audit.record(actor, "batch.noted", batch.thread, batch=str(batch.pk))
-        batch.notes.create(by=batch.thread.requester.username, from_client=True, text=text)
+    if len(text) > LONGEST:
+        return f"{text[: LONGEST - 1]}…"
+    return text
 
 
 def checked_text(text: str, attr: str, *, required: bool = True) -> str:

@@ -9,9 +9,10 @@ from approvals.core.conversation import Conversation, Origin
 from approvals.core.items import Answer
 from approvals.core.resume import recovery, stalls
 from approvals.core.resume.stalls import OFFERS, Offer, Recovery
+from approvals.core.rules.rule import WITHOUT_REVIEWERS
 from approvals.core.runs import RELEASES, RESENDS, RunKind, Stall
 from approvals.core.values import Json
-from approvals.models import CONSOLE, Batch, BatchStatus, RecoveryMode, Run, RunStatus, Thread
+from approvals.models import Batch, BatchStatus, RecoveryMode, Run, RunStatus, Thread
 from approvals.models.fields import new_id
 
 from .. import access, audit
@@ -37,13 +38,14 @@ class Plan:
 def offer(batch: Batch) -> Offer | None:
     """The recovery that a stalled batch may take now, if any."""
     offered = OFFERS.get(batch.stall) if batch.status == BatchStatus.STALLED else None
-    if offered and offered.action == Recovery.REOPEN and batch.withdrawn:  # its calls could then be approved
+    if offered is None:
         return None
-    if offered and offered.run_kind in RESENDS:
-        # A reviewer may have recorded, since the stall, that one of these calls did run.
-        ran = batch.thread.calls.filter(items__in=batch.held, status=CallStatus.EXECUTED)
-        if any(call.confirmation for call in ran) or not tally.are_deliverable(batch.thread, batch.held):
-            return None
+    if offered.run_kind not in RESENDS:  # it asks for the calls again, or lets them be approved again
+        return None if batch.thread.has_withdrawn else offered
+    # A reviewer may have recorded, since the stall, that one of these calls did run.
+    ran = batch.thread.calls.filter(items__in=batch.held, status=CallStatus.EXECUTED)
+    if any(call.confirmation for call in ran) or not tally.are_deliverable(batch.thread, batch.held, again=True):
+        return None
     return offered
 
 
@@ -65,7 +67,7 @@ def recover(*, actor: Actor, batch: Batch, version: int | None = None) -> Batch:
     with lock_thread(batch.thread_id) as thread:
         batch = _require_stalled(actor, thread, batch, version)
         if (offered := offer(batch)) is None:
-            has_lapsed = batch.stall in OFFERS and not tally.are_deliverable(thread, batch.held)
+            has_lapsed = batch.stall in OFFERS and not tally.are_deliverable(thread, batch.held, again=True)
             why = f", because {tally.NOT_DELIVERABLE}" if has_lapsed else ""
             raise Conflict("no_recovery", f"No recovery is safe for this batch{why}. It can be closed.")
         _StalledBatch(batch).recover(actor, offered)
@@ -79,6 +81,23 @@ def close(*, actor: Actor, batch: Batch, version: int | None = None) -> Batch:
         audit.record(actor, "batch.closed", thread, batch=str(batch.pk), stall=batch.stall)
         _StalledBatch(batch).close()
     return batch
+
+
+def reopen(batch: Batch) -> Batch:
+    """Open a new batch with the items of a stalled one, which the agent is still waiting for. Nothing is sent."""
+    _record_recovery(THE_CONSOLE, batch, Recovery.REOPEN)
+    return _StalledBatch(batch).reopen()
+
+
+def close_as_withdrawn(actor: Actor, batch: Batch) -> None:
+    """Close a stalled batch whose calls are no longer wanted, so its stall needs no attention either."""
+    audit.record(actor, "batch.closed", batch.thread, batch=str(batch.pk), stall=batch.stall)
+    findings.resolve_by_recovery(batch)
+    _StalledBatch(batch).close()
+
+
+def _record_recovery(actor: Actor, batch: Batch, action: Recovery) -> None:
+    audit.record(actor, "batch.recovered", batch.thread, batch=str(batch.pk), recovery=action, stall=batch.stall)
 
 
 def _require_stalled(actor: Actor, thread: Thread, batch: Batch, version: int | None) -> Batch:
@@ -99,7 +118,7 @@ def recover_automatically(batch: Batch, run: Run) -> None:
         failed=bool(run.error),
         took_some_answers=len(batch.held) < len(run.item_ids),
         automatic=thread.agent.recovery == RecoveryMode.AUTOMATIC,
-        console_submitted=batch.submitted_by == CONSOLE or batch.by_requester,
+        console_submitted=batch.is_submitted_without_reviewer,
         reasked=thread.runs.filter(turn=thread.turn, kind__in=_reask_kinds(batch)).exists(),
         disputed=batch.stall == Stall.DROPPED and (run.status == RunStatus.CANCELLED or _is_disputed(batch)),
     )
@@ -154,31 +173,38 @@ class _StalledBatch:
 
     def recover(self, actor: Actor, offered: Offer) -> None:
         thread, batch, conversation = self.thread, self.batch, self.conversation
-        audit.record(actor, "batch.recovered", thread, batch=str(batch.pk), recovery=offered.action, stall=batch.stall)
-        if offered.run_kind and offered.run_kind != RunKind.FOLLOW_UP:
+        _record_recovery(actor, batch, offered.action)
+        if offered.run_kind is None:
+            self.reopen()
+        elif offered.run_kind == RunKind.FOLLOW_UP:
+            self._settle()
+            recovery.abandon(conversation, self.pending, last_run=thread.run_count)
+            queue_follow_up(batch, conversation, self.undone, carry=batch.stall == Stall.DROPPED)
+        else:
             run = queue.next_run(thread, offered.run_kind, batch=batch, stall=batch.stall)
             planned = self.plan(run.pk)
             self._queue(run, planned.answers, planned.request or {})
             batches.set_status(batch, BatchStatus.SUBMITTED)
-            return
-        batches.set_status(batch, BatchStatus.SETTLED)
-        findings.resolve_by_recovery(batch)
-        if offered.action == Recovery.REOPEN:
-            again = recovery.reopened(conversation, self.pending)
-            store.save_conversation(thread, conversation)
-            pairs = zip(again, self.pending, strict=True)
-            store.note_retries(
-                thread, {new.call_number: old.call_number for new, old in pairs if new.call_number and old.call_number}
-            )
-            reopened = batches.open_batch(thread, batch.run, batch.dialect, again)
-            rows = list(reopened.items.all())
-            # The votes begin afresh, so a confirmation could otherwise overturn a reviewer's rejection.
-            theirs = [row for row in rows if ItemRuling.stored_on(row).is_for_requester]
-            rule_votes.leave_to_reviewers(dict.fromkeys(theirs, "the batch was opened again"))
-            tally.recount(rows)  # a rule may have rejected some
-        else:
-            recovery.abandon(conversation, self.pending)
-            queue_follow_up(batch, conversation, self.undone, carry=batch.stall == Stall.DROPPED)
+
+    def reopen(self) -> Batch:
+        self._settle()
+        again = recovery.reopened(self.conversation, self.pending)
+        store.save_conversation(self.thread, self.conversation)
+        pairs = zip(again, self.pending, strict=True)
+        retries = {new.call_number: old.call_number for new, old in pairs if new.call_number and old.call_number}
+        store.note_retries(self.thread, retries)
+
+        reopened = batches.open_batch(self.thread, self.batch.run, self.batch.dialect, again)
+        rows = list(reopened.items.all())
+        # The votes begin afresh, so a confirmation could otherwise overturn a reviewer's rejection.
+        without_reviewers = [row for row in rows if ItemRuling.stored_on(row).then in WITHOUT_REVIEWERS]
+        rule_votes.leave_to_reviewers(dict.fromkeys(without_reviewers, "the batch was opened again"))
+        tally.recount(rows)  # a rule may have rejected some
+        return reopened
+
+    def _settle(self) -> None:
+        batches.set_status(self.batch, BatchStatus.SETTLED)
+        findings.resolve_by_recovery(self.batch)
 
     def close(self) -> None:
         batch = self.batch
@@ -187,7 +213,8 @@ class _StalledBatch:
             answers = recovery.refusing(self.pending)
             self._queue(run, answers, self._request(run.pk, answers))
         else:
-            recovery.abandon(self.conversation, [item for item in self.items if item.batch_number == batch.number])
+            own_items = [item for item in self.items if item.batch_number == batch.number]
+            recovery.abandon(self.conversation, own_items, last_run=self.thread.run_count)
             store.save_conversation(self.thread, self.conversation)
         batches.set_status(batch, BatchStatus.CLOSED)
 

@@ -1,51 +1,20 @@
-"""What whoever asked may do with their own batch: withdraw it, and confirm the items that a rule leaves to them."""
+"""Confirming, in the chat, the items that a rule leaves to whoever asked."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 
 from django.db.models import Q
 from django.utils import timezone
 
 from approvals.core.items import Item as CoreItem
 from approvals.core.votes import Action, Decision
-from approvals.models import Batch, BatchStatus, Item, SaidNo, Thread, Vote
+from approvals.models import Batch, BatchStatus, Item, Vote
 
-from .. import access, audit
+from .. import audit
 from ..access import Actor
-from ..errors import Conflict, Forbidden
 from ..threads import store
-from ..threads.locking import lock_thread
-from . import submit, tally, votes, without_people
+from . import submit, tally, without_people
 from .deciders import who_must_decide
 from .descriptions import describe
-
-
-def withdraw(*, actor: Actor, thread: Thread) -> Thread:
-    """Cancel the open batch whole, whatever its votes."""
-    with lock_thread(thread.pk) as thread:
-        access.require_asker(actor, thread)
-        if not has_asked(actor, thread):
-            raise Forbidden("permission_denied", "Only whoever sent the message can withdraw what it led to.")
-        batch = thread.batches.filter(turn=thread.turn).order_by("number").last()
-        if batch is None:
-            raise Conflict("nothing_to_withdraw", "The agent has not asked for a decision since the last message.")
-        withdraw_batch(actor.in_thread(thread), votes.require_open(batch))
-    return thread
-
-
-def has_asked(actor: Actor, thread: Thread) -> bool:
-    """Whether the current turn is the actor's. A reviewer's message in someone's thread is the reviewer's request."""
-    return thread.current_turn().sender_id == actor.person.pk
-
-
-def withdraw_batch(actor: Actor, batch: Batch) -> None:
-    """The batch is open, and its thread is locked. The console acts on a no that came before the batch did."""
-    by = actor.shown_name if actor.user else batch.thread.requester_name
-    batch.items.update(decision=asdict(Decision(Action.CANCEL, by=[by])))
-    batch.by_requester = batch.withdrawn = True
-    batch.thread.said_no = SaidNo.APPLIED
-    audit.record(actor, "batch.withdrawn", batch.thread, batch=str(batch.pk))
-    submit.queue_resume(actor, batch, list(batch.items.all()))
 
 
 def own_items(batch: Batch) -> list[tuple[CoreItem, str | None]]:

@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
+from django.db.models import Count, Q
 from django.utils import timezone
 
 from approvals.core.conversation import Conversation
-from approvals.core.rules.repeats import why_not_again
+from approvals.core.items import Answer
+from approvals.core.rules import repeats
 from approvals.core.rules.rule import Rule, Then
 from approvals.core.values import dumps
 from approvals.core.votes import Action
@@ -32,6 +34,10 @@ def approve(batch: Batch, items: Sequence[Item], conversation: Conversation) -> 
     if not wanted:
         return
     barred = _barred(batch, list(wanted), conversation)
+    # A carried approval is for one of several equal calls, so it comes first.
+    approvable = [item for item in items if item.carried_from_id] + [item for item in wanted if item not in barred]
+    twice = repeats.duplicates(map(store.core_item, approvable))
+    barred |= {item: repeats.TWICE for item in wanted if str(item.pk) in twice}
     left = _approvals_left(batch.thread.agent, wanted.values())
     for item, rule in wanted.items():
         if item not in barred and rule.name in left:
@@ -63,27 +69,47 @@ def leave_to_reviewers(reasons: Mapping[Item, str]) -> None:
 def _barred(batch: Batch, items: list[Item], conversation: Conversation, requester: str = "") -> dict[Item, str]:
     """The items that cannot go without reviewers, and why."""
     if batch.thread.said_no:
-        return dict.fromkeys(items, "whoever asked has since said no")
+        return dict.fromkeys(items, "someone has said no since the last message")
     asked = [store.core_item(each) for each in items]
-    why_not = why_not_again(conversation, store.last_turn_items(batch.thread), asked, requester=requester)
+    why_not = repeats.why_not_again(conversation, _said_since_message(batch, conversation), asked, requester=requester)
     barred = {item: why for item in items if (why := why_not.get(str(item.pk)))}
     return barred | {
         item: "the agent does not take an approval for it" for item in items if Action.APPROVE not in item.actions
     }
 
 
+def _said_since_message(batch: Batch, conversation: Conversation) -> list[Answer]:
+    """List the decisions on the earlier batches since the last message. An expiry hides votes, so those are added."""
+    if batch.number == 1:
+        return []
+    since = repeats.first_run_since_message(conversation)
+    rows = Item.objects.filter(batch__thread=batch.thread, batch__run__number__gte=since).exclude(batch=batch)
+    items = {row.pk: store.core_item(row) for row in rows.select_related("batch").defer("batch__held")}
+    said = [Answer(item, item.decision) for item in items.values() if item.decision]
+    expired = [pk for pk, item in items.items() if item.decision and item.decision.action == Action.EXPIRE]
+    for vote in Vote.objects.filter(item__in=expired, counts=True).select_related("user"):
+        said.append(Answer(items[vote.item_id], vote.answer))
+    return said
+
+
 def _approvals_left(agent: Agent, rules: Iterable[Rule]) -> dict[str, int]:
     """For each of the rules that has a limit. No other transaction can use any of them up until this one ends."""
-    if not (limits := {rule.name: rule.text["limit"] for rule in rules if "limit" in rule.text}):
+    if not (limited := {rule.name: rule for rule in rules if "limit" in rule.text}):
         return {}
     RuleLock.objects.bulk_create([RuleLock(agent=agent)], ignore_conflicts=True)
     RuleLock.objects.select_for_update().get(agent=agent)
+    return {name: rule.text["limit"]["count"] - _approvals_given(agent, rule) for name, rule in limited.items()}
+
+
+def _approvals_given(agent: Agent, rule: Rule) -> int:
+    """Count the rule's approvals within its limit's period, with those for its tools under its former names."""
+    under_its_names = Q(rule=rule.name)
+    for name, until in agent.former_rule_names.get(rule.name, {}).items():
+        under_its_names |= Q(rule=name, at__lte=datetime.fromisoformat(until))
+    since = timezone.now() - timedelta(seconds=rule.text["limit"]["per_seconds"])
     given = Vote.objects.filter(item__batch__thread__agent=agent, user=None, action=Action.APPROVE, carried=False)
-    now = timezone.now()
-    return {
-        name: limit["count"] - given.filter(rule=name, at__gt=now - timedelta(seconds=limit["per_seconds"])).count()
-        for name, limit in limits.items()
-    }
+    counts = given.filter(under_its_names, at__gt=since).order_by().values_list("rule", "item__tool")
+    return sum(count for name, tool, count in counts.annotate(Count("pk")) if name == rule.name or rule.covers(tool))
 
 
 def catch_up(items: Sequence[Item]) -> list[Item]:

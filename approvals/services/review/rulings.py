@@ -3,14 +3,14 @@
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 
 from django.db.models import Prefetch, prefetch_related_objects
 
-from approvals.core.calls import Sign
+from approvals.core.calls import CallStatus, Sign
 from approvals.core.items import Kind
-from approvals.core.rules.rule import WITHOUT_REVIEWERS, Rule, Then
-from approvals.core.rules.ruling import Needs, Ruling, read_arguments, rule_on
+from approvals.core.rules.rule import WITHOUT_REVIEWERS, Then
+from approvals.core.rules.ruling import Needs, Ruling, read_arguments, rule_on, strictest
 from approvals.core.values import Json, dumps
 from approvals.models import Batch, Item, ToolCall
 
@@ -48,7 +48,7 @@ class BatchRules:
     """The rules in force, for the items of one batch."""
 
     def __init__(self, batch: Batch) -> None:
-        self.agent, self._stop_at = batch.thread.agent, 0.0
+        self._thread, self.agent, self._stop_at = batch.thread, batch.thread.agent, 0.0
         self._sender: Callable[[], str] = cache(
             lambda: batch.thread.turns.values_list("sender__username", flat=True).get(number=batch.turn)
         )
@@ -74,11 +74,12 @@ class BatchRules:
         return replace(now, needs=needs, rule=now.rule or reviewed_by)
 
     def first(self, item: Item) -> ItemRuling:
-        if item.kind == Kind.QUESTION and not item.tool:
-            return ItemRuling()
-        ruling = self._rule_on(item.tool, self._doubt(item) or read_arguments(item.argument_sources))
-        if item.kind == Kind.QUESTION and ruling.decides:
-            ruling = rule_on(_reviews(self.agent.checked_rules), item.tool, "it is a question", "")
+        if item.call_number or item.tool:
+            ruling = self._rule_on(item.tool, self._doubt(item.tool_call) or read_arguments(item.argument_sources))
+        else:
+            ruling = self._on_open_calls(item)
+        if item.kind == Kind.QUESTION and ruling.then in WITHOUT_REVIEWERS:
+            ruling = replace(ruling, decides=None, doubt="it is a question, which only a reviewer can answer")
         named, later = ruling.decides or ruling.reviews, ruling.would_reject
         return ItemRuling(
             then=ruling.then,
@@ -89,19 +90,41 @@ class BatchRules:
             rule=named.name if named else "",
         )
 
+    def _on_open_calls(self, item: Item) -> Ruling:
+        """An item that names no call stands for each open one that has no item, so it meets the rules of them all."""
+        rulings = [
+            self._rule_on(call.name, self._doubt(call) or read_arguments(call.argument_sources))
+            for call in self._open_calls
+        ]
+        if item.kind == Kind.APPROVAL:
+            rulings.append(self._rule_on("", read_arguments(item.argument_sources)))
+        return strictest(rulings)
+
     def on_edit(self, item: Item, arguments: Json) -> Ruling:
         if not self.agent.checked_rules:
             return Ruling()
-        ruling = self._rule_on(item.tool, read_arguments({"edit": dumps(arguments)}))
+        edited = read_arguments({"edit": dumps(arguments)})
+        if item.call_number or item.tool:
+            return self._on_edit_of(item.tool, edited)
+        tools = {call.name for call in self._open_calls} or {""}
+        return strictest([self._on_edit_of(tool, edited) for tool in sorted(tools)])
+
+    def _on_edit_of(self, tool: str, arguments: Json | str) -> Ruling:
+        ruling = self._rule_on(tool, arguments)
         # Otherwise an edit that one rule cannot read would get past every rule after it.
         return replace(ruling, decides=ruling.would_reject) if ruling.would_reject else ruling
+
+    @cached_property
+    def _open_calls(self) -> list[ToolCall]:
+        calls = self._thread.calls.filter(status__in=[CallStatus.WAITING, CallStatus.RUNNING], decision="")
+        return [call for call in calls.order_by("number") if not call.has(Sign.ASKED)]
 
     @property
     def _requester(self) -> str:
         return self._sender() if self._ask_who else ""
 
-    def _doubt(self, item: Item) -> str:
-        if item.tool_call and item.tool_call.has(Sign.CHANGED, Sign.GARBLED):
+    def _doubt(self, call: ToolCall | None) -> str:
+        if call and call.has(Sign.CHANGED, Sign.GARBLED):
             return "the agent described it in more than one way"
         if not self._stop_at:
             for rule in self.agent.checked_rules:
@@ -117,7 +140,3 @@ def load_calls_of_stale(items: Iterable[Item]) -> None:
     """Read, in one query, the calls of the items that have yet to meet a change of the rules."""
     stale = [item for item in items if item.rules_digest != item.batch.thread.agent.rules_digest]
     prefetch_related_objects(stale, Prefetch("tool_call", ToolCall.objects.only("evidence")))
-
-
-def _reviews(rules: Iterable[Rule]) -> list[Rule]:
-    return [rule for rule in rules if rule.then == Then.REVIEW]

@@ -64,13 +64,18 @@ def submit(*, actor: Actor, batch: Batch, version: int | None, own_votes: ValidV
 def submit_as_voted(*, actor: Actor, item: Item) -> None:
     """Submit a batch of this one item, if the actor's vote on it is what has been decided.
 
-    If the agent's address has changed, the vote is only saved, so that its voter sees the warning first.
+    If the agent's address has changed, or the vote is a yes after someone's no, it is only saved. Its voter then
+    sees the warning first.
     """
     # One query, so that the version is that of the decision.
     item = Item.objects.select_related("batch__thread__agent").get(pk=item.pk)
     mine = item.votes.filter(user=actor.person).first()
-    batch, is_as_voted = item.batch, mine and item.decided and item.decided.substance == mine.answer.substance
-    if is_as_voted and batch.items.count() == 1 and not batch.has_agent_url_changed(batch.thread.agent.url):
+    batch, decision = item.batch, item.decided
+    if mine is None or decision is None or decision.substance != mine.answer.substance:
+        return
+    if batch.has_agent_url_changed(batch.thread.agent.url) or (batch.thread.said_no and not decision.refuses):
+        return
+    if batch.items.count() == 1:
         submit(actor=actor, batch=batch, version=batch.version)
 
 
@@ -119,7 +124,7 @@ def queue_resume(actor: Actor, batch: Batch, items: Sequence[Item]) -> None:
     except ConflictingAnswers as error:
         raise Conflict("conflicting_decision", str(error)) from None
     except Unanswerable as error:
-        recovery.abandon(conversation, [answer.item for answer in answers])
+        recovery.abandon(conversation, [answer.item for answer in answers], last_run=thread.run_count, unsent=True)
         store.save_conversation(thread, conversation)
         batches.stall(batch, Stall.HELD, [])
         cause, dialect = f"nothing was sent, because {error}", dialects.named(batch.dialect)

@@ -16,7 +16,10 @@ from . import rule_votes
 from .deciders import Deciders, who_must_decide
 
 # Why an item is missing from `deliverable_items`, as the end of a sentence.
-NOT_DELIVERABLE = "an approval has expired, its voter has lost the right to give it, or the rules no longer allow it"
+NOT_DELIVERABLE = (
+    "an approval has expired, its voter has lost the right to give it, the rules no longer allow it, "
+    "or someone has since said no"
+)
 
 
 @dataclass(frozen=True)
@@ -86,18 +89,29 @@ def recount(items: Sequence[Item]) -> list[Item]:
     return list({*ruled_again, *(item for group in changed.values() for item in group)})
 
 
-def deliverable_items(thread: Thread, item_ids: Sequence[str]) -> dict[Item, Tally]:
-    """Of these submitted items, those that may still be sent: refusals, and approvals whose votes still add up."""
+def deliverable_items(thread: Thread, item_ids: Sequence[str], *, again: bool) -> dict[Item, Tally]:
+    """Find which of these submitted items may still be sent: refusals, and approvals that still stand.
+
+    They are sent `again` if a recovery carries them.
+    """
     items = list(Item.objects.filter(pk__in=item_ids).select_related("batch").defer("batch__held").order_by("pk"))
     for item in items:
         item.batch.thread = thread
-    return {
-        item: tally
-        for item, tally in count(items).items()
-        if (submitted := item.decided)
-        and (submitted.refuses or (tally.decision and tally.decision.substance == submitted.substance))
-    }
+    return {item: tally for item, tally in count(items).items() if _still_stands(item, tally, again=again)}
 
 
-def are_deliverable(thread: Thread, item_ids: Sequence[str]) -> bool:
-    return len(deliverable_items(thread, item_ids)) == len(item_ids)
+def _still_stands(item: Item, tally: Tally, *, again: bool) -> bool:
+    submitted, thread = item.decided, item.batch.thread
+    if submitted is None:
+        return False
+    if submitted.refuses:
+        return True
+    if thread.said_no and item.batch.is_submitted_without_reviewer:
+        return False
+    if thread.has_withdrawn and again:
+        return False
+    return tally.decision is not None and tally.decision.substance == submitted.substance
+
+
+def are_deliverable(thread: Thread, item_ids: Sequence[str], *, again: bool) -> bool:
+    return len(deliverable_items(thread, item_ids, again=again)) == len(item_ids)

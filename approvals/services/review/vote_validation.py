@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import NewType
+from typing import Any, NewType
 
-from approvals.core.items import Kind
-from approvals.core.values import as_dict, same
+from approvals.core.values import same
+from approvals.core.verdicts import edits_in
 from approvals.core.votes import Action, Decision
 from approvals.models import Item
 
@@ -36,22 +36,6 @@ def validate(votes: Mapping[Item, Decision], attr: str = "") -> ValidVotes:
     return ValidVotes(valid)
 
 
-def _as_verdict(item: Item, vote: Decision) -> Decision | None:
-    """For an approval that was answered with a payload: the yes or no that the payload is, if it is either.
-
-    Only the flag that the agent reads counts, because the payload is sent as given.
-    """
-    if item.kind != Kind.APPROVAL or Action.RESPOND not in item.actions:
-        return None
-    flag = item.answer_format["flag"]
-    if not isinstance(yes := as_dict(vote.payload).get(flag) if flag else vote.payload, bool):
-        return None
-    edited = as_dict(vote.payload).get("editedArgs") if yes else None
-    if vote.edited_arguments is not None and not same(vote.edited_arguments, edited):
-        return None  # only the payload is sent, so this edit would never reach the agent
-    return replace(vote, action=Action.APPROVE if yes else Action.REJECT, edited_arguments=edited)
-
-
 def _normalized(item: Item, vote: Decision, attr: str) -> Decision:
     def error(field: str, code: str, detail: str) -> ApplicationError:
         return ApplicationError(code, detail, attr + field)
@@ -62,14 +46,16 @@ def _normalized(item: Item, vote: Decision, attr: str) -> Decision:
         raise error("reason", "max_length", f"A reason can have at most {LONGEST_REASON:,} characters.")
     if vote.action == Action.RESPOND and vote.payload is None:
         raise error("payload", "invalid_payload", "An answer needs a payload.")
-    as_verdict = _as_verdict(item, vote)
-    if vote.payload is not None and vote.action not in (Action.RESPOND, as_verdict and as_verdict.action):
+    if vote.action != Action.RESPOND and vote.payload is not None:
         raise error("payload", "invalid_payload", "Only an answer to a question has a payload.")
-    if item.kind == Kind.APPROVAL and not as_verdict and "editedArgs" in as_dict(vote.payload):
-        raise error("payload", "not_editable", "Only an approval can edit the arguments.")
-    vote = as_verdict or vote
-    edited = None if same(vote.edited_arguments, item.arguments) else vote.edited_arguments
-    if edited is not None:
+
+    edited = _unless_unchanged(item, vote.edited_arguments)
+    if vote.action == Action.RESPOND:
+        inside = _edit_inside(item, vote, attr)
+        if edited is not None and not same(edited, inside):
+            raise error("edited_arguments", "not_editable", "Only the answer is sent, so an edit must be part of it.")
+        edited = inside
+    elif edited is not None:
         if vote.action != Action.APPROVE:
             raise error("edited_arguments", "not_editable", "Only an approval can edit the arguments.")
         if not item.editable:
@@ -77,3 +63,18 @@ def _normalized(item: Item, vote: Decision, attr: str) -> Decision:
         if not isinstance(edited, dict):
             raise error("edited_arguments", "invalid_payload", "The arguments must be a JSON object.")
     return replace(vote, reason=vote.reason.strip(), edited_arguments=edited, by=[])
+
+
+def _edit_inside(item: Item, answer: Decision, attr: str) -> Any:
+    """Find the arguments that an answer puts in place of its call's. They are an edit like any other."""
+    edits = [] if answer.says_no else edits_in(answer.payload)
+    if not edits:
+        return None
+    if not all(isinstance(each, dict) and same(each, edits[0]) for each in edits):
+        detail = "The edited arguments in an answer must be one JSON object."
+        raise ApplicationError("invalid_payload", detail, f"{attr}payload")
+    return _unless_unchanged(item, edits[0])
+
+
+def _unless_unchanged(item: Item, arguments: Any) -> Any:
+    return None if same(arguments, item.arguments) else arguments

@@ -60,5 +60,5 @@ def _is_ready(batch: Batch, items: Sequence[Item]) -> bool:
 
 
 def goes_against_a_no(batch: Batch, items: Sequence[Item]) -> bool:
-    """Once the requester has said no, only a reviewer can submit an approval."""
+    """Once someone has said no, only a reviewer can submit an approval."""
     return bool(batch.thread.said_no) and not all(item.decided and item.decided.refuses for item in items)

@@ -1,9 +1,10 @@
 """Storing what follows from a run's outcome: for the batch that it answered, the batch that it opens, and findings."""
 
+from approvals import models
 from approvals.core.calls import CallStatus
 from approvals.core.items import Item
 from approvals.core.outcome.conclusion import Outcome, Result
-from approvals.core.outcome.findings import Finding, not_repeated
+from approvals.core.outcome.findings import Finding, not_repeated, pause_wiped
 from approvals.core.resume import recovery
 from approvals.core.runs import RunKind
 from approvals.core.stream.fold import Fold
@@ -12,8 +13,8 @@ from approvals.models import Batch, BatchStatus, CalledTool, GatedTool, Run, Thr
 from .. import audit
 from ..access import THE_CONSOLE
 from ..guard import grants, receipts
-from ..review import batches, recoveries, without_people
-from ..threads import client_answers, findings, store
+from ..review import batches, recoveries, saying_no, without_people
+from ..threads import findings, store
 from . import claims
 
 
@@ -34,7 +35,7 @@ def apply_outcome(thread: Thread, run: Run, fold: Fold, outcome: Outcome) -> Non
     opened = batches.open_batch(thread, run, outcome.dialect.name, outcome.items) if outcome.items else None
     stalled = _stall(thread, run, outcome, opened or answered)
     again = _left_undone_by_release(run, fold, outcome)
-    found = outcome.findings + _not_repeated(run, fold, outcome, again)
+    found = outcome.findings + _not_repeated(run, fold, outcome, again) + _wiped_pause(run, fold, outcome)
     raised = findings.raise_new(thread, run.pk, stalled, found)
     if thread.needs_attention:  # it had warnings before this run
         findings.resolve_by_evidence(thread, run, found + outcome.premature)
@@ -47,12 +48,12 @@ def apply_outcome(thread: Thread, run: Run, fold: Fold, outcome: Outcome) -> Non
     if run.stopped_by:  # nothing may follow by itself
         return
     if waiting := stalled or opened:
-        client_answers.apply_pending_no(waiting)
-    if stalled:
-        recoveries.recover_automatically(stalled, run)
-    elif opened and not opened.withdrawn:
-        without_people.decide(opened, run, fold.conversation)
-    elif answered and again and outcome.result == Result.FINISHED:
+        saying_no.apply_to(waiting)
+        if waiting.status == BatchStatus.OPEN:
+            without_people.decide(waiting, run, fold.conversation)
+        elif stalled and stalled.status == BatchStatus.STALLED:
+            recoveries.recover_automatically(stalled, run)
+    elif answered and again and outcome.result == Result.FINISHED and not thread.has_withdrawn:
         recoveries.queue_follow_up(answered, store.load_conversation(thread), again, carry=True)
 
 
@@ -100,6 +101,17 @@ def _not_repeated(run: Run, fold: Fold, outcome: Outcome, undone: list[Item]) ->
         return []
     repeats = recovery.repeats(fold.conversation, undone, run.number)
     return [not_repeated(call, fold.end.sequence) for call, repeat in repeats.items() if repeat is None]
+
+
+def _wiped_pause(run: Run, fold: Fold, outcome: Outcome) -> list[Finding]:
+    """Warn of a pause that nobody was asked about. A question with no call is a replay if its id was asked before."""
+    if not outcome.wiped:
+        return []
+    earlier = models.Item.objects.filter(batch__thread=run.thread_id).exclude(batch__run=run)
+    asked_before = set(earlier.values_list("interrupt_id", flat=True))
+    if all(not item.call_id and item.interrupt_id in asked_before for item in outcome.wiped):
+        return []
+    return [pause_wiped(f"run-{run.number}", fold.end.sequence)]
 
 
 def _note_retries(thread: Thread, run: Run, fold: Fold) -> None:

@@ -12,6 +12,7 @@ from django.utils import timezone
 from approvals.core.calls import CallStatus
 from approvals.core.items import Answer
 from approvals.core.outcome.findings import agent_url_changed
+from approvals.core.runs import RESENDS
 from approvals.core.values import Json
 from approvals.models import Batch, Run, RunStatus, Thread, encryption, request_fields
 
@@ -46,7 +47,7 @@ class Credentials:
 def prepare(run: Run, answers: Sequence[Answer]) -> Credentials:
     # `mark_sent` counts in any case. A run that has waited is counted now too, so that it does not even connect.
     if run.attempts > 1 or timezone.now() - run.created_at > timedelta(seconds=1):
-        _require_deliverable(run.thread, answers)
+        _require_deliverable(run.thread, run, answers)
     if run.request is None:
         raise Undeliverable("its request is no longer stored")
     agent = run.thread.agent
@@ -85,16 +86,16 @@ def mark_sent(
         if run.batch_id:
             batches = Batch.objects.select_related("thread__agent", "run").defer(*request_fields("run"))
             batch = batches.get(pk=run.batch_id)
-            _require_deliverable(batch.thread, answers)
+            _require_deliverable(batch.thread, run, answers)
             if batch.has_agent_url_changed(url):
                 findings.raise_new(batch.thread, run.pk, None, [agent_url_changed(f"run-{run.number}")])
         if time.monotonic() > deadline:
             raise TooLate
 
 
-def _require_deliverable(thread: Thread, answers: Sequence[Answer]) -> None:
+def _require_deliverable(thread: Thread, run: Run, answers: Sequence[Answer]) -> None:
     approved = [answer.item.id for answer in answers if not answer.decision.refuses]
-    if approved and not tally.are_deliverable(thread, approved):
+    if approved and not tally.are_deliverable(thread, approved, again=run.kind in RESENDS):
         raise Undeliverable(tally.NOT_DELIVERABLE)
 
 

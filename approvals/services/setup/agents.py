@@ -1,6 +1,7 @@
 """Registering and changing agents."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from itertools import islice
 from typing import Any
 
@@ -74,7 +75,9 @@ def save_agent(
             validate_headers(headers)
         agent.sealed_headers = encryption.encrypt({name: value.strip() for name, value in headers.items()})
     if rules is not None:
-        agent.rules = checked_rules(rules)
+        rules = checked_rules(rules)
+        agent.former_rule_names = _former_rule_names(agent, rules)
+        agent.rules = rules
         accounts.groups_named([name for each in agent.rules for name in each.get("groups", ())], "rules", actor)
     with as_application_error():
         agent.full_clean()
@@ -96,6 +99,16 @@ def save_agent(
         action = "rule.changed" if old and new else "rule.added" if new else "rule.removed"
         audit.record(actor, action, agent=agent.slug, rule=name, before=old, after=new)
     return agent
+
+
+def _former_rule_names(agent: Agent, rules: list[Json]) -> Json:
+    """Work out the names that each of the new rules has had, so that a limit goes on counting after a rename."""
+    now, before = timezone.now(), agent.former_rule_names
+    names = {each["name"]: dict(before.get(each["name"], {})) for each in rules}
+    for old, new in rule.renames(agent.rules, rules):
+        names[new] |= before.get(old, {}) | {old: now.isoformat()}
+    oldest = (now - timedelta(seconds=rule.LONGEST_LIMIT_SECONDS)).isoformat()
+    return {name: {old: until for old, until in former.items() if until > oldest} for name, former in names.items()}
 
 
 def checked_rules(rules: Any) -> list[Json]:

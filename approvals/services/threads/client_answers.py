@@ -1,92 +1,66 @@
-"""Acting on what the person in the chat says while a batch waits: a confirmation, a no, or a new message."""
+"""Acting on what the person in the chat says during a turn: a confirmation, a no, or a new message."""
 
 from approvals.core.gateway.interrupts import ClientAnswer
 from approvals.core.gateway.request import ClientRequest
 from approvals.core.values import Json, content_text
 from approvals.core.votes import Action, Decision
-from approvals.models import Batch, BatchStatus, ClientStop, SaidNo, Thread, ThreadStatus
+from approvals.models import Batch, BatchStatus, Thread, ThreadStatus
 
-from ..access import THE_CONSOLE, Actor
-from ..review import notes, requester
+from ..access import Actor
+from ..review import notes, requester, saying_no
 from ..review.vote_validation import LONGEST_REASON
 from .locking import saving_changes
 
-# An agent that answers every cancel by asking again would otherwise be called for as long as a message waits.
-_WITHDRAWALS_PER_TURN = 25
-_ASKED_TO_STOP = "Asked to stop."
-
 
 def act_on(actor: Actor, thread: Thread, request: ClientRequest, new_messages: list[Json]) -> None:
-    """The thread is locked."""
+    """Take the request's noes, and then its confirmations. The caller's transaction must have locked the thread."""
     answers = [each for each in request.answers if each.verdict is not None]
     if thread.status == ThreadStatus.IDLE or not (answers or new_messages):
         return
-    # A no costs queries under the lock and at most one note, so only as many as can be noted are read.
-    noes = [each for each in answers if not (each.item or each.verdict)][-notes.MOST_FROM_A_CLIENT :]
-    stops = [each for each in noes if _still_applies(each, thread)]
-    if thread.status == ThreadStatus.RUNNING:
-        if stops and thread.said_no != SaidNo.PENDING and requester.has_asked(actor, thread):
-            with saving_changes(thread):
-                thread.said_no = SaidNo.PENDING
-        return
-    batch = thread.batches.get(pk=str(thread.current_batch_id))
-    stops += _stops_among_confirmations(batch, answers)
-    says_no = bool(stops or new_messages)
-    # A request that says both no and yes counts as a no.
-    votes = {each.item: _vote(each) for each in answers if each.item and each.verdict and not says_no}
-    votes |= {each.item: _vote(each) for each in answers if each.item and not each.verdict}
-    if not (says_no or votes):
-        return
-    with saving_changes(thread):
-        has_asked = requester.has_asked(actor, thread)
-        if says_no and has_asked and _withdraws(batch):
-            requester.withdraw_batch(actor, batch)
-            return
-        if says_no:
-            thread.said_no = SaidNo.APPLIED
-        for each in stops[: notes.MOST_FROM_A_CLIENT]:
-            notes.add_clients_note(actor, batch, f"{_ASKED_TO_STOP} {each.reason}")
-        for message in new_messages[: notes.MOST_FROM_A_CLIENT]:
-            notes.add_clients_note(actor, batch, content_text(message["content"]) or "Sent a message with no text.")
-        if votes and has_asked and batch.status == BatchStatus.OPEN:
+    stops = _stops(actor, thread, answers)
+    words = [f"{saying_no.ASKED_TO_STOP} {each.reason}" for each in stops]
+    # A client repeats its cancel with each request, and that must not keep reviewers from submitting.
+    if thread.said_no and not saying_no.would_withdraw(actor, thread):
+        words = [text for text in words if not notes.has_no(thread, actor.name, text)]
+    words += [content_text(each["content"]) or "Sent a message with no text." for each in new_messages]
+    if words:
+        saying_no.say_no_by_the_setting(actor, thread, words)
+
+    votes = {each.item: _vote(each) for each in answers if each.item and not each.verdict}
+    if not (stops or new_messages):  # a request that says both no and yes counts as a no
+        votes = {each.item: _vote(each) for each in answers if each.item and each.verdict} | votes
+    if votes and (batch := _open_batch(thread)) and saying_no.has_asked(actor, thread):
+        with saving_changes(thread):
             requester.answer(actor, batch, votes)
 
 
-def apply_pending_no(batch: Batch) -> None:
-    """To a batch that has just opened or stalled, if its requester said no while the agent was running."""
-    if batch.thread.said_no != SaidNo.PENDING:
-        return
-    if _withdraws(batch):
-        requester.withdraw_batch(THE_CONSOLE, batch)
-        return
-    notes.add_clients_note(THE_CONSOLE, batch, _ASKED_TO_STOP)
-    if batch.status == BatchStatus.OPEN:  # after a stall, it is still to be applied to what a recovery brings
-        batch.thread.said_no = SaidNo.APPLIED
+def _open_batch(thread: Thread) -> Batch | None:
+    return thread.batches.filter(status=BatchStatus.OPEN).first()
 
 
-def _stops_among_confirmations(batch: Batch, answers: list[ClientAnswer]) -> list[ClientAnswer]:
-    """The noes that cannot be a vote, because the rule has changed. Where a no withdraws, a cancel is one too."""
-    if not (noes := [each for each in answers if each.item and not each.verdict]):
-        return []
-    in_batch = {str(pk) for pk in batch.items.values_list("pk", flat=True)} if batch.status == BatchStatus.OPEN else ()
-    own = {item.id for item, _ in requester.own_items(batch)}
-    return [
-        each
-        for each in noes
-        if each.item in in_batch and (each.item not in own or (each.is_cancel and _withdraws(batch)))
-    ]
+def _stops(actor: Actor, thread: Thread, answers: list[ClientAnswer]) -> list[ClientAnswer]:
+    """Find the answers that say no to the whole turn."""
+    # Each of these costs queries under the lock, so only as many as can be noted are read.
+    to_the_wait = [each for each in answers if not (each.item or each.verdict)][-notes.MOST_NOES :]
+    stops = [each for each in to_the_wait if _still_applies(each, thread)]
+
+    to_an_item = [each for each in answers if each.item and not each.verdict]
+    if to_an_item and (batch := _open_batch(thread)):
+        in_batch = {str(pk) for pk in batch.items.values_list("pk", flat=True)}
+        own = {item.id for item, _ in requester.own_items(batch)}
+        withdraws = saying_no.would_withdraw(actor, thread)
+        # Such a no cannot be a vote once the rule has changed. Where a no withdraws, a cancel is no vote either.
+        stops += [
+            each
+            for each in to_an_item
+            if each.item in in_batch and (each.item not in own or (each.is_cancel and withdraws))
+        ]
+    return stops[: notes.MOST_NOES]
 
 
 def _vote(answer: ClientAnswer) -> Decision:
     action = Action.APPROVE if answer.verdict else Action.CANCEL if answer.is_cancel else Action.REJECT
     return Decision(action, answer.reason[:LONGEST_REASON])
-
-
-def _withdraws(batch: Batch) -> bool:
-    thread = batch.thread
-    if batch.status != BatchStatus.OPEN or thread.agent.on_client_stop != ClientStop.WITHDRAW:
-        return False
-    return thread.batches.filter(turn=thread.turn, withdrawn=True).count() < _WITHDRAWALS_PER_TURN
 
 
 def _still_applies(stop: ClientAnswer, thread: Thread) -> bool:

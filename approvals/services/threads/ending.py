@@ -13,31 +13,42 @@ from approvals.models import ACTIVE, UNSETTLED, BatchStatus, Resolution, Run, Th
 from .. import access, audit
 from ..access import Actor
 from ..errors import Conflict
-from ..review import batches
+from ..review import batches, saying_no
 from ..review.notes import checked_text
 from ..runs import recording
 from ..runs.claims import Claim
 from ..signals import run_stopped
 from . import findings, store
-from .locking import lock_thread, locked_threads
+from .locking import lock_thread, locked_threads, saving_changes
 
 
-def may_stop(actor: Actor, thread: Thread, run: Run) -> bool:
-    """A run that carries decisions belongs to the reviewers."""
+def may_cut(actor: Actor, thread: Thread, run: Run) -> bool:
+    """Only reviewers may cut a run that carries decisions, because its reply says which calls ran."""
     may_ask = actor.rights.may_ask and actor.rights.sees(thread)
     return actor.rights.reviews(thread.agent) or (may_ask and run.kind == RunKind.MESSAGE)
 
 
 @transaction.atomic
 def stop(*, actor: Actor, thread: Thread, run_number: int | None = None) -> Thread:
-    """End the active run, or only the one with this number. What was not sent never will be."""
+    """End the active run, or only the one with this number. What was not sent never will be.
+
+    Stop is a no to the rest of the turn where it cannot end the run: because another of the turn's runs has followed,
+    or because the actor asked for it and is no reviewer.
+    """
     thread = locked_threads().get(pk=thread.pk)
     access.require_asker(actor, thread)
     run = thread.runs.filter(status__in=ACTIVE).first()
-    if run is None or run_number not in (None, run.number):
+    if run is None or not thread.runs.filter(number=run_number or run.number, turn=thread.turn).exists():
         raise Conflict("not_running", "There is nothing to stop, because that run has ended.")
-    if not may_stop(actor, thread, run):
-        access.require_reviewer(actor, thread)
+
+    if run_number not in (None, run.number) or not may_cut(actor, thread, run):
+        has_asked = saying_no.has_asked(actor, thread)
+        if not has_asked:
+            access.require_reviewer(actor, thread)
+        with saving_changes(thread):
+            saying_no.say_no(actor.in_thread(thread), thread, [saying_no.ASKED_TO_STOP], withdraws=has_asked)
+        return thread
+
     # With its claim taken away, the runner can neither send the run nor store any more of it.
     claim = Claim(run.pk, thread.pk, uuid.uuid4())
     thread.runs.filter(pk=run.pk).update(claim=claim.token, stopped_by=actor.name)
@@ -69,7 +80,8 @@ def abandon(*, actor: Actor, thread: Thread, note: str = "", run_number: int | N
             if batch.status == BatchStatus.OPEN:  # no vote on it was ever sent
                 batch.items.update(decision=asdict(Decision(Action.CANCEL, by=[actor.name])))
             conversation = store.load_conversation(thread)
-            recovery.abandon(conversation, [store.core_item(item) for item in batch.items.all()])
+            items = [store.core_item(item) for item in batch.items.all()]
+            recovery.abandon(conversation, items, last_run=thread.run_count)
             store.save_conversation(thread, conversation)
             batches.set_status(batch, BatchStatus.CLOSED)
         if batch or thread.needs_attention:

@@ -17,8 +17,14 @@ from approvals.models import Agent, Item, Thread, ThreadStatus, Turn, encryption
 
 from .. import access
 from ..access import Actor
+from ..errors import Conflict
 from . import client_answers, client_tools, store, turns
 from .locking import locked_threads, saving_changes
+
+_ALREADY_ANSWERED = (
+    "The console does not know this thread, and its last message already has a reply. Running that message again "
+    "could repeat what it did. Send a new message."
+)
 
 
 @dataclass(frozen=True)
@@ -64,23 +70,29 @@ def _admit(actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str
     if any(thread is None or each.thread != str(thread.pk) for each in request.answers):
         raise ClientCannotDecide("resume")
     if thread is None:
-        messages = new_input.opening_history(request.messages)
+        opening = new_input.opening_messages(request.messages)
+        if opening.history and not any(each["role"] == "user" for each in opening.new):
+            raise Conflict("already_answered", _ALREADY_ANSWERED)
+        messages = opening.history + opening.new
         check_message_count(len(messages), settings.LIMITS)
         title = next((each["content"] for each in messages if each["role"] == "user"), "")
         thread = turns.create_thread(actor, agent, title=title, external_id=request.thread_id)
         return _begin_turn(actor, thread, Conversation(), request, messages, headers)
 
     conversation, turn = store.load_conversation(thread), thread.current_turn()
-    messages = new_input.new_messages(request.messages, conversation, client_ids(thread))
-    if is_too_early := bool(messages) and thread.status != ThreadStatus.IDLE:
-        client_answers.act_on(actor, thread, request, messages)
+    unseen = new_input.unseen_messages(request.messages, conversation, client_ids(thread))
+    messages = unseen.history + unseen.new if unseen.new else []
+    if messages and thread.status != ThreadStatus.IDLE:
+        client_answers.act_on(actor, thread, request, unseen.new)
+        if thread.status == ThreadStatus.IDLE:  # the no has closed a stalled batch
+            conversation = store.load_conversation(thread)
     if messages:
         try:
             check_message_count(len(conversation.messages) + len(messages), settings.LIMITS)
         except TooMany as too_many:  # a message that the thread has no room for is still a no
             return too_many
-    if is_too_early:
-        return NotYet(thread) if _is_delivering_a_no(thread) else turns.busy_error(thread)
+    if messages and thread.status != ThreadStatus.IDLE:
+        return NotYet(thread) if _is_delivering_a_no(thread) else turns.refusal_of_a_no(thread)
     has_results = _takes_results(thread) and _record_results(turn, conversation, request)
     if messages or (has_results and thread.status == ThreadStatus.IDLE):
         return _begin_turn(actor, thread, conversation, request, messages, headers)
@@ -105,8 +117,13 @@ def _note_end_user(actor: Actor, thread: Thread) -> None:
 
 
 def _is_delivering_a_no(thread: Thread) -> bool:
-    last_batch = thread.batches.filter(turn=thread.turn, by_requester=True, number=thread.batch_count)
-    if thread.status != ThreadStatus.RUNNING or (last := last_batch.first()) is None:
+    """Say whether the turn is on its way to an end, because its requester has withdrawn or declined everything."""
+    if thread.status != ThreadStatus.RUNNING:
+        return False
+    if thread.has_withdrawn:
+        return True
+    last = thread.batches.filter(turn=thread.turn, by_requester=True, number=thread.batch_count).first()
+    if last is None:
         return False
     return all(item.decided and item.decided.refuses for item in last.items.only("batch", "decision"))
 

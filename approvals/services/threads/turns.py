@@ -2,7 +2,8 @@
 
 import textwrap
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from django.db import transaction
 
@@ -15,15 +16,21 @@ from approvals.models import Agent, RunStatus, Thread, ThreadInput, ThreadStatus
 from .. import access, audit
 from ..access import Actor
 from ..errors import ApplicationError, Conflict
+from ..review import saying_no
 from ..runs import queue
 from . import store
-from .locking import lock_thread
+from .locking import lock_thread, locked_threads
 
 _BUSY: dict[str, str] = {
     ThreadStatus.RUNNING: "The agent is still working. Send the message when it has finished.",
     ThreadStatus.WAITING: "The agent is waiting for decisions. Submit its batch first.",
     ThreadStatus.BLOCKED: "This thread has a stalled batch. Recover or close it first.",
 }
+
+
+class ThreadBusy(Conflict):
+    def __init__(self, detail: str) -> None:
+        super().__init__("thread_busy", detail)
 
 
 @transaction.atomic
@@ -37,10 +44,32 @@ def send_message(*, actor: Actor, thread: Thread, message: str) -> Thread:
         raise ApplicationError("blank", "Write a message.", "message")
     with lock_thread(thread.pk) as thread:
         access.require_asker(actor, thread)
-        require_idle(thread)
+        access.require_not_erased(thread)
+        if thread.status in _BUSY:
+            raise ThreadBusy(_BUSY[thread.status])
         said = {"role": "user", "content": message}
         begin_turn(actor.in_thread(thread), thread, store.load_conversation(thread), [said], {}, {})
     return thread
+
+
+@contextmanager
+def refused_message_says_no(*, actor: Actor, thread: Thread, message: str) -> Iterator[None]:
+    """Put this around `send_message`, outside any transaction, because the no must outlast the refusal."""
+    try:
+        yield
+    except ThreadBusy:
+        with transaction.atomic():
+            thread = locked_threads().get(pk=thread.pk)
+            if thread.status == ThreadStatus.IDLE or _repeats_last_message(actor, thread, message):
+                raise
+            saying_no.say_no_by_the_setting(actor.in_thread(thread), thread, [message])
+        raise refusal_of_a_no(thread) from None
+
+
+def _repeats_last_message(actor: Actor, thread: Thread, message: str) -> bool:
+    """A double click, or a request that is sent again, must not withdraw what it has just asked for."""
+    last = thread.messages.filter(origin=Origin.USER).order_by("number").last()
+    return last is not None and last.author == actor.name and last.text == message
 
 
 def can_retry(thread: Thread) -> bool:
@@ -79,14 +108,11 @@ def create_thread(actor: Actor, agent: Agent, *, title: object, external_id: str
     return thread
 
 
-def require_idle(thread: Thread) -> None:
-    access.require_not_erased(thread)
-    if thread.status in _BUSY:
-        raise busy_error(thread)
-
-
-def busy_error(thread: Thread) -> Conflict:
-    return Conflict("thread_busy", _BUSY[thread.status])
+def refusal_of_a_no(thread: Thread) -> ThreadBusy:
+    """Word the refusal of a message that came during a turn, and has been taken as a no."""
+    if thread.has_withdrawn and thread.status in (ThreadStatus.RUNNING, ThreadStatus.IDLE):
+        return ThreadBusy("The message withdrew the request before it. Send it again when the agent has finished.")
+    return ThreadBusy(f"{_BUSY[thread.status]} The message counts as a no: only reviewers can approve from now on.")
 
 
 def begin_turn(
@@ -101,7 +127,9 @@ def begin_turn(
 
     A gateway client's `options` and forwarded `headers` go with every run of this turn, and of no other.
     """
-    thread.turn, thread.said_no = thread.turn + 1, ""
+    thread.turn += 1
+    if messages:  # the results of a client's tools begin a turn too, and no person has spoken in that
+        thread.said_no = ""
     sealed = encryption.encrypt(headers)
     turn = thread.turns.create(number=thread.turn, sender=actor.person, options=options, sealed_headers=sealed)
     run = queue.next_run(thread, RunKind.MESSAGE)

@@ -7,7 +7,7 @@ from django.contrib.auth.models import Group
 
 from approvals.core.strict_json import read_json
 from approvals.core.values import readable
-from approvals.models import Agent, ClientStop, RecoveryMode
+from approvals.models import Agent
 from approvals.models.agents import validate_headers
 from approvals.services.access import Actor
 from approvals.services.errors import ApplicationError
@@ -124,8 +124,6 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
         self.fields["deadline_seconds"].label = "Deadline, in seconds"
         self.fields["remind_seconds"].label = "Reminder, in seconds"
         self.fields["on_client_stop"].required = False
-        if self.is_new:  # what a chat needs; the REST API and the command keep the model's defaults
-            self.initial.update(recovery=RecoveryMode.AUTOMATIC, on_client_stop=ClientStop.WITHDRAW)
         for name in ("headers", "auth", "client_certificate"):
             if not getattr(agent, f"sealed_{name}"):
                 del self.fields[f"clear_{name}"]

@@ -15,6 +15,7 @@ _WORDS = {
     "thread.erased": "erased the thread's content",
     "message.sent": "sent a message",
     "message.retried": "sent a message again",
+    "turn.refused": "said no while the agent was working",
     "run.stopped": "stopped a run",
     "item.voted": "{action} {call}",
     "item.vote_withdrawn": "took back their vote on {call}",

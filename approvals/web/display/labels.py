@@ -59,6 +59,7 @@ HEADINGS = {
     "delivery_unknown": "The delivery is uncertain",
     "run_failed": "The run failed",
     "call_unanswered": "A call got no result",
+    "pause_wiped": "The agent did not wait for a decision",
     "outcome_unknown": "It is not known how the run ended",
     "loop_stopped": "The agent keeps asking",
     "blocked_by_guard": "The guard stopped a call",

@@ -9,6 +9,7 @@ from typing import Any
 from django.http import QueryDict
 
 from approvals.core import items
+from approvals.core.calls import HasArguments
 from approvals.core.values import as_dict, as_dicts, as_text, readable, same
 from approvals.core.votes import Decision
 from approvals.models import Item, Vote
@@ -38,11 +39,11 @@ def edit_or_answer(item: Item, vote: Vote | Decision | None) -> Any:
     return vote and (vote.payload if item.kind == items.Kind.QUESTION else vote.edited_arguments)
 
 
-def edit_of(item: Item, edited: Any) -> list[diff.Change]:
+def edit_of(proposal: HasArguments, edited: Any) -> list[diff.Change]:
     try:
-        original = lossless_json.read(item.arguments_text or "")
+        original = lossless_json.read(proposal.arguments_text or "")
     except ValueError:
-        original = item.arguments_text or diff.ABSENT
+        original = proposal.arguments_text or diff.ABSENT
     return list(diff.changes(original, lossless_json.of(edited)))
 
 

@@ -7,14 +7,22 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
-from approvals.core.rules.comparisons import BOUNDS, OPERATORS, Comparison, is_number, label_of, path_of
+from approvals.core.rules.comparisons import (
+    BOUNDS,
+    OF_TEXT,
+    OPERATORS,
+    THE_CALL,
+    Comparison,
+    is_number,
+    label_of,
+    path_of,
+)
 
 from ..display.text import plain
 from ..editors.fields import read_number
 
 OTHER = " "  # the choice that opens a box to type in; no stored name is a space
 
-_OF_TEXT = ("startsWith", "endsWith", "contains")
 _YES_OR_NO = {"true": True, "yes": True, "false": False, "no": False}
 _QUOTED = re.compile('["\u201c](.*)["\u201d]', re.DOTALL)
 _ENTRY = re.compile('\\s*["\u201c][^"\u201d]*["\u201d]\\s*(?=,|\\Z)|[^,]+')
@@ -29,7 +37,7 @@ class ComparisonForm(forms.Form):
     def __init__(self, data: QueryDict, *, prefix: str, seen: dict[str, list[Any]]) -> None:
         super().__init__(data, prefix=prefix, label_suffix="")
         self._seen, chosen = seen, self["path"].value()
-        paths = dict.fromkeys([*seen, *[chosen] * (chosen not in (None, "", OTHER)), "requester"])
+        paths = dict.fromkeys([*seen, *[chosen] * (chosen not in (None, "", OTHER)), "requester", THE_CALL])
         choices = [(path, plain(label_of(path))) for path in paths]
         self.fields["path"].choices = [("", "Choose…"), *choices, (OTHER, "Another argument…")]  # type: ignore[attr-defined]
         if examples := seen.get(chosen):
@@ -58,7 +66,9 @@ class ComparisonForm(forms.Form):
             return None
 
     def _value(self, path: str, operator: str, text: str) -> Any:
-        examples = [""] if path == "requester" else self._seen.get(path, [])
+        if (path == THE_CALL) != (operator == "only"):
+            raise ValueError(f"“{label_of(THE_CALL)}” and “{OPERATORS['only'][0]}” go only with each other.")
+        examples = [""] if path in ("requester", THE_CALL) else self._seen.get(path, [])
         is_text = bool(examples) and all(isinstance(each, str) for each in examples)
         if operator == "has":
             if path == "requester":
@@ -70,11 +80,11 @@ class ComparisonForm(forms.Form):
             if is_text:
                 raise ValueError(f"This agent gives {label_of(path)} as text, which is neither more nor less.")
             return _number(text)
-        if operator in _OF_TEXT:
+        if operator in OF_TEXT:
             if examples and not any(isinstance(each, str) for each in examples):
                 raise ValueError(f"This comparison is for text, and this agent does not give {label_of(path)} as text.")
             return _scalar(text, [""])
-        if operator != "in":
+        if operator not in ("in", "only"):
             return _scalar(text, examples)
         entries = [each.strip() for each in _ENTRY.findall(text) if each.strip()]
         if not entries or (not is_text and re.search(r"\d,\d{3}\b|\d\s+\d", text)):

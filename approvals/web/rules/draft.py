@@ -2,21 +2,20 @@
 
 import glob
 import re
-from itertools import count, islice
+from itertools import count
 
 from django.core import signing
 from django.http import QueryDict
 
-from approvals.core.rules.comparisons import Comparison, as_condition, leaves
-from approvals.core.rules.rule import LONGEST_NAME, MOST_RULES, Then
-from approvals.core.values import Json
+from approvals.core.rules.comparisons import condition_for_only
+from approvals.core.rules.rule import LONGEST_NAME, MOST_RULES, Rule, Then
+from approvals.core.rules.ruling import read_arguments
+from approvals.core.values import Json, dumps
+from approvals.core.votes import Action, Decision
 from approvals.models import Agent, Item
 
-from .rule_form import RuleForm, add_line, data_of, line_prefixes, put_condition
+from .rule_form import PROPOSED_LIMIT, RuleForm, add_line, data_of, line_prefixes, put_condition
 from .seen import Seen
-
-_SUGGESTED_LINES = 6
-_LONGEST_SUGGESTED_VALUE = 60
 
 
 class Draft:
@@ -73,27 +72,31 @@ class Draft:
 
     def add(self, start: Json) -> None:
         if not self.is_full:
-            self._open(len(self.rules), data_of(start))
+            self._open(len(self.rules), data_of({"limit": PROPOSED_LIMIT, **start}))
             self.focus = "id_name"
 
-    def suggest(self, tool: str, item: Item | None = None) -> None:
-        """Open a new rule for this tool, or one that decides just such a call as the item was decided."""
-        decision = item and item.decided
-        then = Then.REJECT if decision and decision.says_no else Then.APPROVE
-        edited = decision.edited_arguments if decision else None
-        values = leaves(item.arguments if edited is None else edited) if item else ()
-        short = (Comparison(path, "==", each) for path, each in values if len(str(each)) <= _LONGEST_SUGGESTED_VALUE)
+    def suggest(self, tool: str, then: Then = Then.APPROVE, **fields: str) -> None:
+        """Open a new rule for this tool."""
         base, taken = f"{then} {tool}"[: LONGEST_NAME - 4], {each["name"].casefold() for each in self.rules}
         names = (f"{base} {number}" if number > 1 else base for number in count(1))
-        self.add(
-            {
-                "name": next(name for name in names if name.casefold() not in taken),
-                "tool": glob.escape(tool),
-                "when": as_condition(list(islice(short, _SUGGESTED_LINES))),
-                "then": then,
-                "reason": decision.reason if decision else "",
-            }
-        )
+        name = next(name for name in names if name.casefold() not in taken)
+        self.add({"name": name, "tool": glob.escape(tool), "then": then, **fields})
+
+    def suggest_from(self, item: Item) -> bool:
+        """Open a rule that decides just the item's call, as it was decided. False if no condition can be so narrow."""
+        decision = item.decided or Decision(Action.APPROVE)
+        sources = item.argument_sources
+        if decision.edited_arguments is not None:
+            sources = {"edit": dumps(decision.edited_arguments)}
+        arguments = read_arguments(sources)
+        if isinstance(arguments, str):
+            return False
+        when = condition_for_only(arguments)
+        if not item.tool or Rule({"when": when}).problem:
+            return False
+        then = Then.REJECT if decision.says_no else Then.APPROVE
+        self.suggest(item.tool, then, when=when, reason=decision.reason)
+        return True
 
     def _open(self, position: int, data: QueryDict) -> None:
         stored = self.rules[position] if position < len(self.rules) else {}

@@ -17,9 +17,11 @@ from ..display import labels
 from ..display.text import plain
 from .comparison_form import OTHER, ComparisonForm
 from .seen import Seen
+from .words import about_unchecked
 
 MOST_LINES = 20
 _HOUR, _DAY = 3600, 24 * 3600
+PROPOSED_LIMIT = {"count": 20, "per_seconds": _DAY}
 
 
 class RuleForm(forms.Form):
@@ -63,13 +65,14 @@ class RuleForm(forms.Form):
         label="Most calls to approve",
         required=False,
         min_value=1,
-        help_text="People decide the rest. This keeps one large call from being split into many small ones.",
+        help_text="People decide the rest. This keeps one large call from being split into many small ones. "
+        "With this empty, there is no limit.",
     )
     per_seconds = forms.TypedChoiceField(label="Within", required=False, coerce=int, empty_value=None)
 
     def __init__(self, data: QueryDict, *, stored: Json, seen: Seen) -> None:
         super().__init__(data, label_suffix="")
-        self._stored = stored
+        self._stored, self._seen = stored, seen
         tools = {glob.escape(name): plain(name) for name in seen.tools}
         if (tool := data.get("tool", "")) not in ("", OTHER):
             tools.setdefault(tool, plain(tool))
@@ -83,7 +86,8 @@ class RuleForm(forms.Form):
         }
         for name, each in choices.items():
             self.fields[name].choices = each  # type: ignore[attr-defined]
-        arguments = seen.arguments(data.get("other_tool", "").strip() if tool == OTHER else tool)
+        self._tool = data.get("other_tool", "").strip() if tool == OTHER else tool
+        arguments = seen.arguments(self._tool)
         self.lines = [ComparisonForm(data, prefix=prefix, seen=arguments) for prefix in line_prefixes(data)]
         self.is_checked = False
         for form in (self, *self.lines):
@@ -102,7 +106,9 @@ class RuleForm(forms.Form):
         made = {name: given.get(name) for name in rule.fields_of(data.get("then", ""))}
         made = {name: value for name, value in made.items() if value or (name == "approvals" and value == 0)}
         for path, message in rule.problems([*others, made]):
-            field = path.partition(".")[2]
+            position, _, field = path.partition(".")
+            if position != str(len(others)):  # a stored rule may need mending too, and says so itself
+                continue
             field = "other_tool" if field == "tool" and data.get("tool") == OTHER else field
             if field not in self.errors:
                 self.add_error(field if field in self.fields else None, message)
@@ -111,15 +117,30 @@ class RuleForm(forms.Form):
         # Votes by a rule stop counting when its text changes, so one that says the same keeps its text.
         return self._stored if _says_the_same(self._stored, made) else made
 
+    @property
+    def unchecked(self) -> str:
+        """Which arguments the rule would leave unchecked if it approved. A line counts before it has a value."""
+        when = self._typed_condition
+        if not self["as_text"].value():
+            paths = [line["path"].value() for line in self.lines if line["operator"].value() not in ("has", "only")]
+            when = f"[{', '.join(path for path in paths if path and path != OTHER)}]"
+        return about_unchecked(rule.Rule({"tool": self._tool, "when": when}), self._seen)
+
+    @property
+    def _typed_condition(self) -> str:
+        return str(self["when"].value() or "").replace("\r\n", "\n").strip()
+
     def condition(self) -> str | None:
         """None if a line has an error."""
         if self["as_text"].value():
-            return str(self["when"].value() or "").replace("\r\n", "\n").strip()
+            return self._typed_condition
         stored = read_condition(self._stored.get("when", "")) or []
+        # The lines were filled in from this text. While a line is as it was, it keeps the kind of its value.
+        shown = read_condition(self._typed_condition) or []
         comparisons: list[Comparison] = []
         for line in self.lines:
             line.full_clean()
-            comparisons += filter(None, [line.comparison(stored)])
+            comparisons += filter(None, [line.comparison([*shown, *stored])])
         if len(comparisons) < len(self.lines):
             return None
         return self._stored["when"] if stored and comparisons == stored else as_condition(comparisons)

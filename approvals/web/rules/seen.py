@@ -5,17 +5,20 @@ from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from typing import Any
 
-from approvals.core.rules.comparisons import leaves
+from approvals.core.rules.comparisons import label_of, leaves, path_to
+from approvals.core.rules.rule import Rule
 from approvals.models import Agent, DailyFigure
 from approvals.services.setup.rule_trial import latest_items
 
 _LATEST_ITEMS = 500
 _MOST_CHOICES = 200
+_LONGEST_NAME = 100
 
 
 class Seen:
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
+        self._cached_leaves = cache(self._leaves)
         self.arguments = cache(self._arguments)
 
     @cached_property
@@ -24,12 +27,30 @@ class Seen:
         counted = DailyFigure.objects.filter(agent=self._agent).values_list("tool", flat=True).distinct()
         return sorted({*recent, *counted[:_MOST_CHOICES]} - {""})
 
-    def _arguments(self, pattern: str) -> dict[str, list[Any]]:
-        """By path, the values in the latest calls of the tools that match, newest first."""
+    def _leaves(self, pattern: str) -> dict[tuple[str, ...], list[Any]]:
+        """By an argument's keys, list its values in the latest calls of the tools that match, newest first."""
         tools = [tool for tool in self.tools if fnmatchcase(tool, pattern or "*")]
-        found: dict[str, list[Any]] = defaultdict(list)
+        found: dict[tuple[str, ...], list[Any]] = defaultdict(list)
         for item in latest_items(self._agent).filter(tool__in=tools).only("argument_sources")[:_LATEST_ITEMS]:
-            for path, value in leaves(item.arguments):
-                if path in found or len(found) < _MOST_CHOICES:
-                    found[path].append(value)
+            for keys, value in leaves(item.arguments):
+                if keys in found or len(found) < _MOST_CHOICES:
+                    found[keys].append(value)
         return dict(found)
+
+    def _arguments(self, pattern: str) -> dict[str, list[Any]]:
+        """By path, list the values of the arguments that a comparison can be about."""
+        found = {}
+        for keys, values in self._cached_leaves(pattern).items():
+            scalars = [each for each in values if isinstance(each, str | int | float)]
+            if scalars and all(key.isprintable() and len(key) <= _LONGEST_NAME for key in keys):
+                found[path_to(keys)] = scalars
+        return found
+
+    def unchecked(self, rule: Rule) -> list[str]:
+        """Name the arguments that the rule's tools have been given, and whose values its condition never looks at."""
+        checked = rule.condition.checked_arguments if rule.condition else set()
+        return [
+            label_of(path_to(keys))[:_LONGEST_NAME]
+            for keys in self._cached_leaves(rule.text.get("tool", ""))
+            if not any(keys[: len(each)] == each for each in checked)
+        ]

@@ -22,6 +22,11 @@ from ..base import is_scripted, render, view
 from .draft import Draft
 from .words import shown_rules
 
+_TOO_WIDE = (
+    "No rule was made, because it would have matched other calls too. This call's arguments are too long for a "
+    "condition, or cannot be read. You can add a rule of your own."
+)
+
 
 class _Suggestion(forms.Form):
     item = forms.UUIDField(required=False)
@@ -54,7 +59,8 @@ def _first_draft(request: HttpRequest, agent: Agent) -> Draft:
     draft, asked = Draft(agent, agent.rules, agent.rules_digest), _Suggestion(request.GET)
     if asked.is_valid() and asked.cleaned_data["item"]:
         item = get_object_or_404(Item, pk=asked.cleaned_data["item"], batch__thread__agent=agent)
-        draft.suggest(item.tool, item)
+        if not draft.suggest_from(item):
+            messages.warning(request, _TOO_WIDE)
     elif tool := asked.cleaned_data.get("tool"):
         draft.suggest(tool)
     elif not agent.rules:

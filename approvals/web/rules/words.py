@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from approvals.core.rules import overlaps
-from approvals.core.rules.comparisons import label_of
+from approvals.core.rules.comparisons import THE_CALL, label_of
 from approvals.core.rules.rule import Rule, Then
 from approvals.core.rules.ruling import Needs
 from approvals.core.values import Json, readable
@@ -14,6 +14,8 @@ from approvals.services.review.deciders import able_to_approve
 
 from ..display import labels
 from .seen import Seen
+
+_MOST_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,9 @@ class ShownRule:
         return said
 
     def cautions(self) -> Iterator[Caution]:
-        if overlaps.contradict(self.rule):
+        if self.rule.problem:
+            yield Caution(f"People decide every call that reaches this rule, until it is mended. {self.rule.problem}")
+        elif overlaps.contradict(self.rule):
             yield Caution("This rule never applies, because no call can meet all of its comparisons.")
         elif first := overlaps.hidden_by(self.rule, self.earlier):
             text = f"This rule never applies, because “{first.name}” comes first and matches every call that it does."
@@ -65,7 +69,7 @@ class ShownRule:
     def _of_arguments(self) -> Iterator[str]:
         seen = self.seen.arguments(self.rule.text.get("tool", "")) if self.rule.comparisons else {}
         for each in self.rule.comparisons or ():
-            if not seen or each.path == "requester" or each.operator == "has":
+            if not seen or each.path in ("requester", THE_CALL) or each.operator == "has":
                 continue
             if each.path not in seen:
                 yield f"No recent call has an argument {label_of(each.path)}. Check its spelling."
@@ -78,6 +82,8 @@ class ShownRule:
             return
         if "when" not in self.rule.text:
             yield "It has no condition, so it approves these calls whatever their arguments."
+        elif unchecked := about_unchecked(self.rule, self.seen):
+            yield unchecked
         paths = {sign: {each.path for each in self.rule.comparisons or () if each.operator[0] == sign} for sign in "<>"}
         for path in sorted(paths["<"] - paths[">"]):
             yield f"It also approves a negative {label_of(path)}. To rule that out, add “is more than 0”."
@@ -88,6 +94,17 @@ class ShownRule:
             if able < needs.required(self.agent.required_approvals):
                 who = f"Only {able}" if able else "None"
                 yield f"{who} of this agent's reviewers could give an approval, so these calls cannot be approved."
+
+
+def about_unchecked(rule: Rule, seen: Seen) -> str:
+    """Say which arguments an approving rule lets through with any value, if there are any."""
+    names = seen.unchecked(rule)
+    if not names:
+        return ""
+    listed = ", ".join(names[:_MOST_NAMED])
+    if len(names) > _MOST_NAMED:
+        listed += f" and {len(names) - _MOST_NAMED} more"
+    return f"It does not check these arguments, so it approves any value of them: {listed}."
 
 
 def shown_rules(agent: Agent, texts: Sequence[Json]) -> list[ShownRule]:

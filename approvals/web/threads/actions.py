@@ -88,7 +88,9 @@ def _acknowledge_listed(request: HttpRequest, actor: Actor, thread: Thread) -> N
 
 @_on_thread
 def send_message(request: HttpRequest, actor: Actor, thread: Thread) -> None:
-    turns.send_message(actor=actor, thread=thread, message=request.POST.get("message", "").replace("\r\n", "\n"))
+    message = request.POST.get("message", "").replace("\r\n", "\n")
+    with turns.refused_message_says_no(actor=actor, thread=thread, message=message):
+        turns.send_message(actor=actor, thread=thread, message=message)
     if actor.rights.reviews(thread.agent):  # whoever continues after a failure has seen its warning
         _acknowledge_listed(request, actor, thread)
 

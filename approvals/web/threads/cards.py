@@ -74,10 +74,13 @@ class Card:
             return []
         others = [vote for vote in self.count.counted if vote.user and vote is not self.mine]
         is_last = len(others) + 1 >= self.count.deciders.required and not any(vote.answer.refuses for vote in others)
-        # After a colleague's edit or answer, only agreeing with it is sure to decide the item.
-        is_uncontested = not any(_has_value(vote.answer) for vote in others)
-        yes = ["agree", *[Action.APPROVE, Action.RESPOND] * is_uncontested]
-        return [Action.REJECT, Action.CANCEL, *yes * is_last]
+        actions: list[str] = [Action.REJECT, Action.CANCEL]
+        if is_last and not self.review.batch.thread.said_no:
+            actions.append("agree")
+            # After a colleague's edit or answer, only agreeing with it is sure to decide the item.
+            if not any(_has_value(vote.answer) for vote in others):
+                actions += [Action.APPROVE, Action.RESPOND]
+        return actions
 
     @property
     def revision(self) -> str:
@@ -120,7 +123,7 @@ class Card:
 
     @property
     def decided_edit(self) -> list[diff.Change]:
-        return edit_of(self.item, edit_or_answer(self.item, self.decision))
+        return edit_of(self.item, self.decision and self.decision.edited_arguments)
 
     @property
     def needs(self) -> str:

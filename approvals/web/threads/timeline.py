@@ -1,20 +1,21 @@
 """What has happened in a thread, run by run."""
 
-import math
 from collections import Counter, defaultdict
+from collections.abc import Container
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import Any
+from uuid import UUID
 
 from django.db.models import Count, Exists, OuterRef, Q, prefetch_related_objects
 
-from approvals.core import dialects
-from approvals.core.calls import CallStatus, Sign
+from approvals.core.calls import CallStatus
+from approvals.core.conversation import Origin
 from approvals.core.items import Kind
+from approvals.core.outcome.findings import Code
 from approvals.core.resume.stalls import Recovery
+from approvals.core.runs import RunKind
 from approvals.core.values import as_dicts
-from approvals.core.votes import Action
 from approvals.models import (
     CONSOLE,
     AuditEntry,
@@ -25,15 +26,11 @@ from approvals.models import (
     Message,
     Resolution,
     Run,
-    RunStatus,
     Thread,
-    ThreadStatus,
     ToolCall,
 )
 
-from ..display import diff, labels, values
-from ..editors.editor import edit_of
-from .cards import other_sources
+from .chips import Occurrence, ShownCall
 from .revisions import revision
 from .trouble import without_repeats
 
@@ -41,119 +38,18 @@ RUNS_PER_PAGE = 30
 _CALLS_PER_PAGE = 600  # a page takes no more runs once it has this many
 _MOST_IN_A_GROUP = 30
 
-_OF_THE_TOOL = (Sign.PERMIT, Sign.PERMIT_VOIDED, Sign.RECEIPT)
-_SIGNS: dict[str, str] = {
-    Sign.ANNOUNCED: "The agent proposed the call",
-    Sign.ASKED: "The agent asked for approval",
-    Sign.ASKED_AGAIN: "The agent had asked about this call before",
-    Sign.ASKED_TOO_LATE: "The agent asked only after it had reported a result",
-    Sign.RESULT: "The agent reported a result",
-    Sign.ERROR: "The agent reported an error",
-    Sign.REFUSAL: "The agent reported that it was refused",
-    Sign.PLACEHOLDER: "The agent sent a placeholder, which is no result",
-    Sign.RESULT_AGAIN: "The agent reported another result",
-    Sign.RESULT_UNDER_NEW_ID: "The agent reported a result for the same call under a new id",
-    Sign.CHANGED: "The agent described the call differently",
-    Sign.GARBLED: "A piece of the arguments could not be read, or may belong to another call",
-    Sign.OMITTED: "The agent left the result out",
-    Sign.COVERED: "It was open while the agent asked something that named no call, and that was",
-    Sign.UNANSWERED: "The run ended with no result for it",
-    Sign.PERMIT: "The guard let the tool start, which used the approval up",
-    Sign.RECEIPT: "The tool itself said how it ended",
-    Sign.PERMIT_VOIDED: "The guard stopped waiting for the console's answer, and did not start the tool",
-    Sign.NO_PERMIT: "The guard had not seen the tool start when the run ended",
-    Sign.SENT_AGAIN: "The approval was then sent again",
-    Sign.RELEASED: "The console rejected it, to free the thread",
-}
 # By an audit entry's action, or its recovery: what the person did.
 _ACTS = {
     "batch.closed": "closed the batch",
     "thread.abandoned": "gave up the thread",
+    "turn.refused": "said no while the agent was working, which ended approvals by rule,",
     Recovery.RESEND: "sent the decisions again",
     Recovery.RESEND_REMAINING: "sent the remaining decisions",
     Recovery.REASK: "had the agent asked again",
     Recovery.REOPEN: "opened the batch again",
 }
 _DISMISSED = (Resolution.ACKNOWLEDGED, Resolution.ABANDONED)
-
-
-@dataclass(eq=False)
-class Occurrence:
-    call: ToolCall
-    items: list[Item] = field(default_factory=list)
-    deliveries: list[Run] = field(default_factory=list)
-
-    @property
-    def evidence(self) -> dict[str, list[dict[str, Any]]]:
-        """What the agent said `before` the first delivery of a decision, and `after` it."""
-        delivered = self.deliveries[0].number if self.deliveries else math.inf
-        sides = defaultdict(list)
-        # A permit and its receipt are noted when the console next looks, which may be after the agent's report.
-        for entry in sorted(self.call.evidence, key=lambda each: (each["run"], each["kind"] not in _OF_THE_TOOL)):
-            says = (
-                "The client whose tool it is gave the result"
-                if entry["source"] == "client"
-                else _SIGNS.get(entry["kind"])
-            )
-            shown = {**entry, "says": says or entry["kind"]}
-            if entry["kind"] == Sign.COVERED:
-                shown |= {"says": f"{says} {labels.BADGES[entry['text']][0]}", "text": ""}
-            if entry["kind"] == Sign.CONFIRMED:
-                shown["says"] = (
-                    f"{entry['by']} checked, and recorded that it {'ran' if entry['ran'] else 'did not run'}"
-                )
-            sides["before" if entry["run"] < delivered else "after"].append(shown)
-        return sides
-
-
-class ShownCall:
-    """A chip. A call that was asked for again is one chip with two attempts, and shows the last one's status."""
-
-    def __init__(self, attempts: list[Occurrence], thread: Thread) -> None:
-        self._thread = thread
-        self.attempts, self.first, self.call = attempts, attempts[0].call, attempts[-1].call
-        # The attempt that people last decided on. One whose approval carried over was not put to them.
-        decided = [each for each in attempts if each.items and not each.items[0].carried_from_id]
-        self.decided = decided[-1] if decided else attempts[0]
-        self.item = next(iter(self.decided.items), None)
-
-    @property
-    def revision(self) -> str:
-        deliveries = [(run.pk, run.status) for each in self.attempts for run in each.deliveries]
-        decisions = [item.decision for each in self.attempts for item in each.items]
-        return revision([(each.call.pk, each.call.version) for each in self.attempts], deliveries, decisions, self.hint)
-
-    @property
-    def hint(self) -> str:
-        """Why it stands as it does, while other calls are still being decided."""
-        if self._thread.current_batch_id is None or self._thread.status == ThreadStatus.BLOCKED:
-            return ""
-        if self.call.status == CallStatus.WAITING and self.item is None:
-            return "Held up by another decision. If it needs approval, the agent will ask about it afterwards."
-        if self.call.status == CallStatus.WAITING and self.call.decision and self._is_unsent:
-            return "Not sent to the agent yet, so it has not begun."
-        batch = self.item and self.item.batch
-        is_late = batch and batch.turn == self._thread.turn and dialects.named(batch.dialect).reports_late
-        if is_late and self.call.status == CallStatus.UNCONFIRMED and self.call.decision == Action.APPROVE:
-            return "This agent may say what ran only after its remaining calls are decided."
-        return ""
-
-    @property
-    def _is_unsent(self) -> bool:
-        return any(run.status == RunStatus.QUEUED for run in self.attempts[-1].deliveries)
-
-    @cached_property
-    def arguments(self) -> values.Arguments | None:
-        return None if (text := self.decided.call.arguments_text) is None else values.arguments(text)
-
-    @property
-    def other_sources(self) -> list[tuple[str, values.Arguments]]:
-        return other_sources(self.decided.call.argument_sources)
-
-    @property
-    def edit(self) -> list[diff.Change]:
-        edited = self.decided.call.edited_arguments
-        return edit_of(self.item, edited) if self.item and edited is not None else []
+_ABOUT_THE_PROTOCOL = (Code.INTERRUPT_MISSING, Code.SNAPSHOT_INCOMPLETE, Code.PROTOCOL_VIOLATION)
 
 
 @dataclass(frozen=True)
@@ -180,16 +76,52 @@ class ShownRun:
     findings: list[Finding] = field(default_factory=list)
     acts: list[tuple[AuditEntry, str]] = field(default_factory=list)  # what was done about it, and the words for that
     batches: list[tuple[Batch, list[Item]]] = field(default_factory=list)  # each with the items that are no chips
+    folded: "Folded | None" = None  # for its whole turn, if it is the last of that on the page
 
     @property
-    def remarks(self) -> list[tuple[Finding | None, list[tuple[Finding, list[str]]]]]:
-        """Its findings, in groups that each take one line. Those that have been put right have no heading finding."""
+    def remarks(self) -> list[tuple[Finding, list[tuple[Finding, list[str]]]]]:
+        """Its findings, in groups that each take one line under the first one's heading."""
         groups = defaultdict(list)
         for each in self.findings:
-            groups[each.code if not each.resolution or each.resolution in _DISMISSED else None].append(each)
-        return [
-            (group[0] if code else None, without_repeats(group[:_MOST_IN_A_GROUP])) for code, group in groups.items()
-        ]
+            groups[each.code].append(each)
+        return [(group[0], without_repeats(group[:_MOST_IN_A_GROUP])) for group in groups.values()]
+
+
+@dataclass
+class Folded:
+    """What a turn holds that is about the protocol and not about the work. It is one click away."""
+
+    has_recovery: bool = False
+    messages: list[ShownMessage] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    acts: list[tuple[AuditEntry, str]] = field(default_factory=list)
+
+    @property
+    def remarks(self) -> list[tuple[Finding, list[str]]]:
+        return without_repeats(self.findings[:_MOST_IN_A_GROUP])
+
+    def take_from(self, shown: ShownRun, carried_batches: Container[UUID]) -> None:
+        """Move a run's notices here, and whatever in it only served a recovery."""
+        carried = [each for each in shown.batches if each[0].pk in carried_batches]
+        shown.batches = [each for each in shown.batches if each not in carried]
+        # The agent's reply to a release is about rejections that nobody made, and before a carried batch it repeats.
+        is_all_recovery = shown.run.kind == RunKind.RELEASE or bool(carried)
+        messages = [each for each in shown.entries if isinstance(each, ShownMessage)]
+        messages = [each for each in messages if is_all_recovery or each.message.origin == Origin.CONSOLE]
+        findings = [each for each in shown.findings if each.code in _ABOUT_THE_PROTOCOL or _is_put_right(each)]
+        acts = [each for each in shown.acts if each[0].action == "batch.recovered" and each[0].actor == CONSOLE]
+
+        shown.entries = [each for each in shown.entries if each not in messages]
+        shown.findings = [each for each in shown.findings if each not in findings]
+        shown.acts = [each for each in shown.acts if each not in acts]
+        self.messages += messages
+        self.findings += findings
+        self.acts += acts
+        self.has_recovery = self.has_recovery or bool(shown.run.stall or acts)
+
+
+def _is_put_right(finding: Finding) -> bool:
+    return bool(finding.resolution) and finding.resolution not in _DISMISSED
 
 
 def _page_of_runs(thread: Thread, until: int | None) -> list[Run]:
@@ -238,6 +170,18 @@ class Timeline:
             finding.run = by_id[finding.run_id].run
             by_id[finding.run_id].findings.append(finding)
         self._place_acts(thread)
+        self._fold(items)
+
+    def _fold(self, items: list[Item]) -> None:
+        """Fold each turn's notices and recoveries away, so that a batch which needed one reads as one decision."""
+        decided_afresh = {item.batch_id for item in items if not item.carried_from_id}
+        carried_batches = {item.batch_id for item in items if item.batch.submitted_by == CONSOLE} - decided_afresh
+        for _, of_a_turn in groupby(self.shown_runs, key=lambda shown: shown.run.turn):
+            folded, shown_runs = Folded(), list(of_a_turn)
+            for shown in shown_runs:
+                folded.take_from(shown, carried_batches)
+            if folded.messages or folded.findings or folded.acts:
+                shown_runs[-1].folded = folded
 
     def _place_acts(self, thread: Thread) -> None:
         """Each goes after the last run that had been queued by then."""

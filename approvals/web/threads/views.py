@@ -10,11 +10,11 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.loader import render_to_string
 
-from approvals.models import Agent, BatchStatus, RunStatus, Thread, ThreadStatus
+from approvals.models import Agent, BatchStatus, Run, RunStatus, SaidNo, Thread, ThreadStatus
 from approvals.services import access
 from approvals.services.access import Actor
 from approvals.services.errors import ApplicationError
-from approvals.services.review import assignments
+from approvals.services.review import assignments, saying_no
 from approvals.services.threads import ending, turns
 
 from ..base import add_form_errors, number_in, render, view
@@ -53,7 +53,7 @@ def _context(request: HttpRequest, actor: Actor, pk: UUID) -> dict[str, Any]:
         "known": frozenset(request.POST.get("known", "").split()),
     }
     latest = context["timeline"].runs[-1:] if not until else []
-    context["may_stop"] = any(ending.may_stop(actor, thread, run) for run in latest)
+    context["may_stop"] = any(_may_stop(actor, thread, run) for run in latest)
     context["is_queued"] = any(run.status == RunStatus.QUEUED for run in latest)
     is_undelivered = any(run.status == RunStatus.UNDELIVERED for run in latest)
     offers_retry = is_undelivered and context["may_ask"] and not context["trouble"]
@@ -67,6 +67,14 @@ def _context(request: HttpRequest, actor: Actor, pk: UUID) -> dict[str, Any]:
         others = [note for note in batch.notes.all() if note.from_client or note.by != actor.name]
         context["note_to_read"] = min(others, key=lambda note: not note.from_client, default=None)
     return context
+
+
+def _may_stop(actor: Actor, thread: Thread, run: Run) -> bool:
+    if thread.status != ThreadStatus.RUNNING:
+        return False
+    if ending.may_cut(actor, thread, run):
+        return True
+    return actor.rights.may_ask and thread.said_no != SaidNo.PENDING and saying_no.has_asked(actor, thread)
 
 
 def current(request: HttpRequest, actor: Actor, pk: UUID, status: int = 200, **extra: Any) -> JsonResponse:

@@ -1,0 +1,129 @@
+"""A call as its chip shows it, with the evidence for its status."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from approvals.core import dialects
+from approvals.core.calls import CallStatus, Sign
+from approvals.core.votes import Action
+from approvals.models import (
+    Item,
+    Run,
+    RunStatus,
+    Thread,
+    ThreadStatus,
+    ToolCall,
+)
+
+from ..display import diff, labels, values
+from ..editors.editor import edit_of
+from .cards import other_sources
+from .revisions import revision
+
+_OF_THE_TOOL = (Sign.PERMIT, Sign.PERMIT_VOIDED, Sign.RECEIPT)
+_SIGNS: dict[str, str] = {
+    Sign.ANNOUNCED: "The agent proposed the call",
+    Sign.ASKED: "The agent asked for approval",
+    Sign.ASKED_AGAIN: "The agent had asked about this call before",
+    Sign.ASKED_TOO_LATE: "The agent asked only after it had reported a result",
+    Sign.RESULT: "The agent reported a result",
+    Sign.ERROR: "The agent reported an error",
+    Sign.REFUSAL: "The agent reported that it was refused",
+    Sign.PLACEHOLDER: "The agent sent a placeholder, which is no result",
+    Sign.EARLIER_RESULT: "An earlier result gave way to a later one",
+    Sign.RESULT_AGAIN: "The agent reported another result",
+    Sign.RESULT_UNDER_NEW_ID: "The agent reported a result for the same call under a new id",
+    Sign.CHANGED: "The agent described the call differently",
+    Sign.GARBLED: "A piece of the arguments could not be read, or may belong to another call",
+    Sign.OMITTED: "The agent left the result out",
+    Sign.COVERED: "It was open while the agent asked something that named no call, and that was",
+    Sign.UNANSWERED: "The run ended with no result for it",
+    Sign.PERMIT: "The guard let the tool start, which used the approval up",
+    Sign.RECEIPT: "The tool itself said how it ended",
+    Sign.PERMIT_VOIDED: "The guard stopped waiting for the console's answer, and did not start the tool",
+    Sign.NO_PERMIT: "The guard had not seen the tool start when the run ended",
+    Sign.SENT_AGAIN: "The approval was then sent again",
+    Sign.RELEASED: "The console rejected it, to free the thread",
+}
+
+
+@dataclass(eq=False)
+class Occurrence:
+    call: ToolCall
+    items: list[Item] = field(default_factory=list)
+    deliveries: list[Run] = field(default_factory=list)
+
+    @property
+    def evidence(self) -> dict[str, list[dict[str, Any]]]:
+        """What the agent said `before` the first delivery of a decision, and `after` it."""
+        delivered = self.deliveries[0].number if self.deliveries else math.inf
+        sides = defaultdict(list)
+        # A permit and its receipt are noted when the console next looks, which may be after the agent's report.
+        for entry in sorted(self.call.evidence, key=lambda each: (each["run"], each["kind"] not in _OF_THE_TOOL)):
+            says = (
+                "The client whose tool it is gave the result"
+                if entry["source"] == "client"
+                else _SIGNS.get(entry["kind"])
+            )
+            shown = {**entry, "says": says or entry["kind"]}
+            if entry["kind"] == Sign.COVERED:
+                shown |= {"says": f"{says} {labels.BADGES[entry['text']][0]}", "text": ""}
+            if entry["kind"] == Sign.CONFIRMED:
+                shown["says"] = (
+                    f"{entry['by']} checked, and recorded that it {'ran' if entry['ran'] else 'did not run'}"
+                )
+            sides["before" if entry["run"] < delivered else "after"].append(shown)
+        return sides
+
+
+class ShownCall:
+    """A chip. A call that was asked for again is one chip with two attempts, and shows the last one's status."""
+
+    def __init__(self, attempts: list[Occurrence], thread: Thread) -> None:
+        self._thread = thread
+        self.attempts, self.first, self.call = attempts, attempts[0].call, attempts[-1].call
+        # The attempt that people last decided on. One whose approval carried over was not put to them.
+        decided = [each for each in attempts if each.items and not each.items[0].carried_from_id]
+        self.decided = decided[-1] if decided else attempts[0]
+        self.item = next(iter(self.decided.items), None)
+
+    @property
+    def revision(self) -> str:
+        deliveries = [(run.pk, run.status) for each in self.attempts for run in each.deliveries]
+        decisions = [item.decision for each in self.attempts for item in each.items]
+        return revision([(each.call.pk, each.call.version) for each in self.attempts], deliveries, decisions, self.hint)
+
+    @property
+    def hint(self) -> str:
+        """Why it stands as it does, while other calls are still being decided."""
+        if self._thread.current_batch_id is None or self._thread.status == ThreadStatus.BLOCKED:
+            return ""
+        if self.call.status == CallStatus.WAITING and self.item is None:
+            return "Held up by another decision. If it needs approval, the agent will ask about it afterwards."
+        if self.call.status == CallStatus.WAITING and self.call.decision and self._is_unsent:
+            return "Not sent to the agent yet, so it has not begun."
+        batch = self.item and self.item.batch
+        is_late = batch and batch.turn == self._thread.turn and dialects.named(batch.dialect).reports_late
+        if is_late and self.call.status == CallStatus.UNCONFIRMED and self.call.decision == Action.APPROVE:
+            return "This agent may say what ran only after its remaining calls are decided."
+        return ""
+
+    @property
+    def _is_unsent(self) -> bool:
+        return any(run.status == RunStatus.QUEUED for run in self.attempts[-1].deliveries)
+
+    @cached_property
+    def arguments(self) -> values.Arguments | None:
+        return None if (text := self.decided.call.arguments_text) is None else values.arguments(text)
+
+    @property
+    def other_sources(self) -> list[tuple[str, values.Arguments]]:
+        return other_sources(self.decided.call.argument_sources)
+
+    @property
+    def edit(self) -> list[diff.Change]:
+        edited = self.decided.call.edited_arguments
+        return [] if edited is None else edit_of(self.decided.call, edited)
