@@ -19,7 +19,7 @@ def test_a_colleagues_vote_does_not_change_which_item_a_key_hits(ask, ann, bob, 
     view = review(ann, thread)
     thread.seen_by(bob).vote(position, "approve", reason="Looks right to me")
     expect(view.summary).to_have_text("1 approve, 3 undecided")
-    view.press("araa")
+    view.chords("approve reject approve approve")
     expect(view.page.locator("[data-pending]")).to_have_count(0)
     assert votes_of(ann, thread) == ["approve", "reject", "approve", "approve"]
 
@@ -30,7 +30,7 @@ def test_a_card_that_grows_does_not_push_the_current_one_out_of_view(ask, ann, b
     view.press("j")
     thread.seen_by(bob).vote(0, "approve", edited_arguments={str(number): number for number in range(12)})
     expect(view.summary).to_contain_text("1 edited")
-    view.press("r")
+    view.chords("reject")
     expect(view.verdicts).to_have_text(["approved", "rejected", "undecided", "undecided"])
 
 
@@ -39,7 +39,7 @@ def test_an_item_that_expires_meanwhile_uses_up_its_key(console, ask, ann, revie
     view = review(ann, thread)
     console.expire(thread, 1)
     expect(view.summary).to_contain_text("1 expired")
-    view.press("aara")
+    view.chords("approve approve reject approve")
     expect(view.verdicts).to_have_text(["approved", "expired", "rejected", "approved"])
 
 
@@ -53,11 +53,12 @@ def test_a_key_brings_a_hidden_card_into_view_and_neither_it_nor_those_behind_it
     view.stop_clock()
     view.press("jjjj")
     view.card(5).evaluate(f"card => {scroll}")
-    view.press("arsn")
+    view.chords("approve reject submit")
+    view.press("n")
     expect(view.notice).to_contain_text("Item 5 was out of view")
     expect(view.card(5)).to_be_in_viewport(ratio=1)
     view.take_time_to_read()
-    view.press("a")
+    view.chords("approve")
     expect(view.summary).to_have_text("1 approve, 11 undecided")
     expect(view.verdicts.nth(4)).to_have_text("approved")
     assert len(view.acts) == 1
@@ -75,13 +76,13 @@ def test_enter_does_not_press_a_button_that_is_out_of_view(ask, ann, review):
 def test_approving_the_remaining_items_by_key_needs_one_of_them_in_view(ask, ann, review):
     thread = ask(" ".join("abcdefgh"))
     view = review(ann, thread)
-    view.press("rrrrrr")
+    view.chords("reject " * 6)
     expect(view.summary).to_have_text("6 reject, 2 undecided")
     view.page.evaluate("scrollTo(0, 0)")
-    view.page.keyboard.press("Shift+A")
+    view.chords("approve-remaining")
     expect(view.notice).to_contain_text("Item 7 was out of view")
     view.take_time_to_read()
-    view.page.keyboard.press("Shift+A")
+    view.chords("approve-remaining")
     expect(view.summary).to_have_text("2 approve, 6 reject")
 
 
@@ -91,5 +92,5 @@ def test_cards_taller_than_a_phones_screen_take_one_key_each(play, ann, review):
     thread, _ = play([STARTED, *calls, paused(approval("a"), approval("b"))])
     thread.rested()
     view = review(ann, thread, viewport={"width": 390, "height": 660})
-    view.press("ar")
+    view.chords("approve reject")
     expect(view.verdicts).to_have_text(["approved", "rejected"])

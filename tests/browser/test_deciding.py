@@ -36,16 +36,18 @@ def test_two_reviewers_see_a_batch_arrive_and_decide_it_between_them(root, ann, 
     expect(hers.page.locator("#presence")).to_be_hidden()
 
 
-def test_the_queue_is_cleared_with_one_key_an_item_and_two_a_batch(ask, ann, agent, sign_in):
+def test_the_queue_is_cleared_with_one_chord_an_item_and_two_a_batch(ask, ann, agent, sign_in):
     first, second = ask("a b c d e"), ask("f g")
     view = ThreadPage(sign_in(ann, f"/?agent={ask.slug}"))
     view.press("n")
     view.page.wait_for_url(f"/threads/{first.id}/")
     view.take_time_to_read()
-    view.press("arraasn")
+    view.chords("approve reject reject approve approve submit")
+    view.press("n")
     view.page.wait_for_url(f"/threads/{second.id}/")
     view.take_time_to_read()
-    view.press("rasn")
+    view.chords("reject approve submit")
+    view.press("n")
     expect(view.page.get_by_text("Nothing matches")).to_be_visible()
     assert (first.status, second.status) == ("idle", "idle")
     assert approvals(agent) == [[True, False, False, True, True], [False, True]]
@@ -54,7 +56,7 @@ def test_the_queue_is_cleared_with_one_key_an_item_and_two_a_batch(ask, ann, age
 def test_keys_that_outrun_the_server_each_reach_their_own_card_and_a_spare_one_reaches_none(ask, ann, agent, review):
     view = review(ann, ask("a b c d"))
     release = hold(view.page, "**/vote/")
-    view.press("arar" + "a" + "s")
+    view.chords("approve reject approve reject approve submit")
     release()
     expect(view.chips).to_have_text(["executed", "rejected", "executed", "rejected"])
 
@@ -62,17 +64,19 @@ def test_keys_that_outrun_the_server_each_reach_their_own_card_and_a_spare_one_r
 def test_keys_move_give_a_reason_withdraw_sweep_and_show_help(ask, ann, agent, review):
     thread = ask("a b c d")
     view = review(ann, thread)
-    view.press("jjkcrisky, a lot\n")
+    view.press("jjk")
+    view.reject_with("risky, a lot")
     expect(view.verdicts).to_have_text(["undecided", "rejected", "undecided", "undecided"])
-    view.press("x")
+    view.chords("cancel")
     expect(view.verdicts).to_have_text(["undecided", "rejected", "cancelled", "undecided"])
-    view.press("kw")
+    view.press("k")
+    view.chords("withdraw")
     expect(view.summary).to_have_text("1 reject, 3 undecided")
     view.page.keyboard.press("?")
-    view.press("a")
+    view.chords("approve")
     expect(view.page.get_by_role("dialog")).to_contain_text("Approve remaining")
     view.page.keyboard.press("Escape")
-    view.page.keyboard.press("Shift+A")
+    view.chords("approve-remaining")
     expect(view.verdicts).to_have_text(["approved", "rejected", "approved", "approved"])
     assert thread.batch["items"][1]["decision"]["reason"] == "risky, a lot"
     assert approvals(agent) == []
@@ -108,9 +112,7 @@ def test_a_vote_that_appears_just_before_the_submit_stops_it(ask, ann, bob, agen
     thread = ask("a")
     thread.seen_by(bob).vote(0, "reject")
     view = review(ann, thread)
-    view.page.evaluate("""() => thread.addEventListener("redrawn", () => {
-        if (summary.textContent.includes("approve")) document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "s", bubbles: true}));
-    })""")  # noqa: E501
+    view.chord_on_redraw("submit", when="summary.textContent.includes('approve')")
     thread.seen_by(bob).vote(0, "approve")
     expect(view.notice).to_contain_text("the batch changed a moment ago")
     assert thread.status == "waiting"
@@ -123,18 +125,18 @@ def test_a_submit_behind_a_vote_that_was_lost_is_not_sent(ask, ann, review):
     thread.seen_by(ann).vote(0, "approve")
     view = review(ann, thread)
     release = hold(view.page, "**/vote/*")
-    view.press("jrsn")
+    view.press("j")
+    view.chords("reject submit")
+    view.press("n")
     release(lose=True)
     expect(view.notice).to_contain_text("Nothing was sent")
     assert thread.status == "waiting"
     assert thread.id in view.page.url
 
 
-def test_a_batch_of_five_hundred_is_decided_with_three_keys(ask, ann, agent, review):
+def test_a_batch_of_five_hundred_is_decided_with_three_chords(ask, ann, agent, review):
     view = review(ann, ask(" ".join(map(str, range(500)))))
-    view.press("r")
-    view.page.keyboard.press("Shift+A")
-    view.press("s")
+    view.chords("reject approve-remaining submit")
     eventually(lambda: approvals(agent), "the resume", 120)
     expect(view.summary).to_contain_text("499 executed, 1 rejected")
     assert approvals(agent) == [[False] + [True] * 499]

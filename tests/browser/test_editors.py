@@ -5,6 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.browser import hold
 from tests.support.streams import EDITABLE, FINISHED, STARTED, approval, executing, paused, proposes, question
 
 BOOKING = {
@@ -56,7 +57,7 @@ def test_a_question_is_a_form_with_its_errors_at_their_fields(play, ann, review)
     expect(card.get_by_role("textbox", name="Entry 1")).to_have_value("Max")
     card.get_by_label("City").fill("Oslo")
     expect(view.page.locator("#thread[data-changed]")).to_have_count(0)  # the refusal holds off a submit for a moment
-    view.page.keyboard.press("Control+Enter")
+    view.chords("save")
     expect(view.page.locator(".chip")).to_contain_text("answered")
     thread.rested()
     assert sent(agent) == {
@@ -97,12 +98,13 @@ def test_an_edit_keeps_its_types_is_checked_and_shows_as_a_diff(play, ann, revie
         "x": None,
     }
     thread, agent = play(editable(arguments), executing("a"))
+    thread.rested()
     view = review(ann, thread)
-    view.press("e")
+    view.chords("edit")
     amount = view.card(1).get_by_label("amount")
     expect(amount).to_be_focused()
     amount.fill("1,000")
-    view.page.keyboard.press("Enter")
+    view.chords("save")
     expect(view.card(1).locator(".error")).to_contain_text("Enter a number")
     amount.fill("80")
     view.card(1).get_by_label("order").fill("1043")
@@ -117,7 +119,8 @@ def test_an_edit_keeps_its_types_is_checked_and_shows_as_a_diff(play, ann, revie
 def test_an_edit_moves_between_the_form_and_json_and_can_be_discarded(ask, ann, review):
     thread = ask("a")
     view = review(ann, thread)
-    view.press("e!")
+    view.chords("edit")
+    view.press("!")
     view.button("Edit as JSON").click()
     box = view.card(1).get_by_label("Arguments, as JSON")
     expect(box).to_have_value('{\n  "target": "!a"\n}')
@@ -134,7 +137,8 @@ def test_an_edit_moves_between_the_form_and_json_and_can_be_discarded(ask, ann, 
 def test_an_unsaved_edit_is_neither_swept_up_nor_left_behind_by_the_submit(ask, ann, review):
     thread = ask("a b")
     view = review(ann, thread)
-    view.press("e!")
+    view.chords("edit")
+    view.press("!")
     view.button("Approve remaining").click()
     expect(view.verdicts).to_have_text(["undecided", "approved"])
     thread.vote(0, "approve")
@@ -170,12 +174,10 @@ def test_predicted_state_is_a_diff_and_its_steps_are_checkboxes_sent_as_an_edit(
 
 def test_a_saved_edit_stays_on_the_card_when_its_fields_are_discarded(play, ann, review):
     thread, agent = play(editable({"amount": 120}), executing("a"))
-    thread.rested()
+    thread.seen_by(ann).vote(0, "approve", edited_arguments={"amount": 80})
     view = review(ann, thread)
     amount, decided = view.card(1).get_by_label("amount"), view.card(1).locator(".decided")
-    view.press("e")
-    amount.fill("80")
-    amount.press("Enter")
+    view.card(1).get_by_text("Edit the arguments").click()
     expect(decided).to_contain_text("will be sent")
     view.button("Discard edits").click()
     expect(amount).to_have_value("120")
@@ -208,9 +210,23 @@ def test_an_edit_that_is_saved_elsewhere_shows_beside_a_draft(console, play, ann
     thread, _ = play(editable({"amount": 120}), required_approvals=required)
     thread.rested()
     view = review(ann, thread)
-    view.press("e")
+    view.chords("edit")
     view.card(1).get_by_label("amount").fill("5")
     thread.seen_by(console.client(voter)).vote(0, "approve", edited_arguments={"amount": 999})
     expect(view.card(1).locator(f"{place} ins")).to_have_text(["999"])
     expect(view.card(1).get_by_label("amount")).to_have_value("5")
     expect(view.card(1).locator(".draft-note")).to_be_visible()
+
+
+def test_a_refused_edit_does_not_pull_the_focus_out_of_another_cards_reason(ask, ann, review):
+    view = review(ann, ask("a b"))
+    view.chords("edit")
+    view.button("Edit as JSON", 1).click()
+    view.card(1).get_by_label("Arguments, as JSON").fill("{")
+    release = hold(view.page, "**/vote/")
+    view.chords("save reason")
+    view.press("too ")
+    release()
+    expect(view.card(1).locator(".error")).to_be_visible()
+    view.press("high")
+    expect(view.card(2).get_by_label("Reason")).to_have_value("too high")

@@ -30,7 +30,8 @@ def test_agent_text_streams_in_and_a_message_can_follow(play, ann, review):
 def test_a_live_update_keeps_what_is_being_typed_and_the_caret(ask, ann, bob, review):
     thread = ask("a b", required_approvals=2)
     view = review(ann, thread)
-    view.press("enew-")
+    view.chords("edit")
+    view.press("new-")
     reason = view.card(2).get_by_label("Reason")
     reason.press_sequentially("too risky")
     for _ in "risky":

@@ -10,12 +10,12 @@ def titles(page):
     return page.locator(".row-title")
 
 
-def test_one_key_takes_a_batch_and_colleagues_pass_over_it(ask, ann, bob, review, sign_in):
+def test_one_chord_takes_a_batch_and_colleagues_pass_over_it(ask, ann, bob, review, sign_in):
     first, second = ask("a b"), ask("c d")
     his = sign_in(bob, f"/?view=mine&agent={ask.slug}")
     expect(titles(his)).to_have_text(["a b", "c d"])
     hers = review(ann, first)
-    hers.press("m")
+    hers.chords("take")
     expect(hers.page.locator("#assignee")).to_have_text("You are on this")
     expect(titles(his)).to_have_text(["c d"])
     his.get_by_role("link", name="Start reviewing").click()
@@ -62,15 +62,6 @@ def test_a_batch_of_one_is_sent_by_the_vote_that_decides_it(ask, agent, ann, bob
     expect(his.chips).to_have_text(["executed"])
     expect(his.notice).to_be_hidden()
     assert approvals(agent) == [[True]]
-
-
-def test_a_word_that_begins_with_a_deciding_key_sends_no_batch_of_one(ask, ann, review):
-    view = review(ann, ask("a"))
-    view.stop_clock()
-    view.press("are you sure")
-    view.take_time_to_read()
-    expect(view.keys_off).to_be_visible()
-    assert view.acts == []
 
 
 def test_an_approval_that_a_colleagues_no_has_overtaken_sends_nothing(ask, agent, ann, bob, review):
@@ -141,11 +132,3 @@ def test_the_bar_points_to_a_colleagues_note_and_says_who_has_the_batch(ask, ann
     bob.ok("POST", f"batches/{thread.batch['id']}/notes/", {"text": "Do not approve"})
     bob.ok("PUT", f"batches/{thread.batch['id']}/assignee/", {"user": "bob"})
     expect(review(ann, thread).page.locator("#bar .badge:visible")).to_have_text(["read bob's note", "taken by bob"])
-
-
-def test_enter_in_the_reason_of_a_batch_of_one_only_saves(ask, agent, ann, review):
-    view = review(ann, ask("a"))
-    view.card(1).get_by_label("Reason").fill("Looks good")
-    view.page.keyboard.press("Enter")
-    expect(view.page.locator("#summary")).to_have_text("1 reject")
-    assert len(agent.requests) == 1

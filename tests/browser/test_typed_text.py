@@ -75,7 +75,7 @@ def test_an_edit_must_fit_its_formats_but_may_keep_what_the_agent_proposed(play,
     thread, _ = play([STARTED, *call, paused(approval("a", responseSchema=schema))])
     thread.rested()
     view = review(ann, thread)
-    view.page.keyboard.press("e")
+    view.chords("edit")
     for label, value in {"start": "31/02/2026", "end": "", "to": '["ann@"]'}.items():
         view.card(1).get_by_label(re.compile(f"^{label}")).fill(value)
     view.card(1).locator("[value=approve]").click()
@@ -158,7 +158,7 @@ def test_a_vote_shows_before_the_server_answers(ask, ann, review):
     view = review(ann, ask("a b"))
     release, approve = hold(view.page, "**/vote/"), view.button("Approve", 1)
     colour = approve.evaluate("button => getComputedStyle(button).color")
-    view.press("a")
+    view.chords("approve")
     expect(approve).not_to_have_css("color", colour)
     release()
     expect(view.verdicts.first).to_have_text("approved")

@@ -1,5 +1,7 @@
 """Votes that failed to save."""
 
+import contextlib
+
 import pytest
 from playwright.sync_api import expect
 
@@ -12,10 +14,11 @@ FAULTS = {
 }
 
 
-def failing(view, keys, fault=FAULTS["network down"]):
-    """Press the keys during an outage, which is over when this returns."""
+@contextlib.contextmanager
+def outage(view, fault=FAULTS["network down"]):
+    """Make the vote that is cast in the block fail."""
     view.page.route("**/vote/*", fault)
-    view.press(keys)
+    yield
     expect(view.unsaved).to_have_count(1)
     view.page.unroute("**/vote/*")
     view.take_time_to_read()
@@ -25,7 +28,8 @@ def failing(view, keys, fault=FAULTS["network down"]):
 def test_a_failed_rejection_is_marked_and_stops_everything_until_it_is_saved(ask, ann, bob, agent, review, fault):
     thread = ask("a b c")
     view = review(ann, thread)
-    failing(view, "cfraud suspected\n", FAULTS[fault])
+    with outage(view, FAULTS[fault]):
+        view.reject_with("fraud suspected")
     thread.seen_by(bob).vote(0, "approve")
     expect(view.summary).to_have_text("1 approve, 2 undecided")
     expect(view.card(1)).to_contain_text("Your rejection is not saved")
@@ -33,7 +37,7 @@ def test_a_failed_rejection_is_marked_and_stops_everything_until_it_is_saved(ask
 
     view.button("Approve remaining").click()
     expect(view.notice).to_contain_text("Nothing was approved, because your vote on item 1 is not saved")
-    view.press("s")
+    view.chords("submit")
     expect(view.notice).to_contain_text("Nothing was sent, because your vote on item 1 is not saved")
     view.take_time_to_read()
     view.page.locator("#next").click()
@@ -52,9 +56,8 @@ def test_keys_that_wait_behind_a_failed_vote_approve_nothing_and_stay_on_the_pag
     thread = ask("a b")
     view = review(ann, thread)
     release = hold(view.page, "**/vote/")
-    view.press("r")
-    view.page.keyboard.press("Shift+A")
-    view.press("sn")
+    view.chords("reject approve-remaining submit")
+    view.press("n")
     release(lose=True)
     expect(view.notice).to_contain_text("Nothing was sent")
     assert len(view.acts) == 1
@@ -72,12 +75,17 @@ def test_a_vote_that_is_refused_or_never_answered_is_marked(ask, ann, review):
     expect(view.card(2).locator(".unsaved")).to_contain_text("did not answer")
 
 
-@pytest.mark.parametrize(("keys", "noun"), [("jcfraud suspected\n", "rejection"), ("jw", "withdrawal")])
-def test_a_failed_change_holds_back_the_earlier_approval_until_it_is_dropped(ask, ann, agent, review, keys, noun):
+@pytest.mark.parametrize("noun", ["rejection", "withdrawal"])
+def test_a_failed_change_holds_back_the_earlier_approval_until_it_is_dropped(ask, ann, agent, review, noun):
     thread = ask("a")
     thread.seen_by(ann).vote(0, "approve")
     view = review(ann, thread)
-    failing(view, keys)
+    view.press("j")
+    with outage(view):
+        if noun == "rejection":
+            view.reject_with("fraud suspected")
+        else:
+            view.chords("withdraw")
     expect(view.unsaved).to_contain_text(f"Your {noun} is not saved")
     view.submit.click()
     expect(view.notice).to_contain_text("Nothing was sent")
@@ -89,9 +97,9 @@ def test_a_failed_change_holds_back_the_earlier_approval_until_it_is_dropped(ask
 
 def test_a_failed_reject_remaining_marks_each_of_its_cards_and_is_tried_again_as_one(ask, ann, agent, review):
     view = review(ann, ask("a b c"))
-    view.press("a")
+    view.chords("approve")
     view.page.route("**/batches/**", lambda route: route.abort(), times=1)
-    view.page.keyboard.press("Shift+R")
+    view.chords("reject-remaining")
     expect(view.unsaved).to_have_count(2)
     view.button("Approve remaining").click()
     expect(view.notice).to_contain_text("Nothing was approved")
@@ -104,10 +112,11 @@ def test_a_failed_reject_remaining_marks_each_of_its_cards_and_is_tried_again_as
 
 def test_the_reason_of_a_rejection_saved_or_not_does_not_go_out_with_an_approval(ask, ann, agent, review):
     view = review(ann, ask("a b"))
-    view.press("cfraud suspected\n")
+    view.reject_with("fraud suspected")
     expect(view.verdicts).to_have_text(["rejected", "undecided"])
     view.page.reload()
-    failing(view, "cfraud suspected\n")
+    with outage(view):
+        view.reject_with("fraud suspected")
     for number in (1, 2):
         view.button("Approve", number).click()
     expect(view.summary).to_have_text("2 approve")
@@ -130,8 +139,9 @@ def test_a_reason_that_no_vote_has_taken_is_neither_swept_up_nor_sent_with_an_ea
 def test_a_failed_vote_is_still_reported_after_a_colleague_has_submitted(ask, ann, review):
     thread = ask("a")
     view = review(ann, thread)
-    failing(view, "r")
+    with outage(view):
+        view.chords("reject")
     thread.submit("approve")
     expect(view.page.locator("#unsent")).to_contain_text("Your rejection of item 1")
-    view.press("u")
+    view.page.get_by_label("Back to the inbox").click()
     view.page.wait_for_url("/")

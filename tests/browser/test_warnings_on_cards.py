@@ -1,4 +1,4 @@
-"""How paused keys, unsaved votes and drafts look. With SCREENSHOTS=FOLDER, each is also saved there to be looked at."""
+"""How unsaved votes and drafts look. With SCREENSHOTS=FOLDER, each is also saved there to be looked at."""
 
 import os
 
@@ -23,9 +23,8 @@ def test_each_warning_is_in_view_fits_its_window_and_passes_axe(ask, ann, bob, r
         assert serious_faults(view.page) == []
 
     view.page.route("**/vote/", lambda route: route.abort())
-    view.press("cfraud suspected\nand")
+    view.reject_with("fraud suspected")
     expect(view.unsaved).to_be_visible()
-    check("keys-off", view.keys_off)
     view.button("Dismiss").click()
     check("unsaved-vote", view.page.locator("#unsaved-votes"))
     view.card(1).get_by_text("Edit the arguments").click()

@@ -14,7 +14,7 @@ def test_one_click_takes_a_mixed_batch_from_stalled_to_executed_rejected_execute
     ran, thread = host.watch(), root.start(root.register(f"{host.url}/"), "deploy a b c")
     thread.rested()
     view = review(ann, thread)
-    view.press("aras")
+    view.chords("approve reject approve submit")
     expect(view.page.locator(".troubled .badge")).to_have_text([STILL_TO_RUN, "Did not run", STILL_TO_RUN])
     expect(view.page.locator("#technical")).to_contain_text("recovery: automatic")
     assert ran() == []
@@ -35,7 +35,7 @@ def test_a_batch_that_a_restarted_host_forgot_is_asked_for_again_and_decided_afr
     host.restart()
     ran, view = host.watch(), review(ann, thread)
     expect(view.card(1).locator(".deadline")).to_have_text("23 h left")
-    view.press("a")
+    view.chords("approve")
     expect(view.page.locator("#trouble")).to_contain_text("has forgotten what it asked")
     expect(view.chips).to_have_text(["not run"])
     view.take_time_to_read()

@@ -18,6 +18,20 @@ _PATIENCE_MS = 60_000
 _READING_MS = 900  # a little more than the page takes a reviewer to need
 _sessions = {}
 
+CHORDS = {
+    "take": "Control+Shift+1",
+    "withdraw": "Control+Shift+2",
+    "cancel": "Control+Shift+3",
+    "reject-remaining": "Control+Shift+4",
+    "approve-remaining": "Control+Shift+5",
+    "edit": "Control+Shift+6",
+    "approve": "Control+Shift+7",
+    "reason": "Control+Shift+8",
+    "reject": "Control+Shift+9",
+    "submit": "Control+Shift+Enter",
+    "save": "Control+Enter",
+}
+
 
 @pytest.fixture(scope="module")
 def chromium():
@@ -114,7 +128,7 @@ class ThreadPage:
         self.cards, self.chips = page.locator(".card"), page.locator(".chip summary > .badge")
         self.verdicts = page.locator(".verdict .badge")
         self.summary, self.notice = page.locator("#summary"), page.locator("#notice")
-        self.submit, self.keys_off = self.button("Submit"), page.locator("#keys-off")
+        self.submit = self.button("Submit")
         self.unsaved = page.locator(".card[data-unsaved] .unsaved")
         self.acts = []  # the address of each request that could change something
         page.on("request", self._note)
@@ -137,6 +151,26 @@ class ThreadPage:
     def press(self, keys):
         """As fast as the browser takes them."""
         self.page.keyboard.type(keys)
+
+    def chords(self, names):
+        """Press the chords that have these names, as fast as the browser takes them."""
+        for name in names.split():
+            self.page.keyboard.press(CHORDS[name])
+
+    def chord_on_redraw(self, name, *, when):
+        """Press a chord in the very moment of the first redraw after which the JavaScript expression is true."""
+        key = CHORDS[name].removeprefix("Control+Shift+")
+        self.page.evaluate(f"""() => thread.addEventListener("redrawn", function press() {{
+            if (!({when})) return;
+            thread.removeEventListener("redrawn", press);
+            const chord = {{key: "{key}", code: "Digit{key}", ctrlKey: true, shiftKey: true, bubbles: true}};
+            document.body.dispatchEvent(new KeyboardEvent("keydown", chord));
+        }})""")
+
+    def reject_with(self, reason):
+        self.chords("reason")
+        self.press(reason)
+        self.chords("save")
 
     def stop_clock(self):
         """From now on, keys follow one another with no gap, however busy the machine is. Live updates stop too."""

@@ -1,7 +1,6 @@
 // Submitting, leaving, and the page's forms.
 
 import { dismiss, tell } from "../notice.js";
-import { setLeaving } from "../pause.js";
 import { fieldsOf, focusField, hasUnsavedReason, mayDropDrafts, snapshot } from "./drafts.js";
 import { cards, thread } from "./elements.js";
 import { act, JUST_CHANGED, lastActAccepted, send, wasSeenBy } from "./requests.js";
@@ -35,7 +34,8 @@ function actOnce(button, job) {
 }
 
 /** Submit: only ever the version of the batch that the reviewer had time to see. */
-export function actAsSeen(button, pressedAt = performance.now()) {
+export function actAsSeen(button) {
+  const pressedAt = performance.now();
   const { batch, version } = thread.dataset;
   const url = button.form.action;
   const sendVersion = async (seen) => !(await send(url, new URLSearchParams({ version: seen }))).error;
@@ -58,13 +58,9 @@ export function actAsSeen(button, pressedAt = performance.now()) {
 
 /** Follow the link once everything is saved, and not if something has just failed, which the reviewer must read. */
 export async function leave(link, onLeaving) {
-  setLeaving(true);
-  const wasAccepted = await lastActAccepted();
-  if (!wasAccepted || unsavedVote()) {
-    if (wasAccepted) tell(`You are still on this batch, because ${unsavedVote()}.`);
-    return setLeaving(false);
-  }
-  if (!mayDropDrafts()) return setLeaving(false);
+  if (!(await lastActAccepted())) return;
+  if (unsavedVote()) return tell(`You are still on this batch, because ${unsavedVote()}.`);
+  if (!mayDropDrafts()) return;
   const url = new URL(link.href);
   for (const [name, value] of new URLSearchParams(sessionStorage.getItem("inbox") ?? "")) {
     if (link.id === "to-inbox" || !["after", "view"].includes(name)) url.searchParams.set(name, value);

@@ -54,7 +54,7 @@ export function advance(from) {
   const next = firstWaitingFrom(from) ?? firstWaitingFrom(firstToDo);
   if (next) return goTo(next);
   markCurrent(null);
-  byId("submit")?.focus();
+  byId("summary").focus({ preventScroll: true });
 }
 
 const barTop = () => byId("bar").getBoundingClientRect().top;

@@ -4,7 +4,6 @@ import { ask, parse } from "../live.js";
 import { keepingCurrentInView } from "./current.js";
 import { byId, thread } from "./elements.js";
 import { act, inTurn } from "./requests.js";
-import { watchingFocusedField } from "./typing.js";
 
 const PREVIEW_MS = 250;
 let changes = 0;
@@ -37,7 +36,7 @@ function isUnsent(draft) {
 }
 
 let areDraftsDropped = false;
-const hasUnsentDrafts = () => !areDraftsDropped && [...thread.querySelectorAll("[data-dirty]")].some(isUnsent);
+export const hasUnsentDrafts = () => !areDraftsDropped && [...thread.querySelectorAll("[data-dirty]")].some(isUnsent);
 
 /** Ask before leaving the page, if that would lose something. */
 export function mayDropDrafts() {
@@ -61,8 +60,10 @@ export function snapshot(form, selector) {
   return { unchanged, saved: () => unchanged().forEach((draft) => delete draft.dataset.dirty) };
 }
 
+/** Focus the first field in the element. If it has none, focus its card, and never a button. */
 export function focusField(within) {
-  within?.querySelector("textarea, select, input:not([type=hidden]), button")?.focus();
+  const field = within?.querySelector("textarea, select, input:not([type=hidden])") ?? within?.closest(".card");
+  field?.focus();
 }
 
 /** Put the focus in a field of the new editor, unless the reviewer has gone on to something else since `askedAt`. */
@@ -71,10 +72,7 @@ function replaceEditor(editor, html, { isDirty, fieldToFocus, askedAt }) {
   const fresh = parse(html);
   if (isDirty) fresh.dataset.dirty = ++changes;
   if (editor.querySelector(":scope > details")?.open) fresh.querySelector(":scope > details").open = true;
-  const swap = () => keepingCurrentInView(() => editor.replaceWith(fresh));
-  // The editor's own buttons are expected to go when they are pressed.
-  if (document.activeElement.matches("[data-change]")) swap();
-  else watchingFocusedField(swap);
+  keepingCurrentInView(() => editor.replaceWith(fresh));
   if (mayFocus) focusField(fresh.querySelector(fieldToFocus));
 }
 

@@ -2,7 +2,6 @@
 
 import { isField } from "../keys.js";
 import { follow } from "../live.js";
-import { pauseForMissedKey } from "../pause.js";
 import { bringIntoView, current, goTo, startBatch } from "./current.js";
 import { byId, thread } from "./elements.js";
 import { drawPartsInTime } from "./parts.js";
@@ -46,4 +45,3 @@ if (!location.hash && !location.search) {
   else if (current()) goTo(current());
   else bringIntoView(byId("now"));
 }
-if (window.wasKeyPressed) pauseForMissedKey();

@@ -4,8 +4,8 @@ import { ask, morph, parse } from "../live.js";
 import { dismiss, tell } from "../notice.js";
 import { keepingCurrentInView } from "./current.js";
 import { byId, thread } from "./elements.js";
+import { watchingFocus } from "./focus.js";
 import { drawnParts } from "./parts.js";
-import { watchingFocusedField } from "./typing.js";
 
 // A change that appeared less than this long before a click cannot have been read.
 export const READING_MS = 800;
@@ -97,7 +97,7 @@ export function redraw(html, ownVotes = 0) {
   const wasAtEnd = scrollY > 0 && innerHeight + scrollY >= document.documentElement.scrollHeight - 8;
   const drafts = [...thread.querySelectorAll("[data-dirty]")];
   const before = landmarks();
-  watchingFocusedField(() => keepingCurrentInView(() => morph(thread, parse(html))));
+  watchingFocus(() => keepingCurrentInView(() => morph(thread, parse(html))));
   const hasBatchArrived = Boolean(thread.dataset.batch) && thread.dataset.batch !== batch;
   const hasOthersVote = thread.dataset.batch && Number(thread.dataset.version) !== Number(version) + ownVotes;
   if (hasBatchArrived || hasOthersVote || landmarks().some((each, at) => each && each !== before[at])) surprise();

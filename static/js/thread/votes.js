@@ -5,7 +5,6 @@ import { setWaiting } from "./current.js";
 import { fieldsOf, hasUnsavedReason, keepAsDrafts, reasonBox, showErrors, snapshot } from "./drafts.js";
 import { byId, thread } from "./elements.js";
 import { act, JUST_CHANGED, send, wasSeenBy } from "./requests.js";
-import { keyTime } from "./typing.js";
 import { setFailure, unsavedChoice, unsavedVote } from "./unsaved.js";
 
 export const REFUSALS = ["reject", "cancel"];
@@ -58,7 +57,7 @@ function keepReasonToItsVote(card, choice) {
 export function vote(card, choice, { maySubmit = true } = {}) {
   if (!reasonBox(card)) return tell(`You can no longer vote on item ${card.dataset.number}.`);
   const submitsAt = maySubmit && card.querySelector(`[name=choice][value="${choice}"]`)?.getAttribute("formaction");
-  if (submitsAt && !wasSeenBy(keyTime())) {
+  if (submitsAt && !wasSeenBy(performance.now())) {
     setWaiting(card, true);
     return tell(`Nothing was sent, because ${JUST_CHANGED}.`);
   }
