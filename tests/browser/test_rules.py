@@ -1,11 +1,13 @@
 """Writing rules in the browser, and meeting them in the work."""
 
+import json
 import re
 
 from playwright.sync_api import expect
 
-from tests.rules.support import FROZEN, LARGE, SMALL
+from tests.rules.support import FROZEN, LARGE, SMALL, decisions, refunds
 from tests.support.browser import ThreadPage
+from tests.support.streams import executing
 from tests.team.support import unique
 
 
@@ -60,7 +62,8 @@ def test_a_decided_call_starts_a_rule_and_a_hidden_one_is_pointed_out_until_it_m
     expect(page.get_by_text("This rule never applies")).to_be_hidden()
     press(page, "Save the rules")
     expect(page.get_by_text("The rules are saved")).to_be_visible()
-    made = {"tool": "refund", "when": "args.amount == 2000", "then": "reject", "reason": "Never this much."}
+    when = 'args.amount == 2000 && args.all(name, name in ["amount"])'
+    made = {"tool": "refund", "when": when, "then": "reject", "reason": "Never this much."}
     assert root.get(f"agents/{agent.slug}/")["rules"] == [{"name": "reject refund"} | made, LARGE | {"approvals": 1}]
 
 
@@ -100,3 +103,41 @@ def test_a_card_says_whom_it_needs_and_the_inbox_skips_it_for_others(with_rules,
     page.wait_for_url(re.compile(own.id))
     page.goto(f"/?agent={agent.slug}&view=history&rule=large")
     expect(page.locator("main a[href^='/threads/']")).to_have_text([re.compile("2000")])
+
+
+def test_a_rule_made_from_a_call_approves_no_other_and_has_a_limit(play, root, sign_in):
+    call = {"amount": 5, "to": ["ann", "bob"], "note": "A long note.\n" * 20, "ticket": None}
+    others = [call | {"to": ["eve"]}, call | {"note": "Another."}, call | {"fee": 1}, call | {"ticket": "T-1"}]
+    thread, _ = play(refunds(json.dumps(call)), executing(), refunds(*map(json.dumps, [call, *others])))
+    thread.submit("approve")
+    page = sign_in(root, f"/threads/{thread.id}/")
+    page.get_by_role("link", name="Make a rule from this").click()
+    expect(page.get_by_label("Most calls to approve")).to_have_value("20")
+    press(page, "Save the rules")
+    expect(page.get_by_text("The rules are saved")).to_be_visible()
+    later = root.start(thread.now()["agent"])
+    assert [action for _, action in decisions(later)] == ["approve", None, None, None, None]
+
+
+def test_a_call_that_fits_no_condition_makes_no_rule(play, root, sign_in):
+    thread, _ = play(refunds(json.dumps({"amount": 5, "note": "x" * 1000})), executing(), rules=[LARGE])
+    thread.submit("approve")
+    page = sign_in(root, f"/threads/{thread.id}/")
+    page.get_by_role("link", name="Make a rule from this").click()
+    expect(page.get_by_text("No rule was made")).to_be_visible()
+    expect(page.locator("#rule-form")).to_have_count(0)
+
+
+def test_the_form_lists_the_arguments_that_an_approving_rule_leaves_unchecked(play, root, sign_in):
+    thread, _ = play(refunds(json.dumps({"amount": 500, "to": ["ann"], "dry-run": True})), rules=[SMALL])
+    thread.rested()
+    page = sign_in(root, f"/agents/{thread.now()['agent']}/rules/")
+    expect(page.get_by_text('any value of them: to, ["dry-run"].')).to_be_visible()
+    press(page, "Change")
+    press(page, "Add a comparison")
+    page.get_by_label("Argument").last.select_option(label='["dry-run"]')
+    expect(page.locator("#unchecked")).to_contain_text("any value of them: to.")
+    page.get_by_label("Comparison", exact=True).last.select_option(label="is given")
+    expect(page.locator("#unchecked")).to_contain_text("dry-run")
+    press(page, "Save the rules")
+    expect(page.get_by_text("The rules are saved")).to_be_visible()

@@ -58,3 +58,18 @@ def test_a_thread_that_any_answer_would_rerun_can_only_be_given_up(trial, ann, r
     view.button("Yes, give up this thread").click()
     expect(view.page.locator("#trouble")).to_have_count(0)
     assert (thread.status, thread.needs_attention, thread.ran()) == ("idle", False, ["boom"])
+
+
+def test_with_nothing_but_its_url_a_mixed_batch_takes_one_submit_and_reads_as_one_decision(release, root, ann, review):
+    host = release("maf-1.8.1")
+    ran, thread = host.watch(), root.start(root.register_with_defaults(f"{host.url}/"), "deploy a b c")
+    thread.rested()
+    view = review(ann, thread)
+    view.chords("approve reject approve submit")
+    expect(view.chips).to_have_text(["executed", "rejected", "executed"])
+    assert (thread.status, thread.needs_attention, ran()) == ("idle", False, ["a", "c"])
+    view.page.reload()
+    shown = view.page.locator("#timeline").inner_text()
+    assert (shown.count("submitted"), "console" in shown.lower(), "protocol" in shown) == (1, False, False)
+    view.page.get_by_text("Technical details").click()
+    expect(view.page.get_by_text("These tool calls did not run")).to_be_visible()

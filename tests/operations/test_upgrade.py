@@ -1,5 +1,6 @@
 """What each release stored opens whole, and its work goes on. Releases are installed from the git history."""
 
+import functools
 import subprocess
 import sys
 from pathlib import Path
@@ -7,28 +8,37 @@ from pathlib import Path
 import pytest
 
 from tests.gateway.chat import Chat, results
+from tests.rules.support import LARGE
 from tests.support.agent import Plain
 from tests.support.server import COMMAND, Console
-from tests.support.streams import FINISHED, STARTED, answering, asking_for, executing, proposes, says
+from tests.support.shop import Shop, plan
+from tests.support.streams import EDITABLE, FINISHED, STARTED, answering, asking_for, executing, proposes, says
+from tests.team.support import Browser
 
 from .rig import tables_holding
 
-RELEASES = ["aa372ef"]
+RELEASES = ["aa372ef", "a6a2b4c"]
 LISTS = ("agents", "threads", "batches", "runs", "tool-calls", "findings", "audit")
 REWORDED = {"known_limits"}
 CHART = [{"name": "chart", "description": ""}]
 
 
-@pytest.fixture(scope="module", params=RELEASES)
-def old_command(request, tmp_path_factory):
-    folder, uv = tmp_path_factory.mktemp("release"), Path(sys.executable).with_name("uv")
-    archive = subprocess.run(["git", "archive", request.param], cwd=Path(__file__).parents[2], capture_output=True)
-    assert archive.returncode == 0, f"This needs the repository's whole history: {archive.stderr}"
-    subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
-    subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, "env"], cwd=folder, check=True)
-    install = [uv, "pip", "install", "--quiet", "--python", "env", "--constraint", "constraints.txt", "."]
-    subprocess.run(install, cwd=folder, check=True)
-    return str(folder / "env/bin/approval-console")
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    """Installs the release of a commit, once, and gives its command."""
+
+    @functools.cache
+    def install(commit):
+        folder, uv = tmp_path_factory.mktemp("release"), Path(sys.executable).with_name("uv")
+        archive = subprocess.run(["git", "archive", commit], cwd=Path(__file__).parents[2], capture_output=True)
+        assert archive.returncode == 0, f"This needs the repository's whole history: {archive.stderr}"
+        subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
+        subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, "env"], cwd=folder, check=True)
+        from_source = [uv, "pip", "install", "--quiet", "--python", "env", "--constraint", "constraints.txt", "."]
+        subprocess.run(from_source, cwd=folder, check=True)
+        return str(folder / "env/bin/approval-console")
+
+    return install
 
 
 def everything(admin):
@@ -49,9 +59,10 @@ def assert_kept(new, old):
                 assert_kept({"items": now["items"]}, {"items": before["items"]})
 
 
-def test_data_and_backups_open_whole_and_every_kind_of_thread_goes_on(tmp_path, scripted, old_command):
+@pytest.mark.parametrize("commit", RELEASES)
+def test_data_and_backups_open_whole_and_every_kind_of_thread_goes_on(tmp_path, scripted, release, commit):
     console = Console(tmp_path)
-    console.command = old_command
+    console.command = release(commit)
     with console:
         root, ann, bob = console.admin, console.client("ann"), console.client("bob")
         talk = [STARTED, *says("naïve 日本 \0"), FINISHED]
@@ -102,3 +113,28 @@ def test_data_and_backups_open_whole_and_every_kind_of_thread_goes_on(tmp_path, 
         assert console.shell("print(*set(GatedTool.objects.values_list('name', flat=True)))") == "deploy"
         assert [run["id"] for run in root.all("runs/")] == [run["id"] for run in before["runs"]]
         assert (strict.status, strict.chips) == ("blocked", [("a", "unconfirmed")])
+
+
+def test_stored_votes_and_rules_meet_todays_rules(tmp_path, scripted, release):
+    console = Console(tmp_path)
+    console.command = release("a6a2b4c")
+    with console:
+        root, shop = console.admin, Shop(EDITABLE | {"required": ["approved", "ticket"]})
+        slug = root.register_with_defaults(scripted(always=shop).url, rules=[LARGE])
+        edited = root.start(slug, plan([20]))
+        edited.vote(0, "respond", payload={"approved": True, "ticket": "T", "editedArgs": {"amount": 50_000}})
+        takes_text = scripted(asking_for("a", responseSchema={"type": ["string", "boolean"]}))
+        answered = root.start(root.register(takes_text.url))
+        answered.vote(0, "respond", payload="only in staging")
+        outdated = {"name": "old", "when": "args.tags.existsOne(tag, tag == 1)", "then": "approve"}
+        lenient = root.register(scripted(always=Shop()).url, rules=[outdated])
+
+        console.upgrade_to(COMMAND)
+        assert [root.get(f"agents/{slug}/")[name] for name in ("recovery", "on_client_stop")] == ["manual", "note"]
+        assert root.refusal(*edited.submission()) == root.refusal(*answered.submission()) == (409, "undecided_items")
+        assert root.start(lenient, plan([{"tags": [1]}])).batch["items"][0]["decision"] is None
+        console.set_password("root")
+        with Browser(console) as browser:
+            browser.sign_in("root")
+            assert "until it is mended" in browser.get(f"/agents/{lenient}/").text
+    assert shop.ran == []
