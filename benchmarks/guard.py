@@ -34,7 +34,7 @@ async def guarded_call(agent: str) -> AsyncIterator[Row]:
         guard, admin = Guard(console.url), console.admin
         deploy = guard.protect(lambda target: "deployed", name="deploy")
         with Host(guard, lambda: asyncio.to_thread(act)) as host:
-            slug = admin.register(host.url)
+            slug = admin.register_with_defaults(host.url)
             for _ in range(_BATCHES):
                 thread = admin.start(slug, json.dumps([{"target": target} for target in range(_CALLS_IN_A_BATCH)]))
                 admin.ok(*thread.submission(*["approve"] * _CALLS_IN_A_BATCH))

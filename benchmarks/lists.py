@@ -34,7 +34,7 @@ def _filled(agent: str, count: int) -> Iterator[dict[str, tuple[str, str, int]]]
         idle, waiting, blocked = (
             root.start(AGENT, "ask 1"),
             root.start(AGENT, "ask 2"),
-            root.start(root.register(failing.url)),
+            root.start(root.register_with_defaults(failing.url)),
         )
         idle.submit("approve"), waiting.rested(), blocked.submit("approve")
         shares = {idle.id: range(94), waiting.id: range(94, 99), blocked.id: range(99, 100)}

@@ -66,7 +66,7 @@ async def steady(agent: str) -> AsyncIterator[Row]:
 
 async def beside_hanging(agent: str) -> AsyncIterator[Row]:
     with new_console(agent) as crowded, new_console(agent) as quiet:
-        slug = crowded.admin.register(agent)
+        slug = crowded.admin.register_with_defaults(agent)
         for _ in range(500):
             crowded.client("flood", "requester").start(slug, "hang 1")
         count = "print(Run.objects.filter(status='queued', queued_because='').count())"

@@ -10,6 +10,7 @@ import pytest
 from tests.gateway.chat import Chat, results
 from tests.rules.support import LARGE
 from tests.support.agent import Plain
+from tests.support.client import Client
 from tests.support.server import COMMAND, Console
 from tests.support.shop import Shop, plan
 from tests.support.streams import EDITABLE, FINISHED, STARTED, answering, asking_for, executing, proposes, says
@@ -60,7 +61,8 @@ def assert_kept(new, old):
 
 
 @pytest.mark.parametrize("commit", RELEASES)
-def test_data_and_backups_open_whole_and_every_kind_of_thread_goes_on(tmp_path, scripted, release, commit):
+def test_data_and_backups_open_whole_and_each_thread_goes_on(tmp_path, scripted, release, commit, monkeypatch):
+    monkeypatch.setattr(Client, "register", Client.register_with_defaults)  # the first release has fewer settings
     console = Console(tmp_path)
     console.command = release(commit)
     with console:

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from typing import Any
 
-from approvals.core.rules.comparisons import label_of, leaves, path_to
+from approvals.core.rules.comparisons import leaves, path_to
 from approvals.core.rules.rule import Rule
 from approvals.models import Agent, DailyFigure
 from approvals.services.setup.rule_trial import latest_items
@@ -50,7 +50,7 @@ class Seen:
         """Name the arguments that the rule's tools have been given, and whose values its condition never looks at."""
         checked = rule.condition.checked_arguments if rule.condition else set()
         return [
-            label_of(path_to(keys))[:_LONGEST_NAME]
+            ".".join(keys)[:_LONGEST_NAME]
             for keys in self._cached_leaves(rule.text.get("tool", ""))
             if not any(keys[: len(each)] == each for each in checked)
         ]
