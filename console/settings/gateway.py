@@ -1,9 +1,9 @@
 """Which browser origins may call the gateway."""
 
-from .base import env
+from .environment import list_setting
 
 # An origin copied from the address bar ends in a slash.
-_origins = [each.strip().rstrip("/").lower() for each in env.list("CONSOLE_GATEWAY_ORIGINS", default=[])]
+_origins = [each.rstrip("/").lower() for each in list_setting("CONSOLE_GATEWAY_ORIGINS")]
 
 CORS_URLS_REGEX = r"^/agui/"
 CORS_ALLOW_ALL_ORIGINS = "*" in _origins

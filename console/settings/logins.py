@@ -1,16 +1,19 @@
 """Users and signing in."""
 
-import os
 from datetime import timedelta
 from urllib.parse import urlsplit
 
-from .base import env, number_setting, url_setting
+from .environment import (
+    flag_setting,
+    list_setting,
+    number_setting,
+    secret_setting,
+    text_setting,
+    url_setting,
+    whole_number_setting,
+)
 
 _DISCOVERY = "/.well-known/openid-configuration"
-
-
-def _names(setting: str) -> list[str]:
-    return [name.strip() for name in env.list(setting, default=[]) if name.strip()]
 
 
 AUTH_USER_MODEL = "approvals.User"
@@ -24,19 +27,19 @@ LOGIN_REDIRECT_URL = "/"
 # Single sign-on
 
 OIDC_ISSUER = url_setting("CONSOLE_OIDC_ISSUER", "https", "http").removesuffix(_DISCOVERY).rstrip("/")
-OIDC_CLIENT_ID = env.str("CONSOLE_OIDC_CLIENT_ID", "").strip()
-OIDC_CLIENT_SECRET = os.environ.get("CONSOLE_OIDC_CLIENT_SECRET", "").strip()  # `env` takes a leading $ for a variable
-_scopes = env.str("CONSOLE_OIDC_SCOPES", "").strip() or "profile email"
+OIDC_CLIENT_ID = text_setting("CONSOLE_OIDC_CLIENT_ID")
+OIDC_CLIENT_SECRET = secret_setting("CONSOLE_OIDC_CLIENT_SECRET")
+_scopes = text_setting("CONSOLE_OIDC_SCOPES", "profile email")
 OIDC_SCOPES = " ".join(dict.fromkeys(["openid", *_scopes.replace(",", " ").split()]))
-OIDC_GROUPS_CLAIM = env.str("CONSOLE_OIDC_GROUPS_CLAIM", "").strip() or "groups"
+OIDC_GROUPS_CLAIM = text_setting("CONSOLE_OIDC_GROUPS_CLAIM", "groups")
 OIDC_ROLE_GROUPS = {  # the highest role first
-    "admin": _names("CONSOLE_OIDC_ADMIN_GROUPS"),
-    "reviewer": _names("CONSOLE_OIDC_REVIEWER_GROUPS"),
-    "auditor": _names("CONSOLE_OIDC_AUDITOR_GROUPS"),
-    "requester": _names("CONSOLE_OIDC_REQUESTER_GROUPS"),
+    "admin": list_setting("CONSOLE_OIDC_ADMIN_GROUPS"),
+    "reviewer": list_setting("CONSOLE_OIDC_REVIEWER_GROUPS"),
+    "auditor": list_setting("CONSOLE_OIDC_AUDITOR_GROUPS"),
+    "requester": list_setting("CONSOLE_OIDC_REQUESTER_GROUPS"),
 }
-SIGN_ON_HOURS = number_setting("CONSOLE_SIGN_ON_HOURS", float, 8, 0.001, 24 * 365)
-PASSWORDS = env.bool("CONSOLE_PASSWORDS", True)
+SIGN_ON_HOURS = number_setting("CONSOLE_SIGN_ON_HOURS", 8, 0.001, 24 * 365)
+PASSWORDS = flag_setting("CONSOLE_PASSWORDS", True)
 
 if OIDC_ISSUER.startswith("http:") and urlsplit(OIDC_ISSUER).hostname not in ("127.0.0.1", "localhost", "::1"):
     raise SystemExit("CONSOLE_OIDC_ISSUER must start with https://, unless it is on this machine.")
@@ -58,8 +61,8 @@ AUTHENTICATION_BACKENDS = [
 
 # A name is locked out at one address. By address alone, one person's typos would lock out everyone behind a proxy.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
-AXES_FAILURE_LIMIT = env.int("CONSOLE_LOGIN_ATTEMPTS", 5)
-AXES_COOLOFF_TIME = timedelta(minutes=env.float("CONSOLE_LOCKOUT_MINUTES", 15))
+AXES_FAILURE_LIMIT = whole_number_setting("CONSOLE_LOGIN_ATTEMPTS", 5)
+AXES_COOLOFF_TIME = timedelta(minutes=number_setting("CONSOLE_LOCKOUT_MINUTES", 15, 0.001, 525_600))
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_RESET_ON_SUCCESS = True
 AXES_LOCKOUT_TEMPLATE = "admin/locked_out.html"

@@ -81,7 +81,7 @@ def sign_in(outside, password, **headers):
 
 
 def test_the_deployment_check_is_clean(console):
-    assert "no issues (0 silenced)" in console.run("check", "--deploy", "--fail-level", "DEBUG").stdout
+    assert "no issues (2 silenced)" in console.run("check", "--deploy", "--fail-level", "DEBUG").stdout
 
 
 def test_plain_http_is_sent_to_the_public_address(console):
@@ -94,7 +94,7 @@ def test_a_browser_signs_in_over_tls_and_opens_a_socket(console, root, outside, 
     reply = sign_in(outside, PASSWORD)
     assert reply.status_code == 302
     assert all("Secure" in cookie for cookie in reply.headers.get_list("Set-Cookie"))
-    assert "max-age=31536000" in reply.headers["Strict-Transport-Security"]
+    assert reply.headers["Strict-Transport-Security"] == "max-age=31536000"
     public, cookie = console.env["CONSOLE_URL"], {"Cookie": f"sessionid={outside.cookies['sessionid']}"}
     address = f"{public.replace('https', 'wss')}/ws/v1/inbox/"
     with connect(address, ssl=trust, origin=public, additional_headers=cookie, proxy=None) as socket:

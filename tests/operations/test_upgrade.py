@@ -140,3 +140,16 @@ def test_stored_votes_and_rules_meet_todays_rules(tmp_path, scripted, release):
             browser.sign_in("root")
             assert "until it is mended" in browser.get(f"/agents/{lenient}/").text
     assert shop.ran == []
+
+
+def test_secrets_that_a_dropped_key_left_to_the_generated_one_open_with_the_given_key(tmp_path, scripted, release):
+    console, agent = Console(tmp_path, CONSOLE_SECRET_KEY="$ecret"), scripted(always=executing())
+    console.command = release("a6a2b4c")
+    with console:
+        slug = console.admin.register(agent.url, headers={"X-Key": "hunter2"})
+        console.upgrade_to(COMMAND)
+        console.kill()
+        (tmp_path / "data/secret_key").unlink()  # as on a new host
+        console.start()
+        console.admin.start(slug).rested()
+    assert agent.headers[0]["x-key"] == "hunter2"
