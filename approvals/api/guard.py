@@ -84,8 +84,10 @@ class PermitsView(_GuardView):
         try:
             permit = permits.issue(run=run, attempt=attempt, tentative=body["tentative"])
         except permits.PermitRefused as refused:
-            approved = {"approved": refused.approved} if body["tentative"] else {}
-            return Response({**error_body(refused), **approved}, refused.status)
+            answer = error_body(refused)
+            if body["tentative"]:
+                answer["approved"] = permits.still_approved(run=run, attempt=attempt)
+            return Response(answer, refused.status)
         return Response({"id": permit.pk}, 201)
 
 

@@ -1,12 +1,13 @@
 """Which call a guard may have a permit for."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
 from .runs import RESENDS, RunKind
-from .values import Json, same
+from .values import Json, digest, same, storable
 
 # Every refusal that the guard raises in an agent has this, and agents often report it as the call's result.
 GUARD_PREFIX = "[Approval Guard] "
@@ -39,13 +40,43 @@ class Attempt:
 
     def is_of(self, approved: Any) -> bool:
         """Whether it has each approved argument, and leaves every other parameter at its default."""
-        approved = {} if approved is None else approved  # agents send nothing for a call without arguments
-        if not isinstance(approved, dict):
-            return False
-        given = {
-            name: value for name, value in self.arguments.items() if name in approved or name not in self.defaulted
-        }
-        return same(given, approved)
+        approved = as_arguments(approved)
+        return approved is not None and same(self.arguments_for(approved.keys()), approved)
+
+    def arguments_for(self, approved_names: Collection[str]) -> Json:
+        """Its arguments, less the defaults that an approval with these names leaves out."""
+        left_out = set(self.defaulted).difference(approved_names)
+        return {name: value for name, value in self.arguments.items() if name not in left_out}
+
+
+def as_arguments(approved: Any) -> Json | None:
+    """A call's arguments by name, or None if no function could be called with them."""
+    if approved is None:  # Agents send nothing for a call without arguments.
+        return {}
+    return approved if isinstance(approved, dict) else None
+
+
+class Approvals:
+    """Approved calls, arranged so that an attempt finds its own without being compared with each."""
+
+    def __init__(self) -> None:
+        self.delivered: set[int] = set()  # These are the numbers of the calls whose approvals stand.
+        self._names_by_tool: dict[str, set[frozenset[str]]] = defaultdict(set)
+        self._numbers: dict[tuple[str, str], list[int]] = defaultdict(list)
+
+    def add(self, number: int, tool: str, approved: Any) -> None:
+        if (arguments := as_arguments(approved)) is not None:
+            self._names_by_tool[tool].add(frozenset(arguments))
+            self._numbers[tool, digest(arguments)].append(number)
+
+    def matching(self, attempt: Attempt) -> set[int]:
+        """The numbers of the calls that the attempt is of."""
+        tool, numbers = storable(attempt.tool), set()
+        for names in self._names_by_tool.get(tool, ()):
+            arguments = attempt.arguments_for(names)
+            if arguments.keys() == names:
+                numbers.update(self._numbers.get((tool, digest(arguments)), ()))
+        return numbers
 
 
 def delivered_items(runs: Iterable[tuple[str, Sequence[str]]]) -> set[str]:

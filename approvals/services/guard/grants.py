@@ -34,7 +34,7 @@ def run_of(grant: str) -> Run | None:
 
 
 def is_open(run: Run) -> bool:
-    """Ask this under the thread's lock."""
+    """The answer holds only while the caller has the thread's lock."""
     return run.status == RunStatus.SENT and not run.grant_ended
 
 

@@ -1,14 +1,15 @@
 """A permit is the single use of one approval. The guard asks for it just before the tool runs."""
 
-from collections.abc import Sequence
+from functools import lru_cache
+from uuid import UUID
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from approvals.core.calls import CallStatus
 from approvals.core.outcome.findings import Code
 from approvals.core.outcome.guard_findings import blocked_by_guard
-from approvals.core.permits import Attempt, Refusal, delivered_items
+from approvals.core.permits import Approvals, Attempt, Refusal, as_arguments, delivered_items
 from approvals.core.values import Json, storable
 from approvals.core.votes import Action
 from approvals.models import Item, Permit, Run, RunStatus, Thread, ToolCall
@@ -21,33 +22,40 @@ from ..threads.locking import locked_threads, saving_changes
 from . import grants, receipts
 
 _MAY_STILL_RUN = (CallStatus.RUNNING, CallStatus.WAITING, CallStatus.UNCONFIRMED)
-_OF_A_RUN = ("thread", "number", "turn", "kind", "status", "item_ids", "grant_ended", "voided_attempts")
+_RAN = (CallStatus.EXECUTED, CallStatus.FAILED)
+_OF_A_RUN = ("thread", "number", "turn", "status", "grant_ended", "voided_attempts")
+_OF_A_CALL = ("thread", "number", "name", "argument_sources", "edited_arguments")
+_RUNS_REMEMBERED = 256
 _WARNINGS_PER_RUN = 20  # an agent that is stuck in a loop must not fill the thread with them
 _VOIDED_PER_RUN = 1000
 
 
 class PermitRefused(ApplicationError):
-    """`approved` has the arguments of each approval of this tool that is still to be used."""
-
-    def __init__(self, refusal: Refusal, approved: Sequence[Json]) -> None:
+    def __init__(self, refusal: Refusal) -> None:
         super().__init__(refusal, f"{refusal.reason.capitalize()}.")
-        self.status, self.approved = 403 if refusal == Refusal.NOT_APPROVED else 409, approved
+        self.status = 403 if refusal == Refusal.NOT_APPROVED else 409
 
 
 def issue(*, run: Run, attempt: Attempt, tentative: bool = False) -> Permit:
     """Raises `PermitRefused`, after storing a warning. A `tentative` attempt will be made again, so it stores none."""
     with transaction.atomic():
         thread = locked_threads().get(pk=run.thread_id)
-        runs = list(thread.runs.filter(turn=run.turn).only(*_OF_A_RUN).order_by("number"))
-        run = runs[runs.index(run)]
-        if attempt.id in (run.voided_attempts or ()):
-            raise PermitRefused(Refusal.VOIDED, [])
-        outcome, unused = _decide(thread, run, runs, attempt) if grants.is_open(run) else (Refusal.GRANT_ENDED, [])
+        run = thread.runs.only(*_OF_A_RUN).get(pk=run.pk)
+        outcome = _decide(thread, run, attempt)
         if isinstance(outcome, Permit):
             return outcome
         if not (tentative or outcome == Refusal.VOIDED):  # to try again after a timeout is no fault
             _warn(thread, run, attempt, outcome)
-    raise PermitRefused(outcome, [call.arguments or {} for call in unused if isinstance(call.arguments or {}, dict)])
+    raise PermitRefused(outcome)
+
+
+def still_approved(*, run: Run, attempt: Attempt) -> list[Json]:
+    """The arguments with which a refused attempt could have a permit. This can be long, so it takes no lock."""
+    run = Run.objects.only(*_OF_A_RUN).get(pk=run.pk)
+    if not grants.is_open(run) or attempt.id in (run.voided_attempts or ()):
+        return []
+    calls = _permitted(run, attempt) or _unused(run, _approvals(run.pk).delivered).filter(name=storable(attempt.tool))
+    return [arguments for call in calls if (arguments := as_arguments(call.arguments)) is not None]
 
 
 @transaction.atomic
@@ -62,33 +70,61 @@ def void(*, run: Run, attempt_id: str) -> None:
         run.save(update_fields=["voided_attempts"])
 
 
-def _decide(thread: Thread, run: Run, runs: list[Run], attempt: Attempt) -> tuple[Permit | Refusal, list[ToolCall]]:
-    """Also returns the calls of this tool that this attempt could have a permit for, had it their arguments."""
-    items = list(_approved_items(thread, run).filter(tool_call__name=storable(attempt.tool)))
-    calls = [call for item in items if (call := item.tool_call)]
-    permits = {call: permit for call in calls if (permit := getattr(call, "permit", None))}
-    for call, permit in permits.items():
-        if (permit.run_id, permit.attempt) == (run.pk, attempt.id):
-            return permit if attempt.is_of(call.arguments) else Refusal.ALREADY_USED, [call]
-    delivered = delivered_items((each.kind, each.item_ids) for each in runs if each.status != RunStatus.UNDELIVERED)
-    unused = [
-        call
-        for item, call in zip(items, calls, strict=True)
-        if str(item.pk) in delivered and call not in permits and call.status in _MAY_STILL_RUN
-    ]
-    if match := next((call for call in unused if attempt.is_of(call.arguments)), None):
-        return _create(thread, run, match, attempt), unused
-    used = [call for call in calls if (call in permits or call.ran) and attempt.is_of(call.arguments)]
-    if not used:
-        return Refusal.NOT_APPROVED, unused
-    never_started = any(not call.ran and permits[call].voided for call in used)
-    return Refusal.VOIDED if never_started else Refusal.ALREADY_USED, unused
+def _decide(thread: Thread, run: Run, attempt: Attempt) -> Permit | Refusal:
+    """The caller must hold the thread's lock. This reads the arguments of one call, however large the batch is."""
+    if attempt.id in (run.voided_attempts or ()):
+        return Refusal.VOIDED
+    if not grants.is_open(run):
+        return Refusal.GRANT_ENDED
+    if repeated := _permitted(run, attempt).first():
+        return repeated.permit if attempt.is_of(repeated.arguments) else Refusal.ALREADY_USED
+    approvals = _approvals(run.pk)
+    matching = approvals.matching(attempt)
+    if number := _unused(run, matching & approvals.delivered).values_list("number", flat=True).first():
+        return _create(thread, run, thread.calls.only(*_OF_A_CALL).get(number=number), attempt)
+    calls = thread.calls.filter(number__in=matching)
+    if calls.filter(permit__voided=True).exclude(status__in=_RAN).exists():
+        return Refusal.VOIDED
+    if calls.filter(Q(permit__isnull=False) | Q(status__in=_RAN)).exists():
+        return Refusal.ALREADY_USED
+    return Refusal.NOT_APPROVED
 
 
-def _approved_items(thread: Thread, run: Run) -> QuerySet[Item]:
-    """Those of the run's turn. Of two equal calls, the agent means the one that it proposed in the later run."""
-    items = Item.objects.filter(batch__thread=thread, batch__turn=run.turn, tool_call__decision=Action.APPROVE)
-    needed = [f"tool_call__{name}" for name in ("name", "status", "argument_sources", "edited_arguments", "permit")]
+def _permitted(run: Run, attempt: Attempt) -> QuerySet[ToolCall]:
+    """The call for which this very attempt has had a permit, if it has."""
+    calls = ToolCall.objects.filter(permit__run=run, permit__attempt=attempt.id, name=storable(attempt.tool))
+    return calls.only(*_OF_A_CALL)
+
+
+def _unused(run: Run, numbers: set[int]) -> QuerySet[ToolCall]:
+    """Of two equal calls, the agent means the one that it proposed in the later run, so that comes first."""
+    calls = ToolCall.objects.filter(thread=run.thread_id, number__in=numbers, permit=None, status__in=_MAY_STILL_RUN)
+    return calls.only(*_OF_A_CALL).order_by("-run_number", "number")
+
+
+@lru_cache(maxsize=_RUNS_REMEMBERED)
+def _approvals(run_id: UUID) -> Approvals:
+    """The approvals of an open run's turn.
+
+    A process can remember them, because nothing is decided in a thread while its run is open. Which of them have been
+    used is never remembered.
+    """
+    run = Run.objects.only(*_OF_A_RUN).get(pk=run_id)
+    runs = Run.objects.filter(thread=run.thread_id, turn=run.turn).exclude(status=RunStatus.UNDELIVERED)
+    delivered = delivered_items(runs.order_by("number").values_list("kind", "item_ids"))
+    approvals = Approvals()
+    for item in _approved_items(run):
+        if call := item.tool_call:
+            approvals.add(call.number, call.name, call.arguments)
+            if str(item.pk) in delivered:
+                approvals.delivered.add(call.number)
+    return approvals
+
+
+def _approved_items(run: Run) -> QuerySet[Item]:
+    """Those of the run's turn, with the calls of later runs first."""
+    items = Item.objects.filter(batch__thread=run.thread_id, batch__turn=run.turn, tool_call__decision=Action.APPROVE)
+    needed = [f"tool_call__{name}" for name in (*_OF_A_CALL, "permit")]
     return items.select_related("tool_call__permit").only(*needed).order_by("-tool_call__run_number", "call_number")
 
 
@@ -104,7 +140,7 @@ def _create(thread: Thread, run: Run, call: ToolCall, attempt: Attempt) -> Permi
 def _warn(thread: Thread, run: Run, attempt: Attempt, refusal: Refusal) -> None:
     if thread.findings.filter(run=run, code=Code.BLOCKED_BY_GUARD).count() >= _WARNINGS_PER_RUN:
         return
-    calls = dict.fromkeys(call for item in _approved_items(thread, run) if (call := item.tool_call))
+    calls = dict.fromkeys(call for item in _approved_items(run) if (call := item.tool_call))
     approved = [(call.name, call.arguments, hasattr(call, "permit")) for call in calls]
     with saving_changes(thread):
         if findings.raise_new(thread, run.pk, None, [blocked_by_guard(attempt, refusal, approved, run.number)]):
