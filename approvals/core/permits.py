@@ -1,12 +1,11 @@
 """Which call a guard may have a permit for."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from .runs import RESENDS, RunKind
 from .values import Json, digest, same, storable
 
 # Every refusal that the guard raises in an agent has this, and agents often report it as the call's result.
@@ -71,20 +70,10 @@ class Approvals:
 
     def matching(self, attempt: Attempt) -> set[int]:
         """The numbers of the calls that the attempt is of."""
-        tool, numbers = storable(attempt.tool), set()
+        tool = storable(attempt.tool)
+        numbers: set[int] = set()
         for names in self._names_by_tool.get(tool, ()):
             arguments = attempt.arguments_for(names)
             if arguments.keys() == names:
                 numbers.update(self._numbers.get((tool, digest(arguments)), ()))
         return numbers
-
-
-def delivered_items(runs: Iterable[tuple[str, Sequence[str]]]) -> set[str]:
-    """The ids of the items whose decisions stand, given the kind and items of each run of a turn, in order.
-
-    A recovery that rejects a batch, or asks for calls again, takes back every approval that came before it.
-    """
-    delivered: set[str] = set()
-    for kind, item_ids in runs:
-        delivered = {*delivered, *item_ids} if kind == RunKind.RESUME or kind in RESENDS else set()
-    return delivered

@@ -1,15 +1,16 @@
 """A permit is the single use of one approval. The guard asks for it just before the tool runs."""
 
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from uuid import UUID
 
-from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from approvals.core.calls import CallStatus
 from approvals.core.outcome.findings import Code
 from approvals.core.outcome.guard_findings import blocked_by_guard
-from approvals.core.permits import Approvals, Attempt, Refusal, as_arguments, delivered_items
+from approvals.core.permits import Approvals, Attempt, Refusal, as_arguments
+from approvals.core.runs import RESENDS, RunKind
 from approvals.core.values import Json, storable
 from approvals.core.votes import Action
 from approvals.models import Item, Permit, Run, RunStatus, Thread, ToolCall
@@ -20,6 +21,7 @@ from ..errors import ApplicationError
 from ..threads import findings
 from ..threads.locking import locked_threads, saving_changes
 from . import grants, receipts
+from .pacing import paced_transaction
 
 _MAY_STILL_RUN = (CallStatus.RUNNING, CallStatus.WAITING, CallStatus.UNCONFIRMED)
 _RAN = (CallStatus.EXECUTED, CallStatus.FAILED)
@@ -38,7 +40,7 @@ class PermitRefused(ApplicationError):
 
 def issue(*, run: Run, attempt: Attempt, tentative: bool = False) -> Permit:
     """Raises `PermitRefused`, after storing a warning. A `tentative` attempt will be made again, so it stores none."""
-    with transaction.atomic():
+    with paced_transaction():
         thread = locked_threads().get(pk=run.thread_id)
         run = thread.runs.only(*_OF_A_RUN).get(pk=run.pk)
         outcome = _decide(thread, run, attempt)
@@ -58,7 +60,7 @@ def still_approved(*, run: Run, attempt: Attempt) -> list[Json]:
     return [arguments for call in calls if (arguments := as_arguments(call.arguments)) is not None]
 
 
-@transaction.atomic
+@paced_transaction()
 def void(*, run: Run, attempt_id: str) -> None:
     """The guard has stopped waiting, and will not start the tool. Its request may come before this or after."""
     thread = locked_threads().get(pk=run.thread_id)
@@ -111,7 +113,7 @@ def _approvals(run_id: UUID) -> Approvals:
     """
     run = Run.objects.only(*_OF_A_RUN).get(pk=run_id)
     runs = Run.objects.filter(thread=run.thread_id, turn=run.turn).exclude(status=RunStatus.UNDELIVERED)
-    delivered = delivered_items(runs.order_by("number").values_list("kind", "item_ids"))
+    delivered = _delivered_items(runs.order_by("number").values_list("kind", "item_ids"))
     approvals = Approvals()
     for item in _approved_items(run):
         if call := item.tool_call:
@@ -119,6 +121,17 @@ def _approvals(run_id: UUID) -> Approvals:
             if str(item.pk) in delivered:
                 approvals.delivered.add(call.number)
     return approvals
+
+
+def _delivered_items(runs: Iterable[tuple[str, Sequence[str]]]) -> set[str]:
+    """The ids of the items whose decisions stand, given the kind and items of each run of a turn, in order.
+
+    A recovery that rejects a batch, or asks for calls again, takes back every approval that came before it.
+    """
+    delivered: set[str] = set()
+    for kind, item_ids in runs:
+        delivered = {*delivered, *item_ids} if kind == RunKind.RESUME or kind in RESENDS else set()
+    return delivered
 
 
 def _approved_items(run: Run) -> QuerySet[Item]:

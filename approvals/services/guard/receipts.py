@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from uuid import UUID
 
-from django.db import transaction
-
 from approvals.core import dialects
 from approvals.core.calls import Call, Sign
 from approvals.core.outcome.findings import about_call
@@ -18,11 +16,12 @@ from ..errors import Conflict, NotFound
 from ..threads import call_endings, findings, store
 from ..threads.locking import locked_threads, saving_changes, saving_progress
 from . import grants
+from .pacing import paced_transaction
 
 
 def record(*, run: Run, permit_id: UUID, receipt: Json) -> None:
     """It is taken after the run has ended too. The first one stands, and repeating it changes nothing."""
-    with transaction.atomic():
+    with paced_transaction():
         thread = locked_threads().get(pk=run.thread_id)
         row = thread.calls.filter(permit=permit_id, permit__run=run).first()
         if row is None:
