@@ -1,6 +1,6 @@
 """Lets a tool run only once for each approval in Approval Console, and tells the console how it ended.
 
-Read it in this order: `guard.py`, `runs.py`, `console.py`, `arguments.py`.
+Read it in this order: `guard.py`, `runs.py`, `console.py`, `queues.py`, `arguments.py`.
 """
 
 from .guard import Guard, NotApproved

@@ -30,6 +30,7 @@ class Arguments:
                 values = {**value, **values}
         self._values = {name: value for name, value in values.items() if name not in ignored}
         self._tool, self._parameters = tool, signature.parameters
+        self._adapters: dict[str, Any] = {}
         # It stands for a value that has no JSON form. It is random, so that no approval can hold it.
         self._unknown = f"cannot be compared {uuid.uuid4().hex[:12]}"
 
@@ -67,15 +68,23 @@ class Arguments:
     def _forms(self, name: str, source: Any) -> list[Any]:
         """What a framework may hand the tool for this value. They all parse with Pydantic, and some then dump again."""
         try:
-            from pydantic import TypeAdapter
-
-            hints = typing.get_type_hints(self._tool, include_extras=True)
-            adapter: TypeAdapter[Any] = TypeAdapter(hints.get(name, type(self._values[name])))
+            if (adapter := self._adapter(name)) is None:
+                return [source]
             parsed = adapter.validate_python(source, strict=False)
             dumps: list[Any] = [{}, {"exclude_none": True}, {"exclude_unset": True}, {"mode": "json"}]
             return [source, parsed, *(adapter.dump_python(parsed, **options) for options in dumps)]
         except Exception:  # no framework could have parsed it either
             return [source]
+
+    def _adapter(self, name: str) -> Any:
+        """It is slow to build, and one call may be compared with a whole batch of approvals."""
+        if name not in self._adapters:
+            self._adapters[name] = None  # If it cannot be built, that is found out only once.
+            from pydantic import TypeAdapter
+
+            hints = typing.get_type_hints(self._tool, include_extras=True)
+            self._adapters[name] = TypeAdapter(hints.get(name, type(self._values[name])))
+        return self._adapters[name]
 
     def _same(self, left: Any, right: Any) -> bool:
         """As JSON, because Python takes True for 1. Values that have no JSON form must be equal in Python too."""

@@ -1,23 +1,22 @@
-"""The requests to the console. Each runs in a thread of its own, so that its caller can stop waiting for it."""
+"""The requests to the console: for a permit, to void an attempt, and with a receipt."""
 
 import json
 import logging
 import os
-import threading
 import time
 import uuid
 from collections.abc import Callable
-from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
 
 from .arguments import Arguments
+from .queues import Errand, Queue
+from .runs import Run
 
 logger = logging.getLogger("approval_guard")
-
-T = TypeVar("T")
 
 _REPORT_PATIENCE_SECONDS = 3600
 _LONGEST_PAUSE_SECONDS = 15
@@ -27,14 +26,15 @@ _LONGEST_RESULT = 100_000
 @dataclass(frozen=True)
 class Permit:
     id: str
-    grant: str = field(repr=False)
+    run: Run
+    approved: dict[str, Any] = field(repr=False)  # These are the arguments that it was given for.
 
 
 @dataclass(frozen=True)
 class Attempt:
     """One call's request for a permit. A repeat of it gets the same permit, so a lost answer uses no approval up."""
 
-    grant: str = field(repr=False)
+    run: Run
     tool: str
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
@@ -51,93 +51,122 @@ class Console:
         self.too_slow = Refusal(f"the console gave no permit within {timeout:g} seconds.", permit_may_exist=True)
         # With a transport of its own it uses no proxy of the environment's, which would see the grants.
         self._http = httpx.Client(transport=httpx.HTTPTransport(limits=httpx.Limits(max_connections=None)))
+        # There are two queues, so that no receipt waits for a batch of permits, and no permit for a receipt.
+        self._asking, self._telling = Queue(), Queue()
 
     @property
     def url(self) -> str:
         """Read at each use, because applications often load their settings after they have defined their tools."""
         return (self._url or os.environ.get("APPROVAL_CONSOLE_URL", "")).strip().rstrip("/")
 
-    def ask(self, attempt: Attempt, arguments: Arguments) -> Future[Permit | Refusal]:
-        grant, deadline = attempt.grant, time.monotonic() + self.timeout
-        named = {"tool": attempt.tool, "attempt": attempt.id}
+    def ask(self, attempt: Attempt, arguments: Arguments) -> Errand[Permit | Refusal]:
+        errand: Errand[Permit | Refusal] = Errand(self._asking, attempt.run.grant)
 
         def ask() -> Permit | Refusal:
-            if not self.url.startswith(("http://", "https://")):
-                return Refusal("set APPROVAL_CONSOLE_URL to the console's address, with its http:// or https://.")
-            as_called = {"arguments": arguments.as_json(), "defaulted": arguments.defaulted()}
-            reply = self._send("POST", "", grant, {**named, **as_called, "tentative": True}, deadline)
-            withheld = []
-            if reply.status_code in (403, 409) and time.monotonic() < deadline:
-                # The framework may have parsed the values out of recognition, so try the other way round.
-                approved = reply.json().get("approved", ())
-                source = next((each for each in approved if arguments.came_from(each)), None)
-                if source is None and _code(reply) not in ("already_used", "attempt_voided"):
-                    withheld = arguments.objects_not_in(approved)  # people read a refusal, and these may hold secrets
-                final = (
-                    {**as_called, "arguments": arguments.as_json(withheld)} if source is None else {"arguments": source}
-                )
-                reply = self._send("POST", "", grant, {**named, **final}, deadline)
-            if reply.status_code == 201:
-                return Permit(reply.json()["id"], grant)
-            advice = f" If the framework injects {', '.join(withheld)}, list that in ignore=." if withheld else ""
-            has_ended = reply.status_code == 409 and _code(reply) == "grant_ended"
-            return Refusal(_reason(reply) + advice, permit_may_exist=has_ended)
+            with errand.turn():
+                return self._ask(attempt, arguments, errand.deadline(self.timeout))
 
         def unanswered(error: Exception) -> Refusal:
             return Refusal(f"the console could not be asked for a permit ({_name(error)}).", permit_may_exist=True)
 
-        return _in_a_thread(ask, unanswered)
+        attempt.run.asking.append(errand)
+        errand.start(ask, unanswered)
+        return errand
+
+    def _ask(self, attempt: Attempt, arguments: Arguments, deadline: float) -> Permit | Refusal:
+        if not self.url.startswith(("http://", "https://")):
+            return Refusal("set APPROVAL_CONSOLE_URL to the console's address, with its http:// or https://.")
+
+        def send(call: dict[str, Any], **options: bool) -> httpx.Response:
+            body = {"tool": attempt.tool, "attempt": attempt.id, **call, **options}
+            return _repeat(lambda: self._send("POST", "", attempt.run, body), deadline)
+
+        as_called: dict[str, Any] = {"arguments": arguments.as_json(), "defaulted": arguments.defaulted()}
+        call = _take_source(attempt.run.approvals.get(attempt.tool, []), arguments) or as_called
+        reply = send(call, tentative=True)
+        withheld = []
+        if reply.status_code in (403, 409) and time.monotonic() < deadline:
+            # The framework may have parsed the values out of recognition, so try the other way round.
+            approved = reply.json().get("approved", [])
+            if source := _take_source(approved, arguments):
+                call = source
+                attempt.run.approvals[attempt.tool] = approved  # The rest of the batch need not fetch them again.
+            elif _code(reply) not in ("already_used", "attempt_voided"):
+                withheld = arguments.objects_not_in(approved)  # People read a refusal, and these may hold secrets.
+                call = {**as_called, "arguments": arguments.as_json(withheld)}
+            reply = send(call)
+        if reply.status_code == 201:
+            given = {name: value for name, value in call["arguments"].items() if name not in call["defaulted"]}
+            return Permit(reply.json()["id"], attempt.run, given)
+        advice = f" If the framework injects {', '.join(withheld)}, list that in ignore=." if withheld else ""
+        has_ended = reply.status_code == 409 and _code(reply) == "grant_ended"
+        return Refusal(_reason(reply) + advice, permit_may_exist=has_ended)
 
     def void(self, attempt: Attempt) -> None:
         """The tool will not start. The console may have given a permit all the same, and would wait for its receipt."""
-        self._tell("POST", "void/", attempt.grant, {"attempt": attempt.id})
+        self._tell("POST", "void/", attempt.run, {"attempt": attempt.id})
 
-    def report_result(self, permit: Permit, result: Any) -> Future[None]:
+    def report_result(self, permit: Permit, result: Any) -> Errand[None]:
         return self._report(permit, "executed", lambda: _text(result))
 
-    def report_error(self, permit: Permit, error: BaseException) -> Future[None]:
+    def report_error(self, permit: Permit, error: BaseException) -> Errand[None]:
         return self._report(permit, "failed", lambda: _name(error))
 
-    def _report(self, permit: Permit, status: str, text: Callable[[], str]) -> Future[None]:
+    def _report(self, permit: Permit, status: str, write: Callable[[], str]) -> Errand[None]:
         try:
-            receipt = {"status": status, "result": text()[:_LONGEST_RESULT]}
+            text = write()
         except Exception:  # that a result cannot be written down must not change it, nor lose its receipt
-            receipt = {"status": status, "result": "(The result could not be written as text.)"}
-        return self._tell("PUT", f"{permit.id}/receipt/", permit.grant, receipt)
+            text = "(The result could not be written as text.)"
+        receipt: dict[str, Any] = {"status": status, "result": text[:_LONGEST_RESULT]}
+        if len(text) == _LONGEST_RESULT:  # Unless it is told otherwise, the console takes a full receipt for a cut one.
+            receipt["cut"] = False
+        return self._tell("PUT", f"{permit.id}/receipt/", permit.run, receipt)
 
-    def _tell(self, method: str, path: str, grant: str, body: dict[str, Any]) -> Future[None]:
+    def _tell(self, method: str, path: str, run: Run, body: dict[str, Any]) -> Errand[None]:
+        errand: Errand[None] = Errand(self._telling, run.grant)
+
+        def send() -> httpx.Response:
+            with errand.turn():  # Each try queues anew, so that one which keeps failing holds up no other.
+                return self._send(method, path, run, body)
+
         def tell() -> None:
-            self._send(method, path, grant, body, time.monotonic() + _REPORT_PATIENCE_SECONDS).raise_for_status()
+            _repeat(send, time.monotonic() + _REPORT_PATIENCE_SECONDS).raise_for_status()
 
-        return _in_a_thread(tell, lambda error: logger.error("The console did not take %s: %s", path, _name(error)))
+        run.telling.append(errand)
+        errand.start(tell, lambda error: logger.error("The console did not take %s: %s", path, _name(error)))
+        return errand
 
-    def _send(self, method: str, path: str, grant: str, body: dict[str, Any], deadline: float) -> httpx.Response:
-        """Repeat the request until the console gives a definite answer. Raises the last failure at the deadline."""
-        url, pause = f"{self.url}/api/v1/guard/permits/{path}", 0.05
-        headers = {"Authorization": f"Bearer {grant}", "Content-Type": "application/json"}
-        while True:
-            try:
-                reply = self._http.request(method, url, content=json.dumps(body), headers=headers, timeout=self.timeout)
-                return reply.raise_for_status() if reply.is_server_error or reply.status_code == 429 else reply
-            except httpx.HTTPError:
-                if time.monotonic() + pause >= deadline:
-                    raise
-            time.sleep(pause)
-            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+    def _send(self, method: str, path: str, run: Run, body: dict[str, Any]) -> httpx.Response:
+        """Raises `httpx.HTTPError` unless the console gives a definite answer."""
+        url = f"{self.url}/api/v1/guard/permits/{path}"
+        headers = {"Authorization": f"Bearer {run.grant}", "Content-Type": "application/json"}
+        reply = self._http.request(method, url, content=json.dumps(body), headers=headers, timeout=self.timeout)
+        if reply.is_server_error or reply.status_code == 429:
+            reply.raise_for_status()
+        return reply
 
 
-def _in_a_thread(work: Callable[[], T], on_failure: Callable[[Exception], T]) -> Future[T]:
-    future: Future[T] = Future()
-    future.set_running_or_notify_cancel()
-
-    def run() -> None:
+def _repeat(send: Callable[[], httpx.Response], deadline: float) -> httpx.Response:
+    """Repeat the request until it is answered. Raises the last failure at the deadline."""
+    pause = 0.05
+    while True:
         try:
-            future.set_result(work())
-        except Exception as error:
-            future.set_result(on_failure(error))
+            return send()
+        except httpx.HTTPError:
+            if time.monotonic() + pause >= deadline:
+                raise
+        time.sleep(pause)
+        pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
-    threading.Thread(target=run, name="approval-guard", daemon=True).start()
-    return future
+
+def _take_source(approvals: list[dict[str, Any]], arguments: Arguments) -> dict[str, Any] | None:
+    """Remove the approval that the values were parsed from, if there is one, and return it as a call to ask for."""
+    for approved in list(approvals):
+        if arguments.came_from(approved):
+            with suppress(ValueError):  # An equal call in another thread may have taken it this moment.
+                approvals.remove(approved)
+            return {"arguments": approved, "defaulted": []}
+    return None
 
 
 def _code(reply: httpx.Response) -> str:

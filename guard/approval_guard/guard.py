@@ -1,41 +1,75 @@
 """What an agent's author uses: `protect` for each tool, and `wrap` for the application."""
 
 import asyncio
-import concurrent.futures
 import functools
 import inspect
+import threading
 from collections.abc import Awaitable, Callable, Collection, Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any, TypeVar, overload
 
 from .arguments import Arguments
 from .console import Attempt, Console, Permit, Refusal, logger
+from .queues import Errand
 from .runs import App, Runs
 
 Tool = TypeVar("Tool", bound=Callable[..., Any])
 
 _RECEIPT_WAIT_SECONDS = 2  # after this the tool's result goes on its way, and the receipt follows when it can
+_PROTECTION = "_approval_guard_protection"  # A protected function has its `Protection` in this attribute.
 
 
 class NotApproved(Exception):
     """The tool did not run. The message says why."""
 
 
+@dataclass(frozen=True, eq=False)
+class Protection:
+    """One use of `protect`."""
+
+    tool: Callable[..., Any]
+    name: str
+    all_names: frozenset[str]  # These include the names under which the function was protected already.
+    ignored: set[str]
+
+
+class Execution:
+    """A tool at work under its permit."""
+
+    def __init__(self, protection: Protection, permit: Permit) -> None:
+        self.permit, self._outermost = permit, protection
+        self._entered, self._lock = {protection}, threading.Lock()
+
+    def admits(self, inner: Protection, args: Any, kwargs: Any) -> bool:
+        """Whether this is the same call, reaching a tool that is protected twice. Each layer is admitted only once."""
+        if inner.name not in self._outermost.all_names:
+            return False
+        arguments = Arguments(inner.tool, inner.ignored | self._outermost.ignored, args, kwargs)
+        with self._lock:
+            if inner in self._entered or not arguments.came_from(self.permit.approved):
+                return False
+            self._entered.add(inner)
+            return True
+
+
+# All guards share this, because two of them may protect one tool.
+_execution: ContextVar[Execution] = ContextVar("execution")
+
+
 class Guard:
-    """`url` is the console's address, by default `APPROVAL_CONSOLE_URL`. A permit may take `timeout` seconds."""
+    """`url` is the console's address, by default `APPROVAL_CONSOLE_URL`. It has `timeout` seconds to answer."""
 
     def __init__(self, url: str | None = None, *, timeout: float = 10) -> None:
         self._console = Console(url, timeout)
         self._runs = Runs()
         self._names: set[str] = set()
-        self._permit: ContextVar[Permit] = ContextVar("permit")
 
     @property
     def permit_id(self) -> str:
         """Inside a protected tool: the id of the permit that it runs under, which makes a good idempotency key."""
-        return self._permit.get().id
+        return _execution.get().permit.id
 
     def wrap(self, app: App) -> App:
         """The ASGI application, taking each run's grant from its request and naming the tools in its response."""
@@ -58,80 +92,103 @@ class Guard:
         inner = inspect.unwrap(tool)
         if not inspect.isroutine(tool) or inspect.isgeneratorfunction(inner) or inspect.isasyncgenfunction(inner):
             raise TypeError("protect takes a plain or async function. Put it below the framework's own decorator.")
-        name, ignored = name or tool.__name__, {ignore} if isinstance(ignore, str) else set(ignore)
-        self._names.add(name)
+        protection = _protection_of(tool, name, {ignore} if isinstance(ignore, str) else set(ignore))
+        self._names.add(protection.name)
         protect = self._protect_async if inspect.iscoroutinefunction(tool) else self._protect_plain
-        return functools.wraps(tool)(protect(tool, name, ignored))
+        protected = functools.wraps(tool)(protect(protection))
+        setattr(protected, _PROTECTION, protection)
+        return protected
 
-    def _protect_plain(self, tool: Callable[..., Any], name: str, ignored: set[str]) -> Callable[..., Any]:
+    def _protect_plain(self, protection: Protection) -> Callable[..., Any]:
         def protected(*args: Any, **kwargs: Any) -> Any:
-            attempt, asking = self._ask(name, Arguments(tool, ignored, args, kwargs))
-            concurrent.futures.wait([asking], self._console.timeout)
-            permit = self._permit_from(asking, attempt)
+            if _has_its_permit(protection, args, kwargs):
+                return protection.tool(*args, **kwargs)
+            attempt, asking = self._ask(protection, args, kwargs)
+            asking.wait(self._console.timeout)
+            execution = Execution(protection, self._permit_from(asking, attempt))
             try:
-                with self._running_under(permit):
-                    result = tool(*args, **kwargs)
+                with _during(execution):
+                    result = protection.tool(*args, **kwargs)
             except BaseException as error:
-                concurrent.futures.wait([self._console.report_error(permit, error)], _RECEIPT_WAIT_SECONDS)
+                self._console.report_error(execution.permit, error).wait(_RECEIPT_WAIT_SECONDS)
                 raise
             if inspect.isawaitable(result):  # an async function under a plain decorator, which has yet to run
-                return self._await_under(permit, lambda: result)
-            concurrent.futures.wait([self._console.report_result(permit, result)], _RECEIPT_WAIT_SECONDS)
+                return self._await_during(execution, lambda: result)
+            self._console.report_result(execution.permit, result).wait(_RECEIPT_WAIT_SECONDS)
             return result
 
         return protected
 
-    def _protect_async(self, tool: Callable[..., Any], name: str, ignored: set[str]) -> Callable[..., Any]:
+    def _protect_async(self, protection: Protection) -> Callable[..., Any]:
         async def protected(*args: Any, **kwargs: Any) -> Any:
-            attempt, asking = self._ask(name, Arguments(tool, ignored, args, kwargs))
+            if _has_its_permit(protection, args, kwargs):
+                return await protection.tool(*args, **kwargs)
+            attempt, asking = self._ask(protection, args, kwargs)
             try:
-                await _wait(asking, self._console.timeout)
+                await asking.wait_async(self._console.timeout)
             except asyncio.CancelledError:
-                self._console.void(attempt)
+                self._give_up(asking, attempt)
                 raise
-            return await self._await_under(self._permit_from(asking, attempt), lambda: tool(*args, **kwargs))
+            execution = Execution(protection, self._permit_from(asking, attempt))
+            return await self._await_during(execution, lambda: protection.tool(*args, **kwargs))
 
         return protected
 
-    async def _await_under(self, permit: Permit, start: Callable[[], Awaitable[Any]]) -> Any:
+    async def _await_during(self, execution: Execution, start: Callable[[], Awaitable[Any]]) -> Any:
         try:
-            with self._running_under(permit):
+            with _during(execution):
                 result = await start()
         except BaseException as error:
-            await _wait(self._console.report_error(permit, error), _RECEIPT_WAIT_SECONDS)
+            await self._console.report_error(execution.permit, error).wait_async(_RECEIPT_WAIT_SECONDS)
             raise
-        await _wait(self._console.report_result(permit, result), _RECEIPT_WAIT_SECONDS)
+        await self._console.report_result(execution.permit, result).wait_async(_RECEIPT_WAIT_SECONDS)
         return result
 
-    def _ask(self, name: str, arguments: Arguments) -> tuple[Attempt, Future[Permit | Refusal]]:
+    def _ask(self, protection: Protection, args: Any, kwargs: Any) -> tuple[Attempt, Errand[Permit | Refusal]]:
+        arguments = Arguments(protection.tool, protection.ignored, args, kwargs)
         if (run := self._runs.current()) is None:
             why = "no request from the console is behind this call, or the application is not wrapped by this guard"
-            raise _not_approved(name, f"{why}.")
-        attempt = Attempt(run.grant, name)
-        run.asking.append(asking := self._console.ask(attempt, arguments))
-        return attempt, asking
+            raise _not_approved(protection.name, f"{why}.")
+        attempt = Attempt(run, protection.name)
+        return attempt, self._console.ask(attempt, arguments)
 
-    def _permit_from(self, asking: Future[Permit | Refusal], attempt: Attempt) -> Permit:
-        answer = asking.result() if asking.done() else self._console.too_slow
+    def _permit_from(self, asking: Errand[Permit | Refusal], attempt: Attempt) -> Permit:
+        answer = asking.outcome.result() if asking.outcome.done() else self._console.too_slow
         if isinstance(answer, Permit):
             return answer
         if answer.permit_may_exist:
-            self._console.void(attempt)
+            self._give_up(asking, attempt)
         raise _not_approved(attempt.tool, answer.reason)
 
-    @contextmanager
-    def _running_under(self, permit: Permit) -> Iterator[None]:
-        token = self._permit.set(permit)
-        try:
-            yield
-        finally:
-            self._permit.reset(token)
+    def _give_up(self, asking: Errand[Permit | Refusal], attempt: Attempt) -> None:
+        was_never_sent = asking.outcome.cancel()
+        if not was_never_sent:
+            self._console.void(attempt)
+
+
+def _protection_of(tool: Callable[..., Any], name: str, ignored: set[str]) -> Protection:
+    """A function that is protected already keeps its name, unless it is given another, and what it ignores."""
+    if (inner := getattr(tool, _PROTECTION, None)) is None:
+        name = name or tool.__name__
+        return Protection(tool, name, frozenset([name]), ignored)
+    name = name or inner.name
+    return Protection(tool, name, inner.all_names | {name}, inner.ignored | ignored)
+
+
+def _has_its_permit(protection: Protection, args: Any, kwargs: Any) -> bool:
+    execution = _execution.get(None)
+    return execution is not None and execution.admits(protection, args, kwargs)
+
+
+@contextmanager
+def _during(execution: Execution) -> Iterator[None]:
+    token = _execution.set(execution)
+    try:
+        yield
+    finally:
+        _execution.reset(token)
 
 
 def _not_approved(name: str, why: str) -> NotApproved:
     logger.warning("%s did not run: %s", name, why)  # some frameworks swallow what a tool raises
     return NotApproved(f"[Approval Guard] {name} did not run: {why}")
-
-
-async def _wait(work: Future[Any], seconds: float) -> None:
-    await asyncio.wait([asyncio.wrap_future(work)], timeout=seconds)

@@ -53,8 +53,8 @@ class Grant:
         reply = self.ask(target, **fields)
         return "permit" if reply.status_code == 201 else reply.json()["errors"][0]["code"]
 
-    def report(self, permit, status="executed", result="done"):
-        return self.send("PUT", f"{permit.json()['id']}/receipt/", {"status": status, "result": result})
+    def report(self, permit, status="executed", result="done", **fields):
+        return self.send("PUT", f"{permit.json()['id']}/receipt/", {"status": status, "result": result, **fields})
 
     def void(self, attempt):
         return self.send("POST", "void/", {"attempt": attempt})
@@ -67,6 +67,7 @@ class Host:
     """An ASGI agent in this process. A message is a JSON list of arguments, and it proposes `deploy` with each.
 
     On a resume it awaits `act()`, and keeps what that returns or raises in `outcomes`. It reports no result.
+    `guard` is anything that can `wrap` it.
     """
 
     def __init__(self, guard, act):

@@ -6,7 +6,6 @@ import dataclasses
 import enum
 import functools
 import inspect
-import json
 import logging
 import socket
 import threading
@@ -22,8 +21,6 @@ from pydantic import BaseModel, Field, SecretStr
 from approval_guard import Guard, NotApproved
 from tests.support.agent import Plain
 from tests.support.waiting import eventually
-
-from .support import Host
 
 
 class Region(enum.Enum):
@@ -45,28 +42,6 @@ class Ticket(BaseModel):
 class Window:
     minutes: int
     announce: bool = False
-
-
-@pytest.fixture
-def guard(console):
-    return Guard(console.url)
-
-
-@pytest.fixture
-def approve(root):
-    """Has calls with these arguments approved. Returns the thread, and what `act` then returned or raised."""
-    with contextlib.ExitStack() as stack:
-
-        def run(guard, act, *approved):
-            host = stack.enter_context(
-                Host(guard, act if inspect.iscoroutinefunction(act) else lambda: asyncio.to_thread(act))
-            )
-            thread = root.start(root.register(host.url), json.dumps(approved))
-            thread.submit(*["approve"] * len(approved))
-            assert not any(b"approval-console-grant" in each for each in host.headers)
-            return thread, host.outcomes[0]
-
-        yield run
 
 
 ID = "5f0c6f6e-6f0b-4a4e-9d5a-0d9a3d1b2c3e"
