@@ -13,14 +13,13 @@ from rest_framework.views import APIView
 
 from approvals.core.calls import CallStatus
 from approvals.core.permits import Attempt
+from approvals.core.receipts import receipt_of
 from approvals.core.values import Json, as_json_text
 from approvals.models import Run
 from approvals.services.guard import grants, permits, receipts
 
 from .errors import error_body
 from .request_serializers import Strict
-
-_LONGEST_RESULT = 100_000
 
 
 class GrantAuthentication(authentication.BaseAuthentication):
@@ -59,6 +58,9 @@ class PermitBody(AttemptBody):
 class ReceiptBody(Strict):
     status = serializers.ChoiceField([CallStatus.EXECUTED.value, CallStatus.FAILED.value])
     result = serializers.JSONField(required=False, allow_null=True)
+    cut = serializers.BooleanField(
+        required=False, help_text="Whether `result` is only the start. By default, if it has 100,000 characters."
+    )
 
 
 class PermitSerializer(serializers.Serializer[Any]):
@@ -105,6 +107,6 @@ class ReceiptView(_GuardView):
     def put(self, request: Request, pk: UUID) -> Response:
         """Say how the permitted call ended. This is taken after the run has ended too."""
         run, body = self.read(ReceiptBody)
-        receipt = {"status": body["status"], "result": as_json_text(body.get("result"))[:_LONGEST_RESULT]}
+        receipt = receipt_of(body["status"], as_json_text(body.get("result")), cut=body.get("cut"))
         receipts.record(run=run, permit_id=pk, receipt=receipt)
         return Response({"id": pk})

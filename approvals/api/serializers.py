@@ -212,13 +212,14 @@ class ToolCallSerializer(Resource):
     arguments = serializers.JSONField(allow_null=True)
     proposed_arguments = serializers.JSONField(allow_null=True)
     result = serializers.JSONField(source="best_result", allow_null=True)
+    result_cut = serializers.BooleanField(help_text="Whether `result` is only the start of what the tool gave.")
     confirmed_by = serializers.ChoiceField([each.value for each in Witness], allow_null=True)
 
     class Meta:
         model = ToolCall
         fields = (
             *("id", "thread", "number", "call_id", "name", "arguments", "proposed_arguments", "status", "result"),
-            *("confirmed_by", "decision", "earlier", "retry_of", "evidence", "created_at"),
+            *("result_cut", "confirmed_by", "decision", "earlier", "retry_of", "evidence", "created_at"),
         )
 
 

@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from .permits import GUARD_PREFIX
+from .receipts import is_cut
 from .tracked import Tracked
-from .values import Json, canonical, parsed, same
+from .values import Json, canonical, content_text, parsed, same
 from .votes import REFUSALS, Action, Decision
 
 
@@ -162,8 +164,31 @@ class HasEvidence:
 
     @property
     def best_result(self) -> Any:
-        """The tool's own, or else the agent's."""
-        return self.receipt["result"] if self.receipt else self.result
+        """The tool's own, unless its receipt was cut and the agent has reported the whole. Otherwise the agent's."""
+        if self.receipt and not self.agent_completes_receipt:
+            return self.receipt["result"]
+        return self.result
+
+    @property
+    def result_cut(self) -> bool:
+        """Whether `best_result` is only the start of the result."""
+        return bool(self.receipt) and is_cut(self.receipt) and not self.agent_completes_receipt
+
+    @property
+    def agent_completes_receipt(self) -> bool:
+        """Whether its receipt was cut, and the agent has reported a result that can stand for the whole."""
+        if self.result is None or not (self.receipt and is_cut(self.receipt)):
+            return False
+        if self.status == CallStatus.FAILED:  # Many frameworks report only a short stand-in for an error.
+            return len(content_text(self.result)) >= len(self.receipt["result"])
+        return not self.agent_contradicts_receipt
+
+    @property
+    def agent_contradicts_receipt(self) -> bool:
+        if not self.receipt:
+            return False
+        # An agent that tried a call twice may report the guard's refusal of the second try as its result.
+        return GUARD_PREFIX in content_text(self.result) or self.has(Sign.ERROR) != (self.status == CallStatus.FAILED)
 
 
 @dataclass(eq=False, kw_only=True)

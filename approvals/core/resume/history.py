@@ -2,9 +2,8 @@
 
 from collections.abc import Container
 
-from ..calls import Call, CallStatus, Sign, Witness
+from ..calls import Call, CallStatus, Witness
 from ..conversation import Conversation, Message
-from ..permits import GUARD_PREFIX
 from ..stream.content import clean_content
 from ..values import Json, as_dict, as_json_text, as_text, content_text, readable
 
@@ -17,6 +16,7 @@ _FIELDS_OF_ROLE = {
     "activity": ("metadata", "subagentRunId"),
     "reasoning": ("encryptedValue", "metadata", "subagentRunId"),
 }
+_CUT = "This call ran. Its result was cut, and only this much is known:\n"
 _NOTES: dict[str, str] = {
     CallStatus.REJECTED: "A reviewer rejected this call, so it did not run.",
     CallStatus.CANCELLED: "This call was cancelled, so it did not run.",
@@ -75,9 +75,11 @@ def tool_message(call: Call) -> Json:
     message = {"id": f"console-result-{call.number}", "role": "tool", "toolCallId": call.call_id}
     if call.confirmed_by == Witness.PERSON:
         return {**message, "id": call.result_fields.get("id", message["id"]), "content": _as_confirmed(call)}
-    if call.result is not None and not (call.receipt and _contradicts_the_receipt(call)):
+    if call.result is not None and not call.agent_contradicts_receipt:
         return {**message, **call.result_fields, "content": call.result}
     message["id"] = call.result_fields.get("id", message["id"])
+    if call.status == CallStatus.EXECUTED and call.result_cut:
+        return {**message, "content": NOTE_PREFIX + _CUT + call.best_result}
     if call.status == CallStatus.EXECUTED:
         return {**message, "content": call.best_result}
     reason = f" Reason: {call.reason}" if call.refusal and call.reason else ""
@@ -90,11 +92,6 @@ def _as_confirmed(call: Call) -> str:
         return f"{NOTE_PREFIX}A reviewer has checked that this call did not run."
     reported = "Its result was not received." if call.result is None else f"Reported: {content_text(call.result)}"
     return f"{NOTE_PREFIX}A reviewer has checked that this call ran. {reported}"
-
-
-def _contradicts_the_receipt(call: Call) -> bool:
-    # An agent that tried a call twice may report the guard's refusal of the second try as its result.
-    return GUARD_PREFIX in content_text(call.result) or call.has(Sign.ERROR) != (call.status == CallStatus.FAILED)
 
 
 def _message(message: Message, calls: list[Call]) -> Json:
