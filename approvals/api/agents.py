@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -15,12 +16,18 @@ from .serializers import AgentSerializer, AgentSummarySerializer, TrialSerialize
 
 
 class AgentView(ReadView):
-    """Admins manage agents. Everyone else sees only their names, so as to start a thread."""
+    """Admins manage agents. Everyone else sees only the names of those that they may use."""
 
-    queryset = Agent.objects.prefetch_related("reviewer_groups")
+    queryset = Agent.objects.prefetch_related("reviewer_groups", "requester_groups")
     thread_path = None
     lookup_field = "slug"
     lookup_value_regex = "[-a-zA-Z0-9_]+"
+
+    def get_queryset(self) -> QuerySet[Agent]:
+        agents = super().get_queryset()
+        if getattr(self, "swagger_fake_view", False):
+            return agents
+        return agents.filter(pk__in=access.visible_agents(self.actor).values("pk"))
 
     def get_serializer_class(self) -> Any:
         whole = getattr(self, "swagger_fake_view", False) or self.actor.rights.is_admin

@@ -18,6 +18,7 @@ from django_filters import rest_framework as filters
 from django_filters.fields import IsoDateTimeField
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
@@ -25,6 +26,8 @@ from rest_framework.request import Request
 from approvals.background import in_database
 from approvals.core.values import Json, dumps, readable, storable
 from approvals.models import ActorKind, Agent, AuditEntry
+from approvals.services import audit
+from approvals.services.access import Actor
 from approvals.services.errors import ApplicationError
 
 from .base import ReadView
@@ -38,6 +41,7 @@ _FIELDS = ("id", "at", "actor", "actor_kind", "token", "action", "agent", "threa
 _COLUMNS = (*_FIELDS, "vote", "tool", "arguments", "reason", "data", "by", "status", "arguments_differ")
 # What a spreadsheet would run as a formula, or turn into a number or a date.
 _NOT_TEXT = re.compile(r"[\s'=+@\uff1d\uff0b\uff0d\uff20-]|[\d.(][\d\s.,:/%()eE+-]*\Z")
+_INSIDE_TEXT = r'([^"\\]|\\.)*'  # what stands between the quotes of a JSON string
 
 
 class _MomentField(IsoDateTimeField):
@@ -54,7 +58,9 @@ class _Moment(filters.IsoDateTimeFilter):
 
 
 class AuditFilter(ByThread):
-    actor = filters.CharFilter(help_text="A user name, or `console`.")
+    actor = filters.CharFilter(
+        method="by_actor", help_text="A user's name, `rule:NAME` or `console`. With `calls`, whoever decided the call."
+    )
     actor_kind = filters.ChoiceFilter(choices=ActorKind.choices)
     token = filters.CharFilter(help_text="A token's id.")
     action = filters.CharFilter(method="by_action", help_text="Such as `item.voted`, or `item` for all of its kind.")
@@ -64,6 +70,14 @@ class AuditFilter(ByThread):
     calls = Flag(method="by_call", help_text="Only one entry for each decided call: its latest `call.ended`.")
     since = _Moment("at", "gte", label="Since", help_text="At or after this time.")
     until = _Moment("at", "lt", label="Until", help_text="Before this time.")
+
+    def by_actor(self, entries: QuerySet[AuditEntry], name: str, actor: str) -> QuerySet[AuditEntry]:
+        if not self.form.cleaned_data.get("calls"):
+            return entries.filter(actor=actor)
+        # The names come last in the entry but for its status, so nothing in a call's arguments can pass for one.
+        own = re.escape(dumps(actor)[:-1]) + f'(, through {_INSIDE_TEXT})?"'
+        names = rf'"by":\[("{_INSIDE_TEXT}",)*{own}(,"{_INSIDE_TEXT}")*\]'
+        return entries.filter(data__regex=rf'{names},"status":"\w+"(,"confirmed_by":"?\w+"?)?\}}$')
 
     def by_action(self, entries: QuerySet[AuditEntry], name: str, action: str) -> QuerySet[AuditEntry]:
         return entries.filter(action=action) if "." in action else entries.filter(action__startswith=f"{action}.")
@@ -85,10 +99,15 @@ class AuditFilter(ByThread):
 
 
 class EntrySerializer(Resource):
+    data = serializers.SerializerMethodField()  # type: ignore[assignment]
+
     class Meta:
         model = AuditEntry
         ref_name = "AuditEntry"
         fields = (*_FIELDS, "data", "erased_at")
+
+    def get_data(self, entry: AuditEntry) -> Json:
+        return audit.data_for(self.reader, entry)
 
 
 def _cell(text: str | None) -> str:
@@ -123,18 +142,20 @@ _FORMATS = {
 }
 
 
-def _page(entries: QuerySet[AuditEntry], after: UUID, form: _Format) -> tuple[UUID, str] | None:
+def _page(reader: Actor, entries: QuerySet[AuditEntry], after: UUID, form: _Format) -> tuple[UUID, str] | None:
     """The id of the next page's last entry, and its text. One entry can hold a whole batch, so size counts too."""
     sizes = dict(entries.filter(pk__gt=after).order_by("pk").values_list("pk", Length("data"))[:_PAGE_ENTRIES])
     ids = [pk for pk, before in zip(sizes, accumulate(sizes.values(), initial=0), strict=False) if before < _PAGE_BYTES]
     page = AuditEntry.objects.filter(pk__in=ids).order_by("pk")
-    return (ids[-1], form.write(EntrySerializer(page, many=True).data)) if ids else None
+    if not ids:
+        return None
+    return ids[-1], form.write(map(EntrySerializer(context={"actor": reader}).to_representation, page))
 
 
-async def _stream(entries: QuerySet[AuditEntry], form: _Format) -> AsyncIterator[str]:
+async def _stream(reader: Actor, entries: QuerySet[AuditEntry], form: _Format) -> AsyncIterator[str]:
     yield form.opening
     after = UUID(int=0)
-    while page := await in_database(_page, entries, after, form):
+    while page := await in_database(_page, reader, entries, after, form):
         after, text = page
         yield text
 
@@ -167,4 +188,5 @@ class AuditView(ReadView):
         entries = self.filter_queryset(self.get_queryset()).filter(pk__lte=newest)
         headers = {"Content-Disposition": f'attachment; filename="audit.{name}"', "X-Accel-Buffering": "no"}
         form = _FORMATS[name]
-        return StreamingHttpResponse(_stream(entries, form), content_type=form.content_type, headers=headers)
+        lines = _stream(self.actor, entries, form)
+        return StreamingHttpResponse(lines, content_type=form.content_type, headers=headers)

@@ -30,6 +30,9 @@ class View(viewsets.GenericViewSet[Any]):
     def actor(self) -> Actor:
         return Actor(cast(User, self.request.user), cast(Token | None, self.request.auth))
 
+    def get_serializer_context(self) -> dict[str, Any]:
+        return {**super().get_serializer_context(), "actor": self.actor}
+
     def get_queryset(self) -> QuerySet[Any]:
         rows = super().get_queryset()
         if self.thread_path is None or getattr(self, "swagger_fake_view", False):
@@ -42,7 +45,7 @@ class View(viewsets.GenericViewSet[Any]):
         return queryset if self.detail else super().filter_queryset(queryset)
 
     def body(self, shape: type[serializers.Serializer[Any]], instance: Any = None) -> Any:
-        body = shape(instance, data=self.request.data, partial=instance is not None)
+        body = shape(instance, data=self.request.data, partial=instance is not None, context={"actor": self.actor})
         body.is_valid(raise_exception=True)
         return body.validated_data
 
@@ -65,7 +68,8 @@ class View(viewsets.GenericViewSet[Any]):
         return bool(key and idempotency.recall(actor=self.actor, route=self.request.path, key=key))
 
     def page(self, rows: QuerySet[Any], shape: type[serializers.Serializer[Any]]) -> Response:
-        return self.get_paginated_response(shape(self.paginate_queryset(rows), many=True).data)
+        page = shape(self.paginate_queryset(rows), many=True, context=self.get_serializer_context())
+        return self.get_paginated_response(page.data)
 
 
 class ReadView(mixins.ListModelMixin, mixins.RetrieveModelMixin, View):

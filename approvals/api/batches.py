@@ -39,9 +39,6 @@ class BatchView(ReadView):
     def paginate_queryset(self, queryset: Any) -> Any:
         return super().paginate_queryset(queryset.prefetch_related(_ITEMS_AND_VOTES, "notes", "thread__agent__scope"))
 
-    def get_serializer_context(self) -> Json:
-        return {**super().get_serializer_context(), "actor": self.actor}
-
     def retrieve(self, request: Request, *_: Any, **__: Any) -> Response:
         return Response(self._shown(self.get_object()))
 

@@ -3,6 +3,7 @@
 import logging
 from typing import Any
 
+from django.utils.text import Truncator
 from drf_standardized_errors.handler import exception_handler as standard_handler
 from rest_framework.response import Response
 
@@ -12,13 +13,20 @@ from approvals.services.errors import ApplicationError, DatabaseUnavailable
 
 logger = logging.getLogger(__name__)
 
+_MOST_ERRORS, _LONGEST_DETAIL = 50, 1000
+
 
 def error_body(error: ApplicationError) -> Json:
-    errors = [{"code": each.code, "detail": each.detail, "attr": each.attr} for each in error.errors]
+    errors = _shortened([{"code": each.code, "detail": each.detail, "attr": each.attr} for each in error.errors])
     return {
         "type": {400: "validation_error", 503: "server_error"}.get(error.status, "client_error"),
         "errors": errors,
     }
+
+
+def _shortened(errors: list[Json]) -> list[Json]:
+    """A refusal stays short, however much of the request was wrong and however much of it a message quotes."""
+    return [{**each, "detail": Truncator(each["detail"]).chars(_LONGEST_DETAIL)} for each in errors[:_MOST_ERRORS]]
 
 
 def as_unavailable(outage: Exception, advice: str) -> DatabaseUnavailable:
@@ -31,4 +39,7 @@ def handle_exception(error: Exception, context: Any) -> Response | None:
         error = as_unavailable(error, "Repeat it with the same Idempotency-Key.")
     if isinstance(error, ApplicationError):
         return Response(error_body(error), error.status, headers=error.headers)
-    return standard_handler(error, context)
+    response = standard_handler(error, context)
+    if response is not None:
+        response.data["errors"] = _shortened(response.data["errors"])
+    return response

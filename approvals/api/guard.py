@@ -47,12 +47,18 @@ class AttemptBody(Strict):
 
 class PermitBody(AttemptBody):
     tool = serializers.CharField(trim_whitespace=False, max_length=1000)
-    arguments = serializers.DictField()
+    arguments = serializers.JSONField()
     defaulted = serializers.ListField(child=serializers.CharField(trim_whitespace=False), default=list)
     tentative = serializers.BooleanField(
         default=False,
         help_text="A refusal then raises no warning, and lists the tool's unused approvals in `approved`.",
     )
+
+    def validate_arguments(self, arguments: Any) -> Json:
+        """A tool may have any number of arguments, so these are one value and no list with a limit."""
+        if not isinstance(arguments, dict):
+            raise serializers.ValidationError("Give an object.", "not_a_dict")
+        return arguments
 
 
 class ReceiptBody(Strict):

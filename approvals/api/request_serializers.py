@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
+from django.conf import settings
 from rest_framework import serializers
 
+from approvals.core.limits import LONGEST_LIST
 from approvals.core.values import Json, storable
 from approvals.core.votes import Action, Decision
 from approvals.models import Agent
+from approvals.services import access
 
 
 class Strict(serializers.Serializer[Any]):
@@ -17,8 +20,23 @@ class Strict(serializers.Serializer[Any]):
         if isinstance(data, Mapping) and (unknown := [name for name in data if name not in self.fields]):
             known = ", ".join(name for name, field in self.fields.items() if not field.read_only)
             detail = [f"Unknown field. The fields are: {known}."]
-            raise serializers.ValidationError({storable(name): detail for name in unknown[:20]}, "unknown_field")
+            raise serializers.ValidationError({storable(name)[:100]: detail for name in unknown[:20]}, "unknown_field")
+        if isinstance(data, Mapping):
+            self._refuse_long_lists(data)
         return super().to_internal_value(data)
+
+    def _refuse_long_lists(self, data: Mapping[str, Any]) -> None:
+        """This comes first, because the fields would check every entry before they count them."""
+        for name, value in data.items():
+            field = self.fields[name]
+            if isinstance(field, serializers.ListField | serializers.ListSerializer) and isinstance(value, list):
+                most = field.max_length or LONGEST_LIST  # type: ignore[union-attr]
+            elif isinstance(field, serializers.DictField) and isinstance(value, dict):
+                most = LONGEST_LIST
+            else:
+                continue
+            if len(value) > most:
+                raise serializers.ValidationError({name: [f"Give at most {most:,} of these."]}, "max_length")
 
 
 class MessageBody(Strict):
@@ -32,7 +50,7 @@ class ThreadBody(MessageBody):
     )
 
     def validate_agent(self, slug: str) -> Agent:
-        if agent := Agent.objects.filter(slug=slug).first():
+        if agent := access.visible_agents(self.context["actor"]).filter(slug=slug).first():
             return agent
         raise serializers.ValidationError(f"No agent has the slug {slug!r}.", "does_not_exist")
 
@@ -57,7 +75,9 @@ class VersionBody(Strict):
 
 
 class SubmitBody(VersionBody):
-    decisions = ItemVoteBody(many=True, required=False)
+    decisions = serializers.ListSerializer[Json](
+        child=ItemVoteBody(), required=False, max_length=settings.LIMITS.batch_items
+    )
 
     def validate_decisions(self, decisions: list[Json]) -> list[tuple[str, Decision]]:
         return [(each["item"], vote_from(each)) for each in decisions]

@@ -12,6 +12,8 @@ from approvals.core.values import Json
 from approvals.core.votes import Action
 from approvals.models import Agent, Batch, Event, Finding, Item, Message, Note, Run, Thread, ToolCall, Vote
 from approvals.models.fields import ExactJSONField
+from approvals.services import access
+from approvals.services.access import Actor
 from approvals.services.review import recoveries
 from approvals.services.setup import agents
 
@@ -23,6 +25,12 @@ class Resource(serializers.ModelSerializer[Any]):
         **serializers.ModelSerializer.serializer_field_mapping,
         ExactJSONField: serializers.JSONField,
     }
+
+    @property
+    def reader(self) -> Actor:
+        """Who reads it. A resource that differs by reader needs the `actor` in its context."""
+        actor: Actor = self.context["actor"]
+        return actor
 
     def build_relational_field(self, field_name: str, relation_info: Any) -> Any:
         options = {"source": f"{field_name}_id", "read_only": True, "allow_null": relation_info.model_field.null}
@@ -61,6 +69,7 @@ class AgentSerializer(Strict, AgentSummarySerializer):
     client_certificate = serializers.CharField(write_only=True, required=False, allow_blank=True, allow_null=True)
     has_client_certificate = serializers.BooleanField(source="sealed_client_certificate", read_only=True)
     reviewer_groups = GroupNames(required=False)
+    requester_groups = GroupNames(required=False)
     dialect = serializers.ChoiceField(list(dialects.DIALECTS), required=False, allow_blank=True, allow_null=True)
     forward_headers = serializers.ListField(child=serializers.CharField(), required=False)
     client_tools = serializers.ListField(child=serializers.CharField(), required=False, allow_null=True)
@@ -72,7 +81,7 @@ class AgentSerializer(Strict, AgentSummarySerializer):
     class Meta:
         model = Agent
         fields = (
-            *("id", *agents.SETTINGS, "headers", "has_headers", "reviewer_groups", "rules"),
+            *("id", *agents.SETTINGS, "headers", "has_headers", "reviewer_groups", "requester_groups", "rules"),
             *("auth", "has_auth", "client_certificate", "has_client_certificate"),
             *("last_dialect", "known_limits", "guarded_tools", "last_error", "last_error_at", "created_at"),
         )
@@ -179,8 +188,6 @@ class NoteSerializer(Resource):
 
 
 class BatchSerializer(Resource):
-    """Its context has the `actor` who reads it."""
-
     assignee = serializers.CharField(source="assignee.username", allow_null=True, default=None)
     notes = serializers.SerializerMethodField()
     items = ItemSerializer(many=True)
@@ -196,11 +203,7 @@ class BatchSerializer(Resource):
     @extend_schema_field(NoteSerializer(many=True))
     def get_notes(self, batch: Batch) -> Any:
         notes = batch.notes.all()
-        return (
-            NoteSerializer(notes, many=True).data
-            if notes and self.context["actor"].rights.reads(batch.thread.agent)
-            else []
-        )
+        return NoteSerializer(notes, many=True).data if notes and self.reader.rights.reads(batch.thread.agent) else []
 
     @extend_schema_field(OfferSerializer(allow_null=True))
     def get_recovery(self, batch: Batch) -> Json | None:
@@ -211,8 +214,10 @@ class ToolCallSerializer(Resource):
     call_id = serializers.CharField(allow_blank=True)
     arguments = serializers.JSONField(allow_null=True)
     proposed_arguments = serializers.JSONField(allow_null=True)
-    result = serializers.JSONField(source="best_result", allow_null=True)
-    result_cut = serializers.BooleanField(help_text="Whether `result` is only the start of what the tool gave.")
+    result = serializers.SerializerMethodField(help_text="A requester gets only what the agent reported.")
+    result_cut = serializers.SerializerMethodField(
+        help_text="Whether `result` is only the start of what the tool gave."
+    )
     confirmed_by = serializers.ChoiceField([each.value for each in Witness], allow_null=True)
 
     class Meta:
@@ -222,9 +227,17 @@ class ToolCallSerializer(Resource):
             *("result_cut", "confirmed_by", "decision", "earlier", "retry_of", "evidence", "created_at"),
         )
 
+    @extend_schema_field(serializers.JSONField(allow_null=True))
+    def get_result(self, call: ToolCall) -> Any:
+        return call.result_for(a_reviewer=self.reader.reads_as_reviewer(call.thread_id))
+
+    def get_result_cut(self, call: ToolCall) -> bool:
+        return call.result_cut and self.reader.reads_as_reviewer(call.thread_id)
+
 
 class FindingSerializer(Resource):
     events = serializers.ListField(source="sequences", child=serializers.IntegerField(), help_text="Sequence numbers.")
+    message = serializers.SerializerMethodField()
 
     class Meta:
         model = Finding
@@ -232,6 +245,9 @@ class FindingSerializer(Resource):
             *("id", "thread", "run", "batch", "call_number", "code", "level", "message", "events", "times"),
             *("created_at", "resolved_at", "resolved_by", "resolution"),
         )
+
+    def get_message(self, finding: Finding) -> str:
+        return finding.message_for(a_reviewer=self.reader.reads_as_reviewer(finding.thread_id))
 
 
 class RunSerializer(Resource):
@@ -244,10 +260,14 @@ class RunSerializer(Resource):
 
 
 class RunDetailSerializer(RunSerializer):
-    request = serializers.JSONField(allow_null=True)
+    request = serializers.SerializerMethodField()
 
     class Meta(RunSerializer.Meta):
         fields = (*RunSerializer.Meta.fields, "request")
+
+    @extend_schema_field(serializers.JSONField(allow_null=True))
+    def get_request(self, run: Run) -> Any:
+        return run.request if access.may_read_raw(self.reader, run.thread) else None
 
 
 class EventSerializer(Resource):

@@ -54,7 +54,9 @@ class ThreadView(ReadView):
     @action(detail=True, pagination_class=InSequence)
     def events(self, request: Request, pk: str) -> Response:
         """Every recorded event, as received. Findings and evidence refer to these by `sequence`."""
-        return self.page(self.get_object().events.all(), EventSerializer)
+        thread = self.get_object()
+        access.require_raw_reader(self.actor, thread)
+        return self.page(thread.events.all(), EventSerializer)
 
     @extend_schema(request=None, responses={202: ThreadSerializer}, parameters=[IDEMPOTENCY_KEY])
     @action(detail=True, methods=["post"])
@@ -107,7 +109,7 @@ class ToolCallView(ReadView):
         call = self.get_object()
         access.require_reviewer(self.actor, call.thread)
         confirm = partial(confirmations.confirm, actor=self.actor, call=call)
-        return self.once(200, lambda: serializers.ToolCallSerializer(confirm(**self.body(ConfirmBody))).data)
+        return self.once(200, lambda: self.get_serializer(confirm(**self.body(ConfirmBody))).data)
 
 
 class RunView(ReadView):
@@ -120,7 +122,9 @@ class RunView(ReadView):
     @extend_schema(responses=EventSerializer(many=True), filters=False)
     @action(detail=True, pagination_class=InSequence)
     def events(self, request: Request, pk: str) -> Response:
-        return self.page(self.get_object().events.all(), EventSerializer)
+        run = self.get_object()
+        access.require_raw_reader(self.actor, run.thread)
+        return self.page(run.events.all(), EventSerializer)
 
 
 class FindingView(ReadView):
@@ -132,4 +136,4 @@ class FindingView(ReadView):
     @action(detail=True, methods=["post"])
     def acknowledge(self, request: Request, pk: str) -> Response:
         finding = self.get_object()
-        return self.once(200, lambda: FindingSerializer(findings.acknowledge(actor=self.actor, finding=finding)).data)
+        return self.once(200, lambda: self.get_serializer(findings.acknowledge(actor=self.actor, finding=finding)).data)

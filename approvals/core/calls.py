@@ -169,6 +169,10 @@ class HasEvidence:
             return self.receipt["result"]
         return self.result
 
+    def result_for(self, *, a_reviewer: bool) -> Any:
+        """A requester sees only what the agent reported, because it may have meant to keep the rest from them."""
+        return self.best_result if a_reviewer else self.result
+
     @property
     def result_cut(self) -> bool:
         """Whether `best_result` is only the start of the result."""
@@ -182,6 +186,13 @@ class HasEvidence:
         if self.status == CallStatus.FAILED:  # Many frameworks report only a short stand-in for an error.
             return len(content_text(self.result)) >= len(self.receipt["result"])
         return not self.agent_contradicts_receipt
+
+    @property
+    def agent_repeats_receipt(self) -> bool:
+        """Whether the agent has reported the very result that the tool gave."""
+        if not self.receipt or self.result is None:
+            return False
+        return same(parsed(content_text(self.result)), parsed(self.receipt["result"]))
 
     @property
     def agent_contradicts_receipt(self) -> bool:

@@ -2,6 +2,7 @@
 
 import unicodedata
 
+from .erasure import ERASED
 from .votes import is_a_rule
 
 LONGEST_NAME = 254  # as an email address
@@ -15,6 +16,8 @@ def read_name(given: str) -> str:
         raise ValueError(f"Give a name of at most {LONGEST_NAME} characters, with no invisible ones.")
     if is_a_rule(name):
         raise ValueError("A name cannot begin with “rule:”, which marks a rule's votes.")
+    if name == ERASED:
+        raise ValueError(f"{ERASED} stands for a name that was erased.")
     return name
 
 

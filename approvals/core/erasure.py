@@ -24,6 +24,18 @@ def audit_data(data: Json) -> Json:
     return left | {"decisions": [*map(audit_data, data["decisions"])]} if "decisions" in data else left
 
 
+def without_name(data: Json, shown_as: str, shown_instead: str) -> Json:
+    """Take an end user's name out of an entry's data, or out of a decision, that has been erased already."""
+    left = dict(data)
+    if left.get("on_behalf_of"):
+        left["on_behalf_of"] = ERASED
+    if left.get("by"):
+        left["by"] = [shown_instead if name == shown_as else name for name in left["by"]]
+    if left.get("decisions"):
+        left["decisions"] = [without_name(each, shown_as, shown_instead) for each in left["decisions"]]
+    return left
+
+
 def decision(decided: Json | None) -> Json | None:
     return decided and {name: value if name in ("action", "by") else _blank(value) for name, value in decided.items()}
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 MEGABYTE = 1024 * 1024
+LONGEST_LIST = 500  # entries in any list of a request or a setting that has no limit of its own
 _REQUESTS_PER_THREAD = 5
 _VALUES_PER_THREAD = 2_000_000
 

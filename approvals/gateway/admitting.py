@@ -19,9 +19,9 @@ from approvals.core.strict_json import read_json
 from approvals.core.values import dumps
 from approvals.live.hub import hub
 from approvals.models import Agent, Thread
-from approvals.services import token_limits
+from approvals.services import access, token_limits
 from approvals.services.access import Actor
-from approvals.services.errors import ApplicationError, Forbidden, NotFound, TooLarge
+from approvals.services.errors import ApplicationError, Forbidden, NoSuchAgent, TooLarge
 from approvals.services.setup import tokens
 from approvals.services.threads import gateway, turns
 
@@ -76,14 +76,22 @@ def _read(request: HttpRequest, slug: str) -> _Asking:
         code = "authentication_failed" if authorization else "not_authenticated"
         raise Unauthenticated(code, "Send `Authorization: Bearer TOKEN` with a token that is still valid.")
     token_limits.count_request(token.prefix)
-    if (agent := Agent.objects.filter(slug=slug).first()) is None:
-        raise NotFound("No agent has this slug.")
+    agent = _agent_for(actor, slug)
     actor = actor.acting_for(_end_user(request), _END_USER)
     with _as_refusals():
         asked = client_request.read(_body(request))
     console_url = settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
     forwarded, wants_statuses = headers.forwarded(agent, request.headers), request.GET.get("calls") == "true"
     return _Asking(actor, token.prefix, agent, asked, forwarded, authorization, console_url, wants_statuses)
+
+
+def _agent_for(actor: Actor, slug: str) -> Agent:
+    """Someone who may no longer use an agent still has the threads that they began on it."""
+    agent = access.visible_agents(actor).filter(slug=slug).first()
+    agent = agent or Agent.objects.filter(slug=slug, threads__requester=actor.person).first()
+    if agent is None:
+        raise NoSuchAgent
+    return agent
 
 
 def _end_user(request: HttpRequest) -> str:

@@ -2,7 +2,7 @@
 
 from . import append_only
 from .accounts import CONSOLE, Role, Token, User
-from .agents import Agent, CalledTool, ClientStop, GatedTool, RecoveryMode, ReviewerGroup, RuleLock
+from .agents import Agent, CalledTool, ClientStop, GatedTool, RecoveryMode, RequesterGroup, ReviewerGroup, RuleLock
 from .audit import ActorKind, AuditEntry
 from .batches import UNSETTLED, Batch, BatchStatus, Item, Note, Vote
 from .figures import DailyFigure

@@ -1,4 +1,5 @@
 import re
+from collections.abc import Sized
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +13,7 @@ from django.db import models
 from approvals.core import dialects, values
 from approvals.core.dialects import answer_templates
 from approvals.core.dialects.base import Dialect
+from approvals.core.limits import LONGEST_LIST
 from approvals.core.rules.rule import Rule
 from approvals.core.runs import AgentSettings
 
@@ -22,6 +24,11 @@ _HEADER_VALUE = re.compile(r"[\x20-\x7e\t]*")
 _OWN_HEADERS = frozenset({"content-length", "content-type", "transfer-encoding", "connection", "accept", "upgrade"})
 _LONGEST_TOOL_NAME = 200
 _YEAR = 365 * 24 * 3600
+
+
+def validate_length(entries: Sized, most: int = LONGEST_LIST) -> None:
+    if len(entries) > most:
+        raise ValidationError(f"Give at most {most:,} of these.", "max_length")
 
 
 def validate_url(url: str) -> None:
@@ -39,6 +46,7 @@ def validate_url(url: str) -> None:
 def validate_header_names(names: Any) -> None:
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         raise ValidationError("Give a list of header names.", "invalid")
+    validate_length(names)
     for position, name in enumerate(names, 1):
         if not _HEADER_NAME.fullmatch(name):  # not quoted, in case a secret was pasted in its place
             raise ValidationError(
@@ -74,6 +82,7 @@ def validate_templates(value: Any) -> None:
 def validate_tool_names(names: Any) -> None:
     if not isinstance(names, list) or not all(isinstance(name, str) and name for name in names):
         raise ValidationError("Give a list of tool names.", "invalid")
+    validate_length(names)
 
 
 def dialect_choices() -> list[tuple[str, str]]:
@@ -117,6 +126,13 @@ class Agent(Record):
     allow_self_approval = models.BooleanField(default=True, help_text="Whether whoever asked may also approve.")
     reviewer_groups: "models.ManyToManyField[Group, ReviewerGroup]" = models.ManyToManyField(
         Group, through="ReviewerGroup", blank=True, help_text="Leave empty to allow every reviewer."
+    )
+    requester_groups: "models.ManyToManyField[Group, RequesterGroup]" = models.ManyToManyField(
+        Group,
+        through="RequesterGroup",
+        related_name="+",
+        blank=True,
+        help_text="Who may start its threads, besides its reviewers and admins. Leave empty to allow every requester.",
     )
     hold_seconds = models.PositiveIntegerField(
         default=600, validators=[MaxValueValidator(_YEAR)], help_text="How long the gateway holds a client at a pause."
@@ -218,6 +234,18 @@ class ReviewerGroup(Record):
 
     def __str__(self) -> str:
         return f"{self.group} reviews {self.agent}"
+
+
+class RequesterGroup(Record):
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="requester_scope")
+    # Deleting an agent's last group would open it to every requester.
+    group = models.ForeignKey(Group, models.PROTECT, related_name="+")
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["agent", "group"], name="requester_group_once_per_agent"),)
+
+    def __str__(self) -> str:
+        return f"{self.group} uses {self.agent}"
 
 
 class RuleLock(models.Model):

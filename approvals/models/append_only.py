@@ -19,7 +19,8 @@ _NAME = f"{_TABLE}_append_only"
 _FIXED = [field.column for field in AuditEntry._meta.concrete_fields if field.name not in ("data", "erased_at")]
 _IS_AN_ERASURE = " AND ".join(
     [
-        "OLD.erased_at IS NULL AND NEW.erased_at IS NOT NULL AND OLD.thread_id IS NOT NULL",
+        "NEW.erased_at IS NOT NULL AND OLD.thread_id IS NOT NULL",
+        "(OLD.erased_at IS NULL OR NEW.erased_at > OLD.erased_at)",  # a person's name may go after the content
         *(f'NEW."{column}" IS NOT NULL AND NEW."{column}" = OLD."{column}"' for column in _FIXED),
     ]
 )

@@ -52,3 +52,9 @@ class Finding(Record):
 
     def __str__(self) -> str:
         return self.code
+
+    def message_for(self, *, a_reviewer: bool) -> str:
+        """What a tool tried to run with may hold what the model never saw, so only reviewers are told that."""
+        if self.code == Code.BLOCKED_BY_GUARD and not a_reviewer:
+            return self.message.partition("\n\n")[0]
+        return self.message

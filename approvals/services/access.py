@@ -4,12 +4,15 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
+from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
 from approvals.core import end_users
+from approvals.core.calls import CallStatus
+from approvals.core.erasure import ERASED
 from approvals.core.votes import voter_name
-from approvals.models import CONSOLE, ActorKind, Agent, Role, Thread, Token, User
+from approvals.models import CONSOLE, ActorKind, Agent, RequesterGroup, Role, Thread, Token, User
 
 from .errors import ApplicationError, Conflict, Forbidden, NotFound
 
@@ -68,8 +71,11 @@ class Rights:
         own = Q(**{f"{prefix}requester": self.user_id})
         if self.role != Role.REVIEWER:
             return own if self.role else Q(pk__in=[])
-        reviewed = Agent.objects.filter(Q(scope=None) | Q(scope__group__in=self.groups))
-        return own | Q(**{f"{prefix}agent__in": reviewed.values("pk")})
+        return own | Q(**{f"{prefix}agent__in": self.reviewed_agents().values("pk")})
+
+    def reviewed_agents(self) -> QuerySet[Agent]:
+        """`reviews` as a query, for a reviewer. An agent may come up more than once."""
+        return Agent.objects.filter(Q(scope=None) | Q(scope__group__in=self.groups))
 
 
 @dataclass(frozen=True)
@@ -118,6 +124,17 @@ class Actor:
     def rights(self) -> Rights:
         return Rights.of_users([self.person])[self.person]
 
+    def reads_as_reviewer(self, thread_id: UUID | None) -> bool:
+        """Say whether they see all of a thread that they can see at all, and not only what its chat would show."""
+        if self.rights.role == Role.REVIEWER:
+            return thread_id not in self._threads_only_asked_in
+        return self.rights.reads_everything
+
+    @cached_property
+    def _threads_only_asked_in(self) -> set[UUID]:
+        own = Thread.objects.filter(requester=self.person).exclude(agent__in=self.rights.reviewed_agents().values("pk"))
+        return set(own.values_list("pk", flat=True))
+
 
 THE_CONSOLE = Actor()
 THE_COMMAND_LINE = Actor(via="command")
@@ -128,6 +145,27 @@ def visible_threads(actor: Actor) -> QuerySet[Thread]:
     return Thread.objects.filter(actor.rights.visible())
 
 
+def visible_agents(actor: Actor) -> QuerySet[Agent]:
+    """Find the agents that exist for the actor. Whoever may ask at all can start threads on these, and on no others."""
+    rights, agents = actor.rights, Agent.objects.order_by("slug")
+    if rights.reads_everything:
+        return agents
+    if not rights.may_ask:
+        return agents.none()
+    links = RequesterGroup.objects.values("agent")
+    is_named = Q(pk__in=links.filter(group__user=rights.user_id))
+    if rights.role == Role.REVIEWER:
+        return agents.filter(is_named | Q(pk__in=rights.reviewed_agents().values("pk")))
+    return agents.filter(is_named | ~Q(pk__in=links))
+
+
+def may_use(actor: Actor, agent: Agent) -> bool:
+    """Say whether the actor may start threads on this agent."""
+    if actor.rights.reviews(agent):
+        return True
+    return actor.rights.may_ask and visible_agents(actor).filter(pk=agent.pk).exists()
+
+
 def readable_agents(actor: Actor) -> list[Agent]:
     return [agent for agent in Agent.objects.order_by("slug").prefetch_related("scope") if actor.rights.reads(agent)]
 
@@ -135,6 +173,23 @@ def readable_agents(actor: Actor) -> list[Agent]:
 def require_reader(actor: Actor, thread: Thread) -> None:
     if not actor.rights.sees(thread):
         raise NotFound
+
+
+def may_read_raw(actor: Actor, thread: Thread) -> bool:
+    """Say whether the actor may read a thread's requests and events.
+
+    A receipt's result stands in the history where the agent reported none, and so comes back in its snapshots.
+    """
+    if not thread.has_permits or actor.rights.reads(thread.agent):
+        return True
+    calls = thread.calls.filter(status=CallStatus.EXECUTED, receipt__isnull=False).only("thread", "receipt", "result")
+    return all(call.agent_repeats_receipt for call in calls)
+
+
+def require_raw_reader(actor: Actor, thread: Thread) -> None:
+    if not may_read_raw(actor, thread):
+        detail = "These events may hold a tool's own result, which only the agent's reviewers can read."
+        raise Forbidden("permission_denied", detail)
 
 
 def require_asker(actor: Actor, thread: Thread | None = None) -> None:
@@ -152,7 +207,8 @@ def require_reviewer(actor: Actor, thread: Thread) -> None:
 
 def require_requester(actor: Actor, thread: Thread) -> None:
     """Through the gateway, a thread belongs to whoever began it, whatever their role, and to their end user."""
-    if thread.requester_id != actor.person.pk or thread.on_behalf_of not in (None, actor.on_behalf_of):
+    # A thread whose end user's name was erased is refused as erased, whoever is named.
+    if thread.requester_id != actor.person.pk or thread.on_behalf_of not in (None, ERASED, actor.on_behalf_of):
         raise NotFound
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from approvals.core import audiences
 from approvals.core.values import Json
 from approvals.models import AuditEntry, Thread
 
@@ -24,6 +25,11 @@ def entry(actor: Actor, action: str, thread: Thread | None = None, /, **data: An
 
 def record(actor: Actor, action: str, thread: Thread | None = None, /, **data: Any) -> None:
     entry(actor, action, thread, **data).save()
+
+
+def data_for(reader: Actor, entry: AuditEntry) -> Json:
+    """Give an entry's data as this reader is shown it."""
+    return audiences.audit_data(entry.action, entry.data, for_a_reviewer=reader.reads_as_reviewer(entry.thread_id))
 
 
 def differences(before: Json, after: Json) -> Json:

@@ -34,6 +34,13 @@ class NotFound(ApplicationError):
         super().__init__("not_found", detail)
 
 
+class NoSuchAgent(NotFound):
+    """An agent that someone may not use gets the same answer as one that does not exist."""
+
+    def __init__(self) -> None:
+        super().__init__("No agent has this slug.")
+
+
 class Conflict(ApplicationError):
     status = 409
 

@@ -6,7 +6,7 @@ from django.utils.text import Truncator
 
 from approvals.api.audit import AuditFilter
 from approvals.models import ActorKind, Agent, AuditEntry, CalledTool, Thread
-from approvals.services import lists
+from approvals.services import access, audit, lists
 from approvals.services.access import Actor
 
 from .base import render, view
@@ -39,13 +39,15 @@ class _Paging(forms.Form):
 
 def _dress(form: forms.Form, *, by_call: bool) -> None:
     labels = {"actor": "Who", "actor_kind": "Acting as", "since": "Since (UTC)", "until": "Before (UTC)"}
+    if by_call:
+        labels["actor"] = "Who decided"
     for field in form:
         field.label, field.help_text = labels.get(field.name, field.name.capitalize()), ""
     form.fields["actor_kind"].widget.choices = [("", "Anyone"), *ActorKind.choices]
     form.fields["action"].widget.attrs |= {"list": "actions", "placeholder": "Such as item.voted"}
     form.fields["rule"].widget.attrs["list"] = "rules"
     # The console itself writes every `call.ended`, so in the list of calls these filters would choose nothing.
-    for name in ("calls", *(("actor", "actor_kind", "token", "action") if by_call else ())):
+    for name in ("calls", *(("actor_kind", "token", "action") if by_call else ())):
         form.fields[name].widget = forms.HiddenInput()
     for name in ("since", "until"):
         form.fields[name].widget = forms.DateTimeInput({"type": "datetime-local"})
@@ -77,13 +79,15 @@ def trail(request: HttpRequest, actor: Actor) -> HttpResponse:
     filters.is_valid()  # so that the tab stays when another filter is wrong
     by_call = bool(filters.form.cleaned_data.get("calls"))
     _dress(filters.form, by_call=by_call)
-    agents = Agent.objects.order_by("slug").only("slug", "name").prefetch_related("scope")
+    agents = access.visible_agents(actor).only("slug", "name").prefetch_related("scope")
     _offer_choices(filters.form, actor, by_slug := {agent.slug: agent for agent in agents})
     paging = _Paging(request.GET)
     entries = filters.qs if filters.is_valid() else AuditEntry.objects.none()
     if paging.is_valid() and paging.cleaned_data["before"]:
         entries = entries.filter(pk__lt=paging.cleaned_data["before"])
     found = list(lists.visible_in_order(entries, actor, "-pk", "thread__").prefetch_related("thread")[: _PAGE_SIZE + 1])
+    for entry in found:
+        entry.data = audit.data_for(actor, entry)
     context = {
         "form": filters.form,
         "rows": [(each, gist(each), by_slug.get(each.agent, each.agent)) for each in found[:_PAGE_SIZE]],

@@ -127,7 +127,7 @@ class CallEvents:
         if shown.answered:
             return
         self._end(shown)
-        shown.answered, message = True, history.tool_message(call)
+        shown.answered, message = True, history.tool_message(call, for_agent=False)
         fields = {"toolCallId": shown.call_id, "role": "tool", "content": clean_content(message["content"])}
         envelope = agui_fields.envelope(event) if event.get("type") == "TOOL_CALL_RESULT" else {}
         message_id = self._normalizer.messages.take(message["id"])

@@ -152,7 +152,8 @@ def new_results(
         result = offered[call.call_id][-1]
         result = {**result, "content": dialect.client_result(result["content"])}
         # An agent may use an id again, and the history still holds the result of its earlier call.
-        earlier = [history.tool_message(each) for each in conversation.occurrences(call.call_id) if not each.in_flight]
+        finished = [each for each in conversation.occurrences(call.call_id) if not each.in_flight]
+        earlier = [history.tool_message(each, for_agent=False) for each in finished]
         old = result["content"] in [each["content"] for each in earlier] or _is_note(result)
         if len(offered[call.call_id]) > len(earlier) or not old:
             yield call, result

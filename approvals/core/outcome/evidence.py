@@ -88,7 +88,7 @@ class EvidenceRecorder:
     def _record(self, call: Call, report: Report) -> None:
         sign = self._meaning(call, report)
         if sign == Sign.PLACEHOLDER:
-            if not call.answered and not report.text.startswith(NOTE_PREFIX):
+            if not (call.answered or call.receipt or report.text.startswith(NOTE_PREFIX)):
                 self._note(call, sign, report)
         elif call.refusal and not call.ran and not call.has(Sign.NO_PERMIT):
             self._after_refusal(call, report, sign)
@@ -181,12 +181,21 @@ class EvidenceRecorder:
     def _meaning(self, call: Call, report: Report) -> Sign | None:
         if report.text.startswith(NOTE_PREFIX) or (call.action and self.dialect.echoes and _is_echo(call, report.text)):
             return Sign.PLACEHOLDER
+        if self._hands_back_the_receipt(call, report):
+            return Sign.PLACEHOLDER
         if GUARD_PREFIX in report.text:
             return Sign.ERROR
         sign = self.dialect.metadata_meaning(as_dict(report.fields, "metadata")) or self.dialect.meaning(report.text)
         if sign is None and host_wordings.is_stand_in(report.text):
             return Sign.PLACEHOLDER
         return sign
+
+    def _hands_back_the_receipt(self, call: Call, report: Report) -> bool:
+        """A receipt's result stands in the history of later runs where the agent gave none. That is no report."""
+        if not call.receipt or report.text != call.receipt["result"] or report.content == call.result:
+            return False
+        ran_in = call.signs(Sign.RECEIPT)[0]["run"]
+        return ran_in < self.run.number and (report.ref.source == "snapshot" or not self.run.resumes)
 
     def _denies_running(self, call: Call, report: Report, sign: Sign | None) -> bool:
         """An approved call's own output may speak of a refusal, so only a host's words count against that."""

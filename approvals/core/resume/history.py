@@ -16,6 +16,7 @@ _FIELDS_OF_ROLE = {
     "activity": ("metadata", "subagentRunId"),
     "reasoning": ("encryptedValue", "metadata", "subagentRunId"),
 }
+_RAN = "This call ran. The agent did not report its result."
 _CUT = "This call ran. Its result was cut, and only this much is known:\n"
 _NOTES: dict[str, str] = {
     CallStatus.REJECTED: "A reviewer rejected this call, so it did not run.",
@@ -62,7 +63,11 @@ def render(conversation: Conversation, pending: Container[int] = (), *, for_agen
         if message.role == "assistant" and not (calls or message.body.keys() & {"content", "encryptedValue"}):
             continue
         rendered.append(_message(message, calls))
-        rendered += [tool_message(call) for call in calls if not call.in_flight and call.number not in pending]
+        rendered += [
+            tool_message(call, for_agent=for_agent)
+            for call in calls
+            if not call.in_flight and call.number not in pending
+        ]
     return _with_unique_ids(rendered)
 
 
@@ -70,14 +75,16 @@ def tool_call(call_id: str, name: str, arguments: str) -> Json:
     return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
-def tool_message(call: Call) -> Json:
-    """A finished call's result, or a note of what is known about it."""
+def tool_message(call: Call, *, for_agent: bool) -> Json:
+    """Write a finished call's result, or a note of what is known about it. A client never gets a receipt's result."""
     message = {"id": f"console-result-{call.number}", "role": "tool", "toolCallId": call.call_id}
     if call.confirmed_by == Witness.PERSON:
         return {**message, "id": call.result_fields.get("id", message["id"]), "content": _as_confirmed(call)}
     if call.result is not None and not call.agent_contradicts_receipt:
         return {**message, **call.result_fields, "content": call.result}
     message["id"] = call.result_fields.get("id", message["id"])
+    if call.status == CallStatus.EXECUTED and call.receipt and not for_agent:
+        return {**message, "content": NOTE_PREFIX + _RAN}
     if call.status == CallStatus.EXECUTED and call.result_cut:
         return {**message, "content": NOTE_PREFIX + _CUT + call.best_result}
     if call.status == CallStatus.EXECUTED:

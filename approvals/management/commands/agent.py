@@ -18,6 +18,12 @@ class Command(ServiceCommand):
         parser.add_argument("--name")
         parser.add_argument("--header", action="append", metavar="'NAME: VALUE'", help="may be repeated")
         parser.add_argument("--group", action="append", help="a group of reviewers; may be repeated")
+        parser.add_argument(
+            "--requester-group",
+            action="append",
+            dest="requester_groups",
+            help="a group that may use it; may be repeated",
+        )
         parser.add_argument("--dialect", choices=DIALECTS)
         parser.add_argument("--recovery", choices=RecoveryMode.values)
         parser.add_argument("--on-client-stop", choices=ClientStop.values)
@@ -28,6 +34,7 @@ class Command(ServiceCommand):
             raise CommandError("Write a header as 'Name: value'.")
         headers = header and {name.strip(): value for name, _, value in (line.partition(":") for line in header)}
         settings = {name: options[name] for name in agents.SETTINGS if options.get(name) is not None}
+        settings["requester_groups"] = options["requester_groups"]
         known = Agent.objects.filter(slug=options["slug"]).first()
         agent = agents.save_agent(
             actor=THE_COMMAND_LINE, agent=known, headers=headers or None, reviewer_groups=group, **settings

@@ -81,7 +81,8 @@ def _apply(slug: str, table: Json) -> list[str]:
     body = AgentSerializer(agent, data={**table, "slug": slug})
     if not body.is_valid():
         raise_all([ApplicationError(each.code, each.detail, each.attr) for each in flatten_errors(body.errors)])
-    defaults: Json = {name: getattr(Agent(), name) for name in agents.SETTINGS} | {"reviewer_groups": [], "rules": []}
+    defaults: Json = {name: getattr(Agent(), name) for name in agents.SETTINGS}
+    defaults |= {"reviewer_groups": [], "requester_groups": [], "rules": []}
     if agent:  # a file that never named these must not change how a running agent acts
         defaults |= {"recovery": agent.recovery, "on_client_stop": agent.on_client_stop}
     wanted = defaults | body.validated_data

@@ -1,14 +1,17 @@
 import re
+import shlex
 import sys
+import unicodedata
+from collections.abc import Iterator
 from typing import Any
 from uuid import UUID
 
 from django.core.management.base import CommandError, CommandParser
 
-from approvals.core import end_users
-from approvals.management.base import ServiceCommand
+from approvals.management.base import ServiceCommand, user_named
 from approvals.management.erasing import threads, with_progress
 from approvals.models import Thread
+from approvals.models.pieces import in_groups
 from approvals.services.access import THE_COMMAND_LINE
 from approvals.services.maintenance import erasing, space
 
@@ -21,19 +24,27 @@ class Command(ServiceCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         which = parser.add_mutually_exclusive_group(required=True)
         which.add_argument("--thread", action="append", metavar="ID", help="or its page's address; may be repeated")
-        which.add_argument("--on-behalf-of", metavar="NAME", help="every thread of this end user")
+        which.add_argument("--on-behalf-of", metavar="NAME", help="every thread of this end user, and their name")
+        parser.add_argument("--requester", metavar="USER", help="the application whose end user that is")
         parser.add_argument("--dry-run", action="store_true", help="list them, and erase nothing")
 
-    def act(self, *, thread: list[str] | None, on_behalf_of: str | None, dry_run: bool, **_: Any) -> str:
-        wanted = list(dict.fromkeys(map(_thread_id, thread))) if thread else _threads_for(on_behalf_of or "")
+    def act(
+        self, *, thread: list[str] | None, on_behalf_of: str | None, requester: str | None, dry_run: bool, **_: Any
+    ) -> str:
+        if thread and requester:
+            raise CommandError("--requester goes only with --on-behalf-of. Nothing was erased.")
+        person = None if thread else _person(on_behalf_of or "", requester)
+        wanted = person.thread_ids() if person else list(dict.fromkeys(map(_thread_id, thread or ())))
+        whose = f" of {person}" if person else ""
+
         if dry_run:
             done = erasing.idle(wanted)
+            said = "\n".join([*_listed(done), f"Would erase {threads(len(done))}{whose}."])
         else:
-            done = with_progress(erasing.erase(actor=THE_COMMAND_LINE, thread_ids=wanted), len(wanted), sys.stderr)
+            erased = erasing.erase(actor=THE_COMMAND_LINE, thread_ids=wanted, with_name=person is not None)
+            done = with_progress(erased, len(wanted), sys.stderr)
             space.give_back()
-        said = "\n".join(
-            [*map(str, done if dry_run else ()), f"{'Would erase' if dry_run else 'Erased'} {threads(len(done))}."]
-        )
+            said = f"Erased {threads(len(done))}{whose}."
         if busy := sorted(set(wanted) - set(done)):
             listed = ", ".join(map(str, busy))
             raise CommandError(f"{said} These are not idle, so finish them or give them up first: {listed}")
@@ -46,7 +57,22 @@ def _thread_id(given: str) -> UUID:
     return UUID(found[0])
 
 
-def _threads_for(given: str) -> list[UUID]:
-    if not (found := erasing.threads_for(name := " ".join(given.split()))) or not end_users.comparable(name):
+def _person(given: str, requester: str | None) -> erasing.Person:
+    name = " ".join(unicodedata.normalize("NFC", given).split())
+    people = erasing.people_named(name, None if requester is None else user_named(requester).username)
+    if not people:
         raise CommandError(f"No thread is on behalf of {given!r}. Nothing was erased.")
-    return found
+    if len(people) > 1:
+        choices = [shlex.join(["--on-behalf-of", each.name, "--requester", each.requester]) for each in people]
+        lines = [
+            f"  {choice}  ({threads(len(each.thread_ids()))})" for choice, each in zip(choices, people, strict=True)
+        ]
+        raise CommandError("\n".join([f"{given!r} fits {len(people)} people. Nothing was erased. Choose one:", *lines]))
+    return people[0]
+
+
+def _listed(thread_ids: list[UUID]) -> Iterator[str]:
+    """Write a line for each thread, with its id and whose it is."""
+    for some in in_groups(thread_ids):
+        for thread in Thread.objects.filter(pk__in=some).select_related("requester").order_by("pk"):
+            yield f"{thread.pk}  {thread.requester_name}"

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
+from functools import partial
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db.models import CharField, QuerySet
@@ -11,7 +13,7 @@ from django.utils import timezone
 from django.utils.dateparse import parse_datetime
 
 from approvals.core import erasure
-from approvals.core.end_users import comparable
+from approvals.core.end_users import comparable, shown_name
 from approvals.core.erasure import ERASED
 from approvals.core.values import Json, as_dict
 from approvals.models import (
@@ -42,11 +44,34 @@ _NO_ARGUMENTS = {"call_id": "", "argument_sources": {}}
 _NO_ANSWER = {"reason": "", "edited_arguments": None}
 
 
-def threads_for(end_user: str) -> list[UUID]:
-    """In any letter case, since a request to be forgotten seldom spells a name as the application did."""
-    names = Thread.objects.filter(on_behalf_of__gt="").values_list("on_behalf_of", flat=True).distinct()
-    spellings = [name for name in names if comparable(name or "") == comparable(end_user)]
-    return list(Thread.objects.filter(on_behalf_of__in=spellings).order_by("pk").values_list("pk", flat=True))
+class Person(NamedTuple):
+    """An end user. Two applications may give one name to different people, and so may one in two letter cases."""
+
+    name: str
+    requester: str
+
+    def __str__(self) -> str:
+        return shown_name(self.name, self.requester)
+
+    def thread_ids(self) -> list[UUID]:
+        threads = Thread.objects.filter(on_behalf_of=self.name, requester__username=self.requester)
+        return list(threads.order_by("pk").values_list("pk", flat=True))
+
+
+def people_named(name: str, requester: str | None) -> list[Person]:
+    """Find who this may be, in any letter case, since a request to be forgotten seldom spells a name exactly.
+
+    Among one requester's end users, the exact name wins.
+    """
+    threads = Thread.objects.filter(on_behalf_of__gt="").exclude(on_behalf_of=ERASED)
+    if requester is not None:
+        threads = threads.filter(requester__username=requester)
+    everyone = [
+        Person(each or "", by) for each, by in threads.values_list("on_behalf_of", "requester__username").distinct()
+    ]
+    if requester is not None and Person(name, requester) in everyone:
+        return [Person(name, requester)]
+    return sorted(person for person in everyone if comparable(person.name) == comparable(name))
 
 
 def unchanged_for(days: int) -> QuerySet[Thread]:
@@ -69,7 +94,9 @@ def erase_thread(*, actor: Actor, thread: Thread, run_number: int | None = None)
     return Thread.objects.get(pk=thread.pk)
 
 
-def erase(*, actor: Actor, thread_ids: list[UUID], still_due: QuerySet[Thread] | None = None) -> Iterator[UUID]:
+def erase(
+    *, actor: Actor, thread_ids: list[UUID], still_due: QuerySet[Thread] | None = None, with_name: bool = False
+) -> Iterator[UUID]:
     """Erase those that are idle, each in a transaction of its own, and yield each when it is done.
 
     Long work takes a while, so a thread that is no longer among `still_due` when its turn comes is left.
@@ -88,11 +115,25 @@ def erase(*, actor: Actor, thread_ids: list[UUID], still_due: QuerySet[Thread] |
             _erase_reviews(thread)
             _erase_runs(thread)
             thread.audit_entries.all().erase(erasure.audit_data)
+            if with_name and thread.on_behalf_of:
+                _erase_name(thread)
             if not thread.erased_at:
                 thread.external_id = Thread.erased_id(thread.external_id)
             thread.title, thread.erased_at = "Erased thread", timezone.now()
             audit.record(actor, "thread.erased", thread)
         yield thread_id
+
+
+def _erase_name(thread: Thread) -> None:
+    instead = shown_name(ERASED, thread.requester.username)
+    without_name = partial(erasure.without_name, shown_as=thread.requester_name, shown_instead=instead)
+    thread.audit_entries.all().erase(without_name)
+    items = Item.objects.filter(batch__thread=thread)
+    for pk, decision in list(items.filter(decision__isnull=False).values_list("pk", "decision")):
+        if (left := without_name(decision)) != decision:
+            items.filter(pk=pk).update(decision=left)
+    Vote.objects.filter(item__batch__thread=thread).exclude(on_behalf_of="").update(on_behalf_of=ERASED)
+    thread.on_behalf_of = ERASED
 
 
 def _erase_conversation(thread: Thread) -> None:

@@ -16,7 +16,7 @@ from approvals.core.values import dumps
 from approvals.core.votes import Action
 from approvals.models import Agent, AuditEntry, Batch, Item, RuleLock, Vote
 
-from .. import audit
+from .. import access, audit
 from ..access import Actor
 from ..threads import store
 from .descriptions import describe
@@ -70,6 +70,9 @@ def _barred(batch: Batch, items: list[Item], conversation: Conversation, request
     """The items that cannot go without reviewers, and why."""
     if batch.thread.said_no:
         return dict.fromkeys(items, "someone has said no since the last message")
+    sender = batch.thread.turns.select_related("sender").get(number=batch.turn).sender
+    if not access.may_use(Actor(sender), batch.thread.agent):
+        return dict.fromkeys(items, "whoever asked may no longer use this agent")
     asked = [store.core_item(each) for each in items]
     why_not = repeats.why_not_again(conversation, _said_since_message(batch, conversation), asked, requester=requester)
     barred = {item: why for item in items if (why := why_not.get(str(item.pk)))}

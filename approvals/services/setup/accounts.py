@@ -10,8 +10,9 @@ from django.db import transaction
 from django.dispatch import receiver
 
 from approvals.core.values import Json
-from approvals.models import Agent, AuditEntry, ReviewerGroup, Role, User
+from approvals.models import Agent, AuditEntry, RequesterGroup, ReviewerGroup, Role, User
 from approvals.models.accounts import superuser_created
+from approvals.models.agents import validate_length
 
 from .. import access, audit
 from ..access import THE_COMMAND_LINE, THE_PROVIDER, Actor
@@ -165,6 +166,7 @@ def save_group(*, actor: Actor, group: Group, members: Iterable[User] | None = N
 def groups_named(names: Sequence[str], attr: str, actor: Actor) -> list[Group]:
     """The groups of these names, created if need be. Call it inside the transaction that uses them."""
     with as_application_error(attr):
+        validate_length(names)
         names = [Group._meta.get_field("name").clean(name.strip(), None) for name in names]
     found = [Group.objects.get_or_create(name=name) for name in dict.fromkeys(names)]
     for group, created in found:
@@ -178,6 +180,8 @@ def delete_group(*, actor: Actor, group: Group) -> None:
     access.require_admin(actor)
     if ReviewerGroup.objects.filter(group=group).exists():
         raise Conflict("group_in_use", "This group reviews an agent. Take it off the agent first.")
+    if RequesterGroup.objects.filter(group=group).exists():
+        raise Conflict("group_in_use", "This group says who may use an agent. Take it off the agent first.")
     _refuse_if_a_rule_names(group)
     audit.record(actor, "group.deleted", group=group.name, removed=sorted(_members(group)))
     group.delete()

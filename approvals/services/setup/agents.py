@@ -8,6 +8,7 @@ from typing import Any
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
+from approvals.core.audiences import without_query
 from approvals.core.rules import rule
 from approvals.core.values import Json
 from approvals.models import Agent, Receiver, encryption
@@ -48,6 +49,7 @@ def save_agent(
     auth: Any = None,
     client_certificate: str | None = None,
     reviewer_groups: Sequence[str] | None = None,
+    requester_groups: Sequence[str] | None = None,
     rules: Any = None,
     **settings: Any,
 ) -> Agent:
@@ -87,7 +89,11 @@ def save_agent(
         raise ApplicationError("unique", "An agent with this slug already exists.", "slug") from None
     if reviewer_groups is not None:
         agent.reviewer_groups.set(accounts.groups_named(reviewer_groups, "reviewer_groups", actor))
+    if requester_groups is not None:
+        agent.requester_groups.set(accounts.groups_named(requester_groups, "requester_groups", actor))
     changes = audit.differences(before, described(agent))
+    if "url" in changes:
+        changes["url"] = without_query(agent.url)
     if headers is not None:
         changes["headers"] = sorted(headers)  # never their values
     if auth is not None:
@@ -139,5 +145,9 @@ def has_secret(agent: Agent, name: str, value: Any) -> bool:
 
 
 def described(agent: Agent) -> Json:
-    groups = sorted(agent.reviewer_groups.values_list("name", flat=True))
-    return {**{name: getattr(agent, name) for name in SETTINGS}, "reviewer_groups": groups, "rules": agent.rules}
+    return {
+        **{name: getattr(agent, name) for name in SETTINGS},
+        "reviewer_groups": sorted(agent.reviewer_groups.values_list("name", flat=True)),
+        "requester_groups": sorted(agent.requester_groups.values_list("name", flat=True)),
+        "rules": agent.rules,
+    }

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from approvals.models import Agent, Role, User
+from approvals.models import Agent, RequesterGroup, Role, User
 
 from ..review.deciders import able_to_approve
 
@@ -20,9 +20,10 @@ def about_agent(agent: Agent) -> list[str]:
 
 def about_members(members: Iterable[User]) -> list[str]:
     """Of users who are in a group. The provider's groups serve other purposes too, so its users are left out."""
-    names = sorted(
-        user.username for user in members if user.role in (Role.REQUESTER, Role.AUDITOR) and not user.subject
-    )
+    others = [user for user in members if user.role in (Role.REQUESTER, Role.AUDITOR) and not user.subject]
+    # A group is of use to a requester if an agent names it among its requester groups.
+    in_use = User.objects.filter(role=Role.REQUESTER, groups__in=RequesterGroup.objects.values("group"))
+    names = sorted(user.username for user in set(others) - set(in_use.filter(pk__in=[user.pk for user in others])))
     if not names:
         return []
     listed = ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)

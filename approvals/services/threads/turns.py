@@ -15,7 +15,7 @@ from approvals.models import Agent, RunStatus, Thread, ThreadInput, ThreadStatus
 
 from .. import access, audit
 from ..access import Actor
-from ..errors import ApplicationError, Conflict
+from ..errors import ApplicationError, Conflict, NoSuchAgent
 from ..review import saying_no
 from ..runs import queue
 from . import store
@@ -96,6 +96,8 @@ def retry_message(*, actor: Actor, thread: Thread) -> Thread:
 def create_thread(actor: Actor, agent: Agent, *, title: object, external_id: str = "") -> Thread:
     """An empty thread. Its first turn must follow in the same transaction."""
     access.require_asker(actor)
+    if not access.may_use(actor, agent):
+        raise NoSuchAgent
     words = " ".join(content_text(title)[:400].split())
     thread = Thread.objects.create(
         agent=agent,

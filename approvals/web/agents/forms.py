@@ -89,6 +89,13 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
         widget=forms.CheckboxSelectMultiple,
         help_text="With none chosen, every reviewer sees and decides this agent's work.",
     )
+    using_groups = forms.ModelMultipleChoiceField(
+        Group.objects.order_by("name"),
+        label="Requester groups",
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="Who may start its threads, besides its reviewers and admins. With none chosen, every requester may.",
+    )
     answer_templates = forms.CharField(
         required=False,
         widget=forms.Textarea({"rows": 3, "spellcheck": "false"}),
@@ -117,6 +124,7 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
         self.initial["forward_headers"] = ", ".join(agent.forward_headers)
         self.initial["client_tools"] = _as_typed(agent.client_tools)
         self.initial["groups"] = [] if self.is_new else list(agent.reviewer_groups.all())
+        self.initial["using_groups"] = [] if self.is_new else list(agent.requester_groups.all())
         self.fields["recovery"].help_text = (
             "With automatic, the console itself asks again for approved calls that an agent left undone, "
             "where that cannot run one twice. Otherwise the chat waits until a reviewer does."
@@ -178,5 +186,6 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
             auth=self._auth or ({} if data.get("clear_auth") else None),
             client_certificate=data["client_certificate"] or ("" if data.get("clear_client_certificate") else None),
             reviewer_groups=[group.name for group in data["groups"]] if "groups" in data else None,
+            requester_groups=[group.name for group in data["using_groups"]] if "using_groups" in data else None,
             **{name: data[name] for name in agents.SETTINGS if name in data},
         )

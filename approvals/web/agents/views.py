@@ -1,4 +1,4 @@
-"""Agents: everyone sees their names, their reviewers see how they behave, and admins see and change the rest."""
+"""Agents: their users see their names, their reviewers see how they behave, and admins see and change the rest."""
 
 from django.contrib import messages
 from django.db import transaction
@@ -19,10 +19,11 @@ _CHAT_SECTION = "For a chat application"  # open for a new agent too, so that wh
 _SECTIONS = {
     "Connection": ("slug", "url", "name", "description", "headers", "clear_headers"),
     "For a hosted agent: expiring tokens and certificates": HOSTED_FIELDS,
-    "Who decides, and by when": (
+    "Who asks, who decides, and by when": (
         "required_approvals",
         "allow_self_approval",
         "groups",
+        "using_groups",
         "deadline_seconds",
         "remind_seconds",
     ),
@@ -34,14 +35,14 @@ _ADDED = "The agent is saved. The console has not contacted it yet, so start a t
 
 @view("GET")
 def index(request: HttpRequest, actor: Actor) -> HttpResponse:
-    every = Agent.objects.order_by("slug").prefetch_related("scope")
+    every = access.visible_agents(actor).prefetch_related("scope")
     rows = [(agent, actor.rights.reads(agent)) for agent in every]
     return render(request, "web/agents/index.html", {"rows": rows})
 
 
 @view("GET")
 def detail(request: HttpRequest, actor: Actor, slug: str) -> HttpResponse:
-    agent = get_object_or_404(Agent, slug=slug)
+    agent = get_object_or_404(access.visible_agents(actor), slug=slug)
     runs = Run.objects.filter(thread__agent=agent)
     context = {
         "sent_runs": runs.filter(status=RunStatus.SENT).select_related("thread").order_by("sent_at"),

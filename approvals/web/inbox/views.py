@@ -3,7 +3,6 @@ from django.shortcuts import redirect
 from django.template.loader import render_to_string
 from django.urls import reverse
 
-from approvals.models import Agent
 from approvals.models.fields import new_id
 from approvals.services import access
 from approvals.services.access import Actor
@@ -24,7 +23,7 @@ def inbox(request: HttpRequest, actor: Actor) -> HttpResponse:
     filters, chosen = _chosen(request, actor)
     rows = chosen.rows()
     for_others = chosen.for_others
-    agents = list(Agent.objects.order_by("slug").only("slug", "name").prefetch_related("scope"))
+    agents = list(access.visible_agents(actor).only("slug", "name").prefetch_related("scope"))
     context = {
         "inbox": chosen,
         "rows": rows,

@@ -82,8 +82,8 @@ class Occurrence:
 class ShownCall:
     """A chip. A call that was asked for again is one chip with two attempts, and shows the last one's status."""
 
-    def __init__(self, attempts: list[Occurrence], thread: Thread) -> None:
-        self._thread = thread
+    def __init__(self, attempts: list[Occurrence], thread: Thread, *, for_a_reviewer: bool) -> None:
+        self._thread, self._for_a_reviewer = thread, for_a_reviewer
         self.attempts, self.first, self.call = attempts, attempts[0].call, attempts[-1].call
         # The attempt that people last decided on. One whose approval carried over was not put to them.
         decided = [each for each in attempts if each.items and not each.items[0].carried_from_id]
@@ -95,6 +95,10 @@ class ShownCall:
         deliveries = [(run.pk, run.status) for each in self.attempts for run in each.deliveries]
         decisions = [item.decision for each in self.attempts for item in each.items]
         return revision([(each.call.pk, each.call.version) for each in self.attempts], deliveries, decisions, self.hint)
+
+    @property
+    def result(self) -> Any:
+        return self.call.result_for(a_reviewer=self._for_a_reviewer)
 
     @property
     def hint(self) -> str:

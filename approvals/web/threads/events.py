@@ -9,7 +9,8 @@ from django.shortcuts import get_object_or_404
 
 from approvals.background import in_database
 from approvals.core.values import as_dict, as_text, dumps, parsed
-from approvals.models import Event, Run
+from approvals.models import Event, Run, Thread
+from approvals.services import access
 from approvals.services.access import Actor
 
 from ..base import number_in, render, view
@@ -31,6 +32,12 @@ def _shown(events: list[Event]) -> list[dict[str, object]]:
     ]
 
 
+def _thread_for(actor: Actor, pk: UUID) -> Thread:
+    thread = visible_thread(actor, pk)
+    access.require_raw_reader(actor, thread)
+    return thread
+
+
 def _after(run_id: UUID, sequence: int) -> list[Event]:
     return list(Event.objects.filter(run=run_id, sequence__gt=sequence).order_by("sequence")[:_PAGE_SIZE])
 
@@ -45,7 +52,7 @@ def _lines_after(run_id: UUID, sequence: int) -> tuple[int, str] | None:
 @view("GET")
 def cited(request: HttpRequest, actor: Actor, pk: UUID) -> HttpResponse:
     """The events behind a finding or a piece of evidence."""
-    thread = visible_thread(actor, pk)
+    thread = _thread_for(actor, pk)
     sequences = sorted(set(map(int, re.findall("[0-9]{1,15}", request.GET.get("show", "")))))[:_PAGE_SIZE]
     events = list(thread.events.filter(sequence__in=sequences).order_by("sequence"))
     runs = dict(thread.runs.filter(pk__in={event.run_id for event in events}).values_list("pk", "number"))
@@ -56,7 +63,7 @@ def cited(request: HttpRequest, actor: Actor, pk: UUID) -> HttpResponse:
 
 @view("GET")
 def run(request: HttpRequest, actor: Actor, pk: UUID, number: int) -> HttpResponse:
-    thread = visible_thread(actor, pk)
+    thread = _thread_for(actor, pk)
     found = get_object_or_404(Run, thread=thread, number=number)
     events = _after(found.pk, number_in(request, "after") or 0)
     context = {
@@ -72,7 +79,7 @@ def run(request: HttpRequest, actor: Actor, pk: UUID, number: int) -> HttpRespon
 @view("GET")
 def download(request: HttpRequest, actor: Actor, pk: UUID, number: int) -> StreamingHttpResponse:
     """JSON Lines. An event is a string, as it was received, because it may not be JSON."""
-    run_id = get_object_or_404(Run, thread=visible_thread(actor, pk), number=number).pk
+    run_id = get_object_or_404(Run, thread=_thread_for(actor, pk), number=number).pk
 
     async def lines() -> AsyncIterator[str]:
         sequence = 0

@@ -134,8 +134,9 @@ def _page_of_runs(thread: Thread, until: int | None) -> list[Run]:
 
 
 class Timeline:
-    def __init__(self, thread: Thread, until: int | None = None) -> None:
+    def __init__(self, thread: Thread, until: int | None, *, for_a_reviewer: bool) -> None:
         """The latest runs, or those up to a run's number."""
+        self._for_a_reviewer = for_a_reviewer
         self.runs = _page_of_runs(thread, until)
         span = (self.runs[0].number, self.runs[-1].number) if self.runs else (1, 0)
         self.earlier, self.later = span[0] - 1, span[1] + len(self.runs)
@@ -168,6 +169,7 @@ class Timeline:
         quiet = thread.findings.filter(run__in=self.runs).exclude(pk__in=thread.findings.open_warnings())
         for finding in quiet.exclude(resolution=Resolution.SUPERSEDED).order_by("pk"):
             finding.run = by_id[finding.run_id].run
+            finding.message = finding.message_for(a_reviewer=for_a_reviewer)
             by_id[finding.run_id].findings.append(finding)
         self._place_acts(thread)
         self._fold(items)
@@ -221,7 +223,11 @@ class Timeline:
             origin = next((each for each in origins if each in chains and each.call.status == CallStatus.NOT_RUN), None)
             chains[occurrence] = chains[origin] if origin else []
             chains[occurrence].append(occurrence)
-        return {each.call.number: ShownCall(chain, thread) for each, chain in chains.items() if chain[0] is each}
+        return {
+            first.call.number: ShownCall(chain, thread, for_a_reviewer=self._for_a_reviewer)
+            for first, chain in chains.items()
+            if chain[0] is first
+        }
 
     def _arrange(self, messages: list[Message]) -> None:
         """Put each chip after the message that proposed it, or at the end of its run if no message lists it."""

@@ -73,6 +73,8 @@ class Trouble:
         self.stalled = batch if batch and batch.status == BatchStatus.STALLED else None
         warnings = thread.findings.open_warnings().select_related("run", "batch")
         self.warnings = list(warnings.defer(*request_fields("run"), "batch__held").order_by("-pk")[:_MOST_WARNINGS])
+        for warning in self.warnings:
+            warning.message = warning.message_for(a_reviewer=actor.rights.reads(thread.agent))
         self.last_run = thread.runs.filter(number__lte=thread.run_count).latest("number")
         self.offer = self.stalled and recoveries.offer(self.stalled)
         self.plan = recoveries.plan(self.stalled) if self.stalled and self.offer else None

@@ -145,7 +145,7 @@ def for_reviewers(finding: Finding) -> list[str]:
     """The paragraphs of a warning's own message that say what happened."""
     paragraphs = finding.message.split("\n\n")
     if finding.code == Code.BLOCKED_BY_GUARD:
-        return paragraphs[:-1]
+        return paragraphs[:-1] or paragraphs
     if finding.code in _ADVICE_IS_PLAIN:
         return paragraphs[:2]
     return [paragraphs[0], *(each for each in paragraphs if each.startswith(DISPUTED))]

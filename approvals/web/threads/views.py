@@ -41,11 +41,11 @@ def _context(request: HttpRequest, actor: Actor, pk: UUID) -> dict[str, Any]:
     context: dict[str, Any] = {
         "thread": thread,
         "until": until,
-        "timeline": Timeline(thread, until),
+        "timeline": Timeline(thread, until, for_a_reviewer=actor.rights.reads(thread.agent)),
         "trouble": Trouble.of(actor, thread),
         "giving_up": giving_up(thread),
         "may_review": actor.rights.reviews(thread.agent),
-        "may_read_notes": actor.rights.reads(thread.agent),
+        "reads_as_reviewer": actor.rights.reads(thread.agent),
         "may_ask": actor.rights.may_ask and not thread.erased_at,
         "erasing": erasing(thread) if actor.rights.is_admin and not thread.erased_at else None,
         "waiting": waiting,
@@ -95,20 +95,24 @@ def updates(request: HttpRequest, actor: Actor, pk: UUID) -> HttpResponse:
 
 
 class StartForm(forms.Form):
-    agent = forms.ModelChoiceField(Agent.objects.order_by("slug"), to_field_name="slug", empty_label=None)
+    agent = forms.ModelChoiceField(Agent.objects.none(), to_field_name="slug", empty_label=None)
     message = forms.CharField(widget=forms.Textarea({"rows": 6, "autofocus": True}), strip=False)
+
+    def __init__(self, actor: Actor, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.agents = self.fields["agent"].queryset = access.visible_agents(actor)  # type: ignore[attr-defined]
 
 
 @view("GET", "POST")
 def start(request: HttpRequest, actor: Actor) -> HttpResponse:
     access.require_asker(actor)
     initial = {"agent": request.GET.get("agent")}
-    form = StartForm(request.POST if request.method == "POST" else None, initial=initial, label_suffix="")
+    form = StartForm(actor, request.POST if request.method == "POST" else None, initial=initial, label_suffix="")
     if form.is_valid():
         agent, message = form.cleaned_data["agent"], form.cleaned_data["message"].replace("\r\n", "\n")
         try:
             return redirect("web:thread", pk=turns.start_thread(actor=actor, agent=agent, message=message).pk)
         except ApplicationError as error:
             add_form_errors(form, error)
-    context = {"form": form, "has_agents": Agent.objects.exists()}
+    context = {"form": form, "has_agents": form.agents.exists()}
     return render(request, "web/thread/start.html", context, 400 if form.errors else 200)
