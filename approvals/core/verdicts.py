@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from .values import walk
 
@@ -23,6 +23,15 @@ _VERDICT_KEY = re.compile(
 # These may name something else, as in `{"action": "stop", "instance": "i-1"}`, so they count only where they are alone.
 _VAGUE_KEYS = frozenset({"", "ok", "answer", "action", "choice", "response", "type", "status", "value"})
 _EXPLANATION_KEYS = frozenset({"reason", "comment", "message", "feedback", "note"})
+_EDITED_ARGUMENTS = frozenset({"editedargs", "editedarguments"})
+_EDITED_ACTION = "editedaction"
+
+
+class Edit(NamedTuple):
+    """What an answer gives in place of a call."""
+
+    arguments: Any
+    tool: Any = None  # None if the answer names no tool
 
 
 def verdict_of(payload: Any) -> bool | None:
@@ -35,7 +44,9 @@ def verdict_of(payload: Any) -> bool | None:
 
 
 def _fields(key: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """Each plain value inside the value, with the key that it stands under."""
+    """Each plain value inside the value, with the key that it stands under. A tool's arguments are no verdict."""
+    if key in _EDITED_ARGUMENTS or key == _EDITED_ACTION:
+        return
     if isinstance(value, dict):
         for name, child in value.items():
             yield from _fields(_bare(name), child)
@@ -46,15 +57,15 @@ def _fields(key: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield key, value
 
 
-def edits_in(payload: Any) -> list[Any]:
+def edits_in(payload: Any) -> list[Edit]:
     """Find what an answer gives in place of a call's arguments, at any depth and in any spelling."""
     found = []
     for part in walk(payload):
         for name, value in part.items() if isinstance(part, dict) else ():
-            if _bare(name) in ("editedargs", "editedarguments") and value is not None:
-                found.append(value)
-            elif _bare(name) == "editedaction" and isinstance(value, dict):
-                found.append(value.get("args"))
+            if _bare(name) in _EDITED_ARGUMENTS and value is not None:
+                found.append(Edit(value))
+            elif _bare(name) == _EDITED_ACTION and isinstance(value, dict):
+                found.append(Edit(value.get("args"), value.get("name")))
     return found
 
 

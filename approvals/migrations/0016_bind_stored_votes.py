@@ -6,7 +6,7 @@ from django.db import migrations
 from django.db.models import F
 
 from approvals.core.values import same
-from approvals.core.verdicts import edits_in, verdict_of
+from approvals.core.verdicts import edits_in
 
 _UNSETTLED = ("open", "submitted", "stalled")
 
@@ -20,8 +20,7 @@ def name_each_no(apps: Any, schema_editor: object) -> None:
 
 
 def _edit_inside(payload: Any) -> Any:
-    edits = [] if verdict_of(payload) is False else edits_in(payload)
-    return next((each for each in edits if isinstance(each, dict)), None)
+    return next((each.arguments for each in edits_in(payload) if isinstance(each.arguments, dict)), None)
 
 
 def find_edits_inside_answers(apps: Any, schema_editor: object) -> None:

@@ -100,7 +100,15 @@ def test_and_they_are_expected_after_a_rejection(play, text):
     assert (thread.chips, thread.warnings) == ([("a", "rejected")], set())
 
 
-@pytest.mark.parametrize("text", ["Permission denied", "3 users were blocked by policy", "Order cancelled"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Permission denied",
+        "3 users were blocked by policy",
+        "Order cancelled",
+        '{"instance": "i-1", "state": "stopped", "reason": "stop_requested"}',
+    ],
+)
 def test_a_tools_own_words_are_still_its_result(play, text):
     thread, _ = play(asking_for("a"), [STARTED, reports("a", text), FINISHED])
     thread.submit("approve")

@@ -7,12 +7,25 @@ import pytest
 from tests.rules.support import SMALL, decisions, refunds
 from tests.support.agent import Plain
 from tests.support.shop import Shop, plan
-from tests.support.streams import ACCEPTED, FINISHED, STARTED, executing, gate, gating, paused, reports, says
+from tests.support.streams import (
+    ACCEPTED,
+    FINISHED,
+    STARTED,
+    answering,
+    executing,
+    gate,
+    gating,
+    paused,
+    proposes,
+    reports,
+    says,
+)
 from tests.support.waiting import eventually
 
 from .chat import Chat, texts, user
 
 SIX = plan(*[[amount] for amount in range(1, 7)])
+CHART = [{"name": "chart", "description": ""}]
 REISSUED = [STARTED, paused(gate("b"))]
 
 
@@ -114,6 +127,57 @@ def test_a_rules_approval_that_has_not_left_is_taken_back(root, app, scripted, s
     back = scripted(always=executing(), port=away.server_port)
     assert (thread.chips, thread.needs_attention) == ([(20, "not_run"), (20, chip)], False)
     assert [entry["status"] for entry in entries(back)] == ["cancelled"] * (chip == "cancelled")
+
+
+def test_a_withdrawal_takes_back_a_reviewers_approval_that_has_not_left(root, app, ann, scripted):
+    away = scripted(refunds(300))
+    thread = app.start(root.register_with_defaults(away.url))
+    thread.rested()
+    away.shutdown()
+    away.socket.close()
+    ann.ok(*thread.submission("approve"))
+    eventually(lambda: any(run["error"] for run in thread.seen_by(root).rows("runs")), "a failure to connect")
+    assert "withdrew" in post(thread, "messages", {"message": "Stop!"}).text
+    back = scripted(always=executing(), port=away.server_port)
+    assert thread.chips == [(300, "not_run"), (300, "cancelled")]
+    assert [entry["status"] for entry in entries(back)] == ["cancelled"]
+
+
+def test_withdraw_counts_while_the_agent_waits_for_a_clients_tool(console, scripted):
+    agent = scripted([STARTED, *proposes("c", name="chart"), FINISHED], refunds(50), executing())
+    chat = Chat(console, agent.url, rules=[SMALL], hold_seconds=0)
+    chat.run("go", tools=CHART)
+    assert post(chat.thread.seen_by(console.client("app", "requester")), "withdraw").status_code == 202
+    chat.run(messages=[*chat.messages, answering("c", "drawn")], tools=CHART)
+    assert chat.thread.chips[-1] == (50, "cancelled")
+
+
+def test_a_note_outlasts_the_wait_for_a_clients_tool(console, scripted):
+    may_go_on = threading.Event()
+    agent = scripted([STARTED, may_go_on, *proposes("c", name="chart"), FINISHED], refunds(300))
+    chat = Chat(console, agent.url, hold_seconds=0)
+    stream = chat.start("go", tools=CHART)
+    eventually(lambda: agent.requests, "the message")
+    chat.post(messages=[*chat.messages, user("never mind")], tools=CHART)
+    may_go_on.set()
+    stream.result()
+    chat.run(messages=[*chat.messages, answering("c", "drawn")], tools=CHART)
+    assert [note["text"] for note in chat.thread.batch["notes"]] == ["never mind"]
+
+
+@pytest.mark.parametrize("reply_id", [None, "made-up"], ids=["a reused id", "an id of the client's own"])
+def test_a_message_that_stands_before_the_reply_is_still_a_no(chat_with, reply_id):
+    def saying(text):
+        return [{**event, "messageId": "always the same"} for event in says(text)]
+
+    asking = [STARTED, *saying("On it"), *refunds(300)[1:]]
+    script = ([STARTED, *saying("Hi"), FINISHED], asking)
+    chat, _ = chat_with(*script, always=executing(), hold_seconds=0, on_client_stop="withdraw")
+    chat.run("hello")
+    chat.run("refund")
+    replies = [{**each, "id": reply_id or each["id"]} for each in chat.messages[3:]]
+    chat.post(messages=[*chat.messages[:3], user("never mind"), *replies])
+    assert chat.thread.chips == [(300, "cancelled")]
 
 
 def test_no_recovery_carries_an_approval_after_a_withdrawal(root, app, ann, scripted):

@@ -62,12 +62,20 @@ def test_an_edit_inside_an_answer_meets_the_rules_and_is_shown(shop_with, root, 
         ({"decisions": [{"edited_action": {"name": "refund", "args": {"amount": 13}}}]}, (403, "forbidden_by_rule")),
         ({"edited_args": '{"amount": 13}'}, (400, "invalid_payload")),
         ({"editedArgs": {"amount": 5}, "edited_args": {"amount": 13}}, (400, "invalid_payload")),
+        ({"editedArgs": {"amount": 13, "allow": "no"}}, (403, "forbidden_by_rule")),
+        ({"editedArgs": {"amount": 13}, "confirmed": False}, (400, "not_editable")),
+        ({"edited_action": {"name": "wipe", "args": {"amount": 20}}}, (400, "not_editable")),
     ],
     ids=str,
 )
 def test_no_spelling_of_an_edit_gets_past_a_rejecting_rule(shop_with, root, fields, refusal):
     _, thread = shop_with([20], rules=[FROZEN], schema=WITH_TICKET)
     assert root.refusal(*thread.submission(answer(**fields))) == refusal
+
+
+def test_an_answer_cannot_edit_one_of_several_calls_that_it_does_not_name(play, root):
+    thread, _ = play([STARTED, *proposes("a"), *proposes("b"), paused(question(WITH_TICKET))])
+    assert root.refusal(*thread.submission(answer(editedArgs={"amount": 900}))) == (400, "not_editable")
 
 
 def test_a_rule_that_rejects_a_tool_cancels_a_question_about_its_call(shop_with):

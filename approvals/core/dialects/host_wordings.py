@@ -6,7 +6,7 @@ as executed.
 
 import re
 
-from ..values import as_dict, parsed
+from ..values import Json, as_dict, parsed
 
 _LONGEST = 2000
 
@@ -39,7 +39,11 @@ _CUT_SHORT = re.compile(rf"{_THE_CALL}{_IS} (?:cancell?ed|skipped|aborted|interr
 def is_stand_in(text: str) -> bool:
     if len(text) > _LONGEST:
         return False
-    return bool(_STAND_IN.fullmatch(_plain(text))) or as_dict(parsed(text)).get("reason") in _MADE_UP_ENDINGS
+    return bool(_STAND_IN.fullmatch(_plain(text))) or _is_made_up_ending(as_dict(parsed(text)))
+
+
+def _is_made_up_ending(result: Json) -> bool:
+    return result.keys() <= {"status", "reason", "message"} and result.get("reason") in _MADE_UP_ENDINGS
 
 
 def is_block(text: str) -> bool:

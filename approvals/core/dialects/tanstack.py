@@ -66,4 +66,4 @@ class TanStack(Dialect):
 
 def _rejection(reason: str) -> Json:
     """The model gets the `payload` of a rejection as the call's result."""
-    return {"approved": False, "payload": {"reason": reason or "A reviewer rejected this call."}}
+    return {"approved": False, "payload": {"reason": reason or "This call was rejected."}}

@@ -13,13 +13,17 @@ from ..runs import Run
 from ..stream.content import clean_content
 from ..stream.snapshots import report_of
 from ..values import Json, digest
-from .unique_ids import original
+from .unique_ids import UniqueIds, original
 
 _PLAIN_ROLES = ("assistant", "system", "developer")
-_ANSWERED_WITH_CALLS = (
-    f"{history.NOTE_PREFIX}The message above was answered earlier, with tool calls that are not recorded here. "
-    "They may have run, and must not be made again unless the user asks anew."
-)
+_ANSWERED_EARLIER = {
+    "id": "",
+    "role": "assistant",
+    "content": (
+        f"{history.NOTE_PREFIX}The message above was answered earlier, and that answer is not recorded here. "
+        "Its tool calls may have run, and must not be made again unless the user asks anew."
+    ),
+}
 
 
 @dataclass
@@ -58,16 +62,49 @@ def opening_messages(messages: list[Json]) -> Unseen:
     return Unseen(_as_history(messages[:answered]), [each for each in messages[answered:] if _is_plain(each)])
 
 
-def unseen_messages(messages: list[Json], conversation: Conversation, client_ids: ClientMessageIds) -> Unseen:
+def unseen_messages(
+    messages: list[Json], conversation: Conversation, client_ids: ClientMessageIds, *, was_cut_short: bool
+) -> Unseen:
     """Find the user's messages after the last one that the thread has.
 
-    One that the client's own history shows as answered is never new. The thread lacks it after a restore.
+    One that the client's own history shows as answered is never new. The thread lacks it after a restore. If its own
+    last turn `was_cut_short` by that, it also lacks the rest of that turn.
     """
     places = _places_of_unknown(messages, conversation, client_ids)
-    known_ids = {message.message_id for message in conversation.messages}
+    if not places:
+        return Unseen([], [])
+    known_ids = _ids_shown(conversation, client_ids)
     answered = _last_answer(messages, known_ids)
-    past = messages[places[0] : answered + 1] if places else []
-    return Unseen(_as_history(past), [messages[at] for at in places if at > answered])
+    past = _as_history(messages[places[0] : answered + 1])
+    may_have_gone_on = was_cut_short or any(conversation.in_flight())
+    if may_have_gone_on and _shows_lost_reply(messages[: places[0]], conversation, known_ids):
+        past.insert(0, _ANSWERED_EARLIER)
+    return Unseen(past, [messages[at] for at in places if at > answered])
+
+
+def _shows_lost_reply(messages: list[Json], conversation: Conversation, known_ids: Container[str]) -> bool:
+    has_reply = _last_answer(_since_last_message(messages), known_ids) >= 0
+    is_unanswered = [each.role for each in conversation.messages[-1:]] == ["user"]
+    return (has_reply and is_unanswered) or _shows_lost_calls(messages, conversation)
+
+
+def _shows_lost_calls(messages: list[Json], conversation: Conversation) -> bool:
+    """Say whether the client has, since its last message, the result of a call that the thread has never seen."""
+    call_ids = [each["toolCallId"] for each in _since_last_message(messages) if each["role"] == "tool"]
+    return any(not (conversation.latest(each) or conversation.latest(original(each))) for each in call_ids)
+
+
+def _since_last_message(messages: list[Json]) -> list[Json]:
+    spoke_at = max((at for at, each in enumerate(messages) if each["role"] == "user"), default=-1)
+    return messages[spoke_at + 1 :]
+
+
+def _ids_shown(conversation: Conversation, client_ids: ClientMessageIds) -> set[str]:
+    """Find the ids under which a client may hold the thread's messages: those of a snapshot, and those of a stream."""
+    streamed = UniqueIds()
+    in_snapshot = {each["id"] for each in history.render(conversation, for_agent=False)}
+    in_stream = {streamed.take(message.message_id) for message in conversation.messages}
+    return {*in_snapshot, *in_stream, *client_ids.ids(conversation).values()}
 
 
 def _last_answer(messages: list[Json], known_ids: Container[str] = ()) -> int:
@@ -95,7 +132,7 @@ def _as_history(messages: list[Json]) -> list[Json]:
         if _is_plain(each):
             kept.append(each)
         elif each.get("hasCalls") and kept and kept[-1]["role"] != "assistant":
-            kept.append({"id": "", "role": "assistant", "content": _ANSWERED_WITH_CALLS})
+            kept.append(_ANSWERED_EARLIER)
     return kept
 
 
@@ -141,6 +178,8 @@ def new_results(
     messages: list[Json], conversation: Conversation, tools: Container[str], dialect: Dialect
 ) -> Iterator[tuple[Call, Json]]:
     """The client's results for the calls that wait for it, which are those of its own `tools`."""
+    if _shows_lost_calls(messages, conversation):
+        return  # the agent has had these results, and would do again what it did with them
     offered: dict[str, list[Json]] = defaultdict(list)
     for each in messages:
         if each["role"] == "tool":

@@ -138,6 +138,7 @@ def _erase_name(thread: Thread) -> None:
 
 def _erase_conversation(thread: Thread) -> None:
     thread.messages.all().delete()
+    thread.pending_notes = []
     thread.turns.update(options={}, sealed_headers="")
     ThreadInput.objects.filter(thread=thread).update(state={}, said={})
     for call in thread.calls.only("thread", "evidence", "receipt"):

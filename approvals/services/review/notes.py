@@ -1,6 +1,7 @@
 """Notes for a batch's reviewers. They never reach the agent, the requester or the audit trail."""
 
 from collections.abc import Sequence
+from typing import TypedDict
 
 from approvals.models import Batch, Note, Thread
 
@@ -14,6 +15,13 @@ _MOST_ON_A_BATCH = 200
 MOST_NOES = 20
 
 
+class No(TypedDict):
+    """Who said no, and their words."""
+
+    by: str
+    text: str
+
+
 def add_note(*, actor: Actor, batch: Batch, text: str) -> Note:
     with lock_thread(batch.thread_id) as thread:
         access.require_reviewer(actor, thread)
@@ -25,9 +33,10 @@ def add_note(*, actor: Actor, batch: Batch, text: str) -> Note:
         return batch.notes.create(by=actor.name, text=text)
 
 
-def add_noes(actor: Actor, batch: Batch, noes: Sequence[Sequence[str]]) -> None:
+def add_noes(actor: Actor, batch: Batch, noes: Sequence[No]) -> None:
     """Note who said no, and their words, on a batch of a locked thread. A repeat adds nothing."""
-    for by, text in noes:
+    for no in noes:
+        by, text = no["by"], no["text"]
         is_from_client = by == batch.thread.requester.username
         earlier = list(batch.notes.filter(by=by, from_client=is_from_client).values_list("text", flat=True))
         if text not in earlier and len(earlier) < MOST_NOES:  # so that no client can bury the reviewers' notes
@@ -37,16 +46,15 @@ def add_noes(actor: Actor, batch: Batch, noes: Sequence[Sequence[str]]) -> None:
 
 def has_no(thread: Thread, by: str, text: str) -> bool:
     """Say whether these words are noted on the thread's current batch, or are waiting for its next."""
-    text = shortened(text)
-    is_noted = Note.objects.filter(batch=thread.current_batch_id, by=by, text=text).exists()
-    return is_noted or [by, text] in thread.pending_notes
+    no = no_of(by, text)
+    return no in thread.pending_notes or Note.objects.filter(batch=thread.current_batch_id, **no).exists()
 
 
-def shortened(text: str) -> str:
+def no_of(by: str, text: str) -> No:
     text = text.strip()
     if len(text) > LONGEST:
-        return f"{text[: LONGEST - 1]}…"
-    return text
+        text = f"{text[: LONGEST - 1]}…"
+    return No(by=by, text=text)
 
 
 def checked_text(text: str, attr: str, *, required: bool = True) -> str:

@@ -12,7 +12,7 @@ from approvals.core.items import Kind
 from approvals.core.rules.rule import WITHOUT_REVIEWERS, Then
 from approvals.core.rules.ruling import Needs, Ruling, read_arguments, rule_on, strictest
 from approvals.core.values import Json, dumps
-from approvals.models import Batch, Item, ToolCall
+from approvals.models import Batch, Item, Thread, ToolCall
 
 _SECONDS_FOR_A_BATCH = 1  # this runs under the thread's lock
 
@@ -42,6 +42,12 @@ class ItemRuling:
 
 
 STORED_FIELDS = ["ruling", "rule", "rules_digest", "is_restricted"]
+
+
+def open_calls(thread: Thread) -> list[ToolCall]:
+    """Find the calls that have no item of their own. An item that names no call may be about any of them."""
+    calls = thread.calls.filter(status__in=[CallStatus.WAITING, CallStatus.RUNNING], decision="")
+    return [call for call in calls.order_by("number") if not call.has(Sign.ASKED)]
 
 
 class BatchRules:
@@ -116,8 +122,7 @@ class BatchRules:
 
     @cached_property
     def _open_calls(self) -> list[ToolCall]:
-        calls = self._thread.calls.filter(status__in=[CallStatus.WAITING, CallStatus.RUNNING], decision="")
-        return [call for call in calls.order_by("number") if not call.has(Sign.ASKED)]
+        return open_calls(self._thread)
 
     @property
     def _requester(self) -> str:

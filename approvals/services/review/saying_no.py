@@ -3,11 +3,19 @@
 A no counts whenever it is said, and holds until the next message. From then on no rule approves, and only a reviewer
 can submit an approval. A no that withdraws also cancels the batch that is waiting, or else the next one, and no
 recovery carries an approval after it. Any other no reaches the reviewers as a note.
+
+`Thread.said_no` says how far a no has come:
+
+    empty      Nobody has said no since the last message.
+    NOTED      A no that does not withdraw was said. It can still become PENDING.
+    PENDING    A no that withdraws was said, and has yet to cancel a batch. No approval leaves meanwhile.
+    WITHDRAWN  It has cancelled one. Another no, or a stalled batch that is reopened, makes it PENDING again.
 """
 
 from collections.abc import Sequence
 from dataclasses import asdict
 
+from approvals.core.calls import CallStatus
 from approvals.core.resume.stalls import OFFERS
 from approvals.core.runs import RunKind, Stall
 from approvals.core.votes import Action, Decision
@@ -30,7 +38,8 @@ def withdraw(*, actor: Actor, thread: Thread) -> Thread:
         access.require_asker(actor, thread)
         if not has_asked(actor, thread):
             raise Forbidden("permission_denied", "Only whoever sent the message can withdraw what it led to.")
-        if thread.status == ThreadStatus.IDLE:
+        # A client's result would carry the request on, though the thread is idle until then.
+        if thread.status == ThreadStatus.IDLE and not thread.calls.filter(status=CallStatus.WAITING).exists():
             if last_batch := thread.batches.filter(turn=thread.turn).order_by("number").last():
                 votes.require_open(last_batch)  # the refusal says who submitted it
             raise Conflict("nothing_to_withdraw", "The agent has not asked for a decision since the last message.")
@@ -60,9 +69,9 @@ def say_no_by_the_setting(actor: Actor, thread: Thread, words: Sequence[str]) ->
 
 
 def say_no(actor: Actor, thread: Thread, words: Sequence[str], *, withdraws: bool) -> None:
-    """Record a no in a locked thread that is not idle. Reviewers get its `words` unless a batch is cancelled for it."""
-    is_running = thread.status == ThreadStatus.RUNNING
-    if is_running and not thread.said_no:
+    """Record a no in a locked thread. Reviewers get its `words` unless a batch is cancelled for it."""
+    is_before_a_batch = thread.status in (ThreadStatus.RUNNING, ThreadStatus.IDLE)
+    if is_before_a_batch and not thread.said_no:
         audit.record(actor, "turn.refused", thread, withdraws=withdraws)
 
     if withdraws:
@@ -70,13 +79,13 @@ def say_no(actor: Actor, thread: Thread, words: Sequence[str], *, withdraws: boo
     elif not thread.said_no:
         thread.said_no = SaidNo.NOTED
     for text in words[: notes.MOST_NOES]:
-        note = [actor.name, notes.shortened(text)]
+        note = notes.no_of(actor.name, text)
         if note not in thread.pending_notes and len(thread.pending_notes) < notes.MOST_NOES:
             thread.pending_notes = [*thread.pending_notes, note]
 
     if batch := thread.batches.filter(status__in=UNSETTLED).first():
         batch.save_new_version()
-        if not is_running:
+        if not is_before_a_batch:
             apply_to(batch, actor)
 
 

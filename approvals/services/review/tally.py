@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from approvals.core.values import dumps
 from approvals.core.votes import EXPIRED, REFUSALS, Decision, add_up
-from approvals.models import Item, Thread, Vote
+from approvals.models import Item, SaidNo, Thread, Vote
 
 from ..access import Rights
 from . import rule_votes
@@ -106,9 +106,12 @@ def _still_stands(item: Item, tally: Tally, *, again: bool) -> bool:
         return False
     if submitted.refuses:
         return True
+    if submitted.action not in item.actions:
+        return False
     if thread.said_no and item.batch.is_submitted_without_reviewer:
         return False
-    if thread.has_withdrawn and again:
+    # A withdrawal that is still pending came after the submit, or it would have cancelled this batch.
+    if thread.said_no == SaidNo.PENDING or (thread.has_withdrawn and again):
         return False
     return tally.decision is not None and tally.decision.substance == submitted.substance
 

@@ -11,6 +11,7 @@ from approvals.models import Item
 
 from ..errors import ApplicationError, raise_all
 from . import schema_check
+from .rulings import open_calls
 
 LONGEST_REASON = 4000
 
@@ -67,13 +68,23 @@ def _normalized(item: Item, vote: Decision, attr: str) -> Decision:
 
 def _edit_inside(item: Item, answer: Decision, attr: str) -> Any:
     """Find the arguments that an answer puts in place of its call's. They are an edit like any other."""
-    edits = [] if answer.says_no else edits_in(answer.payload)
+    edits = edits_in(answer.payload)
     if not edits:
         return None
-    if not all(isinstance(each, dict) and same(each, edits[0]) for each in edits):
-        detail = "The edited arguments in an answer must be one JSON object."
-        raise ApplicationError("invalid_payload", detail, f"{attr}payload")
-    return _unless_unchanged(item, edits[0])
+    field = f"{attr}payload"
+    if not all(isinstance(each.arguments, dict) and same(each.arguments, edits[0].arguments) for each in edits):
+        raise ApplicationError("invalid_payload", "The edited arguments in an answer must be one JSON object.", field)
+
+    tools = [item.tool] if item.call_number or item.tool else [call.name for call in open_calls(item.batch.thread)]
+    if len(tools) > 1:
+        raise ApplicationError("not_editable", "The agent did not say which call this would edit.", field)
+    if any(each.tool is not None and each.tool not in tools for each in edits):
+        raise ApplicationError("not_editable", "An edit can change a call's arguments, but not its tool.", field)
+
+    edited = _unless_unchanged(item, edits[0].arguments)
+    if edited is not None and answer.says_no:
+        raise ApplicationError("not_editable", "An answer that says no cannot also edit the arguments.", field)
+    return edited
 
 
 def _unless_unchanged(item: Item, arguments: Any) -> Any:

@@ -13,7 +13,7 @@ from approvals.core.gateway.new_input import ClientMessageIds
 from approvals.core.gateway.request import ClientCannotDecide, ClientRequest, TooMany, check_message_count
 from approvals.core.items import Kind
 from approvals.core.values import Json
-from approvals.models import Agent, Item, Thread, ThreadStatus, Turn, encryption
+from approvals.models import Agent, Item, RunStatus, Thread, ThreadStatus, Turn, encryption
 
 from .. import access
 from ..access import Actor
@@ -80,10 +80,13 @@ def _admit(actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str
         return _begin_turn(actor, thread, Conversation(), request, messages, headers)
 
     conversation, turn = store.load_conversation(thread), thread.current_turn()
-    unseen = new_input.unseen_messages(request.messages, conversation, client_ids(thread))
+    was_cut_short = thread.runs.filter(number=thread.run_count, status=RunStatus.CUT).exists()
+    unseen = new_input.unseen_messages(request.messages, conversation, client_ids(thread), was_cut_short=was_cut_short)
     messages = unseen.history + unseen.new if unseen.new else []
-    if messages and thread.status != ThreadStatus.IDLE:
-        client_answers.act_on(actor, thread, request, unseen.new)
+    # What the thread has not heard is a no, even where the client shows a reply to it.
+    unheard = unseen.new or [each for each in unseen.history if each["role"] == "user"]
+    if unheard and thread.status != ThreadStatus.IDLE:
+        client_answers.act_on(actor, thread, request, unheard)
         if thread.status == ThreadStatus.IDLE:  # the no has closed a stalled batch
             conversation = store.load_conversation(thread)
     if messages:

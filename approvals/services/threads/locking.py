@@ -96,7 +96,6 @@ def _recompute_status(thread: Thread) -> None:
         call_endings.record(thread)
     if moved and thread.status == ThreadStatus.IDLE:  # the turn is over, so its client's credential must go
         thread.turns.filter(number=thread.turn).exclude(sealed_headers="").update(sealed_headers="")
-        thread.pending_notes = []
     if moved and thread.status == ThreadStatus.WAITING:
         milestone.send(Thread, event=Milestone.BATCH_OPENED, thread=thread, batch_id=batch_id)
     if thread.needs_attention:

@@ -112,7 +112,9 @@ def create_thread(actor: Actor, agent: Agent, *, title: object, external_id: str
 
 def refusal_of_a_no(thread: Thread) -> ThreadBusy:
     """Word the refusal of a message that came during a turn, and has been taken as a no."""
-    if thread.has_withdrawn and thread.status in (ThreadStatus.RUNNING, ThreadStatus.IDLE):
+    if thread.status == ThreadStatus.IDLE:
+        return ThreadBusy("The message withdrew the request before it. Send it again for the agent to answer it.")
+    if thread.has_withdrawn and thread.status == ThreadStatus.RUNNING:
         return ThreadBusy("The message withdrew the request before it. Send it again when the agent has finished.")
     return ThreadBusy(f"{_BUSY[thread.status]} The message counts as a no: only reviewers can approve from now on.")
 
@@ -131,7 +133,7 @@ def begin_turn(
     """
     thread.turn += 1
     if messages:  # the results of a client's tools begin a turn too, and no person has spoken in that
-        thread.said_no = ""
+        thread.said_no, thread.pending_notes = "", []
     sealed = encryption.encrypt(headers)
     turn = thread.turns.create(number=thread.turn, sender=actor.person, options=options, sealed_headers=sealed)
     run = queue.next_run(thread, RunKind.MESSAGE)
