@@ -3,9 +3,10 @@
 import math
 import time
 from dataclasses import replace
+from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Exists, Min
+from django.db.models import Exists, Min, QuerySet, Value
 from django.urls import reverse
 
 from approvals.core.conversation import Conversation
@@ -15,8 +16,9 @@ from approvals.core.gateway.relay import Relay
 from approvals.core.gateway.request import ClientRequest
 from approvals.core.values import Json
 from approvals.live.hub import hub
-from approvals.models import Batch, BatchStatus, Event, Run, RunStatus, Thread, ThreadStatus
-from approvals.services.review import recoveries, requester
+from approvals.models import Batch, BatchStatus, ClientStop, Event, Run, RunStatus, Thread, ThreadStatus
+from approvals.services.access import Actor
+from approvals.services.review import recoveries, requester, saying_no
 from approvals.services.setup import tokens
 from approvals.services.threads import gateway, store
 from approvals.services.threads.gateway import Admission
@@ -53,6 +55,8 @@ class Follower:
         self._held_at: tuple[object, ...] | None = None
         self._held_until = math.inf
         self._told: Json = {}  # the last review event's value
+        self._is_agent_unreachable = statuses and _undelivered_runs(thread.pk).exists()
+        self._told_news = self._news(thread)
         if statuses and thread.status == ThreadStatus.RUNNING:  # so that it can say no before any pause
             self.relay.tell_review(self._review(thread))
         if admission.started:
@@ -67,8 +71,10 @@ class Follower:
         self._sequence = min(first - 1, thread.sequence) if first else thread.sequence
         active = max(runs.values(), default=0) if thread.status == ThreadStatus.RUNNING else 0
         self._has_stalled = thread.batches.exclude(stall="").exists()
+        shown = self._recoveries(thread)
+        self._learn_who_decided(thread, shown)
         self.relay.join(
-            self._recoveries(thread).conversation_as_shown(admission.conversation),
+            shown.conversation_as_shown(admission.conversation),
             gateway.client_ids(thread),
             received=received,
             sequence=thread.sequence,
@@ -86,10 +92,8 @@ class Follower:
             if tokens.authenticate(self._authorization) is None:
                 return self.break_off("signed_out", "The token is no longer valid.")
             self._checked_at = time.monotonic()
-        threads = Thread.objects.only("version", "sequence", "status", "current_batch", "turn", "said_no")
-        stalled = Batch.objects.filter(thread=self.thread_id).exclude(stall="")
-        thread = threads.annotate(has_stalled=Exists(stalled)).get(pk=self.thread_id)
-        self._has_stalled = thread.has_stalled
+        thread = self._read_thread()
+        has_news = self.relay.tells_statuses and self._news(thread) != self._told_news
         # The requester may have answered in another request, or an admin may have changed a rule.
         may_differ = "confirm" in self._told and thread.version > self._version
         page, with_calls = reading.next_page(thread, self._sequence, self._version, self.relay)
@@ -98,10 +102,10 @@ class Follower:
         self._sequence, self._version = page.sequence, thread.version if with_calls else self._version
         self.behind = page.sequence < thread.sequence
         if self.behind or thread.status == ThreadStatus.RUNNING:
-            if self._held_at and self.relay.tells_statuses:  # the batch has been decided
-                self.relay.tell_statuses(page.recoveries.conversation_as_shown(store.load_conversation(thread)))
+            if has_news and not self.behind:
+                self._tell_news(thread, page.recoveries)
             self._held_at, self._held_until = None, math.inf
-        elif self._held_at != _pause_of(thread) or self.held_for == 0 or may_differ:
+        elif self._held_at != _pause_of(thread) or self.held_for == 0 or may_differ or has_news:
             self._finish_or_hold(thread)
         if hub.closing and not self.ended:  # so that the client can catch up from another process
             conversation = self._recoveries(thread).conversation_as_shown(store.load_conversation(thread))
@@ -112,6 +116,34 @@ class Follower:
         self.relay.break_off(f"approval_console:{code}", message)
         self._end()
         return self.relay.drain()
+
+    def _read_thread(self) -> Thread:
+        """Read, in one query, all that each step needs to know of the thread."""
+        fields = ("version", "sequence", "status", "current_batch", "turn", "said_no", "batch_count")
+        stalled = Batch.objects.filter(thread=self.thread_id).exclude(stall="")
+        is_unreachable: Exists | Value = Value(False)
+        if self.relay.tells_statuses:
+            is_unreachable = Exists(_undelivered_runs(self.thread_id))
+        threads = Thread.objects.only(*fields).annotate(has_stalled=Exists(stalled), is_unreachable=is_unreachable)
+        thread = threads.get(pk=self.thread_id)
+        self._has_stalled, self._is_agent_unreachable = thread.has_stalled, thread.is_unreachable
+        return thread
+
+    def _news(self, thread: Thread) -> tuple[object, ...]:
+        """Gather the facts whose change is told at once to a client that has asked for statuses."""
+        return thread.status, thread.turn, thread.batch_count, thread.said_no, self._is_agent_unreachable
+
+    def _tell_news(self, thread: Thread, shown: Recoveries) -> None:
+        """Tell the statuses and the review while the agent is running."""
+        conversation, review = store.load_conversation(thread), self._review(thread)
+        self._learn_who_decided(thread, shown)
+        self.relay.tell_statuses(shown.conversation_as_shown(conversation))
+        self.relay.tell_review(review)
+        self._told_news = self._news(thread)
+
+    def _learn_who_decided(self, thread: Thread, shown: Recoveries) -> None:
+        if self.relay.tells_statuses and thread.batch_count:
+            self.relay.decided_by = reading.who_decided(thread, shown)
 
     def _recoveries(self, thread: Thread) -> Recoveries:
         return reading.recoveries_of(thread) if self._has_stalled else Recoveries()
@@ -125,6 +157,7 @@ class Follower:
         stalled = thread.batches.filter(status=BatchStatus.STALLED)
         recoverable = thread.status != ThreadStatus.BLOCKED or any(map(recoveries.offer, stalled))
         shown = self._recoveries(thread)
+        self._learn_who_decided(thread, shown)
         last_run = Run.objects.filter(thread=thread).select_related("thread").latest("number")
         if _pause_of(last_run.thread) != _pause_of(thread):  # it moved on while this was read
             self.behind = True
@@ -135,6 +168,8 @@ class Follower:
             return
         conversation = replace(shown, open_from=None).conversation_as_shown(conversation)
         if thread.status != ThreadStatus.IDLE:
+            if self.relay.tells_statuses:  # no withdrawal ends a stall that has no recovery
+                self.relay.tell_review(self._review(thread) | {"onNo": ClientStop.NOTE})
             cause = f" ({last_run.error})" if last_run.error else ""
             message = f"The thread is blocked{cause}. A reviewer must close its batch at {self._url}"
             self.relay.fail(conversation, client_ids, "approval_console:blocked", message)
@@ -162,12 +197,14 @@ class Follower:
                 }
                 for item, call, answer in own
             ]
+        if self.relay.tells_statuses:
+            review["questions"] = reading.questions_in(batch, shown, conversation)
         if self._held_at != _pause_of(thread):
             self._held_at, self._held_until = _pause_of(thread), time.monotonic() + self._hold_seconds
             self.relay.hold(conversation, gateway.client_ids(thread), review)
         elif review != self._told:
             self.relay.tell_review(review)
-        self._told = review
+        self._told, self._told_news = review, self._news(thread)
         unanswered = [(item, call) for item, call, answer in own if answer is None]
         if self.held_for > 0 and all(item.id in self._put_off for item, _ in unanswered):
             return
@@ -179,15 +216,31 @@ class Follower:
         self._end()
 
     def _review(self, thread: Thread, batch: Batch | None = None) -> Json:
-        return {
+        review: Json = {
             "thread": str(thread.pk),
             "batch": thread.current_batch_id and str(thread.current_batch_id),
             "status": thread.status,
             "since": batch and batch.created_at.isoformat(),
             "url": self._url,
             "interruptId": review_id(str(thread.pk), self._sequence, thread.turn),
-            **({"saidNo": bool(thread.said_no)} if self.relay.tells_statuses else {}),
         }
+        if self.relay.tells_statuses:
+            review["saidNo"] = bool(thread.said_no)
+            review["onNo"] = _effect_of_a_no(thread)
+            review["agentUnreachable"] = self._is_agent_unreachable
+            review["questions"] = []
+        return review
+
+
+def _effect_of_a_no(thread: Thread) -> ClientStop:
+    if saying_no.would_withdraw(Actor(thread.requester), thread):
+        return ClientStop.WITHDRAW
+    return ClientStop.NOTE
+
+
+def _undelivered_runs(thread_id: UUID) -> QuerySet[Run]:
+    """Find the run, if there is one, that waits for another attempt to reach the agent."""
+    return Run.objects.filter(thread=thread_id, status=RunStatus.QUEUED).exclude(error="")
 
 
 def _pause_of(thread: Thread) -> tuple[object, ...]:

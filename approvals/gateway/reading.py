@@ -1,13 +1,19 @@
 """Reading a thread's recorded events and changed calls for a client, a bounded page at a time."""
 
+from collections import defaultdict
+
 from django.db.models import Q
 from django.db.models.functions import Left, Length
 
-from approvals.core.calls import CallStatus
+from approvals.core.calls import CallStatus, action_of
+from approvals.core.conversation import Conversation
 from approvals.core.gateway.recoveries import Recoveries
 from approvals.core.gateway.relay import Frame, Page, Relay
+from approvals.core.items import Kind
 from approvals.core.runs import RunKind
-from approvals.models import ACTIVE, Thread, ThreadStatus
+from approvals.core.values import Json
+from approvals.core.votes import Action, Decision
+from approvals.models import ACTIVE, Batch, BatchStatus, Item, Thread, ThreadStatus, Vote
 from approvals.models.pieces import unpack
 from approvals.services.threads import store
 
@@ -45,6 +51,51 @@ def recoveries_of(thread: Thread) -> Recoveries:
         follow_up=next((run.number for run in runs if run.kind == RunKind.FOLLOW_UP and run.status in ACTIVE), None),
         open_from=first_of_turn if thread.status in (ThreadStatus.RUNNING, ThreadStatus.BLOCKED) else None,
     )
+
+
+def questions_in(batch: Batch, shown: Recoveries, conversation: Conversation) -> list[Json]:
+    """List what the agent asks in an open batch, each with the id under which the client knows its call."""
+    if batch.status != BatchStatus.OPEN:
+        return []
+    questions = []
+    for message, call_number in batch.items.filter(kind=Kind.QUESTION).values_list("message", "call_number"):
+        call = conversation.calls.get(shown.first_attempt(call_number or 0))
+        questions.append({"message": message, "toolCallId": call and call.call_id})
+    return questions
+
+
+def who_decided(thread: Thread, shown: Recoveries) -> dict[tuple[int, str], str]:
+    """Say what kind of decider stands behind each submitted decision, by the call's number and that decision."""
+    items = Item.objects.filter(batch__thread=thread, batch__submitted_at__isnull=False)
+    voters = defaultdict(set)
+    votes = Vote.objects.filter(item__in=items, counts=True).values_list("item", "action", "user", "as_requester")
+    for item_id, action, user_id, as_requester in votes:
+        if user_id is None:
+            voters[item_id, action].add("rule")
+        elif as_requester:
+            voters[item_id, action].add("requester")
+        else:
+            voters[item_id, action].add("reviewer")
+
+    decided_by = {}
+    rows = items.order_by("batch__number").values_list("pk", "call_number", "decision", "batch__withdrawn")
+    for item_id, call_number, stored, is_withdrawn in rows:
+        if call_number is None or stored is None:
+            continue
+        decision = Decision(**stored)
+        if decider := _decider(thread, decision, voters[item_id, decision.action], is_withdrawn=is_withdrawn):
+            decided_by[shown.first_attempt(call_number), action_of(decision)] = decider
+    return decided_by
+
+
+def _decider(thread: Thread, decision: Decision, voters: set[str], *, is_withdrawn: bool) -> str | None:
+    if decision.action == Action.EXPIRE:
+        return "expiry"
+    if not is_withdrawn:
+        return next((kind for kind in ("reviewer", "requester", "rule") if kind in voters), None)
+    if decision.by == [thread.requester_name]:
+        return "requester"
+    return "reviewer"  # who took back a message of their own in this thread
 
 
 def _frames(thread: Thread, after: int) -> Page:

@@ -1,6 +1,6 @@
 """The console's own interrupts, which are the only ones that a client may answer, and reading those answers.
 
-A review interrupt says that reviewers are deciding. A confirm interrupt puts one item to the person in the chat.
+A review interrupt says that the turn is not over. A confirm interrupt puts one item to the person in the chat.
 """
 
 import re
@@ -23,6 +23,7 @@ _SCHEMA = {
     "properties": {"approved": {"type": "boolean"}, "reason": {"type": "string"}},
     "required": ["approved"],
 }
+_WORDS_FOR_STATUS = {"waiting": "This is waiting for a decision", "blocked": "This has stalled"}
 
 
 @dataclass(frozen=True)
@@ -47,10 +48,11 @@ def confirm_id(thread: str, sequence: int, item: Item) -> str:
 
 
 def review_interrupt(review: Json) -> Json:
+    state = _WORDS_FOR_STATUS.get(review["status"], "This is still under way")
     return {
         "id": review["interruptId"],
         "reason": REVIEW,
-        "message": f"This is waiting for approval: see {review['url']}. Answer to keep waiting. That approves nothing.",
+        "message": f"{state}: see {review['url']}. Answer to keep waiting. That approves nothing.",
         "metadata": {"approval_console": review},
     }
 

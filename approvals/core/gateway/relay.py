@@ -1,6 +1,6 @@
 """Turning a thread's recorded events into the one valid run that a client sees, however many runs the agent needs."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -52,6 +52,7 @@ class Relay:
         self, request: ClientRequest, conversation: Conversation, limits: Limits, *, tells_statuses: bool = False
     ) -> None:
         self.tells_statuses = tells_statuses
+        self.decided_by: Mapping[tuple[int, str], str] = {}  # by a call's number and its decision
         self._ids, self._limits = {"threadId": request.thread_id, "runId": request.run_id}, limits
         self._unsent: list[str] = []
         known_ids = [each["id"] for each in request.messages]
@@ -183,6 +184,8 @@ class Relay:
                     "status": call.status,
                     "decision": call.decision or None,
                     "reason": call.reason,
+                    "decidedBy": self.decided_by.get((call.number, call.decision)),
+                    "editedArguments": call.edited_arguments,
                 }
                 for call in conversation.calls.values()
             ]

@@ -18,7 +18,7 @@ _FIELDS_OF_ROLE = {
     "reasoning": ("encryptedValue", "metadata", "subagentRunId"),
 }
 _NOTES: dict[str, str] = {
-    CallStatus.REJECTED: "A reviewer rejected this call, so it did not run.",
+    CallStatus.REJECTED: "This call was rejected, so it did not run.",
     CallStatus.CANCELLED: "This call was cancelled, so it did not run.",
     CallStatus.EXPIRED: "Nobody decided on this call in time, so it did not run.",
     # A receipt's error is left out, because the framework may have meant to keep it from the model and the client.
