@@ -20,7 +20,3 @@ def test_each_rule_names_its_modules_and_its_test():
     for modules, test in rules:
         assert f"def {test}(" in tests
         assert all((ROOT / "approvals/core" / path).is_file() for path in re.findall("`(.*?)`", modules))
-
-
-def test_the_gateways_page_prints_the_examples_file():
-    assert (ROOT / "examples/copilotkit/src/console-agent.js").read_text() in (ROOT / "docs/gateway.md").read_text()

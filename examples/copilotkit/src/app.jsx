@@ -1,10 +1,9 @@
 // The page: a sign-in form, and then the chat.
 import { CopilotChat, CopilotChatAssistantMessage, CopilotKitProvider } from "@copilotkit/react-core/v2";
 import "@copilotkit/react-core/v2/styles.css";
-import { useState } from "react";
 import { createRoot } from "react-dom/client";
 import "./app.css";
-import { Calls } from "./calls.jsx";
+import { ChatView } from "./chat-view.jsx";
 
 const WELCOME = "Try “Refund order 1051”, which you confirm yourself, or “Refund 1042 and 1043”, which need approval.";
 
@@ -28,14 +27,10 @@ function SignIn() {
 }
 
 function Chat({ name, threadId }) {
-  const [error, setError] = useState("");
   return (
     <CopilotKitProvider runtimeUrl="/api/copilotkit" enableInspector={false}>
       <header><h1>Support chat</h1><p>Signed in as {name}. {WELCOME}</p></header>
-      {error && <p role="alert">{error} <button onClick={() => setError("")}>Dismiss</button></p>}
-      <Calls>
-        <CopilotChat threadId={threadId} messageView={MESSAGES} onError={(event) => setError(event.error?.message)} />
-      </Calls>
+      <main><CopilotChat threadId={threadId} chatView={ChatView} messageView={MESSAGES} /></main>
     </CopilotKitProvider>
   );
 }

@@ -1,6 +1,7 @@
 // A chip for each tool call, which says what the console knows of it, and the question for a call to confirm.
-import { useAgent, useCopilotKit, useDefaultRenderTool } from "@copilotkit/react-core/v2";
-import { createContext, useContext, useEffect, useState } from "react";
+import { useContext, useState } from "react";
+import { post } from "./post.js";
+import { Progress } from "./progress.js";
 
 const ENDINGS = {
   executed: "Done",
@@ -11,59 +12,56 @@ const ENDINGS = {
   not_run: "Did not run",
   unconfirmed: "May or may not have run",
 };
-const Known = createContext({});
+const DECIDERS = {
+  approve: { reviewer: "A reviewer approved this.", rule: "This was approved automatically.", requester: "You confirmed this." },
+  reject: { reviewer: "A reviewer rejected this.", rule: "This was rejected automatically.", requester: "You declined this." },
+  cancel: { reviewer: "A reviewer cancelled this.", rule: "This was cancelled automatically.", requester: "You withdrew this." },
+  respond: { reviewer: "A reviewer answered this." },
+};
 
+const entryFor = (toolCallId, list) => list?.findLast((each) => each.toolCallId === toolCallId);
 const isUndecided = (call) => call?.status === "waiting" && !call.decision;
 
-export function Calls({ children }) {
-  const { agent } = useAgent();
-  const { copilotkit } = useCopilotKit();
-  const [known, setKnown] = useState({});
-  useEffect(() => {
-    const onCustomEvent = ({ event }) => setKnown((before) => ({ ...before, [event.name]: event.value }));
-    return agent.subscribe({ onCustomEvent }).unsubscribe;
-  }, [agent]);
-  useDefaultRenderTool({ render: (call) => <Chip {...call} /> }, []);
-
-  // CopilotKit keeps a message until the run ends, so "never mind" would come too late. Sending one says no first.
-  function stopIfSending({ type, key, shiftKey, target, currentTarget }) {
-    const sends = type === "click" ? target.closest("[data-testid=copilot-send-button]") : key === "Enter" && !shiftKey && target.matches("textarea");
-    const hasText = currentTarget.querySelector("textarea")?.value.trim();
-    if (sends && hasText && agent.isRunning && known["approval_console:calls"]?.some(isUndecided)) copilotkit.stopAgent({ agent });
-  }
-  return <Known value={known}><main onKeyDownCapture={stopIfSending} onClickCapture={stopIfSending}>{children}</main></Known>;
-}
-
 function statusOf(call, review, own) {
-  if (!isUndecided(call) || !review?.since) {
-    return ENDINGS[call?.status] ?? (call?.decision === "approve" ? "Approved, and waiting for the result" : "Working");
-  }
+  if (call?.status in ENDINGS) return ENDINGS[call.status];
+  if (call?.decision === "approve" && review?.status === "blocked") return "Approved, but stuck";
+  if (call?.decision === "approve") return "Approved, and waiting for the result";
+  if (!isUndecided(call) || review?.status !== "waiting") return "Working";
+
   if (own?.answer && own.answer !== "approve") return "You declined this";
-  if (review.saidNo) return "You asked to stop. The reviewers have been told, and this may still run";
-  if (own) return own.answer ? "You confirmed this. It runs once a reviewer has decided the rest" : "Waiting for you to confirm";
-  return `Waiting for approval since ${new Date(review.since).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}`;
+  if (review.saidNo) return "The reviewers have been asked to stop. This may still run";
+  if (own?.answer) return "You confirmed this. It runs once the rest is decided";
+  if (own) return "Waiting for you to confirm";
+  if (entryFor(call.toolCallId, review.questions)) return "Waiting for an answer";
+  const since = new Date(review.since).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  return `Waiting for approval since ${since}`;
 }
 
-function Chip({ toolCallId, name, parameters, result }) {
-  const { "approval_console:calls": calls, "approval_console:review": review } = useContext(Known);
-  const [call, own] = [calls, review?.confirm].map((list) => list?.findLast((each) => each.toolCallId === toolCallId));
+export function Chip({ toolCallId, name, parameters, result }) {
+  const { calls, review } = useContext(Progress);
+  const call = entryFor(toolCallId, calls);
+  const own = entryFor(toolCallId, review?.confirm);
+  const decider = DECIDERS[call?.decision]?.[call.decidedBy];
+  const hasReason = ["rejected", "cancelled"].includes(call?.status) && call.reason && call.decidedBy !== "requester";
   return (
     <div className="chip" role="group" aria-label={name} data-status={call?.status}>
-      <code>{name} {JSON.stringify(parameters, null, 1)}</code>
+      <code>{name} {JSON.stringify(call?.editedArguments ?? parameters, null, 1)}</code>
       <strong role="status">{statusOf(call, review, own)}</strong>
-      {call?.status === "rejected" && call.reason && <p>Reason: {call.reason}</p>}
+      {decider && <p>{decider}</p>}
+      {call?.editedArguments && <p>They changed the details first, to those shown here.</p>}
+      {hasReason && <p>Reason: {call.reason}</p>}
       {["executed", "failed"].includes(call?.status) && <p>{result}</p>}
       {isUndecided(call) && own && !own.answer && <Confirmation {...own} />}
     </div>
   );
 }
 
-// Not `useInterrupt`: that ends the run, so no tab would hear that another had answered, or a reviewer had rejected.
+// `useInterrupt` would end the run, so no tab would hear that another had answered, or that a reviewer had rejected.
 function Confirmation({ interruptId, message }) {
   const [hasFailed, setFailed] = useState(false);
   async function answer(approved) {
-    const reply = await fetch("/answer", { method: "POST", body: JSON.stringify({ interruptId, approved }) }).catch(() => null);
-    setFailed(!reply?.ok);
+    const reply = await post("/answer", { interruptId, approved });
+    setFailed(!reply);
   }
   return (
     <div>

@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { CopilotRuntime } from "@copilotkit/runtime/v2";
 import { createCopilotNodeListener } from "@copilotkit/runtime/v2/node";
-import { consoleAgent } from "./console-agent.js";
+import { consoleAgent, runs } from "./console-agent.js";
 import { sessionOf, signIn } from "./sessions.js";
 
 const FILES = {
@@ -46,9 +46,24 @@ async function respond(request, response) {
     const { interruptId, approved } = await json(request);
     const payload = approved === true ? { approved } : { approved: false, reason: "Declined in the chat" };
     const isTaken = await consoleAgent(session.name).answer(session.threadId, interruptId, payload);
-    return response.writeHead(isTaken ? 204 : 502).end();
+    return report(response, session, isTaken);
+  }
+  if (path === "/say" && request.method === "POST") {
+    const messages = (await json(request)).messages.map(({ id, content }) => ({ id, role: "user", content }));
+    const run = runs.get(session.threadId);
+    return report(response, session, !run || (await run.say(messages)));
+  }
+  if (path === "/stop" && request.method === "POST") {
+    const run = runs.get(session.threadId);
+    return report(response, session, !run || (await run.stop()));
   }
   return copilot(request, response);
+}
+
+/** Tell the page that the console did not hear it, or else whether a run is under way. */
+function report(response, session, isHeard) {
+  if (!isHeard) return response.writeHead(502).end();
+  return response.end(JSON.stringify({ isRunning: runs.has(session.threadId) }));
 }
 
 const port = process.env.PORT ?? 3000;
