@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 from ..calls import Call, CallStatus, EventRef
-from ..conversation import Conversation, Message
+from ..conversation import Conversation, Message, Origin
 from ..dialects.base import Dialect
 from ..outcome.evidence import EvidenceRecorder
 from ..resume import history
@@ -34,6 +34,13 @@ class ClientMessageIds:
 
     def remember(self, message: Message, sent: Json) -> None:
         self.by_number[str(message.number)] = [sent["id"], digest(sent["content"])]
+
+    def is_a_reviewers(self, message: Message, conversation: Conversation) -> bool:
+        """Say whether a person sent the message who is not the requester, who always sends a thread's first."""
+        if message.origin != Origin.USER or str(message.number) in self.by_number:
+            return False
+        first = next(each for each in conversation.messages if each.origin == Origin.USER)
+        return message.author != first.author
 
     def ids(self, conversation: Conversation) -> dict[int, str]:
         """By number, the id under which a client gets each message that must keep one."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from .. import values
 from ..calls import Call
-from ..conversation import Conversation
+from ..conversation import Conversation, Message
 from ..limits import Limits
 from ..resume import history
 from ..stream.content import clean_content
@@ -248,11 +248,18 @@ class Relay:
 def _messages(conversation: Conversation, client_ids: ClientMessageIds) -> list[Json]:
     ids = client_ids.ids(conversation)
     renamed = [replace(each, message_id=ids.get(each.number, each.message_id)) for each in conversation.messages]
+    renamed = [_quoted(each) if client_ids.is_a_reviewers(each, conversation) else each for each in renamed]
     messages = history.render(Conversation(conversation.calls.values(), renamed), for_agent=False)
     return [
         {**each, "content": clean_content(each["content"])} if each["role"] in ("user", "tool") else each
         for each in messages
     ]
+
+
+def _quoted(message: Message) -> Message:
+    """A chat would show a message in the user's role as its end user's own words."""
+    words = values.content_text(message.body.get("content"))
+    return replace(message, role="assistant", body={"content": f"{history.NOTE_PREFIX}A reviewer wrote: {words}"})
 
 
 def _first_misplaced(messages: list[Json], known_ids: Iterable[str]) -> int | None:

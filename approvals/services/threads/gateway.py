@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
+from django.db.models import Q
 
 from approvals.core import dialects
 from approvals.core.conversation import Conversation
@@ -12,6 +13,7 @@ from approvals.core.gateway import new_input
 from approvals.core.gateway.new_input import ClientMessageIds
 from approvals.core.gateway.request import ClientCannotDecide, ClientRequest, TooMany, check_message_count
 from approvals.core.items import Kind
+from approvals.core.runs import Stall
 from approvals.core.values import Json
 from approvals.models import Agent, Item, RunStatus, Thread, ThreadStatus, Turn, encryption
 
@@ -25,6 +27,8 @@ _ALREADY_ANSWERED = (
     "The console does not know this thread, and its last message already has a reply. Running that message again "
     "could repeat what it did. Send a new message."
 )
+# A restore leaves one of these in each turn that was under way when the backup was made.
+_CUT_SHORT = Q(status=RunStatus.CUT) | Q(paused_for__stall=Stall.UNKNOWN)
 
 
 @dataclass(frozen=True)
@@ -80,7 +84,7 @@ def _admit(actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str
         return _begin_turn(actor, thread, Conversation(), request, messages, headers)
 
     conversation, turn = store.load_conversation(thread), thread.current_turn()
-    was_cut_short = thread.runs.filter(number=thread.run_count, status=RunStatus.CUT).exists()
+    was_cut_short = thread.runs.filter(_CUT_SHORT, turn=thread.turn).exists()
     unseen = new_input.unseen_messages(request.messages, conversation, client_ids(thread), was_cut_short=was_cut_short)
     messages = unseen.history + unseen.new if unseen.new else []
     # What the thread has not heard is a no, even where the client shows a reply to it.
