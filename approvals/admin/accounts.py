@@ -17,7 +17,7 @@ from rest_framework_api_key.models import APIKey
 
 from approvals.models import Token, User
 from approvals.services.access import Actor
-from approvals.services.setup import accounts, cautions, tokens
+from approvals.services.setup import accounts, cautions, renewal, tokens
 from approvals.web.base import actor_of
 from approvals.web.settings_form import SettingsForm
 
@@ -26,6 +26,8 @@ from .password import set_password
 from .show_once import ShowsSecrets
 
 admin.site.unregister([Group, APIKey])
+
+_SIGN_ON_FIELDS = ("issuer", "subject", "standing")
 
 
 class UserForm(SettingsForm, UserChangeForm):  # type: ignore[type-arg]
@@ -54,12 +56,18 @@ class UserAdmin(Managed, stock.UserAdmin[User]):
         ]
 
     def get_fieldsets(self, request: HttpRequest, obj: User | None = None) -> Any:
-        about = "The provider sets their role, groups and details again at each sign-in."
-        provider = [("Single sign-on", {"fields": ("issuer", "subject"), "description": about})]
-        return [*super().get_fieldsets(request, obj), *(provider if obj and obj.subject else [])]
+        fieldsets = list(super().get_fieldsets(request, obj))
+        if obj and obj.subject:
+            about = "The provider's groups set their role and groups. Where it sends none, what you set here stays."
+            fieldsets.append(("Single sign-on", {"fields": _SIGN_ON_FIELDS, "description": about}))
+        return fieldsets
 
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> tuple[str, ...]:
-        return ("username", "last_login", "date_joined", "issuer", "subject") if obj else ()
+        return ("username", "last_login", "date_joined", *_SIGN_ON_FIELDS) if obj else ()
+
+    @admin.display(description="Standing")
+    def standing(self, user: User) -> str:
+        return renewal.standing_in_words(user)
 
     def formfield_for_manytomany(self, *args: Any, **kwargs: Any) -> Any:
         return super().formfield_for_manytomany(*args, help_text="They decide which agents a reviewer sees.", **kwargs)

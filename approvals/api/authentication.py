@@ -19,7 +19,7 @@ class BearerAuthentication(authentication.BaseAuthentication):
         if (actor := tokens.authenticate(request.headers["Authorization"])) and actor.token:
             token_limits.count_request(actor.token.prefix)
             return actor.person, actor.token
-        raise exceptions.AuthenticationFailed("Send `Authorization: Bearer TOKEN` with a token that is still valid.")
+        raise exceptions.AuthenticationFailed(tokens.ADVICE)
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"

@@ -74,7 +74,7 @@ def _read(request: HttpRequest, slug: str) -> _Asking:
     authorization = request.headers.get("Authorization", "")
     if (actor := tokens.authenticate(authorization)) is None or (token := actor.token) is None:
         code = "authentication_failed" if authorization else "not_authenticated"
-        raise Unauthenticated(code, "Send `Authorization: Bearer TOKEN` with a token that is still valid.")
+        raise Unauthenticated(code, tokens.ADVICE)
     token_limits.count_request(token.prefix)
     if (agent := Agent.objects.filter(slug=slug).first()) is None:
         raise NotFound("No agent has this slug.")
@@ -129,7 +129,13 @@ def _follower(asking: _Asking, has_waited: bool = False) -> Follower:
     # A client that has waited has missed how the last turn ended, so it is caught up like one that is back.
     admission = replace(admission, started=False) if has_waited else admission
     return Follower(
-        admission, request, asking.authorization, asking.console_url, agent.hold_seconds, statuses=asking.wants_statuses
+        admission,
+        request,
+        asking.authorization,
+        asking.console_url,
+        agent.hold_seconds,
+        statuses=asking.wants_statuses,
+        is_from_sign_on=bool(asking.actor.person.subject),
     )
 
 

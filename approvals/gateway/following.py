@@ -38,9 +38,11 @@ class Follower:
         hold_seconds: int,
         *,
         statuses: bool,
+        is_from_sign_on: bool,
     ) -> None:
         thread = admission.thread
         self.thread_id, self._authorization, self._hold_seconds = thread.pk, authorization, hold_seconds
+        self.is_from_sign_on = is_from_sign_on  # then its token is checked while a hold is quiet, too
         self._url = console_url + reverse("web:thread", kwargs={"pk": thread.pk})
         # To answer a confirm interrupt with neither a yes nor a no is to keep waiting.
         self._put_off = {each.item for each in request.answers if each.verdict is None}

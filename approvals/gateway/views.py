@@ -55,8 +55,9 @@ async def _stream(follower: Follower) -> AsyncIterator[bytes]:
         written_at = time.monotonic()
         while not follower.ended:
             chunk = b""
-            silent_run = follower.held_for == math.inf and time.monotonic() - written_at >= _KEEP_ALIVE_SECONDS
-            if changed.is_set() or follower.behind or follower.held_for == 0 or silent_run:
+            is_silent = time.monotonic() - written_at >= _KEEP_ALIVE_SECONDS
+            needs_a_look = is_silent and (follower.held_for == math.inf or follower.is_from_sign_on)
+            if changed.is_set() or follower.behind or follower.held_for == 0 or needs_a_look:
                 changed.clear()
                 chunk = await _advance(follower)
             quiet_for = time.monotonic() - written_at

@@ -15,9 +15,10 @@ from django.http.cookie import parse_cookie
 from django.http.request import split_domain_port, validate_host
 from django.utils import timezone
 
+from approvals.backends import BY_LINK
 from approvals.models import Token, User
 from approvals.services.access import Rights
-from approvals.services.setup import tokens
+from approvals.services.setup import renewal, tokens
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Credential:
     token: str = ""
     session: str = ""
     password: str = ""  # its hash: a change of password ends the session
+    is_from_link: bool = False
 
 
 def identify(scope: Any) -> Credential | None:
@@ -41,7 +43,8 @@ def identify(scope: Any) -> Credential | None:
     user = auth.get_user(cast(HttpRequest, SimpleNamespace(session=session)))
     if not isinstance(user, User):
         return None
-    return Credential(user.pk, user.username, session=session.session_key, password=user.password)
+    by_link = session.get(auth.BACKEND_SESSION_KEY) == BY_LINK
+    return Credential(user.pk, user.username, session=session.session_key, password=user.password, is_from_link=by_link)
 
 
 def _is_own_origin(origin: str, host: str) -> bool:
@@ -58,6 +61,9 @@ def _is_own_origin(origin: str, host: str) -> bool:
 def current_rights(credentials: Collection[Credential]) -> dict[Credential, Rights]:
     """The rights behind each credential that is still good, in a fixed number of queries."""
     users = User.objects.filter(is_active=True).in_bulk({each.user_id for each in credentials})
+    to_confirm = {each.user_id for each in credentials if not each.is_from_link}
+    confirmed = renewal.confirm_all([user for user in users.values() if user.pk in to_confirm])
+    users |= confirmed
     rights = Rights.of_users(users.values())
     tokens = Token.objects.filter(prefix__in={each.token for each in credentials if each.token})
     usable = {token.prefix for token in tokens.select_related("user") if token.is_usable}
@@ -67,5 +73,6 @@ def current_rights(credentials: Collection[Credential]) -> dict[Credential, Righ
         each: rights[user]
         for each in credentials
         if (user := users.get(each.user_id))
+        and (each.user_id in confirmed or each.is_from_link)
         and (each.token in usable or (each.session in unexpired and user.password == each.password))
     }

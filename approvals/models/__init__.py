@@ -1,7 +1,7 @@
 """The tables. Every write to them goes through `approvals.services`."""
 
 from . import append_only
-from .accounts import CONSOLE, Role, Token, User
+from .accounts import CONSOLE, Role, SignOn, Token, User
 from .agents import Agent, CalledTool, ClientStop, GatedTool, RecoveryMode, ReviewerGroup, RuleLock
 from .audit import ActorKind, AuditEntry
 from .batches import UNSETTLED, Batch, BatchStatus, Item, Note, Vote

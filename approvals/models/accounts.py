@@ -58,6 +58,24 @@ class User(AbstractUser):
             raise ValidationError({"username": f"The name {CONSOLE!r} is kept for the console's own acts."})
 
 
+class SignOn(models.Model):
+    """What the provider last said of a user from single sign-on, and the means to ask it again."""
+
+    user = models.OneToOneField(User, models.CASCADE, primary_key=True, related_name="sign_on")
+    object_id = models.CharField(max_length=36, blank=True, help_text="The id for them that Entra shows to admins.")
+    awaits_first_sign_in = models.BooleanField(default=False)
+    answered_at = models.DateTimeField(null=True, help_text="When it last let them in. Empty once it has refused.")
+    given_role = models.CharField(max_length=16, blank=True, help_text="The role that its last answer gave.")
+    sent_groups = models.BooleanField(default=False, help_text="Whether its last answer had a list of groups.")
+    sealed_refresh_token = models.TextField(blank=True)
+    asking_since = models.DateTimeField(null=True, help_text="When the renewal that is under way began.")
+    retry_at = models.DateTimeField(null=True, help_text="When a renewal that got no answer may be repeated.")
+    problem = models.TextField(blank=True, help_text="Why the last renewal or sign-in did not go through.")
+
+    def __str__(self) -> str:
+        return f"The sign-on of {self.user}"
+
+
 class Token(AbstractAPIKey):
     """A bearer token. Only its hash is stored."""
 

@@ -21,6 +21,7 @@ from approvals.runner.loop import runner
 from approvals.services.maintenance import sealed
 from approvals.services.runs import leases
 
+from . import voter_watch
 from .database import database_identity, prepare_database
 from .health import database_watch
 from .locks import ProcessLock
@@ -53,6 +54,7 @@ def serve(host: str, port: int, on_ready: Callable[[str], None]) -> None:
             database_watch.start(process_lock)
             hub.start(identity)
             broadcast.start()
+            voter_watch.start()
             runner.start()
             address = f"http://{f'[{host}]' if ':' in host else host}:{server.listening_addresses[0][1]}"
             notifier.start(address)

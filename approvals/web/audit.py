@@ -29,6 +29,7 @@ _SUBJECTS = (
     "agent",
     "rule",
     "user",
+    "sign_on",
     "token",
 )
 

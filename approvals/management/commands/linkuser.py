@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.conf import settings
 from django.core.management.base import CommandParser
 
 from approvals.management.base import ServiceCommand, user_named
@@ -12,8 +13,9 @@ class Command(ServiceCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("name")
-        parser.add_argument("subject", help="the provider's id for the person: the `sub` of their ID token")
+        parser.add_argument("subject", help="the `sub` of the person's ID token, or their Object ID in Entra")
 
     def act(self, *, name: str, subject: str, **_: Any) -> str:
         user = single_sign_on.link(actor=THE_COMMAND_LINE, user=user_named(name), subject=subject.strip())
-        return f"{user.username} now signs in at {user.issuer}."
+        limit = f"Their tokens stop after {settings.SIGN_ON_HOURS:g} hours, until they have done so."
+        return f"{user.username} now signs in at {user.issuer}. {limit}"

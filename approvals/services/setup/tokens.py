@@ -10,6 +10,12 @@ from approvals.models import Token, User
 from .. import access, audit
 from ..access import Actor
 from ..errors import ApplicationError, as_application_error
+from . import renewal
+
+ADVICE = (
+    "Send `Authorization: Bearer TOKEN` with a token that is still valid. "
+    "If its user is from single sign-on, they may have to sign in again."
+)
 
 
 @transaction.atomic
@@ -39,12 +45,16 @@ def revoke_token(*, actor: Actor, token: Token) -> Token:
 
 
 def authenticate(authorization: str) -> Actor | None:
-    """Who an `Authorization` header stands for, if it holds a usable token."""
+    """Who an `Authorization` header stands for, if it holds a usable token. Call it outside any transaction."""
     scheme, _, secret = authorization.strip().partition(" ")
     secret = secret.strip()
     if scheme.lower() != "bearer" or not (secret.isascii() and secret.isprintable()):
         return None
     token = Token.objects.select_related("user").filter(prefix=secret.partition(".")[0]).first()
-    if token and token.is_usable and token.is_valid(secret):
-        return Actor(token.user, token)
-    return None
+    if not (token and token.is_usable and token.is_valid(secret)):
+        return None
+    user = renewal.confirm(token.user)
+    if user is None:
+        return None
+    token.user = user
+    return Actor(user, token)
