@@ -1,6 +1,7 @@
 """Signing in at a real OpenID Connect provider, in Chromium."""
 
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -10,6 +11,8 @@ from tests.support.browser import chromium, new_page  # noqa: F401
 from tests.support.client import Client
 from tests.support.server import PASSWORD, Console
 from tests.support.streams import obedient
+from tests.support.waiting import eventually
+from tests.team.provider import age
 from tests.team.support import Browser
 
 from .releases import Release
@@ -86,6 +89,25 @@ def test_role_and_groups_follow_the_provider_and_so_do_votes_and_tokens(root, sc
         ("auditor", False, [], "single_sign_on"),
         ("reviewer", True, ["finance"], "single_sign_on"),
     ]
+
+
+@pytest.mark.parametrize("afterwards", [None, {"groups": ["all"]}], ids=["deleted", "out of the group"])
+def test_a_leaver_approves_nothing_more(console, provider, root, scripted, arrive, afterwards):
+    thread, name = root.start(root.register(scripted(always=obedient).url, required_approvals=2), "a"), someone()
+    page = arrive(name, preferred_username=name, groups=["finance"])
+    leaver = Client(console.url, name, root.ok("POST", "tokens/", {"user": name, "name": "own"})["secret"])
+    for _ in range(2):  # had a refresh token been used twice, the provider would refuse the next round
+        age(console, name, minutes=6)
+        with ThreadPoolExecutor(6) as pool:
+            assert set(pool.map(lambda _: leaver.request("GET", "threads/").status_code, range(6))) == {200}
+    thread.seen_by(leaver).vote(0, "approve")
+    provider.post("/people", {name: afterwards})
+    age(console, name, minutes=6)
+    page.goto(f"/threads/{thread.id}/")
+    expect(page.get_by_text("Your login has ended")).to_be_visible()
+    [item] = thread.batch["items"]
+    assert leaver.request("PUT", f"items/{item['id']}/vote/", {"action": "approve"}).status_code == 401
+    eventually(lambda: not thread.batch["items"][0]["votes"][0]["counts"], "her vote to stop counting")
 
 
 def test_a_matching_name_or_address_takes_no_account_over_but_an_admin_can_link_one(console, root, arrive):

@@ -54,6 +54,8 @@ def test_a_databases_password_is_read_whole(tmp_path, written, password):
         ("CONSOLE_BEHIND_PROXY", "perhaps"),
         ("CONSOLE_LOG_LEVEL", "loud"),
         ("CONSOLE_HSTS_PRELOAD", "true"),
+        ("CONSOLE_OIDC_DOMAINS", "*"),
+        ("CONSOLE_OIDC_GROUP_MAP", "finance"),
         ("CONSOLE_URL", "https://console.example.com:port"),
         ("CONSOLE_DATA_DIR", "/dev/null/data"),
         ("DATABASE_URL", "postgresql://me:hunter2/x@db.example.com/console"),
@@ -66,3 +68,20 @@ def test_a_faulty_value_gets_one_line_that_names_its_variable(tmp_path, name, va
     done = read(tmp_path, [], **{name: value})
     [line] = done.stderr.splitlines()
     assert (done.returncode, name in line, "hunter2" in line) == (1, True, False)
+
+
+@pytest.mark.parametrize(
+    ("issuer", "is_public"),
+    [
+        ("https://Accounts.Google.com/", True),
+        ("https://login.microsoftonline.com/organizations/v2.0", True),
+        ("https://login.microsoftonline.com/9188040d-6c67-4c5b-b112-36a304b66dad/v2.0", True),
+        ("https://login.microsoftonline.com/11111111-2222-3333-4444-555555555555/v2.0", False),
+        ("https://gitlab.example.com", False),
+    ],
+)
+def test_an_issuer_that_is_open_to_anyone_needs_domains(tmp_path, issuer, is_public):
+    variables = {"CONSOLE_OIDC_ISSUER": issuer, "CONSOLE_OIDC_CLIENT_ID": "c", "CONSOLE_OIDC_REVIEWER_GROUPS": "*"}
+    assert ("CONSOLE_OIDC_DOMAINS" in read(tmp_path, [], **variables).stderr) == is_public
+    if is_public:
+        assert read(tmp_path, [], CONSOLE_OIDC_DOMAINS="example.com", **variables).returncode == 0

@@ -1,4 +1,5 @@
 // A real OpenID Connect provider. GET /ledger says that it is up, and POST /people sets who its people are.
+// A person who is set to null is deleted. Each refresh token works once, and a second use revokes the whole grant.
 // The client `console` may come back to any address that a test has put in POST /callbacks.
 
 import { createServer } from "node:http";
@@ -11,11 +12,19 @@ let provider, handle;
 
 function configure(callbacks) {
   provider = new Provider(`http://127.0.0.1:${port}`, {
-    clients: [{ client_id: "console", client_secret: "$ecret: +/%", redirect_uris: callbacks }],
+    clients: [
+      {
+        client_id: "console",
+        client_secret: "$ecret: +/%",
+        redirect_uris: callbacks,
+        grant_types: ["authorization_code", "refresh_token"],
+      },
+    ],
+    rotateRefreshToken: true,
     claims: { email: ["email", "email_verified"], profile: ["preferred_username", "given_name", "groups"] },
     features: { devInteractions: { enabled: false } }, // those pages load a font from the web
     pkce: { required: () => true },
-    findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, ...people[sub] }) }),
+    findAccount: (_, sub) => (people[sub] ? { accountId: sub, claims: () => ({ sub, ...people[sub] }) } : undefined),
   });
   handle = provider.callback();
 }
