@@ -136,7 +136,7 @@ class Person:
         }
         return {
             **{name: value for name, value in facts.items() if value},
-            "proven_domains": _shortened(sorted(_proven_domains(self.id_token) | _proven_domains(self.user_info))),
+            "domains": _shortened(sorted(_proven_domains(self.id_token) | _proven_domains(self.user_info))),
             "groups_claim": ", ".join(settings.OIDC_GROUPS_CLAIMS),
             "groups": _shortened(self.groups_as_sent),
             "claims": " ".join(_shortened(sorted({*self.id_token, *self.user_info}))),
