@@ -128,7 +128,12 @@ def test_a_message_written_in_the_console_reaches_the_client_and_is_not_sent_bac
     chat.thread.say("from a reviewer")
     chat.run()
     chat.run("last")
-    assert texts(chat.messages) == texts(agent.requests[2]["messages"]) == ["first", "from a reviewer", "last"]
+    assert texts(agent.requests[2]["messages"]) == ["first", "from a reviewer", "last"]
+    assert [(each["role"], each["content"]) for each in chat.messages] == [
+        ("user", "first"),
+        ("assistant", "[Approval Console] A reviewer wrote: from a reviewer"),
+        ("user", "last"),
+    ]
 
 
 def test_catching_up_needs_no_raw_events(chat_with, console):

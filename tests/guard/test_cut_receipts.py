@@ -10,6 +10,7 @@ from .support import GUARDED, SILENT, Grant, running
 START = "x" * 100_000
 WHOLE = START + " and its end"
 NOTED = "[Approval Console] This call ran. Its result was cut, and only this much is known:\n" + START
+UNREPORTED = "[Approval Console] This call ran. The agent did not report its result."
 FAILED = "[Approval Console] This call failed. It may have had effects."
 REFUSED = "[Approval Guard] deploy did not run: Its approval has already been used."
 
@@ -51,7 +52,8 @@ def test_a_cut_receipt_says_so_and_gives_way_to_the_whole_result(
     stream = chat.start("go").held()
     chat.thread.submit("approve")
     stream.result()
-    assert (shown(chat.thread), results(chat.messages)) == (in_rest, [("call-a", in_history)])
+    in_chat = UNREPORTED if in_history in (NOTED, START) else in_history
+    assert (shown(chat.thread), results(chat.messages)) == (in_rest, [("call-a", in_chat)])
     chat.run("And?")
     assert results(agent.requests[-1]["messages"]) == [("call-a", in_history)]
 

@@ -8,7 +8,7 @@ import approvals.models.fields
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("approvals", "0017_secrets_under_the_given_key"),
+        ("approvals", "0018_sign_ons"),
         ("auth", "0012_alter_user_first_name_max_length"),
     ]
 
