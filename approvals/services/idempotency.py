@@ -19,8 +19,7 @@ def once(*, actor: Actor, route: str, key: str, body: Any, act: Callable[[], Any
 
     `act` runs under the database's write lock, so do slow work before this.
     """
-    # The digest is keyed, because a body may hold an agent's secret headers.
-    body_digest = salted_hmac("approvals.idempotency", canonical(body), algorithm="sha256").hexdigest()
+    body_digest = keyed_digest(body)
     stored, first = StoredAnswer.objects.get_or_create(
         user=actor.person, key=digest([route, key]), defaults={"body_digest": body_digest}
     )
@@ -30,6 +29,11 @@ def once(*, actor: Actor, route: str, key: str, body: Any, act: Callable[[], Any
         stored.answer = act()
         stored.save(update_fields=["answer"])
     return stored.answer
+
+
+def keyed_digest(body: Any) -> str:
+    """The digest is keyed, because a body may hold a password or an agent's secret headers."""
+    return salted_hmac("approvals.idempotency", canonical(body), algorithm="sha256").hexdigest()
 
 
 def keep(*, actor: Actor, route: str, key: str, answer: Any) -> None:

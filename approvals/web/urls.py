@@ -1,4 +1,5 @@
 from django.contrib.auth import views as auth
+from django.contrib.auth.decorators import login_not_required
 from django.urls import path
 
 from . import audit, insights, signing_in
@@ -17,7 +18,7 @@ urlpatterns = [
     path("login/provider/", signing_in.to_provider, name="to-provider"),
     path("login/callback/", signing_in.from_provider, name="from-provider"),
     path("login/link/", signing_in.by_link, name="sign-in-link"),
-    path("logout/", auth.LogoutView.as_view(next_page="web:login"), name="logout"),
+    path("logout/", login_not_required(auth.LogoutView.as_view(next_page="web:login")), name="logout"),
     path("password/", ChangePassword.as_view(), name="password"),
     path("start/", threads.start, name="start"),
     path("threads/<uuid:pk>/", threads.thread, name="thread"),

@@ -44,6 +44,7 @@ MIDDLEWARE = [
     "axes.middleware.AxesMiddleware",
     "approvals.server.middleware.ExplainOutages",
     "approvals.server.middleware.release_connection",
+    "approvals.web.double_clicks.ActOnce",
 ]
 ROOT_URLCONF = "console.urls"
 ASGI_APPLICATION = "console.asgi.application"

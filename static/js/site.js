@@ -28,7 +28,7 @@ document.addEventListener("keydown", (event) => event.key === "Escape" && closeM
 // A browser cannot point at a field that is folded away, so the form would seem to do nothing.
 document.addEventListener("invalid", ({ target }) => target.closest("details")?.setAttribute("open", ""), true);
 
-// A browser drops the answer to a form that is sent again. Where the first one signs in or starts a thread, send only that.
+// A browser drops the answer to a form that is sent again. Where the first one changes the login, send only that.
 let sentAt = -Infinity;
 document.querySelector("form[data-once]")?.addEventListener("submit", (event) => {
   if (event.timeStamp - sentAt < 10_000) event.preventDefault();
