@@ -34,6 +34,15 @@ def test_insights_count_each_call_once_and_only_for_the_agents_reviewers(with_ru
     assert [each.get(f"insights/?agent={agent.slug}")["tools"] for each in (ann, app)] == [[], []]
 
 
+def test_insights_and_audit_agree_on_a_call_that_was_given_up(with_rules, root):
+    agent = with_rules()
+    thread = agent.ask(10, 20)
+    thread.vote(0, "approve")
+    root.ok("POST", f"threads/{thread.id}/abandon/", {})
+    [tool] = root.get(f"insights/?agent={agent.slug}")["tools"]
+    assert tool["calls"] == len(root.all(f"audit/?agent={agent.slug}&calls=true")) == 2
+
+
 def test_a_tool_that_people_always_approve_is_pointed_out_until_they_refuse_one(with_rules, root):
     agent = with_rules()
     agent.ask(*range(20)).submit(*["approve"] * 20)

@@ -72,3 +72,14 @@ def test_the_entry_says_when_the_agent_went_on_with_other_arguments(play, root):
     thread, _ = play(asking_for("a"), [STARTED, *proposes("a", arguments='{"target": "z"}'), *executing("a")[1:]])
     thread.submit("approve")
     assert thread.rows("audit")[-1]["data"]["arguments_differ"] is True
+
+
+def test_the_list_of_calls_is_filtered_by_who_decided(play, root, ann, bob):
+    thread, _ = play(asking_for("a", "b"), executing("a"))
+    thread.seen_by(ann).vote(0, "approve")
+    thread.seen_by(bob).vote(1, "reject")
+    thread.submit()
+    found = [
+        [row[0] for row in endings(root, thread, f"calls=true&actor={name}")] for name in ("ann", "bob", "an", "root")
+    ]
+    assert found == [["a"], ["b"], [], []]

@@ -100,7 +100,7 @@ def test_an_end_users_idle_threads_are_erased_and_the_busy_ones_named(console, r
     )
     idle.submit("approve"), busy.rested(), other.submit("approve")
     done = console.run("erase", "--on-behalf-of", f" {name.upper()}\u00a0", check=False)
-    assert (done.returncode, "Erased 1 thread." in done.stderr, busy.id in done.stderr) == (1, True, True)
+    assert (done.returncode, f"Erased 1 thread of {name}" in done.stderr, busy.id in done.stderr) == (1, True, True)
     assert [bool(each.now()["erased_at"]) for each in (idle, busy, other)] == [True, False, False]
     assert root.refusal("POST", f"threads/{busy.id}/erase/") == (409, "thread_busy")
 

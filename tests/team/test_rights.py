@@ -98,10 +98,10 @@ class Person:
 @pytest.fixture(scope="module")
 def stage(shared_console, site):
     staff, root = Staff(shared_console, site), shared_console.admin
-    group = staff.group()
+    group, outside = staff.group(), staff.group()
     jobs = {
-        **dict.fromkeys(["owner", "other"], ("requester", group)),  # a group gives a requester nothing
-        "outsider": ("reviewer", staff.group()),
+        **dict.fromkeys(["owner", "other"], ("requester", group)),  # the reviewers' group gives a requester nothing
+        "outsider": ("reviewer", outside),
         "reviewer": ("reviewer", group),
         "admin": ("admin",),
         "auditor": ("auditor",),
@@ -113,7 +113,8 @@ def stage(shared_console, site):
             for role, client in clients.items()
         }
         agent = root.register(server.url, reviewer_groups=[group.name])
-        yield people, World(root, site, clients["owner"], agent, server.url, f"http://{inbox.address}/")
+        guests = root.register(server.url, reviewer_groups=[group.name], requester_groups=[outside.name])
+        yield people, World(root, site, clients["owner"], agent, guests, server.url, f"http://{inbox.address}/")
 
 
 def test_every_route_page_and_socket_has_a_row():

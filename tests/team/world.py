@@ -19,9 +19,10 @@ def reply(request):
 
 
 class World:
-    def __init__(self, root, site, owner, agent, url, receiver_url):
+    def __init__(self, root, site, owner, agent, guests_agent, url, receiver_url):
         self._root, self._site, self._owner = root, site, owner
         self.agent, self.url, self.receiver_url = agent, url, receiver_url
+        self.guests_agent = guests_agent  # its `requester_groups` name only the outsider's group
         self._lasting = set(vars(self)) | {"_lasting"}
 
     def fill(self, text):
