@@ -3,21 +3,19 @@
 import os
 import shutil
 import sqlite3
-import subprocess
 import tempfile
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
-from django.apps import apps
-from django.conf import settings
 from django.core.management.base import CommandError
 from django.db import DatabaseError, connection
-from psycopg.conninfo import make_conninfo
 
 from approvals.models import Agent, Thread, User
 from approvals.services.maintenance import restoring
 
-from .database import prepare_database
+from . import postgresql_archives
+from .database import newer_migration, prepare_database
 from .locks import Occupied, ProcessLock, require_reachable
 
 _FORMATS = {"sqlite": b"SQLite format 3\0", "postgresql": b"PGDMP"}
@@ -37,7 +35,7 @@ def back_up(target: Path) -> None:
             with connection.cursor() as cursor:
                 cursor.execute("VACUUM INTO %s", [str(draft)])
         else:
-            _postgresql("pg_dump", "--format=custom", f"--file={draft}")
+            postgresql_archives.write(draft)
         with draft.open("r+b") as written:
             os.fsync(written.fileno())
         draft.replace(target)
@@ -59,7 +57,7 @@ def restore(source: Path | None, *, replace: bool) -> None:
                 raise CommandError(f"{source} is not a backup of a console on {connection.display_name}.")
         if not replace and _holds_data():
             raise CommandError("The database holds data, which a restore would delete. To do that, add --replace.")
-        (_load_sqlite if connection.vendor == "sqlite" else _load_postgresql)(source)
+        (_load_sqlite if connection.vendor == "sqlite" else _load_postgresql)(source.resolve())
     prepare_database()
 
 
@@ -81,6 +79,7 @@ def _load_sqlite(source: Path) -> None:
                 copy.execute(f"SELECT 1 FROM {Thread._meta.db_table} LIMIT 1")
                 if (verdict := copy.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
                     raise sqlite3.DatabaseError(verdict)
+                _refuse_newer_backup(source, copy.execute("SELECT app, name FROM django_migrations").fetchall())
                 copy.execute(restoring.MARK_PENDING)
         except sqlite3.DatabaseError as error:
             raise CommandError(f"{source} is damaged, or is no console's backup ({error}).") from None
@@ -90,32 +89,12 @@ def _load_sqlite(source: Path) -> None:
 
 
 def _load_postgresql(source: Path) -> None:
-    """In one transaction, so that a failure leaves the database as it was."""
-    if Thread._meta.db_table not in _run("pg_restore", "--list", str(source.resolve())):
-        raise CommandError(f"{source} is no console's backup.")
-    # A newer release's tables are not in the backup, so `--clean` would leave them.
-    ours = {model._meta.db_table for model in apps.get_models(include_auto_created=True)} | {"django_migrations"}
-    drop = f"DROP TABLE IF EXISTS {', '.join(sorted(ours))} CASCADE"
-    with tempfile.TemporaryDirectory(dir=settings.DATA_DIR) as folder:
-        script = f"--file={Path(folder, 'restore.sql')}"
-        _run("pg_restore", "--clean", "--if-exists", "--no-owner", "--no-privileges", script, str(source.resolve()))
-        steps = ["--command", drop, script, "--command", "RESET search_path", "--command", restoring.MARK_PENDING]
-        _postgresql("psql", "--no-psqlrc", "--quiet", "--single-transaction", "--set=ON_ERROR_STOP=1", *steps)
+    _refuse_newer_backup(source, postgresql_archives.migrations_in(source))
+    postgresql_archives.load(source)
 
 
-def _postgresql(program: str, *arguments: str) -> None:
-    """Run one of PostgreSQL's tools on the console's database. The password stays out of the process list."""
-    given = connection.get_connection_params()
-    address = {name: value for name, value in given.items() if isinstance(value, str | int)}
-    password = {"PGPASSWORD": str(address.pop("password"))} if "password" in address else {}
-    _run(program, "--no-password", f"--dbname={make_conninfo('', **address)}", *arguments, **password)
-
-
-def _run(*command: str, **environment: str) -> str:
-    try:
-        done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, errors="replace")
-    except FileNotFoundError:
-        raise CommandError(f"{command[0]} is not installed. It comes with PostgreSQL's client tools.") from None
-    if done.returncode:
-        raise CommandError(f"{command[0]} failed: {done.stderr.strip()[-1000:]}")
-    return done.stdout
+def _refuse_newer_backup(source: Path, migrations: Iterable[tuple[str, str]]) -> None:
+    if name := newer_migration(migrations):
+        raise CommandError(
+            f"{source} is the backup of a newer release (at {name}). Restore it with that release. Nothing was changed."
+        )

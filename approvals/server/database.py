@@ -1,11 +1,13 @@
 """Bringing the database to the state that this release expects."""
 
 import hashlib
+from collections.abc import Iterable
 
 from django.core.management import call_command
 from django.core.management.base import CommandError
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
 
 from approvals.services.maintenance import restoring, space
 
@@ -16,7 +18,8 @@ def prepare_database() -> None:
     """Apply any migration that is due, one process at a time, and complete a restore that was cut short."""
     with locks.migrating():
         executor = MigrationExecutor(connection)
-        _refuse_newer_schema(executor)
+        if name := newer_migration(executor.loader.applied_migrations):
+            raise CommandError(f"A newer release has migrated this database (to {name}). Run that release.")
         if not executor.loader.applied_migrations and connection.vendor == "sqlite":
             space.give_back()  # while the file is empty, so that no `prune` ever has to rewrite it
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
@@ -25,13 +28,15 @@ def prepare_database() -> None:
             restoring.stall_unsettled()
 
 
-def _refuse_newer_schema(executor: MigrationExecutor) -> None:
-    known, applied = (
-        max((name for app, name in names if app == "approvals"), default="")
-        for names in (executor.loader.disk_migrations, executor.loader.applied_migrations)
-    )
-    if applied > known:
-        raise CommandError(f"A newer release has migrated this database (to {applied}). Run that release.")
+def newer_migration(applied: Iterable[tuple[str, str]]) -> str | None:
+    """Return the latest of these migrations, each an app and a name, if it is later than any of this release."""
+    known = _latest(MigrationLoader(None).disk_migrations)
+    latest = _latest(applied)
+    return latest if latest > known else None
+
+
+def _latest(migrations: Iterable[tuple[str, str]]) -> str:
+    return max((name for app, name in migrations if app == "approvals"), default="")
 
 
 def database_identity() -> str:
