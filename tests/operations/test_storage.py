@@ -104,6 +104,35 @@ with connection.execute_wrapper(say_after_reading_the_events):
     assert len(agent.requests) == 6
 
 
+KILLED_BEFORE = """
+import os, signal
+from django.core.management import call_command
+from django.db import connection
+
+def kill(execute, sql, *rest):
+    if sql.startswith({!r}):
+        os.kill(os.getpid(), signal.SIGKILL)
+    return execute(sql, *rest)
+
+with connection.execute_wrapper(kill):
+    call_command("prune", "--days", "30")
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("statement", ['UPDATE "approvals_run"', 'DELETE FROM "approvals_piece"'])
+def test_a_prune_that_was_killed_is_on_the_trail_and_the_next_finishes_it(console, root, scripted, statement):
+    thread = converse(root, scripted(always=talkative([], new_ids=False)), 5)
+    console.shell(f"Run.objects.filter(thread='{thread.id}').update(finished_at='2020-01-01T00:00Z')")
+    count_pieces = f"print(Piece.objects.filter(thread='{thread.id}').count())"
+    entries = len(root.all("audit/?action=data.pruned"))
+    assert console.run("shell", "--command", KILLED_BEFORE.format(statement), check=False).returncode == -9
+    assert console.shell(count_pieces) != "0"
+    assert len(root.all("audit/?action=data.pruned")) == entries + 1
+    console.run("prune", "--days", "30")
+    assert console.shell(count_pieces) == "0"
+
+
 def test_pruning_holds_up_no_write_while_another_program_reads(console, root):
     if console.env.get("DATABASE_URL"):
         pytest.skip("only SQLite has a log to empty")

@@ -5,10 +5,10 @@ from datetime import timedelta
 from typing import Any
 
 from django.contrib.sessions.models import Session
-from django.db.models import F, QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
-from approvals.models import Event, Run, StoredAnswer, ThreadStatus, Turn, request_fields
+from approvals.models import Event, Piece, Run, StoredAnswer, ThreadStatus, Turn, request_fields
 
 from .. import audit
 from ..access import THE_COMMAND_LINE
@@ -23,11 +23,15 @@ _ANSWERS_KEPT = timedelta(days=1)  # a retry that found no stored answer would b
 
 
 def prune(*, days: int, dry_run: bool = False) -> dict[str, int]:
-    """Returns how many of each kind went. A thread that is not idle, or needs attention, keeps everything."""
+    """Return how many of each kind were due. A thread that is not idle, or needs attention, keeps everything.
+
+    Each step finds its work in what is stored now, so the next run finishes one that was cut short.
+    """
     require_days(days, "days")
     now = timezone.now()
     before = now - timedelta(days=days)
-    runs = Run.objects.filter(finished_at__lt=before, thread__status=ThreadStatus.IDLE, thread__needs_attention=False)
+    at_rest = Run.objects.filter(thread__status=ThreadStatus.IDLE, thread__needs_attention=False)
+    runs = at_rest.filter(finished_at__lt=before)
     kinds: dict[str, tuple[QuerySet[Any], Callable[[QuerySet[Any]], object]]] = {
         "events": (Event.objects.filter(run__in=runs), QuerySet.delete),
         "run requests": (runs.exclude(**_NO_REQUEST), lambda rows: rows.update(**_NO_REQUEST)),
@@ -37,20 +41,21 @@ def prune(*, days: int, dry_run: bool = False) -> dict[str, int]:
         ),
         "expired sessions": (Session.objects.filter(expire_date__lt=now), QuerySet.delete),
     }
+    counts = {name: rows.count() for name, (rows, _) in kinds.items()}
     if dry_run:
-        return {name: rows.count() for name, (rows, _) in kinds.items()}
-    packed = (runs.exclude(packed_request=None), Event.objects.filter(run__in=runs).exclude(packed_data=None))
-    with_pieces = {thread_id for rows in packed for thread_id in rows.values_list("thread", flat=True).distinct()}
-    counts = {name: in_steps(rows, remove) for name, (rows, remove) in kinds.items()}
-    for thread_id in with_pieces:
+        return counts
+    if any(counts.values()):  # this comes first, so that nothing is ever deleted without an entry
+        audit.record(
+            THE_COMMAND_LINE, "data.pruned", days=days, **{name.replace(" ", "_"): n for name, n in counts.items()}
+        )
+    for rows, remove in kinds.values():
+        in_steps(rows, remove)
+    pruned = at_rest.filter(Exists(Piece.objects.filter(thread=OuterRef("thread"))), **_NO_REQUEST)
+    for thread_id in set(pruned.values_list("thread", flat=True)):
         pieces.delete_unused(thread_id)
     # A run's request holds a copy of its turn's options. The last turn's are still needed, for a client's results.
     past = Turn.objects.filter(created_at__lt=before, number__lt=F("thread__turn")).exclude(options={})
     in_steps(past, lambda rows: rows.update(options={}))
-    if any(counts.values()):
-        audit.record(
-            THE_COMMAND_LINE, "data.pruned", days=days, **{name.replace(" ", "_"): n for name, n in counts.items()}
-        )
     space.give_back()
     return counts
 
@@ -60,9 +65,8 @@ def require_days(days: int, attr: str) -> None:
         raise ApplicationError("invalid", f"Give a number from 0 to {_LONGEST_DAYS}.", attr)
 
 
-def in_steps(rows: QuerySet[Any], remove: Callable[[QuerySet[Any]], object]) -> int:
-    count, remaining = 0, rows
+def in_steps(rows: QuerySet[Any], remove: Callable[[QuerySet[Any]], object]) -> None:
+    remaining = rows
     while ids := list(remaining.order_by("pk").values_list("pk", flat=True)[:_ROWS_AT_ONCE]):
         remove(rows.model.objects.filter(pk__in=ids))
-        count, remaining = count + len(ids), rows.filter(pk__gt=ids[-1])
-    return count
+        remaining = rows.filter(pk__gt=ids[-1])
