@@ -2,15 +2,21 @@
 
 import contextlib
 import functools
+import hashlib
 import ipaddress
+import os
+import re
 import ssl
 import tempfile
 import urllib.request
+from pathlib import Path
 from typing import Any
 
 import certifi
 import httpx
+from django.conf import settings
 
+_CERTIFICATE = re.compile(r"-----BEGIN (?:TRUSTED )?CERTIFICATE-----[^-]+-----END (?:TRUSTED )?CERTIFICATE-----")
 _THIS_MACHINE = ("localhost", "127.0.0.0/8", "::1", "0.0.0.0")
 
 
@@ -20,9 +26,11 @@ class UnusableProxy(Exception):
 
 @functools.lru_cache(100)
 def tls_context(client_certificate: str = "") -> ssl.SSLContext:
-    """It trusts the usual authorities, and the system's, which is where a company puts its own."""
+    """For httpx. It trusts the console's authorities, and shows the certificate if one is given."""
     context = ssl.create_default_context()
-    context.load_verify_locations(certifi.where())
+    for authorities in _added_authorities():
+        with contextlib.suppress(OSError):  # as OpenSSL does for the system's; the console's own setting is checked
+            context.load_verify_locations(authorities)
     if client_certificate:
         with tempfile.NamedTemporaryFile() as file:  # Python reads one only from a file; this one is private and brief
             file.write(client_certificate.encode())
@@ -33,9 +41,50 @@ def tls_context(client_certificate: str = "") -> ssl.SSLContext:
 
 def requests_options(url: str) -> dict[str, Any]:
     """For Authlib's sessions, which are those of Requests."""
-    proxy, authorities = proxy_for(httpx.URL(url)), ssl.get_default_verify_paths().cafile
+    proxy = proxy_for(httpx.URL(url))
     proxies = {"all": proxy} if proxy else {}
-    return {"trust_env": False, "proxies": proxies, "verify": authorities or True, "default_timeout": 15}
+    return {"trust_env": False, "proxies": proxies, "verify": _authorities_file(), "default_timeout": 15}
+
+
+def environment() -> dict[str, str]:
+    """For a process of the console's whose libraries take their trust and their proxies from variables."""
+    authorities = _authorities_file()
+    return {**os.environ, "no_proxy": _never_proxied(), "REQUESTS_CA_BUNDLE": authorities, "SSL_CERT_FILE": authorities}
+
+
+def _added_authorities() -> list[Path]:
+    """Return the files that are trusted besides the system's: the public authorities, and the company's."""
+    files = [certifi.where(), settings.CA_FILE, os.environ.get("REQUESTS_CA_BUNDLE")]
+    return [Path(file) for file in files if file]
+
+
+def _all_authorities() -> str:
+    """Return the certificates that `tls_context` trusts, as PEM text."""
+    system, files = ssl.get_default_verify_paths(), _added_authorities()
+    if system.cafile:
+        files.append(Path(system.cafile))
+    if system.capath:
+        files += Path(system.capath).glob("*.[0-9]")  # OpenSSL reads only the files that are named by their hash
+    certificates: list[str] = []
+    for file in files:
+        with contextlib.suppress(OSError):  # as in OpenSSL, a dead link among the system's files does no harm
+            certificates += _CERTIFICATE.findall(file.read_text("ascii", "ignore"))
+    return "".join(f"{each}\n" for each in dict.fromkeys(certificates))
+
+
+@functools.cache
+def _authorities_file() -> str:
+    """Requests takes authorities only from one file. It is with the data, since systems clear out temporary files."""
+    folder = settings.DATA_DIR if os.access(settings.DATA_DIR, os.W_OK) else tempfile.mkdtemp()
+    certificates = _all_authorities()
+    # Processes with different settings may share the folder, so the file is named after what it holds.
+    file = Path(folder, f"authorities-{hashlib.sha256(certificates.encode()).hexdigest()[:16]}.pem")
+    if not file.exists():
+        with tempfile.TemporaryDirectory(dir=folder) as drafts:
+            draft = Path(drafts, "draft")
+            draft.write_text(certificates)
+            draft.replace(file)
+    return str(file)
 
 
 def transport_to(url: httpx.URL, client_certificate: str = "") -> httpx.AsyncHTTPTransport:
@@ -51,12 +100,12 @@ def transport_to(url: httpx.URL, client_certificate: str = "") -> httpx.AsyncHTT
 def proxy_for(url: httpx.URL) -> str | None:
     """By the usual variables. httpx would read them too, but it sends loopback to the proxy and knows no ranges."""
     proxy = _proxies().get(url.scheme) or _proxies().get("all")
-    if not proxy or any(_covers(entry.strip(), url) for entry in never_proxied().split(",")):
+    if not proxy or any(_covers(entry.strip(), url) for entry in _never_proxied().split(",")):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
-def never_proxied() -> str:
+def _never_proxied() -> str:
     """`NO_PROXY`, with this machine added, because a proxy would take its names to mean the proxy's own."""
     listed = _proxies().get("no", "")
     return listed if listed == "*" else ",".join([listed, *_THIS_MACHINE])

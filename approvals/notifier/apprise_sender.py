@@ -1,7 +1,6 @@
 """One message to people, through Apprise."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -25,7 +24,7 @@ def send(notification: Notification, url: str, link: str) -> None:
     """Blocks. Raises `Undelivered`."""
     title, text = _wording(notification.event, notification.data)
     job = json.dumps({"url": url, "title": title, "body": f"{text}\n{link}"})
-    environment = {**os.environ, "no_proxy": outbound.never_proxied()}
+    environment = outbound.environment()
     try:
         done = subprocess.run(_COMMAND, input=job, capture_output=True, text=True, timeout=_SECONDS, env=environment)
     except subprocess.TimeoutExpired:

@@ -9,6 +9,7 @@ import django_stubs_ext
 from approvals.core.limits import Limits
 
 from .environment import (
+    certificates_setting,
     choice_setting,
     database_setting,
     flag_setting,
@@ -96,6 +97,7 @@ TOKEN_STREAMS = whole_number_setting("CONSOLE_TOKEN_STREAMS", 2000)
 DEBUG = flag_setting("CONSOLE_DEBUG", False)
 SECRET_KEY, *SECRET_KEY_FALLBACKS = secret_keys(DATA_DIR)
 METRICS_TOKEN = secret_setting("CONSOLE_METRICS_TOKEN")
+CA_FILE = certificates_setting("CONSOLE_CA_FILE")
 
 PUBLIC_URL = url_setting("CONSOLE_URL", "https", "http").rstrip("/")
 _public = urlsplit(PUBLIC_URL)

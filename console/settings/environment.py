@@ -5,6 +5,8 @@ unrelated traceback.
 """
 
 import os
+import ssl
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -87,6 +89,20 @@ def _unreadable_url(name: str) -> SystemExit:
         f"{name} cannot be read as an address. Check its port, and in a password write / as %2F, ? as %3F, # as %23, "
         "[ as %5B and ] as %5D."
     )
+
+
+def certificates_setting(name: str) -> Path | None:
+    """Read the path of a file of certificates."""
+    if not text_setting(name):
+        return None
+    file = Path(text_setting(name)).expanduser().resolve()
+    try:
+        ssl.create_default_context(cafile=file)
+    except ssl.SSLError:
+        raise SystemExit(f"{name} must be a file of certificates in PEM format, and {file} is not.") from None
+    except OSError as error:
+        raise SystemExit(f"{name} must be a file that can be read. {file}: {error.strerror}.") from None
+    return file
 
 
 def database_setting(name: str) -> dict[str, Any] | None:

@@ -56,6 +56,8 @@ def test_a_databases_password_is_read_whole(tmp_path, written, password):
         ("CONSOLE_HSTS_PRELOAD", "true"),
         ("CONSOLE_URL", "https://console.example.com:port"),
         ("CONSOLE_DATA_DIR", "/dev/null/data"),
+        ("CONSOLE_CA_FILE", "/dev/null/company.pem"),
+        ("CONSOLE_CA_FILE", __file__),
         ("DATABASE_URL", "postgresql://me:hunter2/x@db.example.com/console"),
         ("DATABASE_URL", "postgresql://me:12/hunter2@db.example.com/console"),
         ("DATABASE_URL", "postgresql://me:12#hunter2@db.example.com/console"),

@@ -115,8 +115,10 @@ class Received:
 class Inbox(ThreadingHTTPServer):
     """A receiver on loopback. A reply is a `Plain`, or a function that writes one; after the last, it answers 200."""
 
-    def __init__(self, *replies):
+    def __init__(self, *replies, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.address = f"127.0.0.1:{self.server_port}"
         self.replies, self.received, self.stopping = list(replies), [], threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
