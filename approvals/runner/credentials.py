@@ -1,25 +1,27 @@
 """Getting and renewing an agent's access token, by OAuth 2's client credentials grant."""
 
 import asyncio
+import re
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import requests
-from authlib.integrations.base_client import OAuthError
 from authlib.integrations.requests_client import OAuth2Session
 
 from approvals import outbound
-from approvals.core.values import Json, as_text, dumps
+from approvals.core.values import Json, as_dict, as_text, dumps
 from approvals.services.runs.sending import Undeliverable
 
 from .transport import Unreachable
 
 _SECONDS = 15
 _MARGIN_SECONDS = 120  # a token with less time left than this could expire on its way
-_PERMANENT = {"invalid_client", "invalid_grant", "invalid_request", "invalid_scope", "unauthorized_client"}
-_PERMANENT |= {"unsupported_grant_type", "access_denied", "invalid_target"}
+_PASSING_STATUSES = (408, 425, 429)
+_PASSING_CODES = ("server_error", "slow_down", "temporarily_unavailable")
+_CODE = re.compile(r"[a-z_]{1,40}|E[0-9]{7}|AADSTS[0-9]{1,9}")  # OAuth's, Okta's and Entra's
 
 # These are apart from the event loop's own workers, which look up every agent's name.
 _workers = ThreadPoolExecutor(16, thread_name_prefix="token")
@@ -35,16 +37,12 @@ async def authorization(auth: Json) -> str:
             if _tokens.get(key, ("", 0))[1] <= time.time():
                 _tokens[key] = await asyncio.get_running_loop().run_in_executor(_workers, _fetch, auth)
             return f"Bearer {_tokens[key][0]}"
-    except OAuthError as error:
-        # Only a standard code is repeated, because the issuer's own words could quote the secret.
-        if (code := as_text(error.error)) in _PERMANENT:
-            raise Undeliverable(f"the issuer of the agent's tokens refused its credentials ({code})") from None
-        raise Unreachable("the issuer of the agent's tokens answered with an error") from None
-    except requests.HTTPError as error:
-        status = error.response.status_code
-        failure = Unreachable if status >= 500 or status in (408, 429) else Undeliverable
-        raise failure(f"the issuer of the agent's tokens answered HTTP {status}") from None
-    except (requests.RequestException, TimeoutError, ValueError, TypeError) as error:
+    except requests.exceptions.SSLError:
+        raise Unreachable(
+            "could not get a token for the agent (TLS failed; if the issuer's certificate is from a company's own "
+            "authority, set CONSOLE_CA_FILE)"
+        ) from None
+    except (OSError, ValueError, TypeError) as error:  # timeouts and the errors of Requests are kinds of `OSError`
         raise Unreachable(f"could not get a token for the agent ({type(error).__name__})") from None
 
 
@@ -58,8 +56,34 @@ def _fetch(auth: Json) -> tuple[str, float]:
     wishes: dict[str, Any] = {name: auth[name] for name in ("scope", "audience") if auth.get(name)}
     options = outbound.requests_options(url)
     with OAuth2Session(auth["client_id"], auth["client_secret"], method, **options) as session:
+        session.register_compliance_hook("access_token_response", partial(_raise_if_failed, auth["client_secret"]))
         token = session.fetch_token(url, grant_type="client_credentials", allow_redirects=False, **wishes)
     value = as_text(token.get("access_token"))
     if not (value and value.isascii() and value.isprintable()):
         raise ValueError
     return value, (token.get("expires_at") or 0) - _MARGIN_SECONDS
+
+
+def _raise_if_failed(secret: str, reply: requests.Response) -> requests.Response:
+    """Issuers word their errors in many ways, so each is final unless the issuer says that it is down or busy."""
+    try:
+        body = as_dict(reply.json())
+    except ValueError:
+        body = {}
+    if reply.status_code < 300 and "error" not in body and "errorCode" not in body:
+        return reply
+    codes = _error_codes(body, secret)
+    cause = ", ".join([f"HTTP {reply.status_code}", *codes])
+    if reply.status_code >= 500 or reply.status_code in _PASSING_STATUSES or body.get("error") in _PASSING_CODES:
+        raise Unreachable(f"the issuer of the agent's tokens is down or busy ({cause})")
+    if reply.is_redirect:
+        raise Undeliverable(f"the issuer of the agent's tokens redirected ({cause}), and redirects are not followed")
+    raise Undeliverable(f"the issuer of the agent's tokens refused to give one ({cause})")
+
+
+def _error_codes(body: Json, secret: str) -> list[str]:
+    """Return only what has the form of a code, because the issuer's own words could quote the secret."""
+    codes = [as_text(body.get("error")), as_text(body.get("errorCode"))]
+    if isinstance(numbers := body.get("error_codes"), list):
+        codes += [f"AADSTS{number}" for number in numbers[:3]]
+    return [code for code in codes if _CODE.fullmatch(code) and secret not in code and code not in secret]

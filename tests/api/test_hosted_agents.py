@@ -74,6 +74,38 @@ def test_refused_credentials_stall_the_batch_unsent_and_it_can_be_sent_again(pla
     assert thread.chips == [("a", "executed")]
 
 
+@pytest.mark.parametrize(
+    "failure", [reply(429, error="invalid_request"), reply(400, error="temporarily_unavailable")], ids=["429", "code"]
+)
+def test_an_issuer_that_says_it_is_busy_is_tried_again(play, failure):
+    with Inbox(failure, token("late")) as issuer:
+        thread, agent = play(asking_for("a"), auth=auth_at(issuer))
+        assert (thread.chips, bearers(agent)) == ([("a", "waiting")], ["late"])
+
+
+@pytest.mark.parametrize(
+    ("refusal", "cause"),
+    [
+        (reply(400, error="invalid_resource", error_codes=[500011]), "(HTTP 400, invalid_resource, AADSTS500011)"),
+        (reply(400, errorCode="invalid_client", errorSummary=SECRET), "(HTTP 400, invalid_client)"),
+        (reply(401, errorCode="E0000011"), "(HTTP 401, E0000011)"),
+        (reply(200, error="bad_client"), "(HTTP 200, bad_client)"),
+        (reply(400, error="lower_case_secret"), "(HTTP 400)"),
+        (reply(403, error={"message": SECRET}), "(HTTP 403)"),
+        (Plain(404, b"<html>"), "(HTTP 404)"),
+        (Plain(302, b"", {"Location": "/login"}), "(HTTP 302), and redirects are not followed"),
+    ],
+    ids=["Entra", "Okta", "Okta's number", "under 200", "the secret", "an object", "a page", "a redirect"],
+)
+def test_a_token_error_that_cannot_pass_fails_at_once_with_its_cause(play, refusal, cause):
+    with Inbox(refusal) as issuer:
+        thread, agent = play(asking_for("a"), auth=auth_at(issuer, client_secret="lower_case_secret"))
+        thread.rested()
+    [run] = thread.rows("runs")
+    assert (run["status"], len(issuer.received), agent.requests) == ("undelivered", 1, [])
+    assert run["error"].endswith(cause)
+
+
 def test_a_token_that_the_agent_refuses_is_not_used_again(play):
     with Inbox(token("revoked", expires_in=3600), token("new", expires_in=3600)) as issuer:
         settings = auth_at(issuer, token_endpoint_auth_method="client_secret_post")
