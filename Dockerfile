@@ -1,7 +1,7 @@
 FROM python:3.11-slim-trixie
 
-# PostgreSQL's client tools are for `backup` and `restore`.
-RUN apt-get update && apt-get install --yes --no-install-recommends postgresql-client && rm -rf /var/lib/apt/lists/*
+# PostgreSQL's client tools are for `backup` and `restore`. They serve any server up to their own version.
+RUN apt-get update && apt-get install --yes --no-install-recommends postgresql-client-17 && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --create-home console && install --directory --owner console --mode 700 /data
 
 WORKDIR /source
@@ -11,7 +11,8 @@ COPY console console
 COPY guard guard
 COPY static static
 COPY templates templates
-RUN pip install --no-cache-dir --constraint constraints.txt .
+# The commit is not known here, so the version has the time of the build.
+RUN UV_DYNAMIC_VERSIONING_BYPASS="0.2.$(date -u +%Y%m%d%H%M%S)+image" pip install --no-cache-dir --constraint constraints.txt .
 
 USER 10001
 WORKDIR /data

@@ -1,32 +1,36 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt \
+	--build-constraint constraints.txt --editable '.[dev]'
 ON_LOWEST := $(addprefix tests/,api/test_hosted_agents.py api/test_sockets.py rules/test_deciding.py) \
 	$(addprefix tests/team/test_,admins_pages.py automation.py logins.py)
 
 .PHONY: install demo chat test test-slow test-lowest lint interop bench chaos constraints
 
+# The version comes from the commit, so this installs again even if no dependency has changed.
 install: .venv/installed
+	$(INSTALL)
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
+	$(INSTALL)
 	touch $@
 
-demo: install
+demo: .venv/installed
 	$(BIN)/approval-console demo $(if $(PORT),--port $(PORT))
 
-chat: install
+chat: .venv/installed
 	cd examples/copilotkit && npm install && PATH="$(abspath $(BIN)):$$PATH" ./with-demo
 
-test: install
+test: .venv/installed
 	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
-test-slow: install
+test-slow: .venv/installed
 	$(BIN)/pytest --numprocesses 3 --dist loadfile -m slow $(ARGS)
 
 # The console runs from a wheel, on the oldest version of each dependency that pyproject.toml allows.
-test-lowest: install
+test-lowest: .venv/installed
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv/lowest/bin/python --resolution lowest-direct \
 		--requirement pyproject.toml
@@ -34,16 +38,16 @@ test-lowest: install
 	TEST_COMMAND=$(abspath .venv/lowest/bin/approval-console) $(BIN)/pytest --numprocesses 3 --dist loadfile \
 		-m "not interop" $(or $(ARGS),$(ON_LOWEST))
 
-interop: install
+interop: .venv/installed
 	$(BIN)/pytest -m interop $(ARGS)
 
-bench: install
+bench: .venv/installed
 	$(BIN)/python -m benchmarks $(ARGS)
 
-chaos: install
+chaos: .venv/installed
 	$(BIN)/python -m tests.chaos $(ARGS)
 
-lint: install
+lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	CONSOLE_DATA_DIR=.venv/lint-data $(BIN)/mypy

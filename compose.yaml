@@ -1,13 +1,10 @@
 # Put CONSOLE_SECRET_KEY and POSTGRES_PASSWORD in a file named .env. docs/deployment.md has the steps.
+x-required: ${CONSOLE_SECRET_KEY:?set it in .env}
+
 services:
   console:
     build: .
-    env_file: .env
-    environment:
-      CONSOLE_SECRET_KEY: ${CONSOLE_SECRET_KEY:?set it in .env}
-      DATABASE_URL: postgresql://console@postgres/console
-      PGPASSWORD: ${POSTGRES_PASSWORD:?set it in .env}
-      REDIS_URL: redis://redis/0
+    env_file: [compose.env, .env]  # the last wins, and anything under `environment` would override both
     ports: ["127.0.0.1:8000:8000"]
     volumes: ["console:/data"]
     depends_on:
@@ -17,7 +14,7 @@ services:
     restart: unless-stopped
 
   postgres:
-    image: postgres:17
+    image: postgres:17  # the Dockerfile installs the client tools of the same version
     environment:
       POSTGRES_USER: console
       POSTGRES_DB: console

@@ -2,14 +2,27 @@
 
 import os
 import sys
+from importlib.metadata import version
 
 from django.core.management import execute_from_command_line
 
 from approvals.services import outages
 
+from .overview import overview
+
 
 def main() -> None:
-    os.environ["DJANGO_SETTINGS_MODULE"] = "console.demo.settings" if sys.argv[1:2] == ["demo"] else "console.settings"
+    arguments = sys.argv[1:]
+    os.environ["DJANGO_SETTINGS_MODULE"] = "console.demo.settings" if arguments[:1] == ["demo"] else "console.settings"
+    if arguments == ["version"] or "--version" in arguments:
+        print(f"approval-console {version('approval-console')}")
+    elif arguments in ([], ["help"], ["--help"], ["-h"]):
+        print(overview())
+    else:
+        _run_command()
+
+
+def _run_command() -> None:
     try:
         execute_from_command_line(sys.argv)
     except Exception as error:
