@@ -122,6 +122,7 @@ def test_erasing_a_person_erases_one_and_their_name(console, root, staff, agent)
     assert (f"{threads[0].id}  {name}" in listed, threads[0].now()["erased_at"]) == (True, None)
 
     console.run(*chosen)
+    assert "Nobody is named exactly" in console.run(*chosen, check=False).stderr
     assert [bool(each.now()["erased_at"]) for each in threads] == [True, True, False, False]
     assert [name in str([each.now(), each.rows("audit")]) for each in threads] == [False, False, False, True]
 

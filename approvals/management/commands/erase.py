@@ -62,12 +62,15 @@ def _person(given: str, requester: str | None) -> erasing.Person:
     people = erasing.people_named(name, None if requester is None else user_named(requester).username)
     if not people:
         raise CommandError(f"No thread is on behalf of {given!r}. Nothing was erased.")
-    if len(people) > 1:
+    # Otherwise the command that erased `Ann` would erase `ann` when it is run again.
+    is_only_alike = requester is not None and people[0].name != name
+    if len(people) > 1 or is_only_alike:
         choices = [shlex.join(["--on-behalf-of", each.name, "--requester", each.requester]) for each in people]
         lines = [
             f"  {choice}  ({threads(len(each.thread_ids()))})" for choice, each in zip(choices, people, strict=True)
         ]
-        raise CommandError("\n".join([f"{given!r} fits {len(people)} people. Nothing was erased. Choose one:", *lines]))
+        problem = f"{given!r} fits {len(people)} people" if len(people) > 1 else f"Nobody is named exactly {given!r}"
+        raise CommandError("\n".join([f"{problem}. Nothing was erased. Choose one:", *lines]))
     return people[0]
 
 
