@@ -10,6 +10,7 @@ from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
+from django.utils.text import get_text_list
 
 from approvals.core.values import readable, walk
 from approvals.core.votes import voter_in_words
@@ -74,7 +75,7 @@ def line(value: Any) -> SafeString:
 
 @register.filter
 def voters(names: list[str]) -> SafeString:
-    return line(", ".join(map(voter_in_words, names)))
+    return line(str(get_text_list([voter_in_words(name) for name in names], "and")))
 
 
 @register.filter

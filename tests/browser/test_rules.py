@@ -128,6 +128,15 @@ def test_a_call_that_fits_no_condition_makes_no_rule(play, root, sign_in):
     expect(page.locator("#rule-form")).to_have_count(0)
 
 
+def test_removing_a_comparison_from_a_rule_made_from_a_call_names_its_argument(play, root, sign_in):
+    thread, _ = play(refunds(json.dumps({"order": 7, "amount": 5})), executing(), rules=[LARGE])
+    thread.submit("approve")
+    page = sign_in(root, f"/threads/{thread.id}/")
+    page.get_by_role("link", name="Make a rule from this").click()
+    page.locator(".comparison button").first.click()
+    expect(page.locator("#unchecked")).to_contain_text("order")
+
+
 def test_the_form_lists_the_arguments_that_an_approving_rule_leaves_unchecked(play, root, sign_in):
     thread, _ = play(refunds(json.dumps({"amount": 500, "to": ["ann"], "dry-run": True})), rules=[SMALL])
     thread.rested()

@@ -90,7 +90,7 @@ def _save(request: HttpRequest, actor: Actor, draft: Draft) -> HttpResponse:
         )
     said = "The rules are saved."
     if waiting := Item.objects.filter(batch__thread__agent=draft.agent, batch__status=BatchStatus.OPEN).count():
-        said += f" They approve only new calls. Of the {waiting:,} waiting now, they can reject some or ask more."
+        said += f" Calls that were already waiting ({waiting:,}) are not approved by them, but may be rejected."
     messages.success(request, said)
     return _go_to(request, reverse("web:agent", args=[draft.agent.slug]))
 

@@ -151,6 +151,7 @@ class Timeline:
         past = {batch.pk: batch for batch in batches if batch.status != BatchStatus.OPEN}
         people = [batch.submitter_name for batch in batches if batch.submitted_by not in ("", CONSOLE)]
         self.last_batch, self.submitted_by = batches[-1].pk if batches else None, people[-1] if people else CONSOLE
+        self.was_submitted = bool(batches) and bool(batches[-1].submitted_by)
         self.by_rules = bool(batches) and all(batch.by_rules for batch in batches if batch.turn == batches[-1].turn)
 
         items, without_chip = list(Item.objects.filter(batch__in=list(past))), defaultdict(list)

@@ -101,7 +101,7 @@ GIVE_UP = Button(
     "Sends nothing and runs nothing. The thread leaves the queue. To go on with its work, start a new thread.",
 )
 CLOSING = "An approval that has not been used is dropped."
-GIVING_UP = "Whatever is undecided is cancelled, and a call that is in doubt stays so."
+GIVING_UP = "Whatever has not been submitted is cancelled, and a call that is in doubt stays so."
 LEAVING_A_DOUBT = "Nobody has recorded whether a call ran, and nothing will remind anyone to."
 RETRY = Button("Send the message again", "The agent never got it, so it will see it only once.")
 CONTINUE = Button(
