@@ -1,8 +1,11 @@
 """What is left out of a record for those who may read it, but not all of it."""
 
-from urllib.parse import urlsplit, urlunsplit
+import html
+from urllib.parse import quote, unquote, unquote_plus, urlsplit, urlunsplit
 
 from .values import Json, as_dict
+
+_SHORTEST_KEY = 8  # a shorter value would match ordinary words
 
 
 def without_query(url: str) -> str:
@@ -10,12 +13,30 @@ def without_query(url: str) -> str:
     return urlunsplit(urlsplit(url)._replace(query="", fragment=""))
 
 
-def audit_data(action: str, data: Json, *, for_a_reviewer: bool) -> Json:
+def without_keys(text: str, url: str) -> str:
+    """Hide the address's query, and each long value in it, however an agent's error has encoded them."""
+    query = urlsplit(url).query
+    written = [part.partition("=")[2] or part for part in query.split("&")]
+    for secret in [each for each in (query, *written) if len(unquote(each)) >= _SHORTEST_KEY]:
+        plain = unquote(secret)
+        for spelling in (
+            secret,
+            plain,
+            unquote_plus(secret),
+            quote(plain, safe=""),
+            html.escape(secret),
+            html.escape(plain),
+        ):
+            text = text.replace(spelling, "[hidden]")
+    return text
+
+
+def audit_data(action: str, data: Json, *, a_reviewer: bool) -> Json:
     """Give the data of an audit entry as it is shown. A requester gets no more than their chat would show."""
     changes = as_dict(data, "changes")
     if action.startswith("agent.") and "url" in changes:  # older entries hold the whole address
         return {**data, "changes": {**changes, "url": without_query(changes["url"])}}
-    if for_a_reviewer:
+    if a_reviewer:
         return data
     if "rule_text" in data:
         return {**data, "rule_text": None}

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 import httpx
 
 from approvals import outbound
+from approvals.core.audiences import without_keys
 from approvals.core.limits import Limits
 from approvals.core.outcome.conclusion import Ending, Transport
 
@@ -15,7 +16,6 @@ from .clock import clock
 # With these statuses the agent never started the run. Any other may come from a proxy, after the agent did.
 NEVER_STARTED = frozenset({400, 401, 403, 404, 405, 407, 413, 415, 422, 429})
 _CONNECT_SECONDS = 10
-_SHORTEST_KEY = 8  # a shorter value in a query would match ordinary words
 _EXCERPT = 300
 _EXCERPT_SECONDS = 5
 _PIECE = 64 * 1024
@@ -153,11 +153,7 @@ class Post:
 
     def _quote(self, raw: bytes) -> str:
         """The agent's words on one short line, without any secret header or query that it handed back."""
-        text = raw.decode(errors="replace")
-        url = httpx.URL(self._url)
-        keys = [value for value in url.params.values() if len(value) >= _SHORTEST_KEY]
-        for secret in filter(None, [url.query.decode(), *keys]):
-            text = text.replace(secret, "[hidden]")
+        text = without_keys(raw.decode(errors="replace"), self._url)
         for value in self._headers.values():
             for secret in filter(None, (value, value.rpartition(" ")[2])):
                 text = text.replace(secret, "[hidden]")

@@ -29,7 +29,7 @@ def record(actor: Actor, action: str, thread: Thread | None = None, /, **data: A
 
 def data_for(reader: Actor, entry: AuditEntry) -> Json:
     """Give an entry's data as this reader is shown it."""
-    return audiences.audit_data(entry.action, entry.data, for_a_reviewer=reader.reads_as_reviewer(entry.thread_id))
+    return audiences.audit_data(entry.action, entry.data, a_reviewer=reader.reads_as_reviewer(entry.thread_id))
 
 
 def differences(before: Json, after: Json) -> Json:

@@ -14,7 +14,11 @@ from .idempotency import keyed_digest
 
 _KEY = "last form"
 _REMEMBERED_FOR = timedelta(seconds=30)
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.1
+
+
+class Unanswered(Exception):
+    """The first post of the form is still under way, or its process has died."""
 
 
 def begin(user: User, form: Json) -> Json | None:
@@ -25,6 +29,8 @@ def begin(user: User, form: Json) -> Json | None:
     while earlier := _note_unless_repeated(user, keyed_digest(form)):
         if earlier.answer is not None:
             return dict(earlier.answer)
+        if timezone.now() - earlier.created_at > _REMEMBERED_FOR:
+            raise Unanswered
         time.sleep(_POLL_SECONDS)
     return None
 
@@ -38,6 +44,11 @@ def finish(user: User, form: Json, answer: Json | None) -> None:
         noted.update(answer=answer)
 
 
+def forget_answers() -> None:
+    """Their messages may quote what is being erased."""
+    StoredAnswer.objects.filter(key=_KEY, answer__isnull=False).delete()
+
+
 def _last_form(user: User) -> QuerySet[StoredAnswer]:
     return StoredAnswer.objects.filter(user=user, key=_KEY)
 
@@ -48,7 +59,8 @@ def _note_unless_repeated(user: User, digest: str) -> StoredAnswer | None:
     last, is_first = rows.get_or_create(user=user, key=_KEY, defaults={"body_digest": digest})
     if is_first:
         return None
-    if last.body_digest == digest and timezone.now() - last.created_at < _REMEMBERED_FOR:
+    is_recent = timezone.now() - last.created_at < _REMEMBERED_FOR
+    if last.body_digest == digest and (is_recent or last.answer is None):
         return last
     _last_form(user).update(body_digest=digest, answer=None, created_at=timezone.now())
     return None

@@ -18,7 +18,7 @@ from approvals.models import User
 from approvals.services.access import Actor
 from approvals.services.errors import ApplicationError, Forbidden, NotFound
 
-View = Callable[..., HttpResponseBase]
+from .double_clicks import View, acts_once
 
 
 def actor_of(request: HttpRequest) -> Actor:
@@ -30,11 +30,14 @@ def view(*methods: str) -> Callable[[View], View]:
     """A view that takes the actor after the request, and shows a service's 403 and 404 as pages."""
 
     def decorate(function: View) -> View:
+        once = acts_once(function)
+
         @require_http_methods([*methods, *["HEAD"] * ("GET" in methods)])
         @wraps(function)
         def wrapper(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
             try:
-                response = function(request, actor_of(request), **arguments)
+                act = function if is_scripted(request) else once  # a page's own script sends nothing twice
+                response = act(request, actor_of(request), **arguments)
             except NotFound:
                 raise Http404 from None
             except Forbidden as error:

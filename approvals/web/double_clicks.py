@@ -1,5 +1,7 @@
 """Carrying out a form once, in the pages and in Django admin, however often a double click sends it."""
 
+from collections.abc import Callable
+from functools import wraps
 from html import unescape
 from typing import Any, cast
 
@@ -8,7 +10,7 @@ from django.contrib import messages
 from django.contrib.messages.storage.base import BaseStorage
 from django.http import HttpRequest, HttpResponseRedirect
 from django.http.response import HttpResponseBase
-from django.utils.deprecation import MiddlewareMixin
+from django.shortcuts import redirect
 from django.utils.html import strip_tags
 from django.utils.safestring import SafeData
 
@@ -16,49 +18,60 @@ from approvals.core.values import Json
 from approvals.models import User
 from approvals.services import repeated_forms
 
-from .base import is_scripted
+View = Callable[..., HttpResponseBase]
 
 _FORM_TYPES = ("application/x-www-form-urlencoded", "multipart/form-data")
-_BEGUN = "form_being_carried_out"
+_UNANSWERED = "That form was sent twice, and the first time has not ended. Check what it did before you send it again."
 
 
-class ActOnce(MiddlewareMixin):
-    """A browser drops the answer to the first post, so the second gets its redirect and its messages."""
+def acts_once(view: View) -> View:
+    """A browser drops the answer to the first post, so the second gets its redirect and its messages.
 
-    def process_view(self, request: HttpRequest, *_: Any) -> HttpResponseBase | None:
+    This is no middleware, because Django skips the rest of those when a browser hangs up, though the view goes on.
+    """
+
+    @wraps(view)
+    def wrapper(request: HttpRequest, *arguments: Any, **keywords: Any) -> HttpResponseBase:
         form = _drawn_form(request)
         if form is None:
-            return None
+            return view(request, *arguments, **keywords)
         user = cast(User, request.user)
-        answer = repeated_forms.begin(user, form)
-        if answer is None:
-            vars(request)[_BEGUN] = (user, form)
-            return None
-        waiting = _waiting_messages(request)
-        for each in answer["messages"]:
-            if each not in waiting:
-                messages.add_message(request, each["level"], each["text"])
-        return HttpResponseRedirect(answer["location"])
+        try:
+            answer = repeated_forms.begin(user, form)
+        except repeated_forms.Unanswered:
+            messages.warning(request, _UNANSWERED)
+            return redirect("web:inbox")
+        if answer:
+            return _answer_again(request, answer)
 
-    def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
-        if _BEGUN not in vars(request):
+        try:
+            response = view(request, *arguments, **keywords)
+            if isinstance(response, HttpResponseRedirect):
+                answer = {"location": response.url, "messages": _waiting_messages(request)}
             return response
-        answer = None
-        if isinstance(response, HttpResponseRedirect):
-            answer = {"location": response.url, "messages": _waiting_messages(request)}
-        repeated_forms.finish(*vars(request)[_BEGUN], answer)
-        return response
+        finally:
+            repeated_forms.finish(user, form, answer)
+
+    return wrapper
+
+
+def _answer_again(request: HttpRequest, answer: Json) -> HttpResponseRedirect:
+    waiting = _waiting_messages(request)
+    for each in answer["messages"]:
+        if each not in waiting:
+            messages.add_message(request, each["level"], each["text"])
+    return HttpResponseRedirect(answer["location"])
 
 
 def _drawn_form(request: HttpRequest) -> Json | None:
-    """Read a signed-in person's post of a form that a page has drawn. A page's own script sends nothing twice.
+    """Read a signed-in person's post of a form that a page has drawn.
 
     Each drawing of a page has another CSRF token, so the same values from a page that was loaded anew are a new act.
     """
-    if request.method != "POST" or request.content_type not in _FORM_TYPES or is_scripted(request):
+    if request.method != "POST" or request.content_type not in _FORM_TYPES:
         return None
     token = request.POST.get("csrfmiddlewaretoken")
-    if not token or token == request.COOKIES.get(settings.CSRF_COOKIE_NAME) or not request.user.is_authenticated:
+    if not token or token == request.COOKIES.get(settings.CSRF_COOKIE_NAME):
         return None
     return {"path": request.get_full_path(), "values": dict(request.POST.lists())}
 

@@ -13,7 +13,7 @@ from .environment import (
     choice_setting,
     database_setting,
     flag_setting,
-    list_setting,
+    hosts_setting,
     number_setting,
     secret_setting,
     text_setting,
@@ -101,7 +101,7 @@ CA_FILE = certificates_setting("CONSOLE_CA_FILE")
 
 PUBLIC_URL = url_setting("CONSOLE_URL", "https", "http").rstrip("/")
 _public = urlsplit(PUBLIC_URL)
-ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *list_setting("CONSOLE_ALLOWED_HOSTS")]
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *hosts_setting("CONSOLE_ALLOWED_HOSTS")]
 CSRF_TRUSTED_ORIGINS = []
 if _public.hostname:
     ALLOWED_HOSTS.append(f"[{_public.hostname}]" if ":" in _public.hostname else _public.hostname)

@@ -30,6 +30,11 @@ def list_setting(name: str) -> list[str]:
     return [each for each in entries if each]
 
 
+def hosts_setting(name: str) -> list[str]:
+    """Read host names. None has a space in it, so spaces separate them too."""
+    return [host for entry in list_setting(name) for host in entry.split()]
+
+
 def _unquoted(text: str) -> str:
     for quote in "\"'":
         if text.startswith(quote) and text.endswith(quote) and text.count(quote) == 2:
@@ -78,6 +83,8 @@ def url_setting(name: str, *schemes: str) -> str:
         _ = parts.port  # reading it checks it
     except ValueError:
         raise _unreadable_url(name) from None
+    if parts.scheme in ("http", "https") and not parts.hostname:
+        raise SystemExit(f"{name} must name a host.")
     # A password with / ? or # in it ends the address early, so its @ turns up further on.
     if parts.netloc and "@" in parts.path + parts.fragment + parts.query.partition("=")[0]:
         raise _unreadable_url(name)

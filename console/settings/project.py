@@ -13,7 +13,7 @@ def _folder(name: str) -> Path:
 INSTALLED_APPS = [
     "approvals",
     "servestatic",
-    "django.contrib.admin",
+    "console.admin_config.AdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
@@ -44,7 +44,6 @@ MIDDLEWARE = [
     "axes.middleware.AxesMiddleware",
     "approvals.server.middleware.ExplainOutages",
     "approvals.server.middleware.release_connection",
-    "approvals.web.double_clicks.ActOnce",
 ]
 ROOT_URLCONF = "console.urls"
 ASGI_APPLICATION = "console.asgi.application"

@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.server import clean_environment
 
+LOOPBACK = ["127.0.0.1", "localhost", "[::1]"]
+
 
 def read(tmp_path, names, **variables):
     code = f"import json, console.settings as s; print(json.dumps([getattr(s, n) for n in {names!r}], default=str))"
@@ -28,6 +30,7 @@ def read(tmp_path, names, **variables):
         ({"CONSOLE_SECRET_KEY": "k", "CONSOLE_OLD_SECRET_KEYS": "$a, b"}, "SECRET_KEY_FALLBACKS", ["$a", "b", " b"]),
         ({"CONSOLE_OIDC_ADMIN_GROUPS": '"a b", c,'}, "OIDC_ROLE_GROUPS", {"admin": ["a b", "c"]}),
         ({"CONSOLE_URL": '"https://console.example.com/"'}, "PUBLIC_URL", "https://console.example.com"),
+        ({"CONSOLE_ALLOWED_HOSTS": "a.test b.test"}, "ALLOWED_HOSTS", [*LOOPBACK, "a.test", "b.test"]),
         ({"CONSOLE_HSTS_SUBDOMAINS": "on"}, "SECURE_HSTS_INCLUDE_SUBDOMAINS", True),
     ],
     ids=str,
@@ -48,6 +51,7 @@ def test_a_databases_password_is_read_whole(tmp_path, written, password):
 @pytest.mark.parametrize(
     ("name", "value"),
     [
+        ("CONSOLE_URL", "https://"),
         ("CONSOLE_LOCKOUT_MINUTES", "1h"),
         ("CONSOLE_LOCKOUT_MINUTES", "nan"),
         ("CONSOLE_LOGIN_ATTEMPTS", "2.5"),

@@ -1,7 +1,9 @@
 """A form that is sent twice, at once or in turn, acts once and says what it did."""
 
+import contextlib
 import html
 
+import httpx
 import pytest
 
 from .forms import Form, at_once
@@ -33,6 +35,16 @@ def test_one_thread_is_started(double_click, root, agent):
     slug = agent().slug
     double_click("/start/", agent=slug, message="a")
     assert len(root.all(f"threads/?agent={slug}")) == 1
+
+
+@pytest.mark.parametrize("seconds", [0.005, 0.02, 0.05])
+def test_also_when_the_browser_hangs_up_on_the_first_post(console, site, root, agent, seconds):
+    slug = agent().slug
+    values = Form.at(site, "/start/").values | {"agent": slug, "message": "a"}
+    with contextlib.suppress(httpx.ReadTimeout):
+        site.post("/start/", data=values, timeout=httpx.Timeout(60, read=seconds))
+    led_to = site.post("/start/", data=values).headers["location"]
+    assert [f"/threads/{each['id']}/" for each in root.all(f"threads/?agent={slug}")] == [led_to]
 
 
 def test_a_new_agent_is_saved_and_not_called_a_duplicate(double_click, agent):

@@ -1,14 +1,17 @@
 """Who may use an agent, and what its requesters and auditors are not shown."""
 
+import html
+
 import pytest
 
 from tests.gateway.chat import Chat, results
 from tests.guard.support import GUARDED, Grant, running
 from tests.rules.support import SMALL
+from tests.support.agent import Plain
 from tests.support.client import Conversation
 from tests.support.server import PASSWORD
 from tests.support.shop import Shop, plan
-from tests.support.streams import FINISHED, STARTED, asking_for, reports
+from tests.support.streams import FINISHED, STARTED, asking_for, reports, run_error
 
 from .support import Browser, unique
 from .test_erasure import through_gateway
@@ -102,6 +105,25 @@ def test_a_key_in_an_agents_url_is_for_admins(root, staff):
     assert [route for route in routes if key in auditor.request("GET", route).text] == []
     assert "127.0.0.1:9/other" in auditor.request("GET", routes[1]).text
     assert key in root.ok("GET", routes[0])["url"]
+
+
+QUERY = "api-version=1&code=a-long-key%3D%3D"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Plain(404, f"No route for {html.escape(QUERY)}".encode()),
+        Plain(403, b"The key a-long-key== has expired."),
+        [STARTED, run_error(f"The request to /run?{QUERY} failed.")],
+    ],
+    ids=["a page", "decoded", "an event"],
+)
+def test_nor_is_it_kept_when_the_agent_quotes_it(root, scripted, reply):
+    thread = root.start(root.register(f"{scripted(reply).url}?{QUERY}"))
+    thread.rested()
+    kept = str([thread.rows("runs"), thread.rows("findings"), root.all(f"threads/{thread.id}/events/")])
+    assert ("a-long-key" in kept, "[hidden]" in kept) == (False, True)
 
 
 def test_erasing_a_person_erases_one_and_their_name(console, root, staff, agent):

@@ -31,7 +31,7 @@ from approvals.models import (
 from approvals.models.fields import new_id
 from approvals.models.pieces import in_groups
 
-from .. import access, audit
+from .. import access, audit, repeated_forms
 from ..access import Actor
 from ..errors import Conflict
 from ..threads.ending import require_as_seen
@@ -134,6 +134,7 @@ def _erase_name(thread: Thread) -> None:
             items.filter(pk=pk).update(decision=left)
     Vote.objects.filter(item__batch__thread=thread).exclude(on_behalf_of="").update(on_behalf_of=ERASED)
     thread.on_behalf_of = ERASED
+    repeated_forms.forget_answers()
 
 
 def _erase_conversation(thread: Thread) -> None:

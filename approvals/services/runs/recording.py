@@ -8,11 +8,12 @@ from django.db import connection
 from django.utils import timezone
 
 from approvals.core import runs
+from approvals.core.audiences import without_keys
 from approvals.core.limits import LimitExceeded
 from approvals.core.outcome.conclusion import Ending, Outcome, Transport, conclude
 from approvals.core.resume import recovery, requests
 from approvals.core.stream.fold import Fold
-from approvals.core.values import as_dict, as_dicts, as_text, storable
+from approvals.core.values import as_dict, as_dicts, as_text, parsed, storable
 from approvals.models import Event, Run, RunStatus, Thread
 
 from ..guard import grants
@@ -52,6 +53,8 @@ class Recording:
         """Fold one frame into the conversation. After a limit, what came before is kept and the rest is dropped."""
         if not self.over_limit:
             frame = frame.replace(self.grant, "[hidden]")  # some agents repeat their request's headers
+            if '"RUN_ERROR"' in frame and as_dict(parsed(frame)).get("type") == "RUN_ERROR":
+                frame = without_keys(frame, self.run.thread.agent.url)
             self.sequence += 1
             self.unstored.append((self.sequence, frame))
             try:
