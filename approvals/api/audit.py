@@ -77,7 +77,7 @@ class AuditFilter(ByThread):
         # The names come last in the entry but for its status, so nothing in a call's arguments can pass for one.
         own = re.escape(dumps(actor)[:-1]) + f'(, through {_INSIDE_TEXT})?"'
         names = rf'"by":\[("{_INSIDE_TEXT}",)*{own}(,"{_INSIDE_TEXT}")*\]'
-        return entries.filter(data__regex=rf'{names},"status":"\w+"(,"confirmed_by":"?\w+"?)?\}}$')
+        return entries.filter(data__iregex=rf'{names},"status":"\w+"(,"confirmed_by":"?\w+"?)?\}}$')
 
     def by_action(self, entries: QuerySet[AuditEntry], name: str, action: str) -> QuerySet[AuditEntry]:
         return entries.filter(action=action) if "." in action else entries.filter(action__startswith=f"{action}.")

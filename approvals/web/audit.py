@@ -42,6 +42,7 @@ def _dress(form: forms.Form, *, by_call: bool) -> None:
     labels = {"actor": "Who", "actor_kind": "Acting as", "since": "Since (UTC)", "until": "Before (UTC)"}
     if by_call:
         labels["actor"] = "Who decided"
+        form.fields["actor"].widget.attrs["placeholder"] = "A username, or rule:NAME"
     for field in form:
         field.label, field.help_text = labels.get(field.name, field.name.capitalize()), ""
     form.fields["actor_kind"].widget.choices = [("", "Anyone"), *ActorKind.choices]

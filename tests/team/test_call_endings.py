@@ -80,6 +80,6 @@ def test_the_list_of_calls_is_filtered_by_who_decided(play, root, ann, bob):
     thread.seen_by(bob).vote(1, "reject")
     thread.submit()
     found = [
-        [row[0] for row in endings(root, thread, f"calls=true&actor={name}")] for name in ("ann", "bob", "an", "root")
+        [row[0] for row in endings(root, thread, f"calls=true&actor={name}")] for name in ("ann", "Bob", "an", "root")
     ]
     assert found == [["a"], ["b"], [], []]

@@ -35,6 +35,7 @@ def test_to_a_reviewer_outside_its_groups_an_agent_does_not_exist(console, staff
         pages = ("/", "/agents/", "/start/", "/audit/", "/insights/")
         assert [path for path in pages if slug in browser.get(path).text] == []
         assert browser.get(f"/agents/{slug}/").status_code == 404
+        assert "not one that you can use" in browser.get(f"/start/?agent={slug}").text
         assert browser.send_form("/start/", agent=slug, message="a").status_code == 400
     assert server.requests == []
 
@@ -47,6 +48,12 @@ def test_requester_groups_name_who_else_may_use_an_agent(staff, agent, role):
     assert (slug in slugs(member), slug in slugs(other)) == (True, False)
     assert member.start(slug, "a").status == "waiting"
     assert other.refusal("POST", "threads/", {"agent": slug, "message": "a"}) == (400, "does_not_exist")
+
+
+def test_the_trail_says_that_a_user_was_disabled(site, staff):
+    leaver = staff.hire()
+    staff.change(leaver, active=False)
+    assert f"changed the user {leaver.name}: disabled" in site.get("/audit/?action=user.changed").text
 
 
 def test_a_strangers_earlier_thread_stays_theirs_and_no_rule_approves_in_it(root, staff, scripted):

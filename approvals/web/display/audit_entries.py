@@ -73,7 +73,7 @@ _WORDS = {
 def gist(entry: AuditEntry) -> str:
     data = entry.data
     decisions = Counter(_label(each["action"]) for each in data.get("decisions", ()))
-    changed = ", ".join(as_dict(data, "changes") or as_dict(data, "before")).replace("_", " ")
+    changed = ", ".join(_changed(data))
     voters = ", ".join(map(voter_in_words, data.get("by") or ()))
     fields = {name: as_text(value) for name, value in data.items()} | {
         **{name: _label(data.get(name, "")) for name in ("action", "status", "recovery", "code")},
@@ -84,6 +84,13 @@ def gist(entry: AuditEntry) -> str:
         "changes": f": {changed}" if changed else "",
     }
     return _WORDS.get(entry.action, entry.action).format_map(defaultdict(str, fields)).rstrip(": ")
+
+
+def _changed(data: Json) -> list[str]:
+    """Name what has changed. The word "active" would read as the opposite of disabling someone."""
+    names = as_dict(data, "changes") or as_dict(data, "before")
+    words = {"active": "enabled" if data.get("active") else "disabled"}
+    return [words.get(name, name.replace("_", " ")) for name in names]
 
 
 def _label(code: str) -> str:

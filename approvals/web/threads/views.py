@@ -5,11 +5,13 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
+from django.contrib import messages
 from django.db.models import prefetch_related_objects
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.loader import render_to_string
 
+from approvals.core.values import storable
 from approvals.models import Agent, BatchStatus, Run, RunStatus, SaidNo, Thread, ThreadStatus
 from approvals.services import access
 from approvals.services.access import Actor
@@ -106,7 +108,8 @@ class StartForm(forms.Form):
 @view("GET", "POST")
 def start(request: HttpRequest, actor: Actor) -> HttpResponse:
     access.require_asker(actor)
-    initial = {"agent": request.GET.get("agent")}
+    linked = storable(request.GET.get("agent", ""))
+    initial = {"agent": linked}
     form = StartForm(actor, request.POST if request.method == "POST" else None, initial=initial, label_suffix="")
     if form.is_valid():
         agent, message = form.cleaned_data["agent"], form.cleaned_data["message"].replace("\r\n", "\n")
@@ -114,5 +117,7 @@ def start(request: HttpRequest, actor: Actor) -> HttpResponse:
             return redirect("web:thread", pk=turns.start_thread(actor=actor, agent=agent, message=message).pk)
         except ApplicationError as error:
             add_form_errors(form, error)
+    if linked and not form.is_bound and not form.agents.filter(slug=linked).exists():
+        messages.warning(request, "The agent in that link is not one that you can use. Choose one from the list.")
     context = {"form": form, "has_agents": form.agents.exists()}
     return render(request, "web/thread/start.html", context, 400 if form.errors else 200)
