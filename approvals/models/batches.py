@@ -71,6 +71,11 @@ class Batch(Record):
     def is_submitted_without_reviewer(self) -> bool:
         return self.submitted_by == CONSOLE or self.by_requester
 
+    @property
+    def approvals_need_a_reviewer(self) -> bool:
+        """Whether something has happened since the pause that a reviewer must see before any approval goes out."""
+        return bool(self.thread.said_no) or self.has_agent_url_changed(self.thread.agent.url)
+
     def has_agent_url_changed(self, agent_url: str) -> bool:
         """Whether the run that paused is known to have gone to another URL."""
         return self.run.agent_url not in ("", agent_url)

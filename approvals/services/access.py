@@ -24,6 +24,7 @@ class Rights:
     user_id: int
     role: str
     groups: frozenset[int]
+    known_as: frozenset[str]  # each name by which an application might call them, as `comparable` makes it
 
     @classmethod
     def of_users(cls, users: Collection[User]) -> dict[User, "Rights"]:
@@ -31,7 +32,12 @@ class Rights:
         reviewers = [user for user in users if user.role == Role.REVIEWER]  # groups mean nothing to the other roles
         for user_id, group_id in User.groups.through.objects.filter(user__in=reviewers).values_list("user", "group"):
             groups[user_id].add(group_id)
-        return {user: cls(user.pk, user.role if user.is_active else "", frozenset(groups[user.pk])) for user in users}
+        rights = {}
+        for user in users:
+            role = user.role if user.is_active else ""
+            names = map(end_users.comparable, (user.username, user.email, user.get_full_name()))
+            rights[user] = cls(user.pk, role, frozenset(groups[user.pk]), frozenset(names) - {""})
+        return rights
 
     @property
     def is_admin(self) -> bool:
@@ -164,6 +170,14 @@ def may_use(actor: Actor, agent: Agent) -> bool:
     if actor.rights.reviews(agent):
         return True
     return actor.rights.may_ask and visible_agents(actor).filter(pk=agent.pk).exists()
+
+
+def reviewers_of(agent: Agent) -> QuerySet[User]:
+    """Find those of whom `Rights.reviews` is true for this agent."""
+    is_reviewer = Q(role=Role.REVIEWER)
+    if agent.group_ids:
+        is_reviewer &= Q(pk__in=User.objects.filter(groups__in=agent.group_ids))
+    return User.objects.filter(is_reviewer | Q(role=Role.ADMIN), is_active=True).order_by("username")
 
 
 def readable_agents(actor: Actor) -> list[Agent]:

@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from django.db.models.signals import post_init
 
 from approvals.core.votes import Decision
 from approvals.models import Agent, Batch, Item, Thread, User, Vote
@@ -102,3 +103,23 @@ def test_a_contradicted_record_heads_the_panel_of_a_stuck_thread_with_its_advice
     thread.findings.create(run=thread.runs.get(), call_number=1, key="key", **said)
     panel = client.get(f"/threads/{thread.pk}/").text.partition('id="trouble"')[2].partition("Technical details")[0]
     assert re.search("Accounts of a call disagree.*They differ.*Look again.*The decisions were sent", panel, re.DOTALL)
+
+
+def test_neither_the_page_nor_a_vote_reads_every_user(client, stock):
+    thread = stock(items=3)
+    Agent.objects.update(allow_self_approval=False)
+    Thread.objects.update(on_behalf_of="Zoe")
+    User.objects.bulk_create(User(username=f"user-{number}", role="reviewer") for number in range(2000))
+    loaded = []
+
+    def note(instance, **_):
+        loaded.append(instance)
+
+    post_init.connect(note, sender=User)
+    page = client.get(f"/threads/{thread.pk}/").text
+    client.post(f"/items/{thread.current_batch.items.first().pk}/vote/", {"choice": "approve"}, **SCRIPTED)
+    post_init.disconnect(note, sender=User)
+    assert (Vote.objects.count(), len(loaded) < 20, "user-1" in page) == (1, True, False)
+
+    client.post(f"/batches/{thread.current_batch_id}/assignee/", {"user": " user-1999 "}, **SCRIPTED)
+    assert Batch.objects.get().assignee.username == "user-1999"

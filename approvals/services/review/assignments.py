@@ -1,12 +1,14 @@
 """Saying who is on a batch. It is no lock, so the batch's version stays and any reviewer can still decide."""
 
-from approvals.models import UNSETTLED, Agent, Batch, Role, User
+from approvals.models import UNSETTLED, Agent, Batch, User
 
 from .. import access, audit
 from ..access import THE_CONSOLE, Actor, Rights
 from ..errors import ApplicationError, Conflict
 from ..signals import Milestone, milestone
 from ..threads.locking import lock_thread
+
+_MOST_CANDIDATES = 50
 
 
 def assign(*, actor: Actor, batch: Batch, name: str | None) -> Batch:
@@ -23,10 +25,10 @@ def assign(*, actor: Actor, batch: Batch, name: str | None) -> Batch:
     return batch
 
 
-def candidates(agent: Agent) -> list[str]:
-    """The names of those to whom one of this agent's batches can be assigned."""
-    users = User.objects.exclude(role=Role.REQUESTER).only("username", "role", "is_active").order_by("username")
-    return [user.username for user, rights in Rights.of_users(users).items() if rights.reviews(agent)]
+def candidates(agent: Agent) -> list[str] | None:
+    """List the names of those to whom one of this agent's batches can be assigned. None if they are too many."""
+    names = list(access.reviewers_of(agent).values_list("username", flat=True)[: _MOST_CANDIDATES + 1])
+    return names if len(names) <= _MOST_CANDIDATES else None
 
 
 def release_from_former_reviewers() -> None:

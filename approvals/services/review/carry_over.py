@@ -24,6 +24,12 @@ def carry_over(batch: Batch, items: Sequence[Item], conversation: Conversation) 
     if follow_up is None:
         return
     approvals = tally.deliverable_items(thread, follow_up.item_ids, again=True)
+    # An approval was given to the agent at one address, and carries over to no other.
+    approvals = {
+        origin: each
+        for origin, each in approvals.items()
+        if not origin.batch.has_agent_url_changed(batch.run.agent_url)
+    }
     used = set(Item.objects.filter(carried_from__in=approvals).values_list("carried_from", flat=True))
     # If the agent has reported on the earlier call after all, its approval is used too.
     unused = {

@@ -1,18 +1,30 @@
 """Who must decide an item. The tally, the vote, the cards and the inbox all ask here."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+
+from django.contrib.auth.models import Group
 
 from approvals.core.end_users import comparable
 from approvals.core.rules.rule import Then
 from approvals.core.rules.ruling import Needs
 from approvals.core.values import Json
-from approvals.models import Agent, Item, Turn, User
+from approvals.models import Agent, Item, Turn
 
-from ..access import Rights
+from ..access import Rights, reviewers_of
 from .rulings import BatchRules, ItemRuling, load_calls_of_stale
+
+# No rule can ask for anything like this many approvals, so a longer list would tell nobody more.
+_MOST_APPROVERS_LISTED = 100
+
+
+@dataclass(frozen=True)
+class Askers:
+    """Those who asked for a batch, where the agent does not let them approve it."""
+
+    user_ids: frozenset[int] = frozenset()
+    end_user: str = ""  # the name that the application gave, as `comparable` makes it
 
 
 @dataclass(frozen=True)
@@ -20,8 +32,8 @@ class Deciders:
     item: Item
     rules: BatchRules
     ruling: ItemRuling  # by the rules in force
-    barred: frozenset[int | None]  # the ids of the users who asked, and so may say only no
-    members: Callable[[tuple[str, ...]], frozenset[int]]  # the ids of the users in any of these groups
+    askers: Askers
+    groups_of: Callable[[int], frozenset[str]]  # the names of a user's groups, by the user's id
 
     @property
     def agent(self) -> Agent:
@@ -48,12 +60,16 @@ class Deciders:
         then = Then.REJECT if edited.then == Then.REJECT else self.ruling.then
         return replace(self, ruling=replace(self.ruling, then=then, needs=needs, rule=rule))
 
+    def has_asked(self, rights: Rights) -> bool:
+        """Say whether this user is barred from approving, as one of those who asked."""
+        return rights.user_id in self.askers.user_ids or self.askers.end_user in rights.known_as
+
     def may_refuse(self, rights: Rights) -> bool:
         return rights.reviews(self.agent)
 
     def may_approve(self, rights: Rights, *, in_person: bool = True) -> bool:
         """This covers answering a question too."""
-        is_free = rights.user_id not in self.barred and not self.why_forbidden(rights, in_person=in_person)
+        is_free = not self.has_asked(rights) and not self.why_forbidden(rights, in_person=in_person)
         return rights.reviews(self.agent) and is_free
 
     def why_forbidden(self, rights: Rights, *, in_person: bool = True) -> str:
@@ -64,7 +80,7 @@ class Deciders:
         if self.ruling.is_for_requester:
             return f"{rule} lets only the person who asked confirm this, in their chat."
         for groups in self.needs.groups:
-            if rights.user_id not in self.members(tuple(groups)):
+            if self.groups_of(rights.user_id).isdisjoint(groups):
                 return f"{rule} lets only someone in {' or '.join(groups)} approve this."
         if self.needs.people_only and not in_person:
             return f"{rule} lets only a person who is signed in approve this, and no token."
@@ -86,32 +102,23 @@ def who_must_decide(items: Collection[Item]) -> dict[Item, Deciders]:
     senders = {(thread, number): sender for thread, number, sender in turns.values_list("thread", "number", "sender")}
 
     @cache
-    def members(groups: tuple[str, ...]) -> frozenset[int]:
-        return frozenset(User.objects.filter(groups__name__in=groups).values_list("pk", flat=True))
-
-    named = _users_named({batch.thread.on_behalf_of for batch in strict if batch.thread.on_behalf_of})
+    def groups_of(user_id: int) -> frozenset[str]:
+        return frozenset(Group.objects.filter(user=user_id).values_list("name", flat=True))
 
     def deciders(item: Item) -> Deciders:
         batch, thread = item.batch, item.batch.thread
-        asked = [thread.requester_id, senders.get((thread.pk, batch.turn)), *named.get(thread.on_behalf_of or "", ())]
-        barred = asked if batch in strict else []
-        return Deciders(item, rules[batch], rules[batch].current(item), frozenset(barred), members)
+        askers = Askers()
+        if batch in strict:
+            sender_id = senders.get((thread.pk, batch.turn), thread.requester_id)
+            askers = Askers(frozenset({thread.requester_id, sender_id}), comparable(thread.on_behalf_of or ""))
+        return Deciders(item, rules[batch], rules[batch].current(item), askers, groups_of)
 
     return {item: deciders(item) for item in items}
 
 
-def _users_named(names: Collection[str]) -> dict[str, list[int]]:
-    """The ids of the users who have each name or email address. SQLite folds the case of ASCII only, so Python does."""
-    ids = defaultdict(list)
-    for user in User.objects.only("username", "email", "first_name", "last_name") if names else ():
-        for known_as in (user.username, user.email, user.get_full_name()):
-            ids[comparable(known_as)].append(user.pk)
-    return {name: ids[comparable(name)] for name in names}
-
-
-def able_to_approve(agent: Agent, groups: Sequence[Sequence[str]]) -> set[int]:
-    """The ids of the agent's reviewers who are in a group of each list."""
-    users = User.objects.all()
+def able_to_approve(agent: Agent, groups: Sequence[Sequence[str]]) -> list[Rights]:
+    """List the first of the agent's reviewers who are in a group of each list."""
+    users = reviewers_of(agent)
     for names in groups:
         users = users.filter(groups__name__in=names)
-    return {user.pk for user, rights in Rights.of_users(users.distinct()).items() if rights.reviews(agent)}
+    return list(Rights.of_users(list(users.distinct()[:_MOST_APPROVERS_LISTED])).values())

@@ -5,8 +5,8 @@ from uuid import UUID
 from django.utils import timezone
 
 from approvals.core.outcome.findings import loop_stopped
-from approvals.core.votes import EXPIRED, is_a_rule
-from approvals.models import CONSOLE, Batch, BatchStatus, Item
+from approvals.core.votes import EXPIRED
+from approvals.models import CONSOLE, Batch, BatchStatus
 
 from .. import audit
 from ..access import THE_CONSOLE
@@ -40,9 +40,7 @@ def expire(thread_id: UUID, batch_id: UUID) -> None:
             (item.expires_at for item in items if item.expires_at and item.expires_at > now), default=None
         )
         batch.save_new_version()
-        if not all(item.has_expired(now) or _is_decided_without_reviewers(item) for item in items):
-            return
-        if without_people.goes_against_a_no(batch, items):
+        if not without_people.may_submit(batch, items):
             return
         # The console also submits batches that rules decided, or whose approvals were carried over.
         cancelled = thread.batches.filter(turn=batch.turn, submitted_by=CONSOLE, by_rules=False).exclude(
@@ -52,9 +50,3 @@ def expire(thread_id: UUID, batch_id: UUID) -> None:
             submit.queue_if_possible(batch, items)
         else:
             findings.raise_new(thread, batch.run_id, batch, [loop_stopped(_CANCELS_PER_TURN, f"batch-{batch.number}")])
-
-
-def _is_decided_without_reviewers(item: Item) -> bool:
-    if not item.decided:
-        return False
-    return any(map(is_a_rule, item.decided.by)) or item.votes.filter(as_requester=True, counts=True).exists()

@@ -63,7 +63,7 @@ def answer(actor: Actor, batch: Batch, answers: Mapping[str, Decision]) -> None:
         audit.record(actor, "item.voted", batch.thread, **describe(item, vote.answer))
     tally.recount(items)
     batch.save_new_version()
-    if without_people.needs_no_reviewer(batch, items) and not batch.has_agent_url_changed(batch.thread.agent.url):
+    if without_people.may_submit(batch, items) and not without_people.has_expired_items(items):
         batch.by_requester = True
         submit.queue_if_possible(batch, items, actor)
 

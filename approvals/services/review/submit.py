@@ -62,21 +62,26 @@ def submit(*, actor: Actor, batch: Batch, version: int | None, own_votes: ValidV
 
 
 def submit_as_voted(*, actor: Actor, item: Item) -> None:
-    """Submit a batch of this one item, if the actor's vote on it is what has been decided.
-
-    If the agent's address has changed, or the vote is a yes after someone's no, it is only saved. Its voter then
-    sees the warning first.
-    """
+    """Submit the item's batch, if a vote may do that and the actor's vote is what has been decided."""
     # One query, so that the version is that of the decision.
     item = Item.objects.select_related("batch__thread__agent").get(pk=item.pk)
     mine = item.votes.filter(user=actor.person).first()
     batch, decision = item.batch, item.decided
     if mine is None or decision is None or decision.substance != mine.answer.substance:
         return
-    if batch.has_agent_url_changed(batch.thread.agent.url) or (batch.thread.said_no and not decision.refuses):
-        return
-    if batch.items.count() == 1:
+    if may_submit_by_voting(batch, item_count=batch.items.count(), refuses=decision.refuses):
         submit(actor=actor, batch=batch, version=batch.version)
+
+
+def may_submit_by_voting(batch: Batch, *, item_count: int, refuses: bool) -> bool:
+    """Say whether the vote that decides a batch also submits it.
+
+    If the agent's address has changed, or the vote is a yes after someone's no, it is only saved. Its voter then
+    sees the warning first.
+    """
+    if item_count > 1 or batch.has_agent_url_changed(batch.thread.agent.url):
+        return False
+    return refuses or not batch.thread.said_no
 
 
 def _require_unchanged_decisions(changed: Sequence[Item], cast: Mapping[Item, Decision]) -> None:

@@ -18,7 +18,7 @@ from .deciders import Deciders, who_must_decide
 # Why an item is missing from `deliverable_items`, as the end of a sentence.
 NOT_DELIVERABLE = (
     "an approval has expired, its voter has lost the right to give it, the rules no longer allow it, "
-    "or someone has since said no"
+    "someone has since said no, or no reviewer has seen that the agent's address has changed"
 )
 
 
@@ -94,9 +94,10 @@ def deliverable_items(thread: Thread, item_ids: Sequence[str], *, again: bool) -
 
     They are sent `again` if a recovery carries them.
     """
-    items = list(Item.objects.filter(pk__in=item_ids).select_related("batch").defer("batch__held").order_by("pk"))
+    items = list(Item.objects.filter(pk__in=item_ids).order_by("pk"))
+    batches = thread.batches.defer("held").in_bulk({item.batch_id for item in items})
     for item in items:
-        item.batch.thread = thread
+        item.batch = batches[item.batch_id]
     return {item: tally for item, tally in count(items).items() if _still_stands(item, tally, again=again)}
 
 
@@ -108,7 +109,7 @@ def _still_stands(item: Item, tally: Tally, *, again: bool) -> bool:
         return True
     if submitted.action not in item.actions:
         return False
-    if thread.said_no and item.batch.is_submitted_without_reviewer:
+    if item.batch.is_submitted_without_reviewer and item.batch.approvals_need_a_reviewer:
         return False
     # A withdrawal that is still pending came after the submit, or it would have cancelled this batch.
     if thread.said_no == SaidNo.PENDING or (thread.has_withdrawn and again):

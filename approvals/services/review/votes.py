@@ -78,7 +78,7 @@ def write_votes(actor: Actor, votes: Mapping[Item, Decision]) -> None:
     votes = {item: vote for item, vote in votes.items() if not (item in confirmed and _is_the_same_yes(vote, item))}
     for item in votes:
         deciders = all_deciders[item]
-        if not votes[item].refuses and actor.person.pk in deciders.barred:
+        if not votes[item].refuses and deciders.has_asked(actor.rights):
             raise Forbidden("self_approval", "You asked for this, so someone else must approve it.")
         to_pass = None if votes[item].refuses else deciders.with_edit(votes[item].edited_arguments)
         if to_pass and (why := to_pass.why_forbidden(actor.rights, in_person=actor.token is None)):

@@ -1,5 +1,6 @@
-"""Deciding a batch that has just opened, as far as carried approvals and rules can, and submitting it if they can."""
+"""What goes out without a reviewer: `may_submit` says which batches, and `decide` tries it on one that has opened."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from approvals.core import dialects
@@ -36,7 +37,7 @@ def decide(batch: Batch, run: Run, conversation: Conversation) -> None:
     submits = thread.batches.filter(turn=batch.turn, by_rules=True).count() if thread.agent.rules else 0
     if submits and any(ItemRuling.stored_on(item).why_people == ALREADY_RAN for item in items):
         findings.raise_new(thread, run.pk, batch, [rules_stopped(submits, f"batch-{batch.number}", repeats=True)])
-    if not _is_ready(batch, items):
+    if not may_submit(batch, items) or has_expired_items(items):
         return
     if by_rules and submits >= _SUBMITS_PER_TURN:
         findings.raise_new(thread, run.pk, batch, [rules_stopped(submits, f"batch-{batch.number}", repeats=False)])
@@ -45,20 +46,28 @@ def decide(batch: Batch, run: Run, conversation: Conversation) -> None:
     submit.queue_if_possible(batch, items)
 
 
-def needs_no_reviewer(batch: Batch, items: Sequence[Item]) -> bool:
-    """Whether it can be submitted, and holds no reviewer's vote. They can change theirs, so only they submit those."""
-    by_reviewers = Vote.objects.filter(item__batch=batch, as_requester=False, carried=False).exclude(user=None)
-    return _is_ready(batch, items) and not by_reviewers.filter(counts=True).exists()
-
-
-def _is_ready(batch: Batch, items: Sequence[Item]) -> bool:
-    """Items that get one answer between them are left for people to look at, and expired ones for expiry."""
-    if not all(item.decided and item.decided.action != Action.EXPIRE for item in items):
+def may_submit(batch: Batch, items: Sequence[Item]) -> bool:
+    """Say whether an open batch may be submitted by the console or its requester. The items must be freshly counted."""
+    decisions = [item.decided for item in items if item.decided]
+    if len(decisions) < len(items):
         return False
-    keys = {dialects.named(batch.dialect).answer_key(store.core_item(item)) for item in items}
-    return len(keys) == len(items) and not goes_against_a_no(batch, items)
+    if batch.approvals_need_a_reviewer and not all(decision.refuses for decision in decisions):
+        return False
+
+    in_time = [item for item in items if not has_expired_items([item])]
+    if len(in_time) < len(items) and any(item.carried_from_id for item in in_time):
+        return False  # its reviewers approved it beside calls that are now cancelled
+    # Items that get one answer between them are left for people to look at.
+    dialect = dialects.named(batch.dialect)
+    keys = {item: dialect.answer_key(store.core_item(item)) for item in items}
+    sharing = Counter(keys.values())
+    if any(sharing[keys[item]] > 1 for item in in_time):
+        return False
+    # A reviewer can still change their vote, so only a reviewer submits it.
+    by_reviewers = Vote.objects.filter(item__in=in_time, as_requester=False, carried=False, counts=True)
+    return not by_reviewers.exclude(user=None).exists()
 
 
-def goes_against_a_no(batch: Batch, items: Sequence[Item]) -> bool:
-    """Once someone has said no, only a reviewer can submit an approval."""
-    return bool(batch.thread.said_no) and not all(item.decided and item.decided.refuses for item in items)
+def has_expired_items(items: Sequence[Item]) -> bool:
+    """Only `expiry` submits such items, because it records them and counts how often that happens."""
+    return any(item.decided and item.decided.action == Action.EXPIRE for item in items)

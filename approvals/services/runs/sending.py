@@ -72,7 +72,7 @@ def mark_sent(
     The runner calls this when it has connected, and sends the request's body only once this has committed. From then
     on, the calls with the numbers in `starting` are running. `deadline` is by `time.monotonic`.
     """
-    url = run.thread.agent.url
+    url = run.agent_url = run.thread.agent.url
     with lock_for_progress([claim.thread_id]) as [thread]:
         sent = {"status": RunStatus.SENT, "sent_at": timezone.now(), "agent_url": url, "error": ""}
         sent["grant_hash"] = grants.hashed(grant)

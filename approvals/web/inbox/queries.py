@@ -89,7 +89,7 @@ def _is_for(actor: Actor, deciders: Deciders) -> bool:
     """Whether they can approve the item or, if it is decided, be the one to submit it."""
     if deciders.item.decision is None:
         return deciders.may_approve(actor.rights)
-    return deciders.may_refuse(actor.rights) and actor.rights.user_id not in deciders.barred
+    return deciders.may_refuse(actor.rights) and not deciders.has_asked(actor.rights)
 
 
 def waiting(actor: Actor) -> QuerySet[Thread]:

@@ -65,7 +65,7 @@ def close(request: HttpRequest, actor: Actor, batch: Batch) -> None:
 
 @_on_batch
 def assign(request: HttpRequest, actor: Actor, batch: Batch) -> None:
-    assignments.assign(actor=actor, batch=batch, name=request.POST.get("user") or None)
+    assignments.assign(actor=actor, batch=batch, name=request.POST.get("user", "").strip() or None)
 
 
 @_on_batch

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from django.db.models import Q
@@ -15,8 +15,8 @@ from approvals.core.stream import state
 from approvals.core.values import canonical
 from approvals.core.votes import Action, Decision, is_a_rule
 from approvals.models import Batch, Item, Thread, ToolCall, Vote
-from approvals.services.access import Actor
-from approvals.services.review import tally
+from approvals.services.access import Actor, Rights
+from approvals.services.review import submit, tally
 from approvals.services.review.deciders import able_to_approve
 from approvals.services.review.rulings import ItemRuling
 
@@ -70,12 +70,13 @@ class Card:
     @property
     def sends(self) -> list[str]:
         """The votes that would also submit the batch, because this is its only item and they would decide it."""
-        if len(self.review.cards) > 1 or self.review.has_url_changed:
+        may_submit = partial(submit.may_submit_by_voting, self.review.batch, item_count=len(self.review.cards))
+        if not may_submit(refuses=True):
             return []
         others = [vote for vote in self.count.counted if vote.user and vote is not self.mine]
         is_last = len(others) + 1 >= self.count.deciders.required and not any(vote.answer.refuses for vote in others)
         actions: list[str] = [Action.REJECT, Action.CANCEL]
-        if is_last and not self.review.batch.thread.said_no:
+        if is_last and may_submit(refuses=False):
             actions.append("agree")
             # After a colleague's edit or answer, only agreeing with it is sure to decide the item.
             if not any(_has_value(vote.answer) for vote in others):
@@ -106,7 +107,8 @@ class Card:
         groups, deciders = self.ruling.needs.groups, self.count.deciders
         if self.decision or not groups or self.ruling.is_for_requester:
             return False
-        return len(self.review.able_to_approve(groups) - deciders.barred) < deciders.required
+        able = [rights for rights in self.review.able_to_approve(groups) if not deciders.has_asked(rights)]
+        return len(able) < deciders.required
 
     @property
     def status(self) -> str:
@@ -214,12 +216,12 @@ class Review:
         counts, precedents = tally.count(items), _precedents(thread, items)
         self.cards = [Card(self, item, counts[item], precedents[item]) for item in items]
         self.drawn_parts = {*parts, next((card.part for card in self.cards if card.to_do), 0)}
-        self.barred = any(actor.rights.user_id in card.count.deciders.barred for card in self.cards)
+        self.barred = any(card.count.deciders.has_asked(actor.rights) for card in self.cards)
         self.undecided = sum(card.decision is None for card in self.cards)
         self.by_rules = sum(any(map(is_a_rule, card.decision.by)) for card in self.cards if card.decision)
-        self._able: dict[str, set[int]] = {}
+        self._able: dict[str, list[Rights]] = {}
 
-    def able_to_approve(self, groups: list[list[str]]) -> set[int]:
+    def able_to_approve(self, groups: list[list[str]]) -> list[Rights]:
         if (key := canonical(groups)) not in self._able:
             self._able[key] = able_to_approve(self.batch.thread.agent, groups)
         return self._able[key]
