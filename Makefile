@@ -45,6 +45,7 @@ bench: .venv/installed
 	$(BIN)/python -m benchmarks $(ARGS)
 
 chaos: .venv/installed
+	WALKS=1000 $(BIN)/pytest --numprocesses 2 tests/promises/test_walks.py
 	$(BIN)/python -m tests.chaos $(ARGS)
 
 lint: .venv/installed

@@ -1,0 +1,271 @@
+"""One thread, taken through a seeded mix of everything that can happen to it. The promises are checked at each step."""
+
+import contextlib
+import json
+import random
+
+from django.test import TestCase
+from django.utils import timezone
+
+from approvals.core.outcome.conclusion import Ending, Transport
+from approvals.core.votes import Decision
+from approvals.models import Item, Token
+from approvals.services.access import THE_CONSOLE, Actor
+from approvals.services.errors import ApplicationError
+from approvals.services.review import expiry, recoveries, saying_no, votes
+from approvals.services.review.submit import submit
+from approvals.services.runs import claims, leases, recording
+from approvals.services.runs.sending import Undeliverable
+from approvals.services.setup import accounts, agents
+from approvals.services.threads import ending, turns
+
+from .agent import LETTERS, FickleAgent
+from .books import APPROVE, FINANCE, REJECT, Books, Word
+
+RULES = [
+    {},
+    APPROVE,
+    APPROVE,
+    APPROVE,
+    REJECT,
+    {"then": "review", "approvals": 2},
+    {"then": "review", "groups": ["finance"]},
+    {"then": "review", "people_only": True},
+]
+REVIEWERS = ("ann", "bob", "cy")
+# A call is `waiting` while its agent, which reports late, is asking about the next.
+MAY_HAVE_RUN = ("waiting", "running", "executed", "unconfirmed")
+
+
+class Walk:
+    def __init__(self, seed):
+        self.chance, self.steps = random.Random(seed), []
+        self.books = Books(asker=self.chance.choice(["app", "cy"]))
+        self.fickle = FickleAgent(self.chance, self._on_run)
+        self.people = {name: _hire(name) for name in (*REVIEWERS, "app")}
+        self.agent = agents.save_agent(actor=THE_CONSOLE, slug=f"agent-{seed}", url="http://127.0.0.1:9/")
+        self.change_settings()
+        self.change_rules(LETTERS)
+        self.thread = turns.start_thread(actor=self.asker, agent=self.agent, message="go")
+        self.streaming = None  # a run that has been sent: its recording, its events still to come, and its ending
+
+    @property
+    def asker(self):
+        return Actor(self.people[self.books.asker])
+
+    @property
+    def reviewer(self):
+        return Actor(self.people["ann"])
+
+    def take(self, count):
+        for _ in range(count):
+            self.thread.refresh_from_db()
+            self._do(self.chance.choice(self._next_steps()))
+        self.finish()
+
+    def _next_steps(self):
+        """Most steps move the thread on, so that a walk gets far. Any of the others can come at any time."""
+        onward = {"idle": [self.say], "waiting": [self.vote, self.decide, self.decide], "running": [self.deliver]}
+        usual = onward.get(self.thread.status, [self.recover, self.recover, self.close, self.give_up])
+        if self.chance.random() < 0.7:
+            return usual
+        noes = [self.say, self.withdraw, self.stop, self.give_up]
+        changes = [self.change_rules, self.change_settings, self.change_url, self.change_rights]
+        return [*noes, *changes, self.expire, self.expire, self.restart]
+
+    def _do(self, step):
+        self.steps.append(step.__name__)
+        with TestCase.captureOnCommitCallbacks(execute=True), contextlib.suppress(ApplicationError):
+            step()
+        self.check_chips()
+
+    # What people do
+
+    def say(self):
+        message = {"actor": self.asker, "thread": self.thread, "message": f"message {len(self.steps)}"}
+        if self.thread.status != "idle":
+            self._note_no(withdraws=self.agent.on_client_stop == "withdraw")
+        with turns.refused_message_says_no(**message):
+            turns.send_message(**message)
+        self.books.begin_turn()
+
+    def withdraw(self):
+        saying_no.withdraw(actor=self.asker, thread=self.thread)
+        self._note_no(withdraws=True)
+
+    def stop(self):
+        ending.stop(actor=self.chance.choice([self.asker, self.reviewer]), thread=self.thread)
+        self.thread.refresh_from_db()
+        if self.thread.status == "running":  # it could not cut the run
+            self._note_no(withdraws=True)
+        else:
+            self.streaming = None
+
+    def _note_no(self, *, withdraws):
+        self.books.has_no = True
+        if withdraws:
+            self.books.void |= set(self.fickle.asked)
+
+    def vote(self):
+        self._vote_on(self.chance.choice(list(self.thread.current_batch.items.all())))
+
+    def decide(self):
+        batch = self.thread.current_batch
+        for _ in range(4):
+            for item in batch.items.filter(decision=None):
+                with contextlib.suppress(ApplicationError):
+                    self._vote_on(item)
+        batch.refresh_from_db()
+        submit(actor=self.reviewer, batch=batch, version=batch.version)
+        self.books.submitted_by_a_reviewer |= {item.call_id for item in batch.items.all()}
+
+    def _vote_on(self, item):
+        name, in_person = self.chance.choice(REVIEWERS), self.chance.random() < 0.8
+        target = item.arguments["target"] if item.call_id else None
+        edit = None
+        if target and self.chance.random() < 0.25:
+            edit = {"target": self.chance.choice(LETTERS) + target[1:]}
+
+        if self.chance.random() < 0.12:
+            vote, target = Decision("reject" if "reject" in item.actions else "cancel"), None
+        elif not target:
+            vote = Decision("respond", payload="That one.")
+        elif item.kind == "question":
+            vote = Decision(
+                "respond", payload={"approved": True, "ticket": "T-1"} | ({"editedArgs": edit} if edit else {})
+            )
+        else:
+            vote = Decision("approve", edited_arguments=edit)
+        person = self.people[name]
+        votes.cast_vote(actor=Actor(person, None if in_person else Token(user=person)), item=item, vote=vote)
+        self.books.words[item.call_id][name] = Word(edit["target"] if edit and target else target, in_person)
+
+    def recover(self):
+        stalled = self.thread.current_batch
+        recoveries.recover(actor=self.reviewer, batch=stalled)
+
+    def close(self):
+        recoveries.close(actor=self.reviewer, batch=self.thread.current_batch)
+
+    def give_up(self):
+        ending.abandon(actor=self.reviewer, thread=self.thread)
+
+    # What admins do
+
+    def change_rules(self, letters=None):
+        for letter in letters or self.chance.choice(LETTERS):
+            self.books.rules[letter] = self.chance.choice(RULES)
+        rules = [
+            {"name": letter, "when": f"args.target.startsWith('{letter}')", **rule}
+            for letter, rule in self.books.rules.items()
+            if rule
+        ]
+        self._change(rules=self.chance.sample(rules, len(rules)))
+
+    def change_settings(self):
+        self.books.required = self.chance.choice([1, 1, 2])
+        self.books.allows_self_approval = self.chance.choice([True, False])
+        self._change(
+            required_approvals=self.books.required,
+            allow_self_approval=self.books.allows_self_approval,
+            recovery=self.chance.choice(["manual", "automatic"]),
+            on_client_stop=self.chance.choice(["note", "withdraw"]),
+        )
+
+    def change_url(self):
+        self._change(url=f"http://127.0.0.1:9/{len(self.steps)}")
+
+    def _change(self, **settings):
+        self.agent.refresh_from_db()
+        self.agent = agents.save_agent(actor=THE_CONSOLE, agent=self.agent, **settings)
+
+    def change_rights(self):
+        self.books.disabled ^= {"bob"}
+        self.people["bob"].is_active = "bob" not in self.books.disabled
+        self.people["bob"].save()
+
+    # What happens by itself
+
+    def expire(self):
+        """One of the last batch's items meets its deadline, whether that batch is open, on its way or stalled."""
+        batch, now = self.thread.current_batch, timezone.now()
+        items = list(batch.items.exclude(expires_at__lte=now)) if batch else []
+        if not items:
+            return
+        item = self.chance.choice(items)
+        Item.objects.filter(pk=item.pk).update(expires_at=now)
+        self.thread.batches.filter(pk=batch.pk, status="open").update(next_expiry=now)
+        self.books.void.add(item.call_id)
+        expiry.expire(self.thread.pk, batch.pk)
+
+    def deliver(self):
+        """Send the queued run, or else take in the reply to the run that was sent."""
+        if self.streaming:
+            (run, events, end), self.streaming = self.streaming, None
+            for event in events:
+                run.feed(json.dumps(event))
+            run.finish(end)
+            return
+        [claim] = claims.claim_queued()
+        run = recording.Recording(claim)
+        try:
+            run.mark_sent()
+        except Undeliverable as error:
+            run.finish(Ending(Transport.UNDELIVERED, str(error)))
+        else:
+            self.streaming = (run, *self.fickle.reply(run.run.request, self.agent.url))
+
+    def restart(self):
+        self.streaming = None
+        leases.lapse_all()
+        for claim in claims.claim_lapsed():
+            recording.abort(claim, "the console stopped")
+
+    # The promises
+
+    def _on_run(self, call_id, target, url):
+        assert call_id not in self.fickle.ledger, f"{call_id} ran twice"
+        self.books.note_run(call_id, target, url, self.fickle.asked)
+
+    def check_chips(self):
+        """No chip, and no call's latest row in the trail, may contradict the ledger."""
+        calls = list(self.thread.calls.order_by("number"))
+        latest = {call.call_id: call for call in calls}
+        for call_id, target in self.fickle.ledger.items():
+            shown = latest[call_id]
+            assert shown.status in MAY_HAVE_RUN, f"{call_id} ran, and its chip says {shown.status}"
+            assert shown.decision in ("approve", "respond"), f"{call_id} ran, and its chip shows no approval"
+            assert shown.arguments == {"target": target}, f"{call_id} ran with {target}, not {shown.arguments}"
+        for call in calls:
+            assert call.status != "executed" or call.call_id in self.fickle.ledger, f"{call.call_id} did not run"
+
+        self.thread.refresh_from_db()
+        if self.thread.status != "running":
+            entries = self.thread.audit_entries.filter(action="call.ended").order_by("pk")
+            rows = {entry.data["call"]: entry.data for entry in entries}
+            for call in calls:
+                if (row := rows.get(str(call.pk))) and call.status != "waiting":
+                    assert (row["status"], row["arguments"]) == (call.status, call.arguments), (
+                        f"the row of {call.call_id}"
+                    )
+
+    def finish(self):
+        """Whatever state the thread is in, a reviewer can end it, and it then takes a message."""
+        for step in (self.stop_as_reviewer, self.give_up):
+            self.thread.refresh_from_db()
+            self._do(step)
+        assert (self.thread.status, self.thread.needs_attention) == ("idle", False)
+        turns.send_message(actor=self.asker, thread=self.thread, message="And now?")
+        self._do(self.stop_as_reviewer)
+
+    def stop_as_reviewer(self):
+        self.streaming = None
+        ending.stop(actor=self.reviewer, thread=self.thread)
+
+
+def _hire(name):
+    role = "reviewer" if name in REVIEWERS else "requester"
+    user = accounts.ensure_user(actor=THE_CONSOLE, name=name, role=role, groups=["finance"] * (name in FINANCE))
+    user.is_active = True
+    user.save()
+    return user
