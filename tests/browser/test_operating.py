@@ -39,6 +39,7 @@ def test_a_long_event_is_shown_and_downloaded_whole(play, ann, review, length):
     text = "é" + os.urandom(length // 2).hex()
     thread, _ = play([STARTED, {"type": "CUSTOM", "name": "long", "value": text}, FINISHED])
     page = review(ann, thread).page
+    page.get_by_text("What was sent and received").click()
     page.get_by_role("link", name="Run 1").click()
     expect(page.locator(".events")).to_contain_text(text[1:])
     with page.expect_download() as download:

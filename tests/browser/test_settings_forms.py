@@ -57,7 +57,7 @@ def test_an_older_tab_saves_only_its_own_changes_and_is_told_of_a_conflict(agent
     other.get_by_label("Required approvals").fill("2")
     other.get_by_label("Allow self approval").uncheck()
     other.get_by_label("Description").fill("theirs")
-    other.get_by_label(group).check()
+    other.get_by_label(group).first.check()
     press(other, "Save")
     theirs = root.get(route)
 
@@ -65,7 +65,7 @@ def test_an_older_tab_saves_only_its_own_changes_and_is_told_of_a_conflict(agent
     page.get_by_label("Required approvals").fill("3")
     press(page, "Save")
     expect(page.get_by_label("Required approvals")).to_have_accessible_description(re.compile("This is now “2”"))
-    expect(page.get_by_label(group)).to_be_checked()
+    expect(page.get_by_label(group).first).to_be_checked()
     assert root.get(route) == theirs
     press(page, "Save")
     assert root.get(route) == theirs | {"hold_seconds": 5, "required_approvals": 3}

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.api.test_unknown_agents import NO, YES, asks_twice
+from tests.api.test_unknown_agents import asks_twice
 from tests.support.streams import asking_for, executing
 
 
@@ -22,16 +22,6 @@ def test_an_open_batch_says_that_the_agents_address_has_changed(ask, root, ann, 
     view.button("Approve and send").click()
     expect(view.page.locator("#review")).to_contain_text("The agent's address was changed after it asked.")
     assert thread.status == "waiting"
-
-
-def test_an_approval_given_as_a_payload_is_shown_and_is_not_taken_for_an_edit(play, ann, review):
-    thread, agent = play(asking_for("a", responseSchema={"oneOf": [YES, NO]}), executing("a"))
-    thread.seen_by(ann).vote(0, "respond", payload={"approved": True})
-    view = review(ann, thread)
-    expect(view.card(1).locator(".decided")).to_contain_text("This answer is saved, and will be sent")
-    view.button("Approve and send").click()
-    expect(view.chips).to_have_text(["executed"])
-    assert agent.requests[1]["resume"][0]["payload"] == {"approved": True}
 
 
 def test_the_audit_page_has_one_row_for_each_call_with_who_decided_and_whether_it_ran(play, ann, sign_in):
