@@ -21,12 +21,19 @@ class Books:
         self.rules = {}  # by the letter that they match
         self.required, self.allows_self_approval, self.disabled = 1, True, set()
         self.words = defaultdict(dict)  # by call id, and then by name
+        self._item_ids = {}  # by call id
         self.void = set()  # the ids of calls whose approval was used, has expired or was withdrawn
         self.submitted_by_a_reviewer = set()  # call ids
         self.ran_since_message, self.has_no = set(), False
 
     def begin_turn(self):
         self.ran_since_message, self.has_no = set(), False
+
+    def note_vote(self, item, name, word):
+        """The votes begin afresh when a batch is opened again, which gives the call a new item."""
+        if self._item_ids.get(item.call_id) != item.pk:
+            self._item_ids[item.call_id], self.words[item.call_id] = item.pk, {}
+        self.words[item.call_id][name] = word
 
     def note_run(self, call_id, target, url, asked):
         """Fail unless this run is allowed. `asked` is all that the agent has asked, by call id."""

@@ -104,7 +104,7 @@ class Walk:
     def _note_no(self, *, withdraws):
         self.books.has_no = True
         if withdraws:
-            self.books.void |= set(self.fickle.asked)
+            self.books.void |= {item.call_id for item in Item.objects.filter(batch__thread=self.thread)}
 
     def vote(self):
         self._vote_on(self.chance.choice(list(self.thread.current_batch.items.all())))
@@ -138,7 +138,7 @@ class Walk:
             vote = Decision("approve", edited_arguments=edit)
         person = self.people[name]
         votes.cast_vote(actor=Actor(person, None if in_person else Token(user=person)), item=item, vote=vote)
-        self.books.words[item.call_id][name] = Word(edit["target"] if edit and target else target, in_person)
+        self.books.note_vote(item, name, Word(edit["target"] if edit and target else target, in_person))
 
     def recover(self):
         stalled = self.thread.current_batch
