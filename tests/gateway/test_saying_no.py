@@ -43,7 +43,7 @@ def test_a_withdrawal_says_why_it_is_too_late_or_too_early(root, app, ann, scrip
     assert app.refusal(*withdrawal(thread)) == (409, "nothing_to_withdraw")
 
 
-def test_of_a_withdrawal_and_a_submit_exactly_one_wins(root, app, ann, scripted):
+def test_after_a_withdrawal_races_a_submit_the_chip_says_what_the_agent_got(root, app, ann, scripted):
     agent = scripted(always=obedient)
     slug = root.register(agent.url)
     for round_ in range(1, 9):
@@ -51,8 +51,15 @@ def test_of_a_withdrawal_and_a_submit_exactly_one_wins(root, app, ann, scripted)
         submission = thread.submission("approve")
         replies = at_once(lambda t=thread: app.request(*withdrawal(t)), lambda s=submission: ann.request(*s))
         assert [codes(reply) for reply in replies if reply.is_error] in ([], [["already_submitted"]])
-        assert thread.chips == [("a", "executed" if replies[1].is_success else "cancelled")]
+        chips = thread.chips
         assert len(agent.requests) == 2 * round_
+        [answer] = agent.requests[-1]["resume"]
+        if answer["status"] == "resolved":
+            assert replies[1].is_success
+            assert chips == [("a", "executed")]
+        else:
+            # A withdrawal also takes back an approval that was submitted and has not left yet.
+            assert chips in ([("a", "cancelled")], [("a", "not_run"), ("a", "cancelled")])
 
 
 def test_no_rule_approves_what_the_agent_tries_after_a_withdrawal(root, app, scripted):
