@@ -5,6 +5,11 @@ class ApprovalsConfig(AppConfig):
     name = "approvals"
 
     def ready(self) -> None:
-        from .live import hub  # noqa: F401 - these connect signal receivers
-        from .services.notifications import outbox  # noqa: F401
-        from .services.review import recount_signals  # noqa: F401
+        """Connect the signals' receivers, and register the sources of batches."""
+        from .agui.runs.source import AgentRuns
+        from .calls import endings  # noqa: F401
+        from .notifications import outbox  # noqa: F401
+        from .review import recount_signals, sources  # noqa: F401
+        from .threads import hub  # noqa: F401
+
+        sources.register(AgentRuns())

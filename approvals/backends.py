@@ -5,8 +5,8 @@ from typing import Any
 from asgiref.sync import sync_to_async
 from django.contrib.auth.backends import ModelBackend
 
+from approvals.accounts.sign_on import renewal
 from approvals.models import User
-from approvals.services.setup import renewal
 
 # Stored logins name their backend, so these names cannot change.
 FROM_PROVIDER = "approvals.backends.WithoutPassword"

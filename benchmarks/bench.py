@@ -60,9 +60,12 @@ def listening(module: str) -> Iterator[int]:
 
 
 @contextlib.contextmanager
-def new_console(agent_url: str, **settings: object) -> Iterator[Console]:
+def new_console(agent_url: str, command: str = "", **settings: object) -> Iterator[Console]:
     settings = {"CONSOLE_LOG_LEVEL": "WARNING", "CONSOLE_TOKEN_REQUESTS_PER_MINUTE": 1_000_000, **settings}
-    with tempfile.TemporaryDirectory() as folder, Console(folder, **settings) as console:
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+        console = Console(folder, **settings)
+        console.command = command or console.command
+        stack.enter_context(console)
         console.admin.register_with_defaults(agent_url, slug=AGENT)
         console.admin.start(AGENT, "ask 1").submit("approve")  # loads what the first request loads
         yield console

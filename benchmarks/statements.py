@@ -15,7 +15,6 @@ from console.cli import main
 from .bench import client_of, new_console, run_input
 from .streams import through_gateway
 
-_TARGET = 80
 _STATEMENT = re.compile(r"^\(\d\.\d+\) (?!BEGIN|COMMIT|ROLLBACK|SAVEPOINT|RELEASE)", re.MULTILINE)
 
 
@@ -36,7 +35,7 @@ async def statements(agent: str) -> AsyncIterator[str]:
                 await through_gateway(http, run_input("ask 1 0.2"), 1)
                 counts.append(logged() - before - polling_each_second * (time.monotonic() - began))
     count = round(statistics.median(counts))
-    yield f"| Statements in a round trip | {count} | | | {_TARGET} | {'holds' if count <= _TARGET else 'MISSED'} | |"
+    yield f"| Statements in a round trip | {count} | | | | | |"
 
 
 if __name__ == "__main__":

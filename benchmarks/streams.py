@@ -1,16 +1,21 @@
 """Through the gateway, against straight to the agent."""
 
 import asyncio
+import statistics
 from collections.abc import AsyncIterator
 
 import httpx
+import psutil
 
+from tests.support.releases import release
 from tests.support.server import Console
 from tests.support.waiting import eventually
 
 from .bench import AGENT, ON_POSTGRESQL, Row, approve_all, client_of, events, milliseconds, new_console, run_input
 
 GATEWAY = f"/agui/{AGENT}/"
+LAST_RELEASE = "a6a2b4c"
+_TRIPS = 10
 
 
 async def through_gateway(http: httpx.AsyncClient, body: dict, results: int) -> None:
@@ -76,3 +81,18 @@ async def beside_hanging(agent: str) -> AsyncIterator[Row]:
             works = [lambda http=http: through_gateway(http, run_input("ask 1 0.2"), 1) for http in (first, second)]
             times = await milliseconds(*works, rounds=15)
     yield Row("A round trip beside 500 hanging runs", *times, "ms", 1.5, f"{hanging} sent, the rest queued")
+
+
+async def processor_time(agent: str) -> AsyncIterator[Row]:
+    async def spent(console: Console, http: httpx.AsyncClient) -> float:
+        process = psutil.Process(console.process.pid)
+        before = sum(process.cpu_times()[:2])
+        for _ in range(_TRIPS):
+            await through_gateway(http, run_input("ask 1 0.02"), 1)
+        return (sum(process.cpu_times()[:2]) - before) / _TRIPS * 1000
+
+    with new_console(agent) as ours, new_console(agent, command=release(LAST_RELEASE)) as earlier:
+        async with client_of(ours) as first, client_of(earlier) as second:
+            rounds = [(await spent(ours, first), await spent(earlier, second)) for _ in range(9)]
+    times = map(statistics.median, zip(*rounds, strict=True))
+    yield Row(f"Processor time of a round trip, against {LAST_RELEASE}", *times, "ms", 0.7)

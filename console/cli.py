@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from django.core.management import execute_from_command_line
 
-from approvals.services import outages
+from approvals.common import outages
 
 from .overview import overview
 

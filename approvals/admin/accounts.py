@@ -15,9 +15,11 @@ from django.urls import path
 from rest_framework_api_key import admin as _registers_api_key  # noqa: F401
 from rest_framework_api_key.models import APIKey
 
+from approvals.access import Actor
+from approvals.accounts import tokens, users
+from approvals.accounts.sign_on import renewal
+from approvals.agents import cautions
 from approvals.models import Token, User
-from approvals.services.access import Actor
-from approvals.services.setup import accounts, cautions, renewal, tokens
 from approvals.web.base import actor_of
 from approvals.web.settings_form import SettingsForm
 
@@ -73,13 +75,13 @@ class UserAdmin(Managed, stock.UserAdmin[User]):
         return super().formfield_for_manytomany(*args, help_text="They decide which agents a reviewer sees.", **kwargs)
 
     def save_through_service(self, actor: Actor, obj: User, form: Any) -> None:
-        accounts.save_user(actor=actor, user=obj, groups=form.cleaned_data["groups"])
+        users.save_user(actor=actor, user=obj, groups=form.cleaned_data["groups"])
 
     def cautions(self, obj: User) -> list[str]:
         return cautions.about_members([obj] if obj.groups.exists() else [])
 
     def delete_model(self, request: HttpRequest, obj: User) -> None:
-        accounts.delete_user(actor=actor_of(request), user=obj)
+        users.delete_user(actor=actor_of(request), user=obj)
 
 
 class GroupForm(SettingsForm, forms.ModelForm[Group]):
@@ -102,13 +104,13 @@ class GroupAdmin(Managed):
     search_fields = ordering = ("name",)
 
     def save_through_service(self, actor: Actor, obj: Group, form: Any) -> None:
-        accounts.save_group(actor=actor, group=obj, members=form.cleaned_data["members"])
+        users.save_group(actor=actor, group=obj, members=form.cleaned_data["members"])
 
     def cautions(self, obj: Group) -> list[str]:
         return cautions.about_members(obj.user_set.all())
 
     def delete_model(self, request: HttpRequest, obj: Group) -> None:
-        accounts.delete_group(actor=actor_of(request), group=obj)
+        users.delete_group(actor=actor_of(request), group=obj)
 
 
 class TokenForm(forms.ModelForm[Token]):
@@ -175,5 +177,5 @@ class FailedSignInAdmin(ReadOnly):
     def unlock(self, request: HttpRequest, attempts: QuerySet[AccessAttempt]) -> None:
         names = set(attempts.values_list("username", flat=True))
         for name in names:
-            accounts.unlock(actor=actor_of(request), name=name)
+            users.unlock(actor=actor_of(request), name=name)
         self.message_user(request, f"Names unlocked: {len(names)}.")

@@ -3,9 +3,9 @@ from typing import Any
 from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponse
 
+from approvals.access import Actor
+from approvals.agents import cautions, registry
 from approvals.models import Agent
-from approvals.services.access import Actor
-from approvals.services.setup import agents, cautions
 from approvals.web.agents.forms import HOSTED_FIELDS, AgentForm
 from approvals.web.base import actor_of
 
@@ -24,7 +24,7 @@ class AgentAdmin(Managed):
     readonly_fields = ("last_dialect", "guarded_tools", "last_error", "last_error_at")
 
     def get_fieldsets(self, request: HttpRequest, obj: Agent | None = None) -> Any:
-        others = [name for name in agents.SETTINGS if name not in _FIRST + _REVIEW]
+        others = [name for name in registry.SETTINGS if name not in _FIRST + _REVIEW]
         shown = AgentForm(instance=obj).fields
         return [
             (None, {"fields": [name for name in _FIRST if name in shown]}),
@@ -46,4 +46,4 @@ class AgentAdmin(Managed):
         return cautions.about_agent(Agent.objects.get(pk=obj.pk))
 
     def delete_model(self, request: HttpRequest, obj: Agent) -> None:
-        agents.delete_agent(actor=actor_of(request), agent=obj)
+        registry.delete_agent(actor=actor_of(request), agent=obj)

@@ -10,11 +10,11 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 
+from approvals.access import Actor
+from approvals.accounts import users
+from approvals.common.errors import ApplicationError
 from approvals.core.values import readable, storable
 from approvals.models.fields import ExactJSONField
-from approvals.services.access import Actor
-from approvals.services.errors import ApplicationError
-from approvals.services.setup import accounts
 from approvals.web.base import actor_of, add_form_errors
 
 _LONGEST_SHOWN = 100_000
@@ -58,7 +58,7 @@ class Managed(Page):
             yield
             return
         with transaction.atomic():
-            accounts.lock_admins()
+            users.lock_admins()
             if object_id and (row := self.get_object(request, object_id)):
                 self.get_queryset(request).select_for_update(no_key=True).filter(pk=row.pk).first()
             yield

@@ -7,11 +7,11 @@ from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
+from approvals.access import Actor
+from approvals.common.errors import ApplicationError
+from approvals.common.signals import Milestone
 from approvals.models import Agent, Notification, Receiver, ReceiverKind, encryption
-from approvals.services.access import Actor
-from approvals.services.errors import ApplicationError
-from approvals.services.notifications import receivers
-from approvals.services.signals import Milestone
+from approvals.notifications import receivers
 from approvals.web.base import actor_of
 from approvals.web.settings_form import SettingsForm
 

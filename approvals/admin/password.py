@@ -10,8 +10,8 @@ from django.shortcuts import get_object_or_404, redirect
 from django.template.response import TemplateResponse
 from django.views.decorators.debug import sensitive_post_parameters
 
+from approvals.accounts import users
 from approvals.models import User
-from approvals.services.setup import accounts
 from approvals.web.base import actor_of
 from approvals.web.settings_form import SettingsForm
 
@@ -32,14 +32,14 @@ def set_password(request: HttpRequest, pk: int, page: Managed) -> HttpResponse:
         user = get_object_or_404(User, pk=pk)
         form = PasswordForm(user, request.POST if request.method == "POST" else None)
         if user.subject:
-            page.message_user(request, accounts.has_no_password(user).detail, messages.ERROR)
+            page.message_user(request, users.has_no_password(user).detail, messages.ERROR)
             return redirect("admin:approvals_user_change", pk)
         if form.is_valid():
             # The page has one button to set a password and one to disable it, and the choice above them must agree.
             if form.cleaned_data["set_usable_password"] == ("unset-password" in request.POST):
                 form.add_error(None, "Nothing was saved, because the button does not match the choice above it.")
             else:
-                accounts.save_password(actor=actor_of(request), user=form.save(commit=False))
+                users.save_password(actor=actor_of(request), user=form.save(commit=False))
                 page.log_change(request, user, "Changed the password.")
                 update_session_auth_hash(request, user)
                 page.message_user(request, f"The password is {'set' if user.has_usable_password() else 'disabled'}.")

@@ -12,8 +12,8 @@ from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.utils.crypto import salted_hmac
 
+from approvals.accounts import idempotency
 from approvals.core.values import canonical
-from approvals.services import idempotency
 from approvals.web.base import actor_of
 
 from .base import Managed

@@ -6,9 +6,9 @@ from typing import Any
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from approvals import access
+from approvals.common.errors import Conflict
 from approvals.models import encryption
-from approvals.services import access
-from approvals.services.errors import Conflict
 
 from .base import ReadView
 

@@ -6,9 +6,9 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from approvals import access
+from approvals.agents import registry, rule_trial
 from approvals.models import Agent
-from approvals.services import access
-from approvals.services.setup import agents, rule_trial
 
 from .base import IDEMPOTENCY_KEY, ReadView
 from .request_serializers import RulesBody
@@ -43,7 +43,7 @@ class AgentView(ReadView):
         return Response(self._save(self.get_object()))
 
     def destroy(self, request: Request, slug: str) -> Response:
-        agents.delete_agent(actor=self.actor, agent=self.get_object())
+        registry.delete_agent(actor=self.actor, agent=self.get_object())
         return Response(status=204)
 
     @extend_schema(request=RulesBody, responses=TrialSerializer)
@@ -56,5 +56,5 @@ class AgentView(ReadView):
 
     def _save(self, agent: Agent | None) -> Any:
         return AgentSerializer(
-            agents.save_agent(actor=self.actor, agent=agent, **self.body(AgentSerializer, agent))
+            registry.save_agent(actor=self.actor, agent=agent, **self.body(AgentSerializer, agent))
         ).data

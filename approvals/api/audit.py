@@ -23,12 +23,12 @@ from rest_framework.decorators import action
 from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 
-from approvals.background import in_database
+from approvals import audit
+from approvals.access import Actor
+from approvals.common.background import in_database
+from approvals.common.errors import ApplicationError
 from approvals.core.values import Json, dumps, readable, storable
 from approvals.models import ActorKind, Agent, AuditEntry
-from approvals.services import audit
-from approvals.services.access import Actor
-from approvals.services.errors import ApplicationError
 
 from .base import ReadView
 from .filters import ByThread, Flag

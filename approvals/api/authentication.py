@@ -6,10 +6,9 @@ from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework import authentication, exceptions
 from rest_framework.request import Request
 
+from approvals.accounts import token_limits, tokens
 from approvals.core.values import Json
 from approvals.models import Token, User
-from approvals.services import token_limits
-from approvals.services.setup import tokens
 
 
 class BearerAuthentication(authentication.BaseAuthentication):

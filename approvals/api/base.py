@@ -11,9 +11,10 @@ from rest_framework import mixins, serializers, viewsets
 from rest_framework.renderers import JSONRenderer
 from rest_framework.response import Response
 
+from approvals.access import Actor
+from approvals.accounts import idempotency
 from approvals.models import Token, User
-from approvals.services import idempotency, lists
-from approvals.services.access import Actor
+from approvals.threads import lists
 
 IDEMPOTENCY_KEY = OpenApiParameter(
     "Idempotency-Key",

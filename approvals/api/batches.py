@@ -13,14 +13,15 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from approvals import access
+from approvals.agui.runs import recoveries
+from approvals.common.errors import NotFound
 from approvals.core.values import Json
 from approvals.models import Batch, Item, User, Vote
-from approvals.services import access
-from approvals.services.errors import NotFound
-from approvals.services.review import expiry, recoveries, votes
-from approvals.services.review.assignments import assign
-from approvals.services.review.notes import add_note
-from approvals.services.review.submit import submit, validate_submit
+from approvals.review import deadlines, votes
+from approvals.review.assignments import assign
+from approvals.review.notes import add_note
+from approvals.review.submit import submit, validate_submit
 
 from .base import IDEMPOTENCY_KEY, ReadView, View
 from .filters import BatchFilter
@@ -46,7 +47,7 @@ class BatchView(ReadView):
         batch: Batch = super().get_object()
         # The runner may be a moment late, and the version that is read must be one that can be submitted.
         if batch.next_expiry and batch.next_expiry <= timezone.now():
-            expiry.expire(batch.thread_id, batch.pk)
+            deadlines.expire(batch.thread_id, batch.pk)
             batch = super().get_object()
         return batch
 

@@ -7,7 +7,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django_filters import rest_framework as filters
 
 from approvals.core.calls import CallStatus
-from approvals.core.outcome.findings import Code, Level
+from approvals.core.findings import Code, Level
 from approvals.models import BatchStatus, Item, RunStatus, ThreadStatus
 from approvals.models.fields import choices
 

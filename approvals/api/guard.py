@@ -11,14 +11,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from approvals.core.calls import CallStatus
-from approvals.core.permits import Attempt
-from approvals.core.receipts import receipt_of
+from approvals.agui.protocol.attempts import Attempt
+from approvals.agui.runs import grants, permits
+from approvals.calls.permits import PermitRefused
+from approvals.common.bodies import error_body
+from approvals.core.calls import CallStatus, receipt_of
 from approvals.core.values import Json, as_json_text
 from approvals.models import Run
-from approvals.services.guard import grants, permits, receipts
 
-from .errors import error_body
 from .request_serializers import Strict
 
 
@@ -91,7 +91,7 @@ class PermitsView(_GuardView):
         attempt = Attempt(body["attempt"], body["tool"], body["arguments"], frozenset(body["defaulted"]))
         try:
             permit = permits.issue(run=run, attempt=attempt, tentative=body["tentative"])
-        except permits.PermitRefused as refused:
+        except PermitRefused as refused:
             answer = error_body(refused)
             if body["tentative"]:
                 answer["approved"] = permits.still_approved(run=run, attempt=attempt)
@@ -114,5 +114,5 @@ class ReceiptView(_GuardView):
         """Say how the permitted call ended. This is taken after the run has ended too."""
         run, body = self.read(ReceiptBody)
         receipt = receipt_of(body["status"], as_json_text(body.get("result")), cut=body.get("cut"))
-        receipts.record(run=run, permit_id=pk, receipt=receipt)
+        permits.record_receipt(run=run, permit_id=pk, receipt=receipt)
         return Response({"id": pk})

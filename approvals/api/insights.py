@@ -6,9 +6,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from approvals.access import Actor
+from approvals.calls import insights
 from approvals.models import User
-from approvals.services import insights
-from approvals.services.access import Actor
 
 
 class InsightsQuery(serializers.Serializer[Any]):

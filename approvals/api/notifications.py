@@ -9,10 +9,10 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from approvals.common.signals import Milestone
 from approvals.core.values import as_dict
 from approvals.models import Agent, Notification, NotificationStatus, Receiver
-from approvals.services.notifications import receivers
-from approvals.services.signals import Milestone
+from approvals.notifications import receivers
 
 from .administration import AdminView
 from .base import IDEMPOTENCY_KEY

@@ -4,18 +4,10 @@ from collections.abc import Mapping
 from typing import IO, Any
 
 from django.conf import settings
-from django.http import HttpRequest
 from rest_framework import exceptions, parsers
 
+from approvals.common.bodies import read_body
 from approvals.core.strict_json import read_json
-from approvals.services.errors import RequestTooLarge
-
-
-def read_body(stream: IO[bytes] | HttpRequest) -> bytes:
-    limit = settings.LIMITS.request_bytes
-    if len(body := stream.read(limit + 1)) > limit:
-        raise RequestTooLarge(limit)
-    return body
 
 
 class JSONParser(parsers.JSONParser):

@@ -6,11 +6,11 @@ from typing import Any
 from django.conf import settings
 from rest_framework import serializers
 
+from approvals import access
 from approvals.core.limits import LONGEST_LIST
 from approvals.core.values import Json, storable
 from approvals.core.votes import Action, Decision
 from approvals.models import Agent
-from approvals.services import access
 
 
 class Strict(serializers.Serializer[Any]):

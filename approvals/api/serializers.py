@@ -5,17 +5,17 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from approvals.core import dialects
+from approvals import access
+from approvals.access import Actor
+from approvals.agents import registry
+from approvals.agui.protocol import dialects
+from approvals.agui.protocol.resume.stalls import Recovery
+from approvals.agui.runs import recoveries
 from approvals.core.calls import Witness
-from approvals.core.resume.stalls import Recovery
 from approvals.core.values import Json
 from approvals.core.votes import Action
 from approvals.models import Agent, Batch, Event, Finding, Item, Message, Note, Run, Thread, ToolCall, Vote
 from approvals.models.fields import ExactJSONField
-from approvals.services import access
-from approvals.services.access import Actor
-from approvals.services.review import recoveries
-from approvals.services.setup import agents
 
 from .request_serializers import Strict
 
@@ -81,7 +81,7 @@ class AgentSerializer(Strict, AgentSummarySerializer):
     class Meta:
         model = Agent
         fields = (
-            *("id", *agents.SETTINGS, "headers", "has_headers", "reviewer_groups", "requester_groups", "rules"),
+            *("id", *registry.SETTINGS, "headers", "has_headers", "reviewer_groups", "requester_groups", "rules"),
             *("auth", "has_auth", "client_certificate", "has_client_certificate"),
             *("last_dialect", "known_limits", "guarded_tools", "last_error", "last_error_at", "created_at"),
         )
@@ -96,7 +96,7 @@ class AgentSerializer(Strict, AgentSummarySerializer):
         return pem or ""
 
     def get_known_limits(self, agent: Agent) -> list[str]:
-        return list(agent.known_dialect.limits) if agent.known_dialect else []
+        return list(dialects.named(agent.dialect_name).limits) if agent.dialect_name else []
 
 
 class ThreadSerializer(Resource):
@@ -190,6 +190,7 @@ class NoteSerializer(Resource):
 class BatchSerializer(Resource):
     assignee = serializers.CharField(source="assignee.username", allow_null=True, default=None)
     notes = serializers.SerializerMethodField()
+    withdrawn = serializers.BooleanField(source="is_withdrawn")
     items = ItemSerializer(many=True)
     recovery = serializers.SerializerMethodField()
 

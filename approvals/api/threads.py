@@ -9,11 +9,12 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from approvals import access
+from approvals.agui.runs import stopping, turns
+from approvals.calls import confirmations, findings
+from approvals.maintenance import erasing
 from approvals.models import Finding, Run, Thread, ToolCall
-from approvals.services import access
-from approvals.services.maintenance import erasing
-from approvals.services.review import confirmations, saying_no
-from approvals.services.threads import ending, findings, turns
+from approvals.review import giving_up, saying_no
 
 from . import filters, serializers
 from .base import IDEMPOTENCY_KEY, ReadView
@@ -71,7 +72,7 @@ class ThreadView(ReadView):
 
         If the run carries decisions, a requester's stop withdraws the rest of the turn instead.
         """
-        return self._act(ending.stop)
+        return self._act(stopping.stop)
 
     @extend_schema(request=None, responses={202: ThreadSerializer}, parameters=[IDEMPOTENCY_KEY])
     @action(detail=True, methods=["post"])
@@ -84,7 +85,7 @@ class ThreadView(ReadView):
     def abandon(self, request: Request, pk: str) -> Response:
         """Give up a thread that is not running. Nothing is sent."""
         access.require_reviewer(self.actor, self.get_object())
-        return self._act(partial(ending.abandon, **self.body(AbandonBody)))
+        return self._act(partial(giving_up.abandon, **self.body(AbandonBody)))
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])

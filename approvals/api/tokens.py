@@ -9,8 +9,8 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from approvals.accounts import tokens
 from approvals.models import Token, User
-from approvals.services.setup import tokens
 
 from .administration import AdminView
 from .base import IDEMPOTENCY_KEY

@@ -1,1 +1,1 @@
-"""The rules, as pure Python: bytes and events in, values out. Nothing here touches Django or does I/O."""
+"""The nouns that every package shares, with no Django and no I/O."""

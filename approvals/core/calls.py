@@ -4,10 +4,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from .permits import GUARD_PREFIX
-from .receipts import is_cut
 from .tracked import Tracked
-from .values import Json, canonical, content_text, parsed, same
+from .values import Json, canonical, content_text, parsed, readable, same
 from .votes import REFUSALS, Action, Decision
 
 
@@ -22,25 +20,6 @@ class CallStatus(StrEnum):
     NOT_RUN = "not_run"
     UNCONFIRMED = "unconfirmed"
 
-
-# The statuses that each status may change to. A call that is over never goes back to `waiting`, and what ran stays so.
-# `not_run` may start again, because a resend delivers the approval after all.
-_MOVES: dict[str, set[CallStatus]] = {
-    CallStatus.WAITING: set(CallStatus),
-    CallStatus.RUNNING: set(CallStatus),
-    CallStatus.NOT_RUN: {CallStatus.RUNNING, CallStatus.EXECUTED, CallStatus.FAILED},
-    CallStatus.UNCONFIRMED: {CallStatus.NOT_RUN, CallStatus.EXECUTED, CallStatus.FAILED},
-    CallStatus.EXECUTED: {CallStatus.FAILED},
-    CallStatus.FAILED: set(),
-    CallStatus.REJECTED: {CallStatus.UNCONFIRMED},
-    CallStatus.CANCELLED: {CallStatus.UNCONFIRMED},
-    CallStatus.EXPIRED: {CallStatus.UNCONFIRMED},
-}
-_STATUS_AFTER_REFUSAL: dict[str, CallStatus] = {
-    Action.REJECT: CallStatus.REJECTED,
-    Action.CANCEL: CallStatus.CANCELLED,
-    Action.EXPIRE: CallStatus.EXPIRED,
-}
 
 # The text of `RELEASED` evidence for a call whose approval may already have taken effect.
 MAY_HAVE_RUN = "It may have run before this."
@@ -126,8 +105,21 @@ class HasArguments:
 
     @property
     def arguments(self) -> Any:
-        """As approved, so with edits."""
-        return self.proposed_arguments if self.edited_arguments is None else self.edited_arguments
+        """These are the arguments that will run, or have."""
+        return self.arguments_after(self.edited_arguments)
+
+    @property
+    def arguments_as_text(self) -> str:
+        """This is `arguments` in the agent's own spelling, unless they were edited."""
+        if self.edited_arguments is None:
+            return self.arguments_text or ""
+        return readable(self.edited_arguments)
+
+    def arguments_after(self, edit: Json | None) -> Any:
+        """Give the arguments that run if a decision with this edit stands. An edit replaces them whole."""
+        if edit is None:
+            return self.proposed_arguments
+        return edit
 
 
 class HasEvidence:
@@ -275,7 +267,7 @@ class Call(CallProposal, CallEvidence):
     number: int  # unique in the thread
     run_number: int
     earlier: int | None = None  # the number of the occurrence that this one asks for again
-    status: str = CallStatus.RUNNING
+    status: str = CallStatus.RUNNING  # Only `calls/status.py` changes it.
     decision: str = ""
     reason: str = ""
 
@@ -307,56 +299,27 @@ class Call(CallProposal, CallEvidence):
         """Whether nothing shows that it has run or begun to."""
         return self.result is None and not (self.ran or self.has(Sign.PERMIT))
 
-    def move(self, status: CallStatus) -> None:
-        """Change the status, unless `_MOVES` forbids it. A receipt is final, and a permit rules out `not_run`."""
-        if status == CallStatus.NOT_RUN and self.has(Sign.PERMIT):
-            status = CallStatus.UNCONFIRMED
-        if status in _MOVES[self.status] and not self.receipt:
-            self.status = status
-
-    def take_permit(self, run_number: int, receipt: Json | None) -> None:
-        """The guard took a permit for it in this run, and has perhaps sent the receipt."""
-        self.note(Sign.PERMIT, ref := EventRef(run_number, source="guard"))
-        if receipt:
-            self.note(Sign.RECEIPT, ref)
-            self.receipt, self.status = receipt, receipt["status"]
-        elif self.status == CallStatus.NOT_RUN and not self.confirmation:
-            self.status = CallStatus.UNCONFIRMED
-
-    def void_permit(self, run_number: int, *, may_have_run_unguarded: bool) -> None:
-        """The guard never got this run's permit, so the call counts as having none. If it ran, that stands."""
-        self.evidence = [entry for entry in self.evidence if entry["kind"] != Sign.PERMIT]
-        self.note(Sign.PERMIT_VOIDED, ref := EventRef(run_number, source="guard"))
-        # The end of a run settles only the calls that are in flight.
-        if self.status == CallStatus.UNCONFIRMED and not may_have_run_unguarded:
-            self.note(Sign.NO_PERMIT, ref)
-            self.status, self.result = CallStatus.NOT_RUN, None
-
-    def confirm(self, *, ran: bool, by: str, note: str, run_number: int) -> None:
-        """A reviewer settles it, even if it has a permit. A later result or receipt can still prove them wrong."""
-        entry = {"kind": Sign.CONFIRMED, "source": "person", "run": run_number, "sequence": 0, "text": note}
-        self.evidence = [*self.evidence, {**entry, "by": by, "ran": ran}]
-        self.status = CallStatus.EXECUTED if ran else CallStatus.NOT_RUN
-
-    def decide(self, decision: Decision) -> None:
-        # Two items may guard one call. A no to either stands, and an answer to one takes nothing from an approval.
-        if self.refused or (self.approved and action_of(decision) == Action.RESPOND):
-            return
-        self.decision, self.reason, self.edited_arguments = (
-            action_of(decision),
-            decision.reason,
-            decision.edited_arguments,
-        )
-        if decision.says_yes or decision.says_no:
-            self.uncover()
-            self.show_refusal()
-
-    def show_refusal(self) -> None:
-        """Take the status that its refusal gives it, if it has one."""
-        if self.refusal:
-            self.move(_STATUS_AFTER_REFUSAL[self.refusal])
-
 
 def action_of(decision: Decision) -> str:
     """What a decision means for a call. A plain no to a question is a rejection."""
     return Action.REJECT if decision.says_no and not decision.refuses else decision.action
+
+
+_LONGEST_RESULT = 100_000
+
+
+def receipt_of(status: str, result: str, *, cut: bool | None = None) -> Json:
+    """`cut` is the guard's word on whether it has cut the result, if it gave one."""
+    receipt: Json = {"status": status, "result": result[:_LONGEST_RESULT]}
+    if cut is not None:
+        receipt["cut"] = cut or len(result) > _LONGEST_RESULT
+    return receipt
+
+
+def is_cut(receipt: Json) -> bool:
+    """A receipt that does not say counts as cut if its result fills it. An erased one has no result."""
+    return bool(receipt.get("cut", len(receipt["result"] or "") >= _LONGEST_RESULT))
+
+
+# Every refusal that the guard raises in an agent has this, and agents often report it as the call's result.
+GUARD_PREFIX = "[Approval Guard] "

@@ -83,8 +83,7 @@ class Answer:
 
     @property
     def arguments(self) -> Any:
-        edited = self.decision.edited_arguments
-        return self.item.arguments if edited is None else edited
+        return self.item.arguments_after(self.decision.edited_arguments)
 
 
 def search_text(message: str, facts: Any) -> str:

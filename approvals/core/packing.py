@@ -15,8 +15,8 @@ import json
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from itertools import chain, repeat
+from dataclasses import dataclass
+from itertools import chain
 
 WORTH_PACKING = 1024  # characters
 WORTH_CUTTING = 4096  # a shorter text is only compressed, since finding its pieces takes queries
@@ -36,14 +36,11 @@ Entries = list[str | int]  # each is a piece's text, or the number under which t
 
 @dataclass(frozen=True)
 class Packed:
-    """The list of ids has an entry for each gap in the outline. An empty entry stands for the next long string.
-
-    Some stored texts have no such list. Long strings fill all of their gaps.
-    """
+    """The list of ids has an entry for each gap in the outline. An empty entry stands for the next long string."""
 
     outline: Entries
     strings: Entries
-    ids: Entries = field(default_factory=list)
+    ids: Entries
 
     @classmethod
     def of(cls, text: str) -> "Packed":
@@ -55,7 +52,7 @@ class Packed:
     @classmethod
     def whole(cls, text: str) -> "Packed":
         """Not cut, and so only compressed when it is stored."""
-        return cls([text], [])
+        return cls([text], [], [])
 
     @property
     def _lists(self) -> tuple[Entries, Entries, Entries]:
@@ -85,7 +82,7 @@ class Packed:
             (each if isinstance(each, str) else pieces[each] for each in entries) for entries in self._lists
         )
         first, *rest = "".join(outline).split(_GAP)
-        taken_out = (each or next(strings) for each in chain("".join(ids).split(_GAP), repeat("")))
+        taken_out = (each or next(strings) for each in "".join(ids).split(_GAP))
         filled = (('"', next(taken_out), after) for after in rest)
         return first + "".join(chain.from_iterable(filled))
 

@@ -1,79 +1,32 @@
-"""Which call a guard may have a permit for."""
+"""Why a permit can be refused."""
 
-from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
-
-from .values import Json, digest, same, storable
-
-# Every refusal that the guard raises in an agent has this, and agents often report it as the call's result.
-GUARD_PREFIX = "[Approval Guard] "
 
 
 class Refusal(StrEnum):
     NOT_APPROVED = "not_approved"
+    LAPSED = "approval_lapsed"
     ALREADY_USED = "already_used"
     GRANT_ENDED = "grant_ended"
     VOIDED = "attempt_voided"
 
     @property
+    def code(self) -> str:
+        """To whoever asks for a permit, an approval that has lapsed is no approval."""
+        if self == Refusal.LAPSED:
+            return Refusal.NOT_APPROVED
+        return self
+
+    @property
     def reason(self) -> str:
-        return {
-            Refusal.NOT_APPROVED: "it has no approval for these arguments",
-            Refusal.ALREADY_USED: "its approval has already been used",
-            Refusal.GRANT_ENDED: "the run that it belongs to is over",
-            Refusal.VOIDED: "an attempt at this call got no answer in time, so the tool never started",
-        }[self]
+        """Say why, as the end of a sentence."""
+        return _REASONS[self]
 
 
-@dataclass(frozen=True)
-class Attempt:
-    """A call that a tool is about to carry out."""
-
-    id: str
-    tool: str
-    arguments: Json
-    defaulted: Collection[str] = ()  # the parameters that are at their default
-
-    def is_of(self, approved: Any) -> bool:
-        """Whether it has each approved argument, and leaves every other parameter at its default."""
-        approved = as_arguments(approved)
-        return approved is not None and same(self.arguments_for(approved.keys()), approved)
-
-    def arguments_for(self, approved_names: Collection[str]) -> Json:
-        """Its arguments, less the defaults that an approval with these names leaves out."""
-        left_out = set(self.defaulted).difference(approved_names)
-        return {name: value for name, value in self.arguments.items() if name not in left_out}
-
-
-def as_arguments(approved: Any) -> Json | None:
-    """A call's arguments by name, or None if no function could be called with them."""
-    if approved is None:  # Agents send nothing for a call without arguments.
-        return {}
-    return approved if isinstance(approved, dict) else None
-
-
-class Approvals:
-    """Approved calls, arranged so that an attempt finds its own without being compared with each."""
-
-    def __init__(self) -> None:
-        self.delivered: set[int] = set()  # These are the numbers of the calls whose approvals stand.
-        self._names_by_tool: dict[str, set[frozenset[str]]] = defaultdict(set)
-        self._numbers: dict[tuple[str, str], list[int]] = defaultdict(list)
-
-    def add(self, number: int, tool: str, approved: Any) -> None:
-        if (arguments := as_arguments(approved)) is not None:
-            self._names_by_tool[tool].add(frozenset(arguments))
-            self._numbers[tool, digest(arguments)].append(number)
-
-    def matching(self, attempt: Attempt) -> set[int]:
-        """The numbers of the calls that the attempt is of."""
-        tool = storable(attempt.tool)
-        numbers: set[int] = set()
-        for names in self._names_by_tool.get(tool, ()):
-            arguments = attempt.arguments_for(names)
-            if arguments.keys() == names:
-                numbers.update(self._numbers.get((tool, digest(arguments)), ()))
-        return numbers
+_REASONS = {
+    Refusal.NOT_APPROVED: "it has no approval for these arguments",
+    Refusal.LAPSED: "its approval has been taken back, or no longer counts",
+    Refusal.ALREADY_USED: "its approval has already been used",
+    Refusal.GRANT_ENDED: "the run that it belongs to is over",
+    Refusal.VOIDED: "an attempt at this call got no answer in time, so the tool never started",
+}

@@ -1,11 +1,6 @@
 """What a run is for, and why a batch can stall after one."""
 
-from dataclasses import dataclass, field
 from enum import StrEnum
-
-from .items import Answer, Item
-from .limits import Limits
-from .values import Json
 
 
 class RunKind(StrEnum):
@@ -36,38 +31,13 @@ class Stall(StrEnum):
     WOULD_RERUN = "would_rerun"  # any answer would run a call again
 
 
-@dataclass(frozen=True)
-class AgentSettings:
-    """The agent's settings that bear on reading a run."""
-
-    dialect: str = ""
-    refusal_pattern: str = ""
-    answer_templates: Json | None = None
-    deadline_seconds: int | None = None
-    limits: Limits = field(default_factory=Limits)
+class QueuedBecause(StrEnum):
+    CONSOLE_BUSY = "console_busy"
+    AGENT_BUSY = "agent_busy"
+    REQUESTER_BUSY = "requester_busy"
 
 
-@dataclass(frozen=True)
-class Run:
-    """What the core needs to know of a run in order to read its events."""
-
-    number: int
-    kind: str = RunKind.MESSAGE
-    settings: AgentSettings = field(default_factory=AgentSettings)
-    dialect: str = ""  # the one last seen on the thread
-    client_tools: frozenset[str] = frozenset()
-    answers: list[Answer] = field(default_factory=list)  # what it delivers
-    last_turn_items: list[Item] = field(default_factory=list)  # of the last turn that had any
-    stall: str = ""  # the one that it tries to recover from
-
-    @property
-    def resumes(self) -> bool:
-        return self.kind not in (RunKind.MESSAGE, RunKind.FOLLOW_UP)
-
-    @property
-    def resends(self) -> bool:
-        return self.kind in RESENDS
-
-    @property
-    def releases(self) -> bool:
-        return self.kind in RELEASES
+class Origin(StrEnum):
+    AGENT = "agent"
+    USER = "user"
+    CONSOLE = "console"

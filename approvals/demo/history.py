@@ -11,15 +11,14 @@ from django.db import transaction
 from django.db.models import DateTimeField
 from django.utils import timezone
 
-from approvals.core.outcome.conclusion import Ending
+from approvals.access import Actor
+from approvals.agui.protocol.outcome.conclusion import Ending
+from approvals.agui.runs import claims, turns
+from approvals.agui.runs.recording import Recording
 from approvals.core.values import Json, dumps
 from approvals.core.votes import Action, Decision
 from approvals.models import Agent, Batch, BatchStatus, Event, Item, Message, Run, Thread, ToolCall, Turn, Vote
-from approvals.services.access import Actor
-from approvals.services.review import submit
-from approvals.services.runs import claims
-from approvals.services.runs.recording import Recording
-from approvals.services.threads import turns
+from approvals.review import submit
 
 from .agent import propose, whole_run
 from .scripts import Proposal, Reply

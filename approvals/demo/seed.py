@@ -4,10 +4,11 @@ import os
 
 from django.urls import reverse
 
+from approvals.access import THE_CONSOLE, Actor
+from approvals.accounts import tokens, users
+from approvals.agents import registry
+from approvals.agui.runs import turns
 from approvals.models import Role, Thread, ThreadStatus, User
-from approvals.services.access import THE_CONSOLE, Actor
-from approvals.services.setup import accounts, agents, tokens
-from approvals.services.threads import turns
 
 from . import history
 from .agent import HEADERS
@@ -18,11 +19,11 @@ ADMIN, REVIEWER, REQUESTER = "demo-admin", "demo-reviewer", "helpdesk-app"
 
 def seed(address: str) -> None:
     os.environ["APPROVAL_CONSOLE_URL"] = address  # for the guard
-    accounts.ensure_user(actor=THE_CONSOLE, name=ADMIN, role=Role.ADMIN)
-    reviewer = Actor(accounts.ensure_user(actor=THE_CONSOLE, name=REVIEWER, role=Role.REVIEWER))
-    requester = Actor(accounts.ensure_user(actor=THE_CONSOLE, name=REQUESTER, role=Role.REQUESTER))
+    users.ensure_user(actor=THE_CONSOLE, name=ADMIN, role=Role.ADMIN)
+    reviewer = Actor(users.ensure_user(actor=THE_CONSOLE, name=REVIEWER, role=Role.REVIEWER))
+    requester = Actor(users.ensure_user(actor=THE_CONSOLE, name=REQUESTER, role=Role.REQUESTER))
     saved = {
-        slug: agents.save_agent(
+        slug: registry.save_agent(
             actor=THE_CONSOLE,
             slug=slug,
             url=address + reverse("demo:agent", args=[slug]),
@@ -41,7 +42,7 @@ def seed(address: str) -> None:
 
 def connect_a_chat(address: str) -> dict[str, str]:
     """Register the support agent once more, set up for a chat. Returns the environment for `examples/copilotkit`."""
-    agent = agents.save_agent(
+    agent = registry.save_agent(
         actor=THE_CONSOLE,
         slug="shop-chat",
         url=address + reverse("demo:agent", args=[WITH_HISTORY]),

@@ -6,14 +6,14 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Protocol
 
+from approvals.access import Rights
 from approvals.api.serializers import ThreadSerializer
-from approvals.background import every, in_database, spawn
+from approvals.common.background import every, in_database, spawn
 from approvals.core.values import Json, dumps
 from approvals.models import Agent, Thread
-from approvals.services.access import Rights
+from approvals.threads.hub import THREAD_CHANGED, hub
 
 from .credentials import Credential, current_rights
-from .hub import THREAD_CHANGED, hub
 
 # A socket that may no longer be open is closed with one of these, and its client should not retry.
 SIGNED_OUT = 4401

@@ -7,11 +7,11 @@ from urllib.parse import parse_qs
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.urls import path, re_path
 
-from approvals.background import in_database
+from approvals.accounts import token_limits
+from approvals.common.background import in_database
+from approvals.common.errors import TooManyRequests
 from approvals.core.values import dumps
 from approvals.models import Thread
-from approvals.services import token_limits
-from approvals.services.errors import TooManyRequests
 
 from .broadcast import Reach, broadcast, reach_of, read_agents
 from .credentials import Credential, current_rights, identify

@@ -15,10 +15,11 @@ from django.http.cookie import parse_cookie
 from django.http.request import split_domain_port, validate_host
 from django.utils import timezone
 
+from approvals.access import Rights
+from approvals.accounts import tokens
+from approvals.accounts.sign_on import renewal
 from approvals.backends import BY_LINK
 from approvals.models import Token, User
-from approvals.services.access import Rights
-from approvals.services.setup import renewal, tokens
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ import uuid
 from collections import defaultdict
 from typing import Protocol
 
-from approvals.background import every, in_database, spawn
+from approvals.common.background import every, in_database, spawn
 from approvals.core.values import Json, dumps
+from approvals.threads.hub import hub
 
 from .broadcast import Socket, read_threads
 from .credentials import current_rights
-from .hub import hub
 
 _PRESENT = "presence"
 _REPEAT_SECONDS = 20

@@ -2,9 +2,9 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
+from approvals.common.errors import ApplicationError
 from approvals.models import User
 from approvals.server import prepare_database
-from approvals.services.errors import ApplicationError
 
 
 class ServiceCommand(BaseCommand):

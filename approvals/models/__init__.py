@@ -1,10 +1,10 @@
-"""The tables. Every write to them goes through `approvals.services`."""
+"""The tables. Every write to them goes through a service."""
 
 from . import append_only
 from .accounts import CONSOLE, Role, SignOn, Token, User
 from .agents import Agent, CalledTool, ClientStop, GatedTool, RecoveryMode, RequesterGroup, ReviewerGroup, RuleLock
 from .audit import ActorKind, AuditEntry
-from .batches import UNSETTLED, Batch, BatchStatus, Item, Note, Vote
+from .batches import UNSETTLED, Batch, BatchStatus, Item, Note, Submitter, Vote
 from .figures import DailyFigure
 from .findings import Finding, Resolution
 from .idempotency import StoredAnswer

@@ -3,19 +3,14 @@ from collections.abc import Sized
 from functools import cached_property
 from typing import Any
 
-import httpx
-from django.conf import settings
+import httpx2
 from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
-from approvals.core import dialects, values
-from approvals.core.dialects import answer_templates
-from approvals.core.dialects.base import Dialect
+from approvals.core import answer_templates, values
 from approvals.core.limits import LONGEST_LIST
-from approvals.core.rules.rule import Rule
-from approvals.core.runs import AgentSettings
 
 from .fields import ExactJSONField, Record, StorableTextField
 
@@ -33,9 +28,9 @@ def validate_length(entries: Sized, most: int = LONGEST_LIST) -> None:
 
 def validate_url(url: str) -> None:
     try:
-        parts = httpx.URL(url)
+        parts = httpx2.URL(url)
         usable = parts.scheme in ("http", "https") and parts.host and 0 < (parts.port or 80) < 65536
-    except (httpx.InvalidURL, ValueError):
+    except (httpx2.InvalidURL, ValueError):
         usable = False
     if not usable or re.search(r"\s", url):
         raise ValidationError("Give the agent's whole address, such as http://127.0.0.1:9000/.", "invalid")
@@ -86,7 +81,8 @@ def validate_tool_names(names: Any) -> None:
 
 
 def dialect_choices() -> list[tuple[str, str]]:
-    return [(dialect.name, dialect.title) for dialect in dialects.DIALECTS.values()]
+    """The first migration names this function. `agents/registry.py` checks an agent's dialect."""
+    return []
 
 
 class RecoveryMode(models.TextChoices):
@@ -109,9 +105,7 @@ class Agent(Record):
     sealed_headers = models.TextField(blank=True, editable=False)
     sealed_auth = models.TextField(blank=True, editable=False)
     sealed_client_certificate = models.TextField(blank=True, editable=False)
-    dialect = models.CharField(
-        max_length=40, blank=True, choices=dialect_choices, help_text="Leave empty to recognise it from each run."
-    )
+    dialect = models.CharField(max_length=40, blank=True, help_text="Leave empty to recognise it from each run.")
     recovery = models.CharField(
         max_length=16,
         choices=RecoveryMode,
@@ -199,29 +193,18 @@ class Agent(Record):
         return frozenset(link.group_id for link in self.scope.all())
 
     @cached_property
-    def checked_rules(self) -> list[Rule]:
-        """Like `rules_digest`, it is read once for each instance."""
-        return [Rule(text) for text in self.rules]
+    def rules_text(self) -> str:
+        """Like `rules_digest`, this is worked out once for each instance."""
+        return values.dumps(self.rules)
 
     @cached_property
     def rules_digest(self) -> str:
         return values.digest(self.rules) if self.rules else ""
 
     @property
-    def known_dialect(self) -> Dialect | None:
-        """The one that an admin set, or else the one recognised at its latest pause."""
-        name = self.dialect or self.last_dialect
-        return dialects.named(name) if name else None
-
-    @property
-    def is_unrecognised(self) -> bool:
-        return not self.dialect and self.known_dialect is dialects.STANDARD
-
-    @property
-    def core_settings(self) -> AgentSettings:
-        return AgentSettings(
-            self.dialect, self.refusal_pattern, self.answer_templates, self.deadline_seconds, settings.LIMITS
-        )
+    def dialect_name(self) -> str:
+        """This is the dialect that an admin set, or else the one recognised at its latest pause."""
+        return self.dialect or self.last_dialect
 
 
 class ReviewerGroup(Record):

@@ -23,6 +23,17 @@ class BatchStatus(models.TextChoices):
     CLOSED = "closed"
 
 
+class Submitter(models.TextChoices):
+    """How a batch came to be submitted. For all but the first, no reviewer has looked at it as a whole."""
+
+    REVIEWER = "reviewer"
+    RULES = "rules"
+    CARRY_OVER = "carry_over"
+    EXPIRY = "expiry"
+    REQUESTER = "requester"
+    WITHDRAWAL = "withdrawal"
+
+
 UNSETTLED = (BatchStatus.OPEN, BatchStatus.SUBMITTED, BatchStatus.STALLED)
 
 
@@ -40,9 +51,7 @@ class Batch(Record):
     created_at = models.DateTimeField(default=timezone.now)
     submitted_by = models.CharField(max_length=150, blank=True)
     submitted_at = models.DateTimeField(null=True)
-    by_rules = models.BooleanField(default=False, help_text="Whether the console submitted it on its rules' votes.")
-    by_requester = models.BooleanField(default=False, help_text="Whether whoever asked submitted it, as its requester.")
-    withdrawn = models.BooleanField(default=False)
+    submitted_as = models.CharField(max_length=16, blank=True, choices=Submitter)
     assignee = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     remind_at = models.DateTimeField(null=True, db_index=True, help_text="When it is to be announced as overdue.")
     approvals_announced = models.PositiveSmallIntegerField(
@@ -64,12 +73,18 @@ class Batch(Record):
 
     @property
     def submitter_name(self) -> str:
-        is_by_end_user = self.by_requester and self.submitted_by in (self.thread.requester.username, CONSOLE)
-        return self.thread.requester_name if is_by_end_user else self.submitted_by
+        is_by_whoever_asked = self.submitted_as in (Submitter.REQUESTER, Submitter.WITHDRAWAL)
+        if is_by_whoever_asked and self.submitted_by in (self.thread.requester.username, CONSOLE):
+            return self.thread.requester_name
+        return self.submitted_by
 
     @property
     def is_submitted_without_reviewer(self) -> bool:
-        return self.submitted_by == CONSOLE or self.by_requester
+        return self.submitted_as not in ("", Submitter.REVIEWER)
+
+    @property
+    def is_withdrawn(self) -> bool:
+        return self.submitted_as == Submitter.WITHDRAWAL
 
     @property
     def approvals_need_a_reviewer(self) -> bool:

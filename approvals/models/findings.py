@@ -1,7 +1,7 @@
 from django.db import models
 from django.utils import timezone
 
-from approvals.core.outcome.findings import Code, Level
+from approvals.core.findings import Code, Level
 
 from .batches import Batch
 from .fields import ExactJSONField, Record, StorableTextField, choices

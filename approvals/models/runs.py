@@ -5,8 +5,7 @@ from typing import Any, ClassVar
 from django.db import models
 from django.utils import timezone
 
-from approvals.core.run_slots import QueuedBecause
-from approvals.core.runs import RunKind, Stall
+from approvals.core.runs import QueuedBecause, RunKind, Stall
 
 from .fields import ExactJSONField, Record, StorableTextField, choices
 from .pieces import unpack

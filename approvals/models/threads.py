@@ -3,7 +3,7 @@
 from django.db import models
 from django.utils import timezone
 
-from approvals.core import calls, conversation, end_users, values
+from approvals.core import calls, end_users, runs, values
 
 from .accounts import User
 from .agents import Agent
@@ -18,7 +18,7 @@ class ThreadStatus(models.TextChoices):
 
 
 class SaidNo(models.TextChoices):
-    """What a no in the current turn has come to. `services/review/saying_no.py` explains it."""
+    """What a no in the current turn has come to. `review/saying_no.py` explains it."""
 
     NOTED = "noted", "reviewers are told"
     PENDING = "pending", "it withdraws the next batch"
@@ -31,11 +31,8 @@ class Thread(Record):
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="threads")
     external_id = models.CharField(max_length=255, help_text="The AG-UI thread id.")
     requester = models.ForeignKey(User, models.PROTECT, related_name="threads")
-    on_behalf_of = models.CharField(  # noqa: DJ001
-        max_length=end_users.LONGEST_NAME,
-        null=True,
-        blank=True,
-        help_text="The requester's end user. Empty for nobody, and null if the thread is older than this field.",
+    on_behalf_of = models.CharField(
+        max_length=end_users.LONGEST_NAME, blank=True, help_text="The requester's end user."
     )
     title = StorableTextField()
     dialect = models.CharField(max_length=40, blank=True)
@@ -117,7 +114,7 @@ class ThreadInput(models.Model):
 
     thread = models.OneToOneField(Thread, models.CASCADE, primary_key=True, related_name="input")
     state = ExactJSONField(default=dict, null=True)
-    said = ExactJSONField(default=dict, help_text="How a gateway client knows its own messages. Never sent on.")
+    client_message_ids = ExactJSONField(default=dict, help_text="How a gateway client knows its own messages.")
 
     def __str__(self) -> str:
         return f"Input of {self.pk}"
@@ -130,7 +127,7 @@ class Message(Record):
     run_number = models.PositiveIntegerField()
     message_id = ExactJSONField()
     role = models.CharField(max_length=16)
-    origin = models.CharField(max_length=16, choices=choices(conversation.Origin))
+    origin = models.CharField(max_length=16, choices=choices(runs.Origin))
     author = models.CharField(max_length=150, blank=True)
     body = ExactJSONField(default=dict)
     calls = ExactJSONField(default=list, help_text="The numbers of the tool calls that it holds.")

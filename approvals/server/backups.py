@@ -11,8 +11,8 @@ from pathlib import Path
 from django.core.management.base import CommandError
 from django.db import DatabaseError, connection
 
+from approvals.maintenance import restoring
 from approvals.models import Agent, Thread, User
-from approvals.services.maintenance import restoring
 
 from . import postgresql_archives
 from .database import newer_migration, prepare_database

@@ -9,7 +9,7 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 
-from approvals.services.maintenance import restoring, space
+from approvals.maintenance import restoring, space
 
 from . import locks
 

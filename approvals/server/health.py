@@ -12,11 +12,11 @@ import psycopg
 from django.core.management.base import CommandError
 from django.db import DatabaseError, connection
 
-from approvals.background import every, spawn
+from approvals.agui.runner.loop import runner
+from approvals.common import outages
+from approvals.common.background import every, spawn
 from approvals.core.values import dumps
-from approvals.live.hub import hub
-from approvals.runner.loop import runner
-from approvals.services import outages
+from approvals.threads.hub import hub
 
 from .locks import ProcessLock
 

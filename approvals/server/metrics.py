@@ -15,8 +15,8 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from prometheus_client.registry import Collector
 
+from approvals.accounts import tokens
 from approvals.models import Agent, Finding, Run, RunStatus, Thread, ThreadStatus
-from approvals.services.setup import tokens
 
 _BUSY = (ThreadStatus.RUNNING, ThreadStatus.WAITING, ThreadStatus.BLOCKED)
 

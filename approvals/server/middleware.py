@@ -4,8 +4,8 @@ from django.db import connection
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.template.loader import render_to_string
 
-from approvals.api.errors import as_unavailable
-from approvals.services import outages
+from approvals.common import outages
+from approvals.common.bodies import as_unavailable
 
 _Respond = Callable[[HttpRequest], HttpResponseBase]
 

@@ -13,8 +13,8 @@ from django.core.management.base import CommandError
 from django.db import connection
 from psycopg.conninfo import make_conninfo
 
+from approvals.maintenance import restoring
 from approvals.models import Thread
-from approvals.services.maintenance import restoring
 
 # PostgreSQL does not promise that what newer tools write loads on an older server. It has been tried up to this one.
 _NEWEST_TRIED = 18

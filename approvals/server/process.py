@@ -13,15 +13,15 @@ from django.conf import settings
 from django.core.management.base import CommandError
 from django.db import connection
 
-from approvals import notifier
-from approvals.background import spawn
+from approvals.agui.runner.loop import runner
+from approvals.agui.runs import leases
+from approvals.common.background import spawn
 from approvals.live.broadcast import broadcast
-from approvals.live.hub import hub
-from approvals.runner.loop import runner
-from approvals.services.maintenance import sealed
-from approvals.services.runs import leases
+from approvals.maintenance import sealed
+from approvals.notifications import notifier
+from approvals.threads.hub import hub
 
-from . import voter_watch
+from . import sweeps
 from .database import database_identity, prepare_database
 from .health import database_watch
 from .locks import ProcessLock
@@ -54,7 +54,7 @@ def serve(host: str, port: int, on_ready: Callable[[str], None]) -> None:
             database_watch.start(process_lock)
             hub.start(identity)
             broadcast.start()
-            voter_watch.start()
+            sweeps.start()
             runner.start()
             address = f"http://{f'[{host}]' if ':' in host else host}:{server.listening_addresses[0][1]}"
             notifier.start(address)

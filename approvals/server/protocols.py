@@ -20,10 +20,10 @@ from daphne.ws_protocol import WebSocketProtocol
 from django.conf import settings
 from twisted.web.http_headers import Headers
 
-from approvals.api.errors import error_body
+from approvals.common.bodies import error_body
+from approvals.common.errors import ApplicationError, DatabaseUnavailable, RequestTooLarge
 from approvals.core.limits import MEGABYTE
 from approvals.core.values import Json, dumps
-from approvals.services.errors import ApplicationError, DatabaseUnavailable, RequestTooLarge
 
 _LINGER_SECONDS = 10
 _SOCKET_BACKLOG_BYTES = 4 * MEGABYTE

@@ -12,11 +12,11 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.text import get_text_list
 
+from approvals.access import Rights
 from approvals.core.values import readable, walk
 from approvals.core.votes import voter_in_words
 from approvals.models import ToolCall
-from approvals.services.access import Rights
-from approvals.services.notifications import outbox
+from approvals.notifications import outbox
 from approvals.web.base import actor_of
 from approvals.web.display import diff, labels, lossless_json, markdown, text, values
 
@@ -56,9 +56,7 @@ def agents_prose(value: Any, arguments: Any = None) -> SafeString:
 @register.filter
 def arguments_line(call: ToolCall) -> SafeString:
     """The start of a call's arguments, as edited if they were."""
-    return values.glimpse(
-        call.arguments_text or "" if call.edited_arguments is None else readable(call.edited_arguments)
-    )
+    return values.glimpse(call.arguments_as_text)
 
 
 @register.filter

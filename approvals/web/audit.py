@@ -4,10 +4,11 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.utils.text import Truncator
 
+from approvals import access, audit
+from approvals.access import Actor
 from approvals.api.audit import AuditFilter
 from approvals.models import ActorKind, Agent, AuditEntry, CalledTool, Thread
-from approvals.services import access, audit, lists
-from approvals.services.access import Actor
+from approvals.threads import lists
 
 from .base import render, view
 from .display.audit_entries import gist

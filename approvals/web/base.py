@@ -13,10 +13,10 @@ from django.template.loader import render_to_string
 from django.utils.cache import add_never_cache_headers
 from django.views.decorators.http import require_http_methods
 
+from approvals.access import Actor
+from approvals.common.errors import ApplicationError, Forbidden, NotFound
 from approvals.core.values import storable
 from approvals.models import User
-from approvals.services.access import Actor
-from approvals.services.errors import ApplicationError, Forbidden, NotFound
 
 from .double_clicks import View, acts_once
 

@@ -14,9 +14,9 @@ from django.shortcuts import redirect
 from django.utils.html import strip_tags
 from django.utils.safestring import SafeData
 
+from approvals.accounts import repeated_forms
 from approvals.core.values import Json
 from approvals.models import User
-from approvals.services import repeated_forms
 
 View = Callable[..., HttpResponseBase]
 

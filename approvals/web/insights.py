@@ -6,8 +6,9 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest, HttpResponse
 
-from approvals.services import access, insights
-from approvals.services.access import Actor
+from approvals import access
+from approvals.access import Actor
+from approvals.calls import insights
 
 from .base import render, view
 

@@ -8,8 +8,8 @@ from django.contrib.auth.views import PasswordChangeView
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
-from approvals.services.errors import ApplicationError
-from approvals.services.setup import accounts
+from approvals.accounts import users
+from approvals.common.errors import ApplicationError
 
 from .base import actor_of, add_form_errors
 
@@ -21,7 +21,7 @@ class ChangePassword(PasswordChangeView):
         """Django's form would save the whole user, and so undo whatever an admin changed during the request."""
         actor = actor_of(self.request)
         try:
-            accounts.change_own_password(actor=actor, password=form.cleaned_data["new_password1"])
+            users.change_own_password(actor=actor, password=form.cleaned_data["new_password1"])
         except ApplicationError as error:
             add_form_errors(form, error)
             return self.form_invalid(form)

@@ -10,9 +10,9 @@ from django.core import signing
 from django.http import QueryDict
 from django.utils.html import format_html
 
+from approvals.access import Actor
+from approvals.accounts import idempotency
 from approvals.core.values import digest, storable
-from approvals.services import idempotency
-from approvals.services.access import Actor
 
 _BASELINE = "baseline"
 

@@ -17,10 +17,11 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_http_methods
 
 from approvals import backends
+from approvals.accounts import sign_in_links
+from approvals.accounts.sign_on import provider, single_sign_on
+from approvals.common.errors import ApplicationError
 from approvals.core.values import Json, as_text
 from approvals.models import User
-from approvals.services.errors import ApplicationError
-from approvals.services.setup import provider, sign_in_links, single_sign_on
 
 from .base import render
 

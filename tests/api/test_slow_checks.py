@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from approvals.core.schemas.bounded import TooSlow
-from approvals.core.schemas.validation import problems
+from approvals.review.schemas.bounded import TooSlow
+from approvals.review.schemas.validation import problems
 from tests.support.streams import STARTED, asking_for, executing, paused, question
 from tests.support.waiting import eventually
 

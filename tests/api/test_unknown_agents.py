@@ -300,12 +300,14 @@ def test_no_approval_takes_a_payload(play, root, schema):
     assert root.refusal(*thread.submission({"action": "approve", "payload": True})) == (400, "invalid_payload")
 
 
-def test_an_approval_whose_no_needs_a_reason_is_still_an_approval(play):
+def test_a_schema_whose_no_needs_a_reason_makes_a_question(play):
     schema = {"properties": {"approved": {"type": "boolean"}, "reason": TEXT}}
     schema |= {"if": {"properties": {"approved": {"const": False}}}, "then": {"required": ["reason"]}}
     thread, agent = play(asking_for("a", responseSchema=schema), executing())
-    thread.submit({"action": "reject", "reason": "No."})
+    assert thread.batch["items"][0]["kind"] == "question"
+    thread.submit({"action": "respond", "payload": {"approved": False, "reason": "No."}})
     assert agent.requests[1]["resume"][0]["payload"] == {"approved": False, "reason": "No."}
+    assert thread.chips == [("a", "rejected")]
 
 
 # Several items for one call
@@ -335,14 +337,3 @@ def test_two_approvals_of_one_call_must_be_for_the_same_arguments(play, root):
     thread, _ = play(asks_twice(EDITABLE))
     submission = thread.submission("approve", {"action": "approve", "edited_arguments": {"target": "z"}})
     assert root.refusal(*submission) == (409, "conflicting_decision")
-
-
-def test_an_echo_that_was_stored_without_the_payload_it_repeats_stays_an_echo(console, play):
-    echo = '{"approved":true,"reason":"Fine."}'
-    schema = {"properties": {"approved": {"type": "boolean"}, "reason": {"type": "string"}}}
-    again = [STARTED, snapshot(calling("a"), answering("a", echo)), FINISHED]
-    thread, _ = play(asking_for("a", responseSchema=schema), [STARTED, reports("a", echo), FINISHED], again)
-    thread.submit({"action": "approve", "reason": "Fine."})
-    console.shell(f"ToolCall.objects.filter(thread={thread.id!r}).update(sent_payloads=[])")
-    thread.say("well?")
-    assert thread.chips == [("a", "unconfirmed")]

@@ -7,13 +7,16 @@ from ag_ui.core import RunAgentInput
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from approvals.core.conversation import Conversation
-from approvals.core.dialects import STANDARD
+from approvals.agui.protocol import history
+from approvals.agui.protocol.conversation import Conversation
+from approvals.agui.protocol.dialects import STANDARD
+from approvals.agui.protocol.outcome.conclusion import Ending, conclude
+from approvals.agui.protocol.resume import requests
+from approvals.agui.protocol.run import RunFacts
+from approvals.agui.protocol.stream.fold import Fold
+from approvals.calls import status
 from approvals.core.items import Answer
-from approvals.core.outcome.conclusion import Ending, conclude
-from approvals.core.resume import history, requests
-from approvals.core.runs import Run, RunKind
-from approvals.core.stream.fold import Fold
+from approvals.core.runs import RunKind
 from approvals.core.votes import Decision
 from tests.support.streams import FINISHED, STARTED, answering, asking_for, calling, reports, snapshot
 
@@ -50,15 +53,15 @@ def finished_batch():
     """Approve a, reject b, approve c, with both results reported."""
     conversation = Conversation()
     conversation.append("u1", "user", 1).body = {"content": "go"}
-    items = play(conversation, Run(1), asking_for("a", "b", "c")).items
+    items = play(conversation, RunFacts(1), asking_for("a", "b", "c")).items
     answers = [
         Answer(item, Decision(action)) for item, action in zip(items, ["approve", "reject", "approve"], strict=True)
     ]
     for answer in answers:
-        conversation.calls[answer.item.call_number].decide(answer.decision)
+        status.decide(conversation.calls[answer.item.call_number], answer.decision)
     requests.note_queued(conversation, answers, STANDARD, 2)
     requests.note_sent(conversation, answers)
-    return conversation, Run(2, RunKind.RESUME, answers=answers, last_turn_items=items)
+    return conversation, RunFacts(2, RunKind.RESUME, answers=answers, last_turn_items=items)
 
 
 @seeded
@@ -76,7 +79,7 @@ def test_no_order_repetition_or_omission_of_snapshots_moves_a_finished_chip_back
 
     outcomes = [
         play(conversation, resume, [STARTED, *before, reports("a"), reports("c"), *after, FINISHED], check),
-        play(conversation, Run(3), [STARTED, *next_turn, FINISHED], check),
+        play(conversation, RunFacts(3), [STARTED, *next_turn, FINISHED], check),
     ]
     assert [(call.status, call.result) for call in conversation.calls.values()] == [
         ("executed", "deployed a"),

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from approvals.core.rules.comparisons import Comparison, as_condition, condition_for_only, path_of, read_condition
-from approvals.core.rules.overlaps import contradict, hidden_by, partly_approved_by
-from approvals.core.rules.rule import Rule
-from approvals.core.rules.ruling import rule_on
 from approvals.core.values import same
+from approvals.review.rules.comparisons import Comparison, as_condition, condition_for_only, path_of, read_condition
+from approvals.review.rules.overlaps import contradict, hidden_by, partly_approved_by
+from approvals.review.rules.rule import Rule
+from approvals.review.rules.ruling import rule_on
 
 TEXT = st.text(st.characters(exclude_categories=["Cs"], min_codepoint=1), max_size=12)
 SCALARS = TEXT | st.booleans() | st.integers(-(10**15), 10**15) | st.integers(-(10**8), 10**8).map(lambda n: n / 100)

@@ -5,9 +5,9 @@ from cel_expr_python import cel
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from approvals.core.rules.conditions import compiled
-from approvals.core.rules.rule import Rule
-from approvals.core.rules.ruling import rule_on
+from approvals.review.rules.conditions import compiled
+from approvals.review.rules.rule import Rule
+from approvals.review.rules.ruling import rule_on
 
 ACCOUNT_IS_17 = [
     "args.account == 17",

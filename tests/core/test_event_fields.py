@@ -5,7 +5,7 @@ from random import Random
 from ag_ui.core import Event, EventType
 from pydantic import TypeAdapter, ValidationError
 
-from approvals.core.stream.event_fields import EVENTS
+from approvals.agui.protocol.event_fields import EVENTS
 from approvals.core.values import walk
 from tests.gateway.unruly import unruly_event
 from tests.support.streams import approval, paused

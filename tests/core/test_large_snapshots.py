@@ -2,10 +2,10 @@
 
 import json
 
+from approvals.agui.protocol.conversation import Conversation
+from approvals.agui.protocol.run import RunFacts
+from approvals.agui.protocol.stream.fold import Fold
 from approvals.core.calls import Call
-from approvals.core.conversation import Conversation
-from approvals.core.runs import Run
-from approvals.core.stream.fold import Fold
 from tests.support.streams import answering, calling, snapshot
 
 
@@ -17,7 +17,7 @@ def test_each_call_finds_itself_again_after_a_few_comparisons(monkeypatch):
         messages += [calling(str(number), call_id="same"), answering("x", str(number)) | {"toolCallId": "same"}]
     conversation = Conversation()
     for run, listed in enumerate([messages, messages, messages[count:]], 1):
-        Fold(conversation, Run(run)).feed(json.dumps(snapshot(*listed)), run)
+        Fold(conversation, RunFacts(run)).feed(json.dumps(snapshot(*listed)), run)
     results = [(call.arguments["target"], call.result) for call in conversation.calls.values()]
     assert results == [(str(number), str(number)) for number in range(count)]
     assert len(compared) < 25 * 3 * count
@@ -32,6 +32,6 @@ def test_calls_with_one_id_are_found_after_the_agent_trims_its_history_and_rewri
 
     conversation = Conversation()
     for run, event in enumerate([listed(range(20), '{"a": 1, "n": %d}'), listed(range(8, 20), '{"n": %d, "a": 1}')], 1):
-        Fold(conversation, Run(run)).feed(json.dumps(event), run)
+        Fold(conversation, RunFacts(run)).feed(json.dumps(event), run)
         conversation.give_up_waiting()
     assert [call.arguments["n"] for call in conversation.calls.values()] == list(range(20))

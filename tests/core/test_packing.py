@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from approvals.core.packing import Packed, compress
+from approvals.core.packing import Packed
 from approvals.core.values import storable
 
 _TRICKY = ['"', "}", "\\", '\\"', "\n", "x" * 300, '{"a":1},' * 200, "0123456789abcdef", '"call-0123456789ab",' * 90]
@@ -46,8 +46,3 @@ def test_a_text_that_is_longer_than_is_searched_comes_back_exactly(start):
 def test_the_tools_that_end_each_request_are_shared():
     tools = [{"description": f"Tool {number}. " * 20} for number in range(3)]
     assert any("Tool 2." in each for each in Packed.of(json.dumps({"messages": [], "tools": tools})).texts)
-
-
-def test_a_text_that_was_stored_with_no_list_of_ids_opens():
-    stored = compress(json.dumps([['["0123456789abcdef", \0", \0"]'], [2, -1]]))
-    assert Packed.from_bytes(stored).text({1: "one", 2: "two"}) == '["0123456789abcdef", "two", "one"]'

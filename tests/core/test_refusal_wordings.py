@@ -2,8 +2,8 @@ import re
 
 import pytest
 
+from approvals.agui.protocol.stream.refusal_wordings import sounds_refused
 from approvals.core.calls import Call
-from approvals.core.outcome.refusal_wordings import sounds_refused
 
 CALL = Call(number=1, call_id="call", name="deploy", run_number=1, reason="Not on a Friday.")
 

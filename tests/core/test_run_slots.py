@@ -1,7 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from approvals.core.run_slots import QueuedBecause, Source, share
+from approvals.agui.runs.slots import Source, share
+from approvals.core.runs import QueuedBecause
 
 _SOURCES = st.builds(Source, st.integers(0, 3), st.integers(0, 3), st.booleans())
 

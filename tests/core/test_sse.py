@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from approvals.agui.protocol.stream.sse import Decoder
 from approvals.core.limits import LimitExceeded, Limits
-from approvals.core.stream.sse import Decoder
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=300)
 ENDINGS = st.sampled_from([b"\n", b"\r", b"\r\n"])

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from approvals.agui.protocol.dialects import DIALECTS, STANDARD
+from approvals.agui.protocol.dialects.base import Pause
 from approvals.core.calls import Sign
-from approvals.core.dialects import DIALECTS, STANDARD
-from approvals.core.dialects.base import Pause
 from approvals.core.items import Answer
 from approvals.core.votes import Decision
 
@@ -13,7 +13,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 
 def test_the_dialect_in_the_guide_works():
-    names = {"__package__": "approvals.core.dialects", "__name__": "approvals.core.dialects.acme"}
+    names = {"__package__": "approvals.agui.protocol.dialects", "__name__": "approvals.agui.protocol.dialects.acme"}
     exec(re.search(r"```python\n(.*?)```", (DOCS / "dialects.md").read_text(), re.DOTALL)[1], names)
     dialect, pause = names["Acme"](), Pause(interrupts=[{"id": "1", "reason": "acme:gate", "toolCallId": "call-a"}])
     assert dialect.recognises(pause)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from approvals.core.dialects import named
+from approvals.agui.protocol.dialects import named
 from tests.gateway.chat import Chat
 from tests.support.streams import FINISHED, STARTED, approval, asking_for, paused, proposes, reports, run_error, says
 

@@ -8,17 +8,20 @@ from random import Random
 
 import pytest
 
-from approvals.core.conversation import Conversation
-from approvals.core.dialects import STANDARD
-from approvals.core.gateway import request
-from approvals.core.gateway.new_input import ClientMessageIds
-from approvals.core.gateway.relay import Frame, Page, Relay
+from approvals.agui.protocol import history
+from approvals.agui.protocol.conversation import Conversation
+from approvals.agui.protocol.dialects import STANDARD
+from approvals.agui.protocol.outcome.conclusion import Ending, conclude
+from approvals.agui.protocol.relay import request
+from approvals.agui.protocol.relay.new_input import ClientMessageIds
+from approvals.agui.protocol.relay.relay import Frame, Page, Relay
+from approvals.agui.protocol.resume import requests
+from approvals.agui.protocol.run import RunFacts
+from approvals.agui.protocol.stream.fold import Fold
+from approvals.calls import status
 from approvals.core.items import Answer
 from approvals.core.limits import Limits
-from approvals.core.outcome.conclusion import Ending, conclude
-from approvals.core.resume import history, requests
-from approvals.core.runs import Run, RunKind
-from approvals.core.stream.fold import Fold
+from approvals.core.runs import RunKind
 from approvals.core.votes import Decision
 
 from . import protocol
@@ -80,16 +83,16 @@ def test_whatever_the_agent_sends_the_client_gets_one_valid_run_and_the_consoles
         print("seed", seed)  # the last one shown is the one that failed
         scene = Scene(seed)
         random = scene.random
-        outcome = scene.play(Run(1), unruly_run(random, pausing=True))
+        outcome = scene.play(RunFacts(1), unruly_run(random, pausing=True))
         if random.random() < 0.5:
             scene.relay.hold(scene.stored(), scene.said, {"url": "/"})
         answers = [Answer(item, Decision(random.choice(["approve", "reject"]))) for item in outcome.items]
         for answer in answers:
             for call in scene.conversation.by_numbers([answer.item.call_number]):
-                call.decide(answer.decision)
+                status.decide(call, answer.decision)
         requests.note_queued(scene.conversation, answers, STANDARD, 2)
         requests.note_sent(scene.conversation, answers)
-        scene.play(Run(2, RunKind.RESUME, answers=answers), unruly_run(random, pausing=False))
+        scene.play(RunFacts(2, RunKind.RESUME, answers=answers), unruly_run(random, pausing=False))
         scene.relay.finish(scene.stored(), scene.said, given_up=False)
 
         events = protocol.parse(scene.relay.drain().decode())

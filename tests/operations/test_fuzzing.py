@@ -11,20 +11,19 @@ import random
 
 import pytest
 
+from approvals.access import THE_CONSOLE, Actor
+from approvals.accounts import users
+from approvals.agents import registry
+from approvals.agui.protocol.outcome.conclusion import Ending
+from approvals.agui.protocol.stream.sse import Decoder
+from approvals.agui.runs import claims, recoveries, turns
+from approvals.agui.runs.recording import Recording, flush
+from approvals.common.errors import ApplicationError
 from approvals.core.calls import CallStatus
 from approvals.core.limits import Limits
-from approvals.core.outcome.conclusion import Ending
-from approvals.core.stream.sse import Decoder
 from approvals.core.values import walk
 from approvals.core.votes import Decision
-from approvals.services.access import THE_CONSOLE, Actor
-from approvals.services.errors import ApplicationError
-from approvals.services.review import recoveries
-from approvals.services.review.submit import submit, validate_submit
-from approvals.services.runs import claims
-from approvals.services.runs.recording import Recording, flush
-from approvals.services.setup import accounts, agents
-from approvals.services.threads import turns
+from approvals.review.submit import submit, validate_submit
 from tests.support import streams
 from tests.support.streams import EDITABLE, FINISHED, STARTED, approval, paused, proposes, reports, snapshot
 
@@ -127,8 +126,8 @@ def move_on(actor, thread, chance):
 @pytest.mark.django_db
 @pytest.mark.parametrize("part", range(4))
 def test_no_stream_breaks_the_fold_or_makes_a_chip_slip_back(part):
-    actor = Actor(accounts.ensure_user(actor=THE_CONSOLE, name="fuzzer", role="reviewer"))
-    agent = agents.save_agent(actor=THE_CONSOLE, slug="never-called", url="http://127.0.0.1:9/")
+    actor = Actor(users.ensure_user(actor=THE_CONSOLE, name="fuzzer", role="reviewer"))
+    agent = registry.save_agent(actor=THE_CONSOLE, slug="never-called", url="http://127.0.0.1:9/")
     for seed in range(part, SEEDS, 4):
         print("seed", seed)
         chance, ran = random.Random(seed), set()

@@ -97,7 +97,7 @@ def test_a_transaction_that_the_server_ended_for_being_idle_is_an_outage(console
     code = """
 import time
 from django.db import Error, transaction
-from approvals.services.outages import is_outage
+from approvals.common.outages import is_outage
 try:
     with transaction.atomic():
         connection.cursor().execute("SET LOCAL idle_in_transaction_session_timeout = 50")

@@ -51,8 +51,8 @@ def test_no_proxy_takes_names_ports_and_ranges(tmp_path):
     proxied = ["xa.test", "c.test:82", "11.1.2.3", "localhost.test"]
     listed = "A.test, .b.test,c.test:81,d.test:80,10.0.0.0/8,fd00::/8,"
     console = Console(tmp_path, http_proxy="proxy.invalid:3128", no_proxy=listed, DATABASE_URL="")
-    ask = "import httpx; from approvals.outbound import proxy_for\n"
-    ask += f"for host in {direct + proxied}: print(proxy_for(httpx.URL(f'http://{{host}}/')))"
+    ask = "import httpx2; from approvals.common.outbound import proxy_for\n"
+    ask += f"for host in {direct + proxied}: print(proxy_for(httpx2.URL(f'http://{{host}}/')))"
     said = console.run("shell", "--verbosity", "0", "--command", ask).stdout.split()
     assert said == ["None"] * len(direct) + ["http://proxy.invalid:3128"] * len(proxied)
 

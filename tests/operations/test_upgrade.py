@@ -1,9 +1,6 @@
 """What each release stored opens whole, and its work goes on. Releases are installed from the git history."""
 
-import functools
-import subprocess
-import sys
-from pathlib import Path
+import json
 
 import pytest
 
@@ -11,9 +8,22 @@ from tests.gateway.chat import Chat, results
 from tests.rules.support import LARGE
 from tests.support.agent import Plain
 from tests.support.client import Client
+from tests.support.releases import release
 from tests.support.server import COMMAND, Console
 from tests.support.shop import Shop, plan
-from tests.support.streams import EDITABLE, FINISHED, STARTED, answering, asking_for, executing, proposes, says
+from tests.support.streams import (
+    EDITABLE,
+    FINISHED,
+    STARTED,
+    answering,
+    asking_for,
+    calling,
+    executing,
+    proposes,
+    reports,
+    says,
+    snapshot,
+)
 from tests.team.support import Browser
 
 from .rig import tables_holding
@@ -22,24 +32,6 @@ RELEASES = ["aa372ef", "a6a2b4c"]
 LISTS = ("agents", "threads", "batches", "runs", "tool-calls", "findings", "audit")
 REWORDED = {"known_limits"}
 CHART = [{"name": "chart", "description": ""}]
-
-
-@pytest.fixture(scope="module")
-def release(tmp_path_factory):
-    """Installs the release of a commit, once, and gives its command."""
-
-    @functools.cache
-    def install(commit):
-        folder, uv = tmp_path_factory.mktemp("release"), Path(sys.executable).with_name("uv")
-        archive = subprocess.run(["git", "archive", commit], cwd=Path(__file__).parents[2], capture_output=True)
-        assert archive.returncode == 0, f"This needs the repository's whole history: {archive.stderr}"
-        subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
-        subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, "env"], cwd=folder, check=True)
-        from_source = [uv, "pip", "install", "--quiet", "--python", "env", "--constraint", "constraints.txt", "."]
-        subprocess.run(from_source, cwd=folder, check=True)
-        return str(folder / "env/bin/approval-console")
-
-    return install
 
 
 def everything(admin):
@@ -61,7 +53,7 @@ def assert_kept(new, old):
 
 
 @pytest.mark.parametrize("commit", RELEASES)
-def test_data_and_backups_open_whole_and_each_thread_goes_on(tmp_path, scripted, release, commit, monkeypatch):
+def test_data_and_backups_open_whole_and_each_thread_goes_on(tmp_path, scripted, commit, monkeypatch):
     monkeypatch.setattr(Client, "register", Client.register_with_defaults)  # the first release has fewer settings
     console = Console(tmp_path)
     console.command = release(commit)
@@ -117,7 +109,7 @@ def test_data_and_backups_open_whole_and_each_thread_goes_on(tmp_path, scripted,
         assert (strict.status, strict.chips) == ("blocked", [("a", "unconfirmed")])
 
 
-def test_stored_votes_and_rules_meet_todays_rules(tmp_path, scripted, release):
+def test_stored_votes_and_rules_meet_todays_rules(tmp_path, scripted):
     console = Console(tmp_path)
     console.command = release("a6a2b4c")
     with console:
@@ -142,7 +134,7 @@ def test_stored_votes_and_rules_meet_todays_rules(tmp_path, scripted, release):
     assert shop.ran == []
 
 
-def test_secrets_that_a_dropped_key_left_to_the_generated_one_open_with_the_given_key(tmp_path, scripted, release):
+def test_secrets_that_a_dropped_key_left_to_the_generated_one_open_with_the_given_key(tmp_path, scripted):
     console, agent = Console(tmp_path, CONSOLE_SECRET_KEY="$ecret"), scripted(always=executing())
     console.command = release("a6a2b4c")
     with console:
@@ -153,3 +145,58 @@ def test_secrets_that_a_dropped_key_left_to_the_generated_one_open_with_the_give
         console.start()
         console.admin.start(slug).rested()
     assert agent.headers[0]["x-key"] == "hunter2"
+
+
+def test_what_the_first_release_stored_in_its_own_shapes_reads_as_before(tmp_path, scripted):
+    echo = '{"approved":true,"reason":"Fine."}'
+    schema = {"properties": {"approved": {"type": "boolean"}, "reason": {"type": "string"}}}
+    asks = asking_for("a", responseSchema=schema)
+    echoing = scripted(
+        asks, [STARTED, reports("a", echo), FINISHED], [STARTED, snapshot(calling("a"), answering("a", echo)), FINISHED]
+    )
+    takes_reasons = scripted(asks, executing())
+    console = Console(tmp_path)
+    console.command = release("aa372ef")
+    with console:
+        root = console.admin
+        echoed, waiting = (root.start(root.register_with_defaults(each.url)) for each in (echoing, takes_reasons))
+        echoed.submit({"action": "approve", "reason": "Fine."})
+        waiting.rested()
+
+        console.upgrade_to(COMMAND)
+        echoed.say("well?")
+        assert echoed.chips == [("a", "unconfirmed")]
+        waiting.submit({"action": "reject", "reason": "No."})
+        assert takes_reasons.requests[1]["resume"][0]["payload"] == {"approved": False, "reason": "No."}
+
+
+def test_submitters_rulings_and_packed_texts_keep_their_meaning(tmp_path, scripted):
+    console = Console(tmp_path)
+    console.command = release("a6a2b4c")
+    with console:
+        root, rules = console.admin, [{"name": "small", "when": "args.amount < 50", "then": "approve"}, LARGE]
+        slug = root.register(scripted(always=Shop()).url, rules=rules)
+        by_rules, by_reviewer, withdrawn, expired, large = (
+            root.start(slug, plan([amount])) for amount in (5, 60, 60, 60, 5000)
+        )
+        by_rules.wait_for_runs(2)
+        by_reviewer.submit("approve")
+        for thread in (withdrawn, expired, large):
+            thread.rested()
+        root.ok("POST", f"threads/{withdrawn.id}/withdraw/", {})
+        console.expire(expired, 0)
+        expired.wait_for_runs(2)
+        withdrawn.rested()
+        text = json.dumps([['{"id": "0123456789abcdef", "text": \0"}'], ["long"]])
+        console.shell(
+            f"import zlib; Event.objects.filter(thread={large.id!r}, sequence=1)"
+            f".update(packed_data=zlib.compress({text.encode()!r}))"
+        )
+        before = everything(root)
+
+        console.upgrade_to(COMMAND)
+        assert_kept(everything(root), before)
+        submitters = console.shell("print(*Batch.objects.order_by('thread').values_list('submitted_as', flat=True))")
+        assert submitters.split() == ["rules", "reviewer", "withdrawal", "expiry"]
+        assert root.all(f"threads/{large.id}/events/")[0]["data"] == '{"id": "0123456789abcdef", "text": "long"}'
+        assert large.vote(0, "reject")["decision"]["action"] == "reject"

@@ -3,10 +3,10 @@ import re
 import pytest
 from django.db.models.signals import post_init
 
+from approvals.access import Actor
 from approvals.core.votes import Decision
 from approvals.models import Agent, Batch, Item, Thread, User, Vote
-from approvals.services.access import Actor
-from approvals.services.review import votes
+from approvals.review import votes
 from approvals.web.threads.timeline import RUNS_PER_PAGE
 
 SCRIPTED = {"headers": {"X-Requested-With": "fetch"}}

@@ -4,7 +4,7 @@ import itertools
 import re
 from dataclasses import dataclass
 
-from approvals.core.outcome.conclusion import Ending, Transport
+from approvals.agui.protocol.outcome.conclusion import Ending, Transport
 from tests.support.streams import APPROVAL, EDITABLE, FINISHED, STARTED, paused, proposes, question, run_error
 
 # With this schema the agent takes one answer of a resume, holds the rest, and refuses one that is spent.

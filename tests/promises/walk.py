@@ -7,17 +7,17 @@ import random
 from django.test import TestCase
 from django.utils import timezone
 
-from approvals.core.outcome.conclusion import Ending, Transport
+from approvals.access import THE_CONSOLE, Actor
+from approvals.accounts import users
+from approvals.agents import registry
+from approvals.agui.protocol.outcome.conclusion import Ending, Transport
+from approvals.agui.runs import claims, leases, recording, recoveries, stopping, turns
+from approvals.agui.runs.sending import Undeliverable
+from approvals.common.errors import ApplicationError
 from approvals.core.votes import Decision
 from approvals.models import Item, Token
-from approvals.services.access import THE_CONSOLE, Actor
-from approvals.services.errors import ApplicationError
-from approvals.services.review import expiry, recoveries, saying_no, votes
-from approvals.services.review.submit import submit
-from approvals.services.runs import claims, leases, recording
-from approvals.services.runs.sending import Undeliverable
-from approvals.services.setup import accounts, agents
-from approvals.services.threads import ending, turns
+from approvals.review import deadlines, giving_up, saying_no, votes
+from approvals.review.submit import submit
 
 from .agent import LETTERS, FickleAgent
 from .books import APPROVE, FINANCE, REJECT, Books, Word
@@ -43,7 +43,7 @@ class Walk:
         self.books = Books(asker=self.chance.choice(["app", "cy"]))
         self.fickle = FickleAgent(self.chance, self._on_run)
         self.people = {name: _hire(name) for name in (*REVIEWERS, "app")}
-        self.agent = agents.save_agent(actor=THE_CONSOLE, slug=f"agent-{seed}", url="http://127.0.0.1:9/")
+        self.agent = registry.save_agent(actor=THE_CONSOLE, slug=f"agent-{seed}", url="http://127.0.0.1:9/")
         self.change_settings()
         self.change_rules(LETTERS)
         self.thread = turns.start_thread(actor=self.asker, agent=self.agent, message="go")
@@ -94,7 +94,7 @@ class Walk:
         self._note_no(withdraws=True)
 
     def stop(self):
-        ending.stop(actor=self.chance.choice([self.asker, self.reviewer]), thread=self.thread)
+        stopping.stop(actor=self.chance.choice([self.asker, self.reviewer]), thread=self.thread)
         self.thread.refresh_from_db()
         if self.thread.status == "running":  # it could not cut the run
             self._note_no(withdraws=True)
@@ -148,7 +148,7 @@ class Walk:
         recoveries.close(actor=self.reviewer, batch=self.thread.current_batch)
 
     def give_up(self):
-        ending.abandon(actor=self.reviewer, thread=self.thread)
+        giving_up.abandon(actor=self.reviewer, thread=self.thread)
 
     # What admins do
 
@@ -177,7 +177,7 @@ class Walk:
 
     def _change(self, **settings):
         self.agent.refresh_from_db()
-        self.agent = agents.save_agent(actor=THE_CONSOLE, agent=self.agent, **settings)
+        self.agent = registry.save_agent(actor=THE_CONSOLE, agent=self.agent, **settings)
 
     def change_rights(self):
         self.books.disabled ^= {"bob"}
@@ -196,7 +196,7 @@ class Walk:
         Item.objects.filter(pk=item.pk).update(expires_at=now)
         self.thread.batches.filter(pk=batch.pk, status="open").update(next_expiry=now)
         self.books.void.add(item.call_id)
-        expiry.expire(self.thread.pk, batch.pk)
+        deadlines.expire(self.thread.pk, batch.pk)
 
     def deliver(self):
         """Send the queued run, or else take in the reply to the run that was sent."""
@@ -260,12 +260,12 @@ class Walk:
 
     def stop_as_reviewer(self):
         self.streaming = None
-        ending.stop(actor=self.reviewer, thread=self.thread)
+        stopping.stop(actor=self.reviewer, thread=self.thread)
 
 
 def _hire(name):
     role = "reviewer" if name in REVIEWERS else "requester"
-    user = accounts.ensure_user(actor=THE_CONSOLE, name=name, role=role, groups=["finance"] * (name in FINANCE))
+    user = users.ensure_user(actor=THE_CONSOLE, name=name, role=role, groups=["finance"] * (name in FINANCE))
     user.is_active = True
     user.save()
     return user

@@ -7,10 +7,10 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from standardwebhooks import Webhook
 
+from approvals.access import Actor
 from approvals.admin.base import ReadOnly
+from approvals.agui.runs import turns
 from approvals.models import Agent, User
-from approvals.services.access import Actor
-from approvals.services.threads import turns
 from tests.support.agent import Plain
 from tests.support.client import Client
 from tests.support.server import PASSWORD

@@ -7,10 +7,10 @@ import pytest
 from django.core.management import call_command
 from django.db import IntegrityError, connection, transaction
 
+from approvals import audit
+from approvals.access import THE_CONSOLE
+from approvals.accounts import tokens, users
 from approvals.models import AuditEntry, Token
-from approvals.services import audit
-from approvals.services.access import THE_CONSOLE
-from approvals.services.setup import accounts, tokens
 from tests.support.agent import Plain
 from tests.support.streams import STARTED, approval, asking_for, executing, paused, proposes
 from tests.team.support import AWKWARD, in_seconds, unique
@@ -175,11 +175,11 @@ def test_migrating_puts_the_triggers_back_on_a_rebuilt_table(transactional_db):
 
 
 def test_an_act_is_undone_if_its_entry_cannot_be_written(db, monkeypatch):
-    user = accounts.ensure_user(actor=THE_CONSOLE, name="ann", role="reviewer")
+    user = users.ensure_user(actor=THE_CONSOLE, name="ann", role="reviewer")
     monkeypatch.setattr(audit, "entry", lambda *_, **__: AuditEntry(actor=None))
     with pytest.raises(IntegrityError):
         tokens.issue_token(actor=THE_CONSOLE, user=user, name="unrecorded")
     with pytest.raises(IntegrityError):
-        accounts.ensure_user(actor=THE_CONSOLE, name="ann", role="admin")
+        users.ensure_user(actor=THE_CONSOLE, name="ann", role="admin")
     user.refresh_from_db()
     assert (Token.objects.count(), user.role) == (0, "reviewer")

@@ -132,7 +132,7 @@ def test_only_its_own_stored_answers_go_and_those_that_came_during_long_work_too
         root.request(*note, Idempotency_Key="note")
         thread.submit("approve")
     console.shell(
-        "from approvals.services.maintenance import erasing; from approvals.services.access import THE_CONSOLE\n"
+        "from approvals.maintenance import erasing; from approvals.access import THE_CONSOLE\n"
         f"work = erasing.erase(actor=THE_CONSOLE, thread_ids={[first.id, second.id]}); next(work)\n"
         f"answer = {{'id': '{second.id}', 'title': '{slug}!'}}\n"
         "StoredAnswer.objects.create(user=User.objects.first(), key='late', answer=answer); list(work)"

@@ -5,10 +5,10 @@ from functools import partial
 
 import pytest
 
+from approvals.access import THE_CONSOLE
+from approvals.accounts import users
+from approvals.common.errors import Conflict
 from approvals.models import User
-from approvals.services.access import THE_CONSOLE
-from approvals.services.errors import Conflict
-from approvals.services.setup import accounts
 from tests.support.server import PASSWORD, Console
 from tests.team.forms import Form, at_once
 from tests.team.support import Browser
@@ -47,4 +47,4 @@ def test_two_admins_who_remove_each_other_at_the_same_moment_leave_one(tmp_path)
 
 def test_the_last_admin_cannot_be_deleted(db):
     with pytest.raises(Conflict, match="last active admin"):
-        accounts.delete_user(actor=THE_CONSOLE, user=User.objects.create_superuser("chief"))
+        users.delete_user(actor=THE_CONSOLE, user=User.objects.create_superuser("chief"))

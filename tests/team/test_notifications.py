@@ -11,11 +11,10 @@ from django.utils import timezone
 from django.utils.http import http_date
 from standardwebhooks import Webhook, WebhookVerificationError
 
+from approvals.access import THE_CONSOLE
 from approvals.models import Notification, User
-from approvals.notifier import webhooks
-from approvals.notifier.errors import Undelivered
-from approvals.services.access import THE_CONSOLE
-from approvals.services.notifications import outbox, receivers
+from approvals.notifications import outbox, receivers, webhooks
+from approvals.notifications.errors import Undelivered
 from tests.support.agent import Plain
 from tests.support.server import Console
 from tests.support.streams import STARTED, approval, asking_for, paused, proposes

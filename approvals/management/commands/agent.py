@@ -2,11 +2,11 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
-from approvals.core.dialects import DIALECTS
+from approvals.access import THE_COMMAND_LINE
+from approvals.agents import cautions, registry
+from approvals.agui.protocol.dialects import DIALECTS
 from approvals.management.base import ServiceCommand
 from approvals.models import Agent, ClientStop, RecoveryMode
-from approvals.services.access import THE_COMMAND_LINE
-from approvals.services.setup import agents, cautions
 
 
 class Command(ServiceCommand):
@@ -33,10 +33,10 @@ class Command(ServiceCommand):
         if any(":" not in line for line in header or ()):
             raise CommandError("Write a header as 'Name: value'.")
         headers = header and {name.strip(): value for name, _, value in (line.partition(":") for line in header)}
-        settings = {name: options[name] for name in agents.SETTINGS if options.get(name) is not None}
+        settings = {name: options[name] for name in registry.SETTINGS if options.get(name) is not None}
         settings["requester_groups"] = options["requester_groups"]
         known = Agent.objects.filter(slug=options["slug"]).first()
-        agent = agents.save_agent(
+        agent = registry.save_agent(
             actor=THE_COMMAND_LINE, agent=known, headers=headers or None, reviewer_groups=group, **settings
         )
         for caution in cautions.about_agent(agent):

@@ -10,15 +10,15 @@ from django.core.management.base import CommandError, CommandParser
 from django.db import transaction
 from drf_standardized_errors.formatter import flatten_errors
 
+from approvals.access import THE_COMMAND_LINE
+from approvals.agents import registry
+from approvals.agents.credentials import checked_auth, checked_certificate
 from approvals.api.serializers import AgentSerializer
-from approvals.core.rules import rule
+from approvals.common.errors import ApplicationError, raise_all
 from approvals.core.values import Json, dumps
 from approvals.management.base import ServiceCommand
 from approvals.models import Agent
-from approvals.services.access import THE_COMMAND_LINE
-from approvals.services.errors import ApplicationError, raise_all
-from approvals.services.setup import agents
-from approvals.services.setup.agent_credentials import checked_auth, checked_certificate
+from approvals.review.rules import rule
 
 _FORMAT = (
     "Give each agent a table such as [agents.support], and each of its rules one such as [[agents.support.rules]]."
@@ -81,17 +81,19 @@ def _apply(slug: str, table: Json) -> list[str]:
     body = AgentSerializer(agent, data={**table, "slug": slug})
     if not body.is_valid():
         raise_all([ApplicationError(each.code, each.detail, each.attr) for each in flatten_errors(body.errors)])
-    defaults: Json = {name: getattr(Agent(), name) for name in agents.SETTINGS}
+    defaults: Json = {name: getattr(Agent(), name) for name in registry.SETTINGS}
     defaults |= {"reviewer_groups": [], "requester_groups": [], "rules": []}
     if agent:  # a file that never named these must not change how a running agent acts
         defaults |= {"recovery": agent.recovery, "on_client_stop": agent.on_client_stop}
     wanted = defaults | body.validated_data
     secrets = _secrets(*(wanted.pop(name, None) for name in ("headers", "auth", "client_certificate")))
-    secrets = {name: value for name, value in secrets.items() if not (agent and agents.has_secret(agent, name, value))}
-    before = agents.described(agent) if agent else defaults
+    secrets = {
+        name: value for name, value in secrets.items() if not (agent and registry.has_secret(agent, name, value))
+    }
+    before = registry.described(agent) if agent else defaults
     with transaction.atomic():
-        saved = agents.save_agent(actor=THE_COMMAND_LINE, agent=agent, **secrets, **wanted)
-        lines = list(_differences(before, agents.described(saved)))
+        saved = registry.save_agent(actor=THE_COMMAND_LINE, agent=agent, **secrets, **wanted)
+        lines = list(_differences(before, registry.described(saved)))
         for name, value in secrets.items():
             names = ", ".join(value) if isinstance(value, dict) else value and "set"
             lines.append(f"{name}: {names or 'none'} (values are not shown)")

@@ -2,9 +2,9 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from approvals.access import THE_COMMAND_LINE
+from approvals.accounts import users
 from approvals.management.base import ServiceCommand
-from approvals.services.access import THE_COMMAND_LINE
-from approvals.services.setup import accounts
 
 
 class Command(ServiceCommand):
@@ -16,5 +16,5 @@ class Command(ServiceCommand):
         parser.add_argument("username", nargs="+")
 
     def act(self, *, username: list[str], **_: Any) -> str:
-        count = sum(accounts.unlock(actor=THE_COMMAND_LINE, name=name) for name in username)
+        count = sum(users.unlock(actor=THE_COMMAND_LINE, name=name) for name in username)
         return f"{count} attempts removed." if count else "No attempts found."

@@ -4,10 +4,10 @@ from typing import Any
 from django.contrib.auth.password_validation import validate_password
 from django.core.management.base import CommandError, CommandParser
 
+from approvals.access import THE_COMMAND_LINE
+from approvals.accounts import users
+from approvals.common.errors import as_application_error
 from approvals.management.base import ServiceCommand, user_named
-from approvals.services.access import THE_COMMAND_LINE
-from approvals.services.errors import as_application_error
-from approvals.services.setup import accounts
 
 
 class Command(ServiceCommand):
@@ -29,5 +29,5 @@ class Command(ServiceCommand):
         with as_application_error():
             validate_password(password, user)
         user.set_password(password)
-        accounts.save_password(actor=THE_COMMAND_LINE, user=user)
+        users.save_password(actor=THE_COMMAND_LINE, user=user)
         return f"The password of {user.username} is set."

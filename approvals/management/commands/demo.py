@@ -6,7 +6,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from approvals.background import in_database, spawn
+from approvals.common.background import in_database, spawn
 from approvals.demo import pages, seed
 from approvals.server import serve
 

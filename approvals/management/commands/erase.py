@@ -8,12 +8,12 @@ from uuid import UUID
 
 from django.core.management.base import CommandError, CommandParser
 
+from approvals.access import THE_COMMAND_LINE
+from approvals.maintenance import erasing, space
 from approvals.management.base import ServiceCommand, user_named
 from approvals.management.erasing import threads, with_progress
 from approvals.models import Thread
 from approvals.models.pieces import in_groups
-from approvals.services.access import THE_COMMAND_LINE
-from approvals.services.maintenance import erasing, space
 
 _ID = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
 

@@ -3,9 +3,9 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import CommandParser
 
+from approvals.access import THE_COMMAND_LINE
+from approvals.accounts.sign_on import single_sign_on
 from approvals.management.base import ServiceCommand, user_named
-from approvals.services.access import THE_COMMAND_LINE
-from approvals.services.setup import single_sign_on
 
 
 class Command(ServiceCommand):

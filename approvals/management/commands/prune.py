@@ -3,11 +3,11 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from approvals.access import THE_COMMAND_LINE
+from approvals.maintenance import erasing, pruning
 from approvals.management.base import ServiceCommand
 from approvals.management.erasing import threads, with_progress
 from approvals.models import ThreadStatus
-from approvals.services.access import THE_COMMAND_LINE
-from approvals.services.maintenance import erasing, pruning
 
 
 class Command(ServiceCommand):

@@ -4,9 +4,9 @@ from django.conf import settings
 from django.core.management.base import CommandParser
 from django.urls import reverse
 
+from approvals.access import THE_COMMAND_LINE
+from approvals.accounts import sign_in_links
 from approvals.management.base import ServiceCommand, user_named
-from approvals.services.access import THE_COMMAND_LINE
-from approvals.services.setup import sign_in_links
 
 
 class Command(ServiceCommand):

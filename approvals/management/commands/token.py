@@ -5,10 +5,11 @@ from django.core.management.base import CommandParser
 from django.db import transaction
 from django.utils import timezone
 
+from approvals.access import THE_COMMAND_LINE
+from approvals.accounts import tokens, users
+from approvals.agents import cautions
 from approvals.management.base import ServiceCommand
 from approvals.models import Role, User
-from approvals.services.access import THE_COMMAND_LINE
-from approvals.services.setup import accounts, cautions, tokens
 
 
 class Command(ServiceCommand):
@@ -24,7 +25,7 @@ class Command(ServiceCommand):
     @transaction.atomic
     def act(self, *, name: str, role: str, group: list[str], label: str, expires_in_days: int | None, **_: Any) -> str:
         before = User.objects.filter(username=User.normalize_username(name)).first()
-        user = accounts.ensure_user(actor=THE_COMMAND_LINE, name=name, role=role, groups=group)
+        user = users.ensure_user(actor=THE_COMMAND_LINE, name=name, role=role, groups=group)
         expires_at = timezone.now() + timedelta(days=expires_in_days) if expires_in_days else None
         secret = tokens.issue_token(actor=THE_COMMAND_LINE, user=user, name=label, expires_at=expires_at)[1]
         if before and before.role != role:

@@ -5,21 +5,22 @@ from typing import Any
 from django import forms
 from django.contrib.auth.models import Group
 
+from approvals.access import Actor
+from approvals.agents import registry
+from approvals.agents.credentials import checked_auth
+from approvals.agui.protocol.dialects import DIALECTS
+from approvals.common.errors import ApplicationError
 from approvals.core.strict_json import read_json
 from approvals.core.values import readable
 from approvals.models import Agent
 from approvals.models.agents import validate_headers
-from approvals.services.access import Actor
-from approvals.services.errors import ApplicationError
-from approvals.services.setup import agents
-from approvals.services.setup.agent_credentials import checked_auth
 
 from ..settings_form import SettingsForm
 
 _TYPED_AS_TEXT = ("answer_templates", "forward_headers", "client_tools")
 _AUTH_FIELDS = ("token_url", "client_id", "client_secret", "scope", "audience", "token_endpoint_auth_method")
 HOSTED_FIELDS = (*_AUTH_FIELDS, "clear_auth", "client_certificate", "clear_client_certificate")
-_PLAIN_SETTINGS = [name for name in agents.SETTINGS if name not in _TYPED_AS_TEXT]
+_PLAIN_SETTINGS = [name for name in registry.SETTINGS if name not in _TYPED_AS_TEXT]
 
 
 def _read(text: str) -> Any:
@@ -52,6 +53,11 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
         | dict.fromkeys(("client_certificate", "clear_client_certificate"), "sealed_client_certificate")
     )
 
+    dialect = forms.ChoiceField(
+        choices=[("", "---------"), *((dialect.name, dialect.title) for dialect in DIALECTS.values())],
+        required=False,
+        help_text="Leave empty to recognise it from each run.",
+    )
     headers = forms.CharField(
         label="Secret headers",
         required=False,
@@ -179,7 +185,7 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
     def save_as(self, actor: Actor) -> Agent:
         """Raises `ApplicationError`."""
         data = self.changes
-        return agents.save_agent(
+        return registry.save_agent(
             actor=actor,
             agent=None if self.is_new else self.instance,
             headers=data["headers"] or ({} if data.get("clear_headers") else None),
@@ -187,5 +193,5 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
             client_certificate=data["client_certificate"] or ("" if data.get("clear_client_certificate") else None),
             reviewer_groups=[group.name for group in data["groups"]] if "groups" in data else None,
             requester_groups=[group.name for group in data["using_groups"]] if "using_groups" in data else None,
-            **{name: data[name] for name in agents.SETTINGS if name in data},
+            **{name: data[name] for name in registry.SETTINGS if name in data},
         )

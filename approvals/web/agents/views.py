@@ -5,11 +5,13 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
+from approvals import access
+from approvals.access import Actor
+from approvals.agents import cautions, registry
+from approvals.agui.protocol import dialects
+from approvals.agui.protocol.dialects.base import Dialect
+from approvals.common.errors import ApplicationError
 from approvals.models import Agent, RecoveryMode, Run, RunStatus
-from approvals.services import access
-from approvals.services.access import Actor
-from approvals.services.errors import ApplicationError
-from approvals.services.setup import agents, cautions
 
 from ..base import add_form_errors, render, view
 from ..rules.words import shown_rules
@@ -36,7 +38,7 @@ _ADDED = "The agent is saved. The console has not contacted it yet, so start a t
 @view("GET")
 def index(request: HttpRequest, actor: Actor) -> HttpResponse:
     every = access.visible_agents(actor).prefetch_related("scope")
-    rows = [(agent, actor.rights.reads(agent)) for agent in every]
+    rows = [(agent, _dialect_of(agent), actor.rights.reads(agent)) for agent in every]
     return render(request, "web/agents/index.html", {"rows": rows})
 
 
@@ -48,12 +50,19 @@ def detail(request: HttpRequest, actor: Actor, slug: str) -> HttpResponse:
         "sent_runs": runs.filter(status=RunStatus.SENT).select_related("thread").order_by("sent_at"),
         "queued_runs": runs.filter(status=RunStatus.QUEUED),
         "agent": agent,
+        "dialect": _dialect_of(agent),
         "may_read": actor.rights.reads(agent),
         "cautions": cautions.about_agent(agent) if actor.rights.is_admin else [],
         "rules": shown_rules(agent, agent.rules),
         "gateway": request.build_absolute_uri(f"/agui/{agent.slug}/"),
     }
     return render(request, "web/agents/detail.html", context)
+
+
+def _dialect_of(agent: Agent) -> Dialect | None:
+    if agent.dialect_name:
+        return dialects.named(agent.dialect_name)
+    return None
 
 
 @view("GET", "POST")
@@ -79,7 +88,7 @@ def edit(request: HttpRequest, actor: Actor, slug: str = "") -> HttpResponse:
 @view("POST")
 def recover_automatically(request: HttpRequest, actor: Actor, slug: str) -> HttpResponse:
     access.require_admin(actor)
-    agents.save_agent(actor=actor, agent=get_object_or_404(Agent, slug=slug), recovery=RecoveryMode.AUTOMATIC)
+    registry.save_agent(actor=actor, agent=get_object_or_404(Agent, slug=slug), recovery=RecoveryMode.AUTOMATIC)
     messages.success(request, "Recovery is now automatic. A thread that is already stuck still needs a reviewer.")
     return redirect("web:agent", slug=slug)
 

@@ -3,8 +3,8 @@
 from datetime import timedelta
 
 from approvals.core.calls import HasEvidence, Witness
-from approvals.core.rules.ruling import Needs
 from approvals.core.values import Json
+from approvals.review.rules.ruling import Needs
 
 # By status: its label, its icon and its tone.
 BADGES: dict[str, tuple[str, str, str]] = {

@@ -8,12 +8,12 @@ from typing import Any
 
 from django.http import QueryDict
 
+from approvals.common.errors import ApplicationError
 from approvals.core import items
 from approvals.core.calls import HasArguments
 from approvals.core.values import as_dict, as_dicts, as_text, readable, same
 from approvals.core.votes import Decision
 from approvals.models import Item, Vote
-from approvals.services.errors import ApplicationError
 
 from ..display import diff, lossless_json
 from ..display.text import has_hidden

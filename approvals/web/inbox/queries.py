@@ -10,6 +10,7 @@ from uuid import UUID
 from django import forms
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
+from approvals.access import Actor
 from approvals.core.items import Kind
 from approvals.core.values import readable
 from approvals.models import (
@@ -27,9 +28,8 @@ from approvals.models import (
     Vote,
     without_retried,
 )
-from approvals.services import lists
-from approvals.services.access import Actor
-from approvals.services.review.deciders import Deciders, who_must_decide
+from approvals.review.deciders import Deciders, who_must_decide
+from approvals.threads import lists
 
 PAGE_SIZE = 50
 MOST_COUNTED = 999
@@ -257,8 +257,7 @@ def _previews(open_batches: list[Batch], others: list[Thread]) -> dict[UUID, lis
     first_or_their_retries = Q(number__lte=_PREVIEWED) | Q(retry_of__lte=_PREVIEWED)
     calls = without_retried(ToolCall.objects.filter(first_or_their_retries, thread__in=others))
     for call in calls.order_by("number").only("thread", "argument_sources", "edited_arguments"):
-        edited = call.edited_arguments
-        previews[call.thread_id].append(call.arguments_text or "" if edited is None else readable(edited))
+        previews[call.thread_id].append(call.arguments_as_text)
     return previews
 
 

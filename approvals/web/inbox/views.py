@@ -3,9 +3,9 @@ from django.shortcuts import redirect
 from django.template.loader import render_to_string
 from django.urls import reverse
 
+from approvals import access
+from approvals.access import Actor
 from approvals.models.fields import new_id
-from approvals.services import access
-from approvals.services.access import Actor
 
 from ..base import is_scripted, render, view
 from ..rules.words import rule_names

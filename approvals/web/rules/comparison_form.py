@@ -7,7 +7,7 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
-from approvals.core.rules.comparisons import (
+from approvals.review.rules.comparisons import (
     BOUNDS,
     OF_TEXT,
     OPERATORS,

@@ -7,12 +7,12 @@ from itertools import count
 from django.core import signing
 from django.http import QueryDict
 
-from approvals.core.rules.comparisons import condition_for_only
-from approvals.core.rules.rule import LONGEST_NAME, MOST_RULES, Rule, Then
-from approvals.core.rules.ruling import read_arguments
 from approvals.core.values import Json, dumps
 from approvals.core.votes import Action, Decision
 from approvals.models import Agent, Item
+from approvals.review.rules.comparisons import condition_for_only
+from approvals.review.rules.rule import LONGEST_NAME, MOST_RULES, Rule, Then
+from approvals.review.rules.ruling import read_arguments
 
 from .rule_form import PROPOSED_LIMIT, RuleForm, add_line, data_of, line_prefixes, put_condition
 from .seen import Seen

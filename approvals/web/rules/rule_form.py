@@ -8,10 +8,10 @@ from django import forms
 from django.contrib.auth.models import Group
 from django.http import QueryDict
 
-from approvals.core.rules import rule
-from approvals.core.rules.comparisons import Comparison, as_condition, read_condition
-from approvals.core.rules.rule import Then
 from approvals.core.values import Json
+from approvals.review.rules import rule
+from approvals.review.rules.comparisons import Comparison, as_condition, read_condition
+from approvals.review.rules.rule import Then
 
 from ..display import labels
 from ..display.text import plain

@@ -5,10 +5,10 @@ from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from typing import Any
 
-from approvals.core.rules.comparisons import leaves, path_to
-from approvals.core.rules.rule import Rule
+from approvals.agents.rule_trial import latest_items
 from approvals.models import Agent, DailyFigure
-from approvals.services.setup.rule_trial import latest_items
+from approvals.review.rules.comparisons import leaves, path_to
+from approvals.review.rules.rule import Rule
 
 _LATEST_ITEMS = 500
 _MOST_CHOICES = 200

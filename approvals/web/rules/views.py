@@ -12,11 +12,11 @@ from django.shortcuts import get_object_or_404, redirect
 from django.template.loader import render_to_string
 from django.urls import reverse
 
+from approvals import access
+from approvals.access import Actor
+from approvals.agents import registry, rule_trial
+from approvals.common.errors import ApplicationError
 from approvals.models import Agent, BatchStatus, Item
-from approvals.services import access
-from approvals.services.access import Actor
-from approvals.services.errors import ApplicationError
-from approvals.services.setup import agents, rule_trial
 
 from ..base import is_scripted, render, view
 from .draft import Draft
@@ -82,7 +82,7 @@ def _save(request: HttpRequest, actor: Actor, draft: Draft) -> HttpResponse:
         draft.agent = get_object_or_404(Agent.objects.select_for_update(no_key=True), pk=draft.agent.pk)
         is_in_conflict = draft.is_changed and draft.baseline != draft.agent.rules_digest
         if draft.is_changed and not is_in_conflict:
-            agents.save_agent(actor=actor, agent=draft.agent, rules=draft.rules)
+            registry.save_agent(actor=actor, agent=draft.agent, rules=draft.rules)
     if is_in_conflict:
         draft.baseline, draft.focus = draft.agent.rules_digest, "conflict"
         return _page(

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from approvals.core.rules import overlaps
-from approvals.core.rules.comparisons import THE_CALL, label_of
-from approvals.core.rules.rule import Rule, Then
-from approvals.core.rules.ruling import Needs
+from approvals.access import Actor
 from approvals.core.values import Json, readable
 from approvals.models import Agent
-from approvals.services.access import Actor
-from approvals.services.review.deciders import able_to_approve
+from approvals.review.deciders import able_to_approve
+from approvals.review.rules import overlaps
+from approvals.review.rules.comparisons import THE_CALL, label_of
+from approvals.review.rules.rule import Rule, Then
+from approvals.review.rules.ruling import Needs
 
 from ..display import labels
 from .seen import Seen

@@ -8,14 +8,15 @@ from uuid import UUID
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 
+from approvals import access
+from approvals.access import Actor
+from approvals.agui.runs import recoveries, stopping, turns
+from approvals.calls import confirmations, findings
+from approvals.common.errors import ApplicationError, Conflict
+from approvals.maintenance import erasing
 from approvals.models import Batch, Thread, ToolCall
-from approvals.services import access
-from approvals.services.access import Actor
-from approvals.services.errors import ApplicationError, Conflict
-from approvals.services.maintenance import erasing
-from approvals.services.review import assignments, confirmations, notes, recoveries
-from approvals.services.review.submit import submit as submit_batch
-from approvals.services.threads import ending, findings, turns
+from approvals.review import assignments, giving_up, notes
+from approvals.review.submit import submit as submit_batch
 
 from ..base import number_in, view
 from .answering import answer, has_just_submitted, visible_batch
@@ -102,12 +103,14 @@ def retry(request: HttpRequest, actor: Actor, thread: Thread) -> None:
 
 @_on_thread
 def stop(request: HttpRequest, actor: Actor, thread: Thread) -> None:
-    ending.stop(actor=actor, thread=thread, run_number=number_in(request, "run"))
+    stopping.stop(actor=actor, thread=thread, run_number=number_in(request, "run"))
 
 
 @_on_thread
 def abandon(request: HttpRequest, actor: Actor, thread: Thread) -> None:
-    ending.abandon(actor=actor, thread=thread, note=request.POST.get("note", ""), run_number=number_in(request, "run"))
+    giving_up.abandon(
+        actor=actor, thread=thread, note=request.POST.get("note", ""), run_number=number_in(request, "run")
+    )
 
 
 @_on_thread

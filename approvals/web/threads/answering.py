@@ -11,9 +11,9 @@ from django.shortcuts import get_object_or_404, redirect
 from django.template.loader import render_to_string
 from django.utils import timezone
 
+from approvals.access import Actor
+from approvals.common.errors import ApplicationError
 from approvals.models import Batch, Item
-from approvals.services.access import Actor
-from approvals.services.errors import ApplicationError
 
 from ..base import is_scripted
 from ..editors.editor import Editor

@@ -8,17 +8,17 @@ from typing import Any
 
 from django.db.models import Q
 
+from approvals.access import Actor, Rights
+from approvals.agui.protocol import state
 from approvals.core.calls import SOURCES, CallStatus, sources_disagree
 from approvals.core.items import Kind
-from approvals.core.rules.rule import Then
-from approvals.core.stream import state
 from approvals.core.values import canonical
 from approvals.core.votes import Action, Decision, is_a_rule
 from approvals.models import Batch, Item, Thread, ToolCall, Vote
-from approvals.services.access import Actor, Rights
-from approvals.services.review import submit, tally
-from approvals.services.review.deciders import able_to_approve
-from approvals.services.review.rulings import ItemRuling
+from approvals.review import submit, tally
+from approvals.review.deciders import able_to_approve
+from approvals.review.rules.rule import Then
+from approvals.review.rulings import ItemRuling
 
 from ..display import diff, labels, lossless_json, values
 from ..editors.editor import Editor, edit_of, edit_or_answer

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from approvals.core import dialects
+from approvals.agui.protocol import dialects
 from approvals.core.calls import CallStatus, Sign
 from approvals.core.votes import Action
 from approvals.models import (

@@ -7,11 +7,11 @@ from uuid import UUID
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 
-from approvals.background import in_database
+from approvals import access
+from approvals.access import Actor
+from approvals.common.background import in_database
 from approvals.core.values import as_dict, as_text, dumps, parsed
 from approvals.models import Event, Run, Thread
-from approvals.services import access
-from approvals.services.access import Actor
 
 from ..base import number_in, render, view
 from .views import visible_thread

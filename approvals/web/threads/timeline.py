@@ -9,12 +9,11 @@ from uuid import UUID
 
 from django.db.models import Count, Exists, OuterRef, Q, prefetch_related_objects
 
+from approvals.agui.protocol.resume.stalls import Recovery
 from approvals.core.calls import CallStatus
-from approvals.core.conversation import Origin
+from approvals.core.findings import Code
 from approvals.core.items import Kind
-from approvals.core.outcome.findings import Code
-from approvals.core.resume.stalls import Recovery
-from approvals.core.runs import RunKind
+from approvals.core.runs import Origin, RunKind
 from approvals.core.values import as_dicts
 from approvals.models import (
     CONSOLE,
@@ -26,6 +25,7 @@ from approvals.models import (
     Message,
     Resolution,
     Run,
+    Submitter,
     Thread,
     ToolCall,
 )
@@ -152,7 +152,9 @@ class Timeline:
         people = [batch.submitter_name for batch in batches if batch.submitted_by not in ("", CONSOLE)]
         self.last_batch, self.submitted_by = batches[-1].pk if batches else None, people[-1] if people else CONSOLE
         self.was_submitted = bool(batches) and bool(batches[-1].submitted_by)
-        self.by_rules = bool(batches) and all(batch.by_rules for batch in batches if batch.turn == batches[-1].turn)
+        self.by_rules = bool(batches) and all(
+            batch.submitted_as == Submitter.RULES for batch in batches if batch.turn == batches[-1].turn
+        )
 
         items, without_chip = list(Item.objects.filter(batch__in=list(past))), defaultdict(list)
         for item in items:

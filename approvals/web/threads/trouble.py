@@ -6,8 +6,10 @@ from functools import cached_property
 from django.db.models import Q
 from django.urls import reverse
 
+from approvals.access import Actor
+from approvals.agui.runs import recoveries, turns
 from approvals.core.calls import CallStatus
-from approvals.core.outcome.findings import Code
+from approvals.core.findings import Code
 from approvals.core.runs import RunKind, Stall
 from approvals.models import (
     Batch,
@@ -20,9 +22,6 @@ from approvals.models import (
     request_fields,
     without_retried,
 )
-from approvals.services.access import Actor
-from approvals.services.review import recoveries
-from approvals.services.threads import turns
 
 from ..display import labels
 from . import trouble_words as words

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from approvals.core.outcome.findings import Code
-from approvals.core.outcome.guard_findings import DISPUTED
+from approvals.calls.call_warnings import DISPUTED
+from approvals.core.findings import Code
 from approvals.core.runs import RELEASES, RunKind, Stall
 from approvals.models import Finding, Run
 

@@ -11,13 +11,13 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.loader import render_to_string
 
+from approvals import access
+from approvals.access import Actor
+from approvals.agui.runs import stopping, turns
+from approvals.common.errors import ApplicationError
 from approvals.core.values import storable
 from approvals.models import Agent, BatchStatus, Run, RunStatus, SaidNo, Thread, ThreadStatus
-from approvals.services import access
-from approvals.services.access import Actor
-from approvals.services.errors import ApplicationError
-from approvals.services.review import assignments, saying_no
-from approvals.services.threads import ending, turns
+from approvals.review import assignments, saying_no
 
 from ..base import add_form_errors, number_in, render, view
 from ..inbox import queries
@@ -74,7 +74,7 @@ def _context(request: HttpRequest, actor: Actor, pk: UUID) -> dict[str, Any]:
 def _may_stop(actor: Actor, thread: Thread, run: Run) -> bool:
     if thread.status != ThreadStatus.RUNNING:
         return False
-    if ending.may_cut(actor, thread, run):
+    if stopping.may_cut(actor, thread, run):
         return True
     return actor.rights.may_ask and thread.said_no != SaidNo.PENDING and saying_no.has_asked(actor, thread)
 

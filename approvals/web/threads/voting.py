@@ -5,12 +5,12 @@ from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
+from approvals import access
+from approvals.access import Actor
+from approvals.common.errors import ApplicationError, Conflict
 from approvals.core.votes import Action, Decision
 from approvals.models import Item, User, Vote
-from approvals.services import access
-from approvals.services.access import Actor
-from approvals.services.errors import ApplicationError, Conflict
-from approvals.services.review import submit, vote_validation, votes
+from approvals.review import submit, vote_validation, votes
 
 from ..base import view
 from ..editors.editor import Editor

@@ -1,0 +1,1 @@
+"""Users, their tokens and their sign-ins."""

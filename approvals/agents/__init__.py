@@ -1,0 +1,1 @@
+"""Registering agents, and checking their settings."""

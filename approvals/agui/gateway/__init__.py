@@ -1,0 +1,1 @@
+"""The AG-UI endpoint that a chat application talks to."""

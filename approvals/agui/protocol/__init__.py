@@ -1,0 +1,1 @@
+"""AG-UI itself, with no Django and no I/O."""

@@ -1,0 +1,1 @@
+"""What is taken from a gateway client, and the one run that it gets back."""

@@ -1,0 +1,50 @@
+"""Reading a frame's text as AG-UI events, and noting each way in which the stream departs from the protocol."""
+
+from collections import defaultdict
+
+from approvals.core import values
+from approvals.core.limits import LimitExceeded, Limits
+from approvals.core.values import Json, as_dict
+
+from ..event_fields import EVENTS, PROTOCOL_VERSION
+from .event_order import OrderCheck
+from .expansion import RETIRED, Expansion
+
+_VIOLATIONS_KEPT = 20
+
+
+class EventReader:
+    def __init__(self, limits: Limits) -> None:
+        self.violations: dict[str, list[int]] = defaultdict(list)  # the events' sequence numbers, by what was wrong
+        self.readable_events = 0
+        self._limits, self._sequence = limits, 0
+        self._expansion, self._order = Expansion(self.note_violation), OrderCheck(self.note_violation)
+
+    def read(self, frame: str, sequence: int) -> list[Json] | None:
+        """The events that the frame stands for, or None if it cannot be read. May raise `LimitExceeded`."""
+        self._sequence = sequence
+        try:
+            event = as_dict(values.loads(frame, self._limits.json_depth))
+        except LimitExceeded:
+            raise
+        except ValueError:
+            event = {}
+        if not isinstance(kind := event.get("type"), str) or not kind:
+            self.note_violation("a frame that is not an AG-UI event")
+            return None
+        self.readable_events += 1
+        if kind not in EVENTS and kind not in RETIRED:
+            self.note_violation("an event of an unknown type")
+        elif kind in EVENTS and (field := EVENTS[kind].wrong_field(event)):
+            self.note_violation(f"a {kind} whose {field} is missing, malformed or of an unknown kind")
+        if kind == "RUN_STARTED" and event.get("protocolVersion") not in (None, PROTOCOL_VERSION):
+            self.note_violation(f"a protocolVersion other than {PROTOCOL_VERSION}")
+        events = self._expansion.expand(event, sequence)
+        for each in events:
+            self._order.check(each)
+        return events
+
+    def note_violation(self, what: str) -> None:
+        """`what` completes the sentence "The stream departed from AG-UI 1.0 with"."""
+        if len(sequences := self.violations[what]) < _VIOLATIONS_KEPT:
+            sequences.append(self._sequence)

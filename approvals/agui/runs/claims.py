@@ -1,0 +1,115 @@
+"""Giving each queued run to one runner. A claim has a token, which every write checks, and a lease that can lapse."""
+
+import uuid
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Count, Min, Q, QuerySet
+from django.utils import timezone
+
+from approvals.core.runs import QueuedBecause, RunKind
+from approvals.models import ACTIVE, Agent, Run, RunStatus, Thread
+from approvals.threads.locking import lock_for_progress
+
+from . import slots
+from .slots import Source
+
+_AT_ONCE = 100
+_FURTHEST_DUE = timedelta(seconds=60)  # more than any lease or retry
+
+
+class ClaimLost(Exception):
+    """Another runner has the run, or has ended it."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    run_id: uuid.UUID
+    thread_id: uuid.UUID
+    token: uuid.UUID
+
+
+def claimed_runs(claims: Collection[Claim]) -> QuerySet[Run]:
+    """The runs of those claims that are not lost."""
+    run_ids, tokens = [claim.run_id for claim in claims], [claim.token for claim in claims]
+    return Run.objects.filter(pk__in=run_ids, claim__in=tokens, status__in=ACTIVE)
+
+
+def lease_end() -> datetime:
+    return timezone.now() + timedelta(seconds=settings.LEASE_SECONDS)
+
+
+def due_within(seconds: float) -> Q:
+    """A time that is too far ahead counts as due too, because a clock must have gone back since it was set."""
+    now = timezone.now()
+    return Q(due_at__lte=now + timedelta(seconds=seconds)) | Q(due_at__gt=now + _FURTHEST_DUE)
+
+
+def claim_queued(under_way: Iterable[Source] = ()) -> dict[Claim, Source]:
+    """Claim the queued runs that get a slot beside those that this process has, and note why the others wait."""
+    due = Run.objects.filter(due_within(0), status=RunStatus.QUEUED, claim=None)
+    sources = due.annotate(is_resume=~Q(kind=RunKind.MESSAGE))
+    groups = sources.values_list("thread__agent", "thread__requester", "is_resume").annotate(
+        count=Count("pk"), unexplained=Count("pk", filter=Q(queued_because="")), oldest=Min("due_at")
+    )
+    rows = [(Source(*row[:3]), row[3], row[4]) for row in groups.order_by("oldest")]
+    shares = slots.share(settings.MAX_RUNS, under_way, {source: count for source, count, _ in rows})
+    for source, _, unexplained in rows:  # before claiming, so that a failure here loses no claim
+        if unexplained and source in shares.held_back and not shares.starting[source]:
+            _note_why_queued(due.filter(_of(source), queued_because=""), shares.held_back[source])
+    claims: dict[Claim, Source] = {}
+    for source, count in shares.starting.items():
+        claims |= dict.fromkeys(_claim(due, due.filter(_of(source)), count), source)
+    return claims
+
+
+def _of(source: Source) -> Q:
+    is_message = Q(kind=RunKind.MESSAGE)
+    whose = Q(thread__agent=source.agent, thread__requester=source.requester)
+    return whose & (~is_message if source.is_resume else is_message)
+
+
+def _note_why_queued(runs: QuerySet[Run], reason: QueuedBecause) -> None:
+    if threads := list(runs.values_list("thread", flat=True)[:_AT_ONCE]):
+        with lock_for_progress(threads):
+            Run.objects.filter(thread__in=threads, status=RunStatus.QUEUED, claim=None).update(queued_because=reason)
+
+
+def claim_lapsed() -> list[Claim]:
+    """Claim sent runs whose runner is gone. They are claimed only to be ended, and are never sent again."""
+    lapsed = Run.objects.filter(status=RunStatus.SENT, claim=None)
+    return _claim(lapsed, lapsed, _AT_ONCE)
+
+
+def _claim(claimable: QuerySet[Run], wanted: QuerySet[Run], limit: int) -> list[Claim]:
+    claims = []
+    oldest = wanted.order_by("due_at").values_list("pk", "thread", "attempts", "status")[:limit]
+    for run_id, thread_id, attempts, status in oldest:
+        token, attempt = uuid.uuid4(), attempts + (status == RunStatus.QUEUED)
+        # Of several runners that read this row, the update matches for only one.
+        if claimable.filter(pk=run_id).update(claim=token, due_at=lease_end(), attempts=attempt, queued_because=""):
+            claims.append(Claim(run_id, thread_id, token))
+    return claims
+
+
+def update_claimed(claims: Collection[Claim], **fields: object) -> None:
+    """Write to these runs, whose threads are locked, and renew their leases. Raises `ClaimLost` if any is lost."""
+    if claimed_runs(claims).update(due_at=lease_end(), **fields) < len(claims):
+        raise ClaimLost
+
+
+def note_error_on_agent(thread: Thread, cause: str) -> None:
+    note_on_agent(thread, last_error=cause, last_error_at=timezone.now())
+
+
+def note_on_agent(thread: Thread, **fields: object) -> None:
+    """This is skipped while the agent is locked, because whoever edits it may be waiting for this thread's lock."""
+    Agent.objects.filter(pk__in=unlocked_ids(Agent.objects.filter(pk=thread.agent_id))).update(**fields)
+
+
+def unlocked_ids(rows: QuerySet[Any]) -> list[Any]:
+    """Locks those rows that nobody else has locked. By never waiting for one, the caller can be in no deadlock."""
+    return list(rows.select_for_update(skip_locked=True, no_key=True).values_list("pk", flat=True))

@@ -1,0 +1,58 @@
+"""Queueing a run. Its whole request is stored in the transaction that causes it, and never changes afterwards."""
+
+from collections.abc import Sequence
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db import transaction
+
+from approvals.common.errors import TooLarge
+from approvals.common.signals import run_queued
+from approvals.core.items import Answer
+from approvals.core.runs import RunKind
+from approvals.core.values import Json, dumps
+from approvals.models import Batch, Run, Thread, Turn
+
+from ..protocol import dialects
+from ..protocol.conversation import Conversation
+from ..protocol.resume import requests
+from . import conversations, pieces
+
+
+def next_run(thread: Thread, kind: RunKind, **fields: Any) -> Run:
+    """The locked thread's next run, which is not stored until it is added to the queue."""
+    return Run(thread=thread, number=thread.run_count + 1, turn=thread.turn, kind=kind, **fields)
+
+
+def resume_request(run_id: UUID, batch: Batch, conversation: Conversation, answers: Sequence[Answer]) -> Json:
+    address = _address(batch.thread.current_turn(), run_id)
+    return requests.resume_request(conversation, address, dialects.named(batch.dialect), answers, str(batch.run_id))
+
+
+def add_message(run: Run, conversation: Conversation, turn: Turn) -> None:
+    _add(run, conversation, requests.message_request(conversation, _address(turn, run.pk)))
+
+
+def add_resume(run: Run, batch: Batch, conversation: Conversation, answers: Sequence[Answer], request: Json) -> None:
+    requests.note_queued(conversation, answers, dialects.named(batch.dialect), run.number)
+    run.item_ids = [answer.item.id for answer in answers]
+    _add(run, conversation, request)
+
+
+def _address(turn: Turn, run_id: UUID) -> requests.Address:
+    return requests.Address(turn.thread.agent.slug, turn.thread.external_id, str(run_id), turn.options)
+
+
+def _add(run: Run, conversation: Conversation, request: Json) -> None:
+    conversations.save_conversation(run.thread, conversation)
+    text = dumps(request)
+    # Every write loads the whole conversation under the thread's lock, so it must not grow without end.
+    if run.kind == RunKind.MESSAGE and settings.LIMITS.is_too_long(text):
+        raise TooLarge(
+            "thread_too_long", "The conversation would be longer than the console takes. Start a new thread."
+        )
+    run.packed_request = pieces.pack(run.thread, text)
+    run.plain_request, run.thread.run_count = None if run.packed_request else request, run.number
+    run.save()
+    transaction.on_commit(lambda: run_queued.send_robust(Run))

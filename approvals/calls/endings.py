@@ -1,0 +1,103 @@
+"""Recording, in the audit trail and for Insights, how each decided call ended."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cache
+
+from django.db.models import F, Q
+from django.dispatch import receiver
+
+from approvals import audit
+from approvals.access import THE_CONSOLE
+from approvals.common.signals import came_to_rest
+from approvals.core import figures
+from approvals.core.calls import Call, CallStatus, Sign, action_of
+from approvals.core.items import Kind
+from approvals.core.values import Json, dumps
+from approvals.models import AuditEntry, Batch, DailyFigure, Item, Thread, ToolCall, request_fields
+
+from . import store
+
+# A call is decided by its own item, or by one that names no call, which its evidence then says.
+_DECIDED = ~Q(decision="") | Q(evidence__contains=dumps({"kind": Sign.COVERED}).strip("{}"))
+
+
+@receiver(came_to_rest)
+def record(thread: Thread, **_: object) -> None:
+    """Add `call.ended` for each decided call that is over, unless the trail already says how it stands."""
+    over = thread.calls.filter(_DECIDED).exclude(status__in=[CallStatus.WAITING, CallStatus.RUNNING])
+    if not (rows := list(over.exclude(ended_as=F("status")).order_by("number"))):
+        return
+    about_these = Q(tool_call__in=rows) | Q(batch__thread=thread, tool_call=None)
+    items = list(Item.objects.filter(about_these).select_related("batch__run").defer(*request_fields("batch", "run")))
+    entries = [audit.entry(THE_CONSOLE, "call.ended", thread, **_described(row, items)) for row in rows]
+    for row, entry in zip(rows, AuditEntry.objects.bulk_create(entries), strict=True):
+        row.ended_as, row.ended_entry = row.status, entry
+    _count(thread, rows, items)
+    ToolCall.objects.bulk_update(rows, ["ended_as", "ended_entry", "counted_as"])
+
+
+def _described(row: ToolCall, items: list[Item]) -> Json:
+    call = store.core_call(row)
+    named = call.action == call.decision
+    about_it = [item for item in items if item.tool_call_id == row.pk] if named else _covering(call, items)
+    # Where several items guard the call, those who said otherwise did not decide it.
+    decisions = [decision for item in about_it if (decision := item.decided) and action_of(decision) == call.action]
+    return {
+        "call": str(row.pk),
+        "batch": str(about_it[0].batch_id) if about_it else None,
+        "tool": call.name,
+        "arguments": call.arguments,
+        "edited": call.edited_arguments is not None,
+        "proposed_arguments": call.proposed_arguments,
+        "arguments_differ": call.has(Sign.CHANGED),
+        "named": named,
+        "rule": next((item.rule for item in about_it if item.rule), None),
+        "action": call.action,
+        "reason": call.reason,
+        "by": list(dict.fromkeys(name for decision in decisions for name in decision.by)),
+        "status": call.status,
+        "confirmed_by": call.confirmed_by,
+    }
+
+
+def _covering(call: Call, items: list[Item]) -> list[Item]:
+    """The items that name no call, in the last such batch that was asked before the call was covered."""
+    covered_in = call.signs(Sign.COVERED)[0]["run"]
+    untied = [item for item in items if item.tool_call_id is None]
+    earlier = [item for item in untied if call.run_number <= item.batch.run.number < covered_in] or untied
+    last = max((item.batch.number for item in earlier), default=0)
+    return [item for item in earlier if item.batch.number == last]
+
+
+def _count(thread: Thread, calls: Sequence[ToolCall], items: Sequence[Item]) -> None:
+    """Count those of the calls that an approval item decided. The caller stores their `counted_as`."""
+    changes: Counter[figures.Figure] = Counter()
+    by_decision = {(item.tool_call_id, action_of(item.decided)): item for item in items if item.decided}
+    decided_at = cache(_decided_at)
+    for call in calls:
+        item = by_decision.get((call.pk, call.decision))
+        if item and item.kind == Kind.APPROVAL and item.decided:
+            times = {"asked_at": item.batch.created_at, "decided_at": decided_at(item.batch)}
+            carried, was, call.counted_as = bool(item.carried_from_id or call.retry_of), call.counted_as, call.status
+            for figure, change in figures.changes(
+                call.name, item.decided, **times, carried=carried, was=was, now=call.status
+            ):
+                changes[figure] += change
+    # In one order, so that two transactions cannot wait for each other.
+    for figure, change in sorted(changes.items()):
+        row = DailyFigure.objects.filter(agent=thread.agent_id, **figure._asdict())
+        if change and not row.update(count=F("count") + change):
+            DailyFigure.objects.bulk_create(
+                [DailyFigure(agent_id=thread.agent_id, **figure._asdict())], ignore_conflicts=True
+            )
+            row.update(count=F("count") + change)
+
+
+def _decided_at(batch: Batch) -> datetime:
+    """A batch that was never submitted was decided when its thread was given up."""
+    if batch.submitted_at:
+        return batch.submitted_at
+    given_up = AuditEntry.objects.filter(thread=batch.thread_id, action="thread.abandoned", at__gte=batch.created_at)
+    return given_up.order_by("at").values_list("at", flat=True).first() or batch.created_at

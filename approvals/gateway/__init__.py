@@ -1,1 +1,0 @@
-"""An AG-UI server in front of each agent."""

@@ -1,0 +1,1 @@
+"""Receivers, the outbox, and the notifier that delivers it."""

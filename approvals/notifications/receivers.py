@@ -1,0 +1,151 @@
+"""Managing who is notified."""
+
+import base64
+import contextlib
+import logging
+import secrets
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+
+import httpx2
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from approvals import access, audit
+from approvals.access import Actor
+from approvals.common.errors import ApplicationError, Conflict, as_application_error
+from approvals.common.signals import Milestone
+from approvals.core.values import Json
+from approvals.models import Agent, Notification, NotificationStatus, Receiver, ReceiverKind, encryption
+from approvals.models.agents import validate_url
+
+from . import outbox
+
+_BOTH_SECRETS_SIGN = timedelta(hours=24)
+
+
+@transaction.atomic
+def save_receiver(
+    *,
+    actor: Actor,
+    receiver: Receiver | None = None,
+    name: str | None = None,
+    kind: str | None = None,
+    url: str | None = None,
+    events: Sequence[str] | None = None,
+    agents: Iterable[Agent] | None = None,
+    enabled: bool | None = None,
+) -> tuple[Receiver, str | None]:
+    """Add a receiver, or change the given one. A new webhook comes with its secret, which cannot be read again."""
+    access.require_admin(actor)
+    receiver = _locked(receiver) if receiver else Receiver(kind=kind or ReceiverKind.WEBHOOK)
+    before = {} if receiver._state.adding else _described(receiver)
+    if kind not in (None, receiver.kind):
+        raise ApplicationError("read_only", "A receiver's kind cannot change. Add another receiver.", "kind")
+    if not (url or before):
+        raise ApplicationError("required", "Give the receiver's URL.", "url")
+    if url:
+        receiver.destination, receiver.sealed_url = _destination(receiver.kind, url)[:300], encryption.encrypt(url)
+    if events is not None:
+        receiver.events = [event.value for event in Milestone if event in events]
+    receiver.name = receiver.name if name is None else name
+    receiver.enabled = receiver.enabled if enabled is None else enabled
+    secret = _assign_secret(receiver) if receiver.kind == ReceiverKind.WEBHOOK and not before else None
+    with as_application_error():
+        receiver.full_clean(exclude=["failing_since", "last_delivered_at"])
+    try:
+        receiver.save()
+    except IntegrityError:
+        raise ApplicationError("unique", "A receiver with this name already exists.", "name") from None
+    if agents is not None:
+        receiver.agents.set(agents)
+    changes = audit.differences(before, _described(receiver)) | ({"destination": receiver.destination} if url else {})
+    if changes:
+        audit.record(actor, "receiver.changed" if before else "receiver.added", receiver=receiver.name, changes=changes)
+    return receiver, secret
+
+
+def _locked(receiver: Receiver) -> Receiver:
+    return Receiver.objects.select_for_update(no_key=True).get(pk=receiver.pk)
+
+
+def _described(receiver: Receiver) -> Json:
+    settings = {name: getattr(receiver, name) for name in ("name", "kind", "events", "enabled")}
+    return {**settings, "agents": sorted(receiver.agents.values_list("slug", flat=True))}
+
+
+def _destination(kind: str, url: str) -> str:
+    """What may be shown of a URL. Its path and query often hold a key, so no error quotes it either."""
+    if kind == ReceiverKind.APPRISE:
+        return _apprise_service(url)
+    try:
+        validate_url(url)
+    except ValidationError:
+        raise ApplicationError(
+            "invalid", "Give a whole http or https address, with no user name or password before the host.", "url"
+        ) from None
+    parts = httpx2.URL(url)
+    return f"{parts.scheme}://{parts.netloc.decode()}"
+
+
+def load_apprise_for(url: object) -> None:
+    """Loading Apprise takes a second or two, so call this before the transaction that saves a receiver."""
+    if isinstance(url, str) and url and not url.startswith(("http://", "https://")):
+        with contextlib.suppress(ApplicationError):
+            _apprise_service(url)
+
+
+def _apprise_service(url: str) -> str:
+    import apprise  # large, and needed nowhere else in this process
+
+    logging.getLogger("apprise").disabled = True  # it quotes the URLs that it refuses
+    if service := apprise.Apprise.instantiate(url):
+        return str(service.service_name)
+    raise ApplicationError(
+        "invalid", "Apprise cannot read this URL. Its documentation gives the form for each service.", "url"
+    )
+
+
+def _assign_secret(receiver: Receiver) -> str:
+    secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
+    receiver.sealed_secret = encryption.encrypt(secret)
+    return secret
+
+
+@transaction.atomic
+def replace_secret(*, actor: Actor, receiver: Receiver) -> str:
+    access.require_admin(actor)
+    if receiver.kind != ReceiverKind.WEBHOOK:
+        raise Conflict("not_a_webhook", "Only a webhook has a signing secret.")
+    receiver.sealed_old_secret = _locked(receiver).sealed_secret
+    receiver.old_secret_until, secret = timezone.now() + _BOTH_SECRETS_SIGN, _assign_secret(receiver)
+    receiver.save(update_fields=["sealed_secret", "sealed_old_secret", "old_secret_until"])
+    audit.record(actor, "receiver.secret_replaced", receiver=receiver.name)
+    return secret
+
+
+@transaction.atomic
+def delete_receiver(*, actor: Actor, receiver: Receiver) -> None:
+    access.require_admin(actor)
+    audit.record(actor, "receiver.deleted", receiver=receiver.name)
+    receiver.delete()
+
+
+@transaction.atomic
+def send_test(*, actor: Actor, receiver: Receiver) -> Notification:
+    access.require_admin(actor)
+    if not receiver.enabled:
+        raise Conflict("receiver_disabled", "Enable this receiver first.")
+    return outbox.queue([receiver.pk], outbox.TEST, None, {})[0]
+
+
+@transaction.atomic
+def retry(*, actor: Actor, receiver: Receiver) -> int:
+    """Try at once whatever has not reached the receiver, even if it was given up. Returns how many there are."""
+    access.require_admin(actor)
+    undelivered = receiver.notifications.filter(claim=None).exclude(status=NotificationStatus.DELIVERED)
+    outbox.wake_notifier()
+    return undelivered.exclude(event=outbox.TEST).update(
+        status=NotificationStatus.PENDING, due_at=timezone.now(), finished_at=None
+    )

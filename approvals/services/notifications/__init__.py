@@ -1,1 +1,0 @@
-"""Telling webhooks and people about batches."""

@@ -1,1 +1,0 @@
-"""Deciding a batch: votes, their tally, the submit, deadlines and recoveries."""

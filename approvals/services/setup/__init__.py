@@ -1,1 +1,0 @@
-"""What admins manage: agents, users, groups and tokens."""

@@ -1,1 +1,0 @@
-"""A thread's lock, its turns, its stored conversation and its findings."""

@@ -1,0 +1,1 @@
+"""A thread's row: starting one, its lock, and hearing of its changes."""
