@@ -29,8 +29,10 @@ class Rights:
     def of_users(cls, users: Collection[User]) -> dict[User, "Rights"]:
         groups = defaultdict(set)
         reviewers = [user for user in users if user.role == Role.REVIEWER]  # groups mean nothing to the other roles
-        for user_id, group_id in User.groups.through.objects.filter(user__in=reviewers).values_list("user", "group"):
-            groups[user_id].add(group_id)
+        if reviewers:
+            memberships = User.groups.through.objects.filter(user__in=reviewers)
+            for user_id, group_id in memberships.values_list("user", "group"):
+                groups[user_id].add(group_id)
         rights = {}
         for user in users:
             role = user.role if user.is_active else ""

@@ -50,8 +50,11 @@ def authenticate(authorization: str) -> Actor | None:
     secret = secret.strip()
     if scheme.lower() != "bearer" or not (secret.isascii() and secret.isprintable()):
         return None
-    token = Token.objects.select_related("user").filter(prefix=secret.partition(".")[0]).first()
-    if not (token and token.is_usable and token.is_valid(secret)):
+    try:
+        token = Token.objects.select_related("user").get(prefix=secret.partition(".")[0])
+    except Token.DoesNotExist:
+        return None
+    if not (token.is_usable and token.is_valid(secret)):
         return None
     user = renewal.confirm(token.user)
     if user is None:

@@ -15,22 +15,31 @@ from approvals.core import figures
 from approvals.core.calls import Call, CallStatus, Sign, action_of
 from approvals.core.items import Kind
 from approvals.core.values import Json, dumps
-from approvals.models import AuditEntry, Batch, DailyFigure, Item, Thread, ToolCall, request_fields
+from approvals.models import AuditEntry, Batch, DailyFigure, Item, Thread, ThreadStatus, ToolCall
 
 from . import store
 
 # A call is decided by its own item, or by one that names no call, which its evidence then says.
 _DECIDED = ~Q(decision="") | Q(evidence__contains=dumps({"kind": Sign.COVERED}).strip("{}"))
+_OVER = [status for status in CallStatus if status not in (CallStatus.WAITING, CallStatus.RUNNING)]
+_OF_A_BATCH = ("thread", "number", "run", "created_at", "submitted_at")
+_OF_AN_ITEM = ("tool_call", "kind", "decision", "rule", "carried_from", *(f"batch__{name}" for name in _OF_A_BATCH))
 
 
 @receiver(came_to_rest)
 def record(thread: Thread, **_: object) -> None:
     """Add `call.ended` for each decided call that is over, unless the trail already says how it stands."""
-    over = thread.calls.filter(_DECIDED).exclude(status__in=[CallStatus.WAITING, CallStatus.RUNNING])
-    if not (rows := list(over.exclude(ended_as=F("status")).order_by("number"))):
+    is_at_its_first_batch = thread.batch_count == 1 and thread.status == ThreadStatus.WAITING
+    if is_at_its_first_batch or not thread.batch_count:
+        return  # Nothing has been decided yet.
+    over = ToolCall.objects.filter(_DECIDED, thread=thread, status__in=_OVER).exclude(ended_as=F("status"))
+    rows = list(over.order_by("number"))
+    if not rows:
         return
-    about_these = Q(tool_call__in=rows) | Q(batch__thread=thread, tool_call=None)
-    items = list(Item.objects.filter(about_these).select_related("batch__run").defer(*request_fields("batch", "run")))
+    about_these = Q(tool_call__in=rows)
+    if any(row.has(Sign.COVERED) for row in rows):
+        about_these |= Q(batch__thread=thread, tool_call=None)
+    items = list(Item.objects.filter(about_these).select_related("batch").only(*_OF_AN_ITEM))
     entries = [audit.entry(THE_CONSOLE, "call.ended", thread, **_described(row, items)) for row in rows]
     for row, entry in zip(rows, AuditEntry.objects.bulk_create(entries), strict=True):
         row.ended_as, row.ended_entry = row.status, entry

@@ -28,6 +28,11 @@ class Migration(migrations.Migration):
             "dialect",
             models.CharField(blank=True, help_text="Leave empty to recognise it from each run.", max_length=40),
         ),
+        migrations.AddField(
+            "thread",
+            "has_stalled",
+            models.BooleanField(default=False, help_text="So that most threads never look for a recovery."),
+        ),
         migrations.RenameField("threadinput", "said", "client_message_ids"),
         migrations.AlterField(
             "threadinput",

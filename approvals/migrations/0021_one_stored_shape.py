@@ -35,6 +35,11 @@ def name_each_submitter(apps: Any, schema_editor: object) -> None:
     unnamed.update(submitted_as="reviewer")
 
 
+def mark_threads_that_have_stalled(apps: Any, schema_editor: object) -> None:
+    stalled = apps.get_model("approvals", "Batch").objects.exclude(stall="").values("thread")
+    apps.get_model("approvals", "Thread").objects.filter(pk__in=stalled).update(has_stalled=True)
+
+
 def give_unnamed_threads_to_nobody(apps: Any, schema_editor: object) -> None:
     apps.get_model("approvals", "Thread").objects.filter(on_behalf_of=None).update(on_behalf_of="")
 
@@ -86,6 +91,7 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.RunPython(name_each_submitter),
+        migrations.RunPython(mark_threads_that_have_stalled),
         migrations.RunPython(give_unnamed_threads_to_nobody),
         migrations.RunPython(rename_in_rulings),
         migrations.RunPython(list_the_verdicts_that_take_a_reason),

@@ -44,6 +44,7 @@ class Thread(Record):
     run_count = models.PositiveIntegerField(default=0)
     batch_count = models.PositiveIntegerField(default=0)
     has_permits = models.BooleanField(default=False, help_text="So that a thread with no guard never looks for any.")
+    has_stalled = models.BooleanField(default=False, help_text="So that most threads never look for a recovery.")
     version = models.PositiveBigIntegerField(default=0, help_text="Rises with every committed change.")
     sequence = models.PositiveBigIntegerField(default=0, help_text="The number of its last recorded event.")
     created_at = models.DateTimeField(default=timezone.now)

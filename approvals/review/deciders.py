@@ -3,13 +3,14 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from uuid import UUID
 
 from django.contrib.auth.models import Group
 
 from approvals.access import Rights, reviewers_of
 from approvals.core.end_users import comparable
 from approvals.core.values import Json
-from approvals.models import Agent, Item, Turn
+from approvals.models import Agent, Batch, Item, Turn
 
 from .rules.rule import Then
 from .rules.ruling import Needs
@@ -96,10 +97,7 @@ def who_must_decide(items: Collection[Item]) -> dict[Item, Deciders]:
     load_calls_of_stale(items)
     rules = {batch: BatchRules(batch) for batch in {item.batch for item in items}}
     strict = {batch for batch in rules if not batch.thread.agent.allow_self_approval}
-    turns = Turn.objects.filter(
-        thread__in={each.thread_id for each in strict}, number__in={each.turn for each in strict}
-    )
-    senders = {(thread, number): sender for thread, number, sender in turns.values_list("thread", "number", "sender")}
+    senders = _senders_of(strict)
 
     @cache
     def groups_of(user_id: int) -> frozenset[str]:
@@ -114,6 +112,16 @@ def who_must_decide(items: Collection[Item]) -> dict[Item, Deciders]:
         return Deciders(item, rules[batch], rules[batch].current(item), askers, groups_of)
 
     return {item: deciders(item) for item in items}
+
+
+def _senders_of(batches: Collection[Batch]) -> dict[tuple[UUID, int], int]:
+    """Find who sent the messages that led to these batches, by the thread's id and the turn."""
+    if not batches:
+        return {}
+    turns = Turn.objects.filter(
+        thread__in={batch.thread_id for batch in batches}, number__in={batch.turn for batch in batches}
+    )
+    return {(thread, number): sender for thread, number, sender in turns.values_list("thread", "number", "sender")}
 
 
 def able_to_approve(agent: Agent, groups: Sequence[Sequence[str]]) -> list[Rights]:

@@ -96,7 +96,8 @@ class Hub:
             self._versions[message["thread"]] = max(message["version"], known)
             if message["version"] > known + 1:  # what was missed may have been more than progress
                 message = {**message, "streaming": False}
-            for changed, (version, sequence) in self._followers.get(message["thread"], {}).items():
+            followers = self._followers.get(message["thread"], {})
+            for changed, (version, sequence) in followers.items():
                 only_sent = message["streaming"] and message.get("sequence") == sequence
                 if message["version"] > version and not only_sent:
                     changed.set()

@@ -5,17 +5,32 @@ from contextlib import contextmanager
 from typing import Any
 from uuid import UUID
 
-from django.db import transaction
-from django.db.models import Case, Count, Exists, F, QuerySet, Subquery, When
+from django.db import connection, transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals.common.signals import Milestone, came_to_rest, milestone, thread_changed
-from approvals.models import ACTIVE, UNSETTLED, BatchStatus, Item, Thread, ThreadStatus
+from approvals.models import ACTIVE, UNSETTLED, BatchStatus, Thread, ThreadStatus, Turn
 
 _STATUS_FOR_BATCH: dict[str, ThreadStatus] = {
     BatchStatus.OPEN: ThreadStatus.WAITING,
     BatchStatus.STALLED: ThreadStatus.BLOCKED,
 }
+# Every write ends with this query, and the ORM took a tenth of a round trip's processor time to build it.
+_STATUS_INPUTS = f"""
+    SELECT
+        batch.id,
+        batch.status,
+        (SELECT COUNT(*) FROM approvals_item WHERE batch_id = batch.id AND batch.status = 'open' AND decision IS NULL),
+        EXISTS (SELECT 1 FROM approvals_run WHERE thread_id = thread.id AND status IN {tuple(map(str, ACTIVE))}),
+        EXISTS (
+            SELECT 1 FROM approvals_finding WHERE thread_id = thread.id AND level = 'warning' AND resolved_at IS NULL
+        )
+    FROM approvals_thread thread
+    LEFT JOIN approvals_batch batch ON batch.thread_id = thread.id AND batch.status IN {tuple(map(str, UNSETTLED))}
+    WHERE thread.id = %s
+"""
+_PROGRESS = "UPDATE approvals_thread SET version = %s, sequence = %s, updated_at = %s WHERE id = %s"
 
 
 def locked_threads() -> QuerySet[Thread]:
@@ -55,9 +70,9 @@ def saving_progress(threads: Collection[Thread]) -> Iterator[None]:
     for thread in threads:
         thread.version += 1
     yield
-    rows = Thread.objects.filter(pk__in=[thread.pk for thread in threads])
-    sequence = Case(*(When(pk=thread.pk, then=thread.sequence) for thread in threads))
-    rows.update(version=F("version") + 1, sequence=sequence, updated_at=timezone.now())
+    with connection.cursor() as cursor:  # `bulk_update` builds an expression for each value, at many times the cost.
+        moment = Thread._meta.get_field("updated_at").get_db_prep_value(timezone.now(), connection)
+        cursor.executemany(_PROGRESS, [(each.version, each.sequence, moment, each.pk.hex) for each in threads])
     for thread in threads:
         _announce(thread, streaming=True)
 
@@ -67,36 +82,33 @@ def _announce(thread: Thread, *, streaming: bool) -> None:
     transaction.on_commit(lambda: thread_changed.send_robust(Thread, **facts))
 
 
-def _status_inputs(thread: Thread) -> Any:
-    """Its unsettled batch's id, status and number of undecided items, and whether it has a run or an open warning."""
-    batch = thread.batches.filter(status__in=UNSETTLED)
-    undecided = Item.objects.filter(batch__in=batch.filter(status=BatchStatus.OPEN), decision=None)
-    return Thread.objects.values_list(
-        Subquery(batch.values("pk")),
-        Subquery(batch.values("status")),
-        Subquery(undecided.values("batch").annotate(count=Count("pk")).values("count")),
-        Exists(thread.runs.filter(status__in=ACTIVE)),
-        Exists(thread.findings.open_warnings()),
-    ).get(pk=thread.pk)
+def _status_inputs(thread: Thread) -> tuple[Any, ...]:
+    with connection.cursor() as cursor:
+        cursor.execute(_STATUS_INPUTS, [thread.pk.hex])  # SQLite stores an id like this, and PostgreSQL can read it.
+        return tuple(cursor.fetchone())
 
 
 def _recompute_status(thread: Thread) -> None:
     """Set the fields that follow from the thread's rows, and do what a change of status calls for."""
     before = (thread.status, thread.current_batch_id)
-    batch_id, batch_status, undecided, running, warned = _status_inputs(thread)
-    thread.status = ThreadStatus.RUNNING if running else _STATUS_FOR_BATCH.get(batch_status, ThreadStatus.IDLE)
-    thread.current_batch_id, thread.undecided = batch_id, undecided or 0
-    thread.needs_attention = thread.status == ThreadStatus.BLOCKED or warned
-    if running:  # an automatic recovery may still change how calls end, and resolve the warnings
-        return
-    moved = before != (thread.status, batch_id)
-    if moved:
+    batch_id, batch_status, thread.undecided, has_a_run, has_a_warning = _status_inputs(thread)
+    thread.current_batch_id = batch_id and UUID(str(batch_id))
+    if has_a_run:
+        thread.status = ThreadStatus.RUNNING
+    else:
+        thread.status = _STATUS_FOR_BATCH.get(batch_status, ThreadStatus.IDLE)
+    thread.needs_attention = thread.status == ThreadStatus.BLOCKED or bool(has_a_warning)
+    if thread.status == ThreadStatus.RUNNING:
+        return  # An automatic recovery may still change how calls end, and resolve the warnings.
+
+    has_moved = before != (thread.status, thread.current_batch_id)
+    if has_moved:
         came_to_rest.send(Thread, thread=thread)
-    if moved and thread.status == ThreadStatus.IDLE:  # the turn is over, so its client's credential must go
-        thread.turns.filter(number=thread.turn).exclude(sealed_headers="").update(sealed_headers="")
-    if moved and thread.status == ThreadStatus.WAITING:
-        milestone.send(Thread, event=Milestone.BATCH_OPENED, thread=thread, batch_id=batch_id)
+    if has_moved and thread.status == ThreadStatus.IDLE:  # The turn is over, so its client's credential must go.
+        Turn.objects.filter(thread=thread, number=thread.turn).update(sealed_headers="")
+    if has_moved and thread.status == ThreadStatus.WAITING:
+        milestone.send(Thread, event=Milestone.BATCH_OPENED, thread=thread, batch_id=thread.current_batch_id)
     if thread.needs_attention:
         new_warnings = thread.findings.open_warnings().filter(announced=False).update(announced=True)
-        if new_warnings or (moved and thread.status == ThreadStatus.BLOCKED):
-            milestone.send(Thread, event=Milestone.ATTENTION_NEEDED, thread=thread, batch_id=batch_id)
+        if new_warnings or (has_moved and thread.status == ThreadStatus.BLOCKED):
+            milestone.send(Thread, event=Milestone.ATTENTION_NEEDED, thread=thread, batch_id=thread.current_batch_id)

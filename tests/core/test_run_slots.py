@@ -1,10 +1,10 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from approvals.agui.runs.slots import Source, share
+from approvals.agui.runs.slots import Owner, share
 from approvals.core.runs import QueuedBecause
 
-_SOURCES = st.builds(Source, st.integers(0, 3), st.integers(0, 3), st.booleans())
+_SOURCES = st.builds(Owner, st.integers(0, 3), st.integers(0, 3), st.booleans())
 
 
 def flooded(total, *sources):
@@ -25,7 +25,7 @@ def test_every_queued_run_starts_or_has_a_reason_and_the_total_holds(total, earl
 
 @given(st.integers(5, 500), st.booleans(), _SOURCES)
 def test_one_flood_keeps_nobody_else_waiting(total, is_resume, other):
-    flood = Source(0, 0, is_resume)
+    flood = Owner(0, 0, is_resume)
     is_the_same = (other.agent, other.requester) == (0, 0) and (is_resume or not other.is_resume)
     is_behind_its_agents_resumes = is_resume and other.agent == 0 and not other.is_resume
     assert (
@@ -35,7 +35,7 @@ def test_one_flood_keeps_nobody_else_waiting(total, is_resume, other):
 
 @given(st.integers(2, 500))
 def test_no_number_of_messages_takes_the_room_for_resumes(total):
-    under_way = flooded(total, *(Source(each, each, False) for each in range(20)))
-    resume, message = Source(0, 0, True), Source("new", "new", False)
+    under_way = flooded(total, *(Owner(each, each, False) for each in range(20)))
+    resume, message = Owner(0, 0, True), Owner("new", "new", False)
     shares = share(total, under_way, {message: 1, resume: 1})
     assert (shares.starting, shares.held_back) == ({resume: 1}, {message: QueuedBecause.CONSOLE_BUSY})

@@ -6,7 +6,7 @@ from dataclasses import replace
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Exists, Min, QuerySet, Value
+from django.db.models import Min, QuerySet
 from django.urls import reverse
 
 from approvals.access import Actor
@@ -26,7 +26,9 @@ from . import reading
 from .admission import Admission, client_ids_of
 
 _RECHECK_SECONDS = 5
+_OF_THE_THREAD = ("version", "sequence", "status", "current_batch", "turn", "said_no", "batch_count", "has_stalled")
 _FAILURES = (RunStatus.FAILED, RunStatus.CUT, RunStatus.UNDELIVERED)
+_PAUSE_OF_A_RUN = ("thread__sequence", "thread__status", "thread__current_batch", "thread__turn")
 _GIVEN_UP = (RunStatus.CANCELLED, RunStatus.PAUSED)  # on an idle thread, a pause is one whose batch was closed
 
 
@@ -48,7 +50,6 @@ class Follower:
         self._url = console_url + reverse("web:thread", kwargs={"pk": thread.pk})
         # To answer a confirm interrupt with neither a yes nor a no is to keep waiting.
         self._put_off = {each.item for each in request.answers if each.verdict is None}
-        self._has_stalled = False  # read with the thread, at each step
         self.relay = Relay(request, admission.conversation, settings.LIMITS, tells_statuses=statuses)
         self.ended, self.behind = False, not admission.started
         self.admitted_at = (thread.version, thread.sequence)
@@ -72,7 +73,6 @@ class Follower:
         first = Event.objects.filter(run__in=runs).aggregate(first=Min("sequence"))["first"]
         self._sequence = min(first - 1, thread.sequence) if first else thread.sequence
         active = max(runs.values(), default=0) if thread.status == ThreadStatus.RUNNING else 0
-        self._has_stalled = thread.batches.exclude(stall="").exists()
         shown = self._recoveries(thread)
         self._learn_who_decided(thread, shown)
         self.relay.join(
@@ -120,15 +120,10 @@ class Follower:
         return self.relay.drain()
 
     def _read_thread(self) -> Thread:
-        """Read, in one query, all that each step needs to know of the thread."""
-        fields = ("version", "sequence", "status", "current_batch", "turn", "said_no", "batch_count")
-        stalled = Batch.objects.filter(thread=self.thread_id).exclude(stall="")
-        is_unreachable: Exists | Value = Value(False)
+        thread = Thread.objects.only(*_OF_THE_THREAD).get(pk=self.thread_id)
         if self.relay.tells_statuses:
-            is_unreachable = Exists(_undelivered_runs(self.thread_id))
-        threads = Thread.objects.only(*fields).annotate(has_stalled=Exists(stalled), is_unreachable=is_unreachable)
-        thread = threads.get(pk=self.thread_id)
-        self._has_stalled, self._is_agent_unreachable = thread.has_stalled, thread.is_unreachable
+            is_running = thread.status == ThreadStatus.RUNNING
+            self._is_agent_unreachable = is_running and _undelivered_runs(self.thread_id).exists()
         return thread
 
     def _news(self, thread: Thread) -> tuple[object, ...]:
@@ -148,7 +143,9 @@ class Follower:
             self.relay.decided_by = reading.who_decided(thread, shown)
 
     def _recoveries(self, thread: Thread) -> Recoveries:
-        return reading.recoveries_of(thread) if self._has_stalled else Recoveries()
+        if thread.has_stalled:
+            return reading.recoveries_of(thread)
+        return Recoveries()
 
     def _end(self) -> None:
         self.ended, self._held_until = True, math.inf
@@ -156,12 +153,14 @@ class Follower:
     def _finish_or_hold(self, thread: Thread) -> None:
         """No run is under way, and the client has had every event."""
         conversation, client_ids = conversations.load_conversation(thread), client_ids_of(thread)
-        stalled = thread.batches.filter(status=BatchStatus.STALLED)
-        recoverable = thread.status != ThreadStatus.BLOCKED or any(map(recoveries.offer, stalled))
+        recoverable = True
+        if thread.status == ThreadStatus.BLOCKED:
+            recoverable = any(map(recoveries.offer, thread.batches.filter(status=BatchStatus.STALLED)))
         shown = self._recoveries(thread)
         self._learn_who_decided(thread, shown)
-        last_run = Run.objects.filter(thread=thread).select_related("thread").latest("number")
-        if _pause_of(last_run.thread) != _pause_of(thread):  # it moved on while this was read
+        runs = Run.objects.filter(thread=thread)
+        last_run = runs.values_list("number", "status", "error", *_PAUSE_OF_A_RUN, named=True).latest("number")
+        if last_run[3:] != _pause_of(thread):  # It moved on while this was read.
             self.behind = True
             return
         self.relay.last_run_was(last_run.number)

@@ -14,7 +14,7 @@ from approvals.common.signals import run_queued, run_stopped
 
 from ..runs import claims
 from ..runs.claims import Claim
-from ..runs.slots import Source
+from ..runs.slots import Owner
 from . import delivery
 from .clock import clock
 from .lease_keeper import LeaseKeeper
@@ -27,7 +27,7 @@ _CLOSING_SECONDS = 5
 class Runner:
     def __init__(self) -> None:
         self._working: dict[Claim, asyncio.Task[None]] = {}
-        self._slots: dict[Claim, Source] = {}
+        self._slots: dict[Claim, Owner] = {}
         self._leases = LeaseKeeper()
         self._claiming = asyncio.Lock()
         self._stopping = False

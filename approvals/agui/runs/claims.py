@@ -1,9 +1,11 @@
 """Giving each queued run to one runner. A claim has a token, which every write checks, and a lease that can lapse."""
 
 import uuid
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from operator import itemgetter
 from typing import Any
 
 from django.conf import settings
@@ -15,7 +17,7 @@ from approvals.models import ACTIVE, Agent, Run, RunStatus, Thread
 from approvals.threads.locking import lock_for_progress
 
 from . import slots
-from .slots import Source
+from .slots import Owner
 
 _AT_ONCE = 100
 _FURTHEST_DUE = timedelta(seconds=60)  # more than any lease or retry
@@ -48,28 +50,35 @@ def due_within(seconds: float) -> Q:
     return Q(due_at__lte=now + timedelta(seconds=seconds)) | Q(due_at__gt=now + _FURTHEST_DUE)
 
 
-def claim_queued(under_way: Iterable[Source] = ()) -> dict[Claim, Source]:
+def claim_queued(under_way: Iterable[Owner] = ()) -> dict[Claim, Owner]:
     """Claim the queued runs that get a slot beside those that this process has, and note why the others wait."""
     due = Run.objects.filter(due_within(0), status=RunStatus.QUEUED, claim=None)
-    sources = due.annotate(is_resume=~Q(kind=RunKind.MESSAGE))
-    groups = sources.values_list("thread__agent", "thread__requester", "is_resume").annotate(
-        count=Count("pk"), unexplained=Count("pk", filter=Q(queued_because="")), oldest=Min("due_at")
-    )
-    rows = [(Source(*row[:3]), row[3], row[4]) for row in groups.order_by("oldest")]
-    shares = slots.share(settings.MAX_RUNS, under_way, {source: count for source, count, _ in rows})
-    for source, _, unexplained in rows:  # before claiming, so that a failure here loses no claim
-        if unexplained and source in shares.held_back and not shares.starting[source]:
-            _note_why_queued(due.filter(_of(source), queued_because=""), shares.held_back[source])
-    claims: dict[Claim, Source] = {}
-    for source, count in shares.starting.items():
-        claims |= dict.fromkeys(_claim(due, due.filter(_of(source)), count), source)
+    counts: Counter[Owner] = Counter()
+    unexplained = set()
+    groups = due.values_list("thread__agent", "thread__requester", "kind", "queued_because")
+    for agent, requester, kind, reason, count, _ in sorted(
+        groups.annotate(Count("pk"), Min("due_at")), key=itemgetter(5)
+    ):
+        owner = Owner(agent, requester, is_resume=kind != RunKind.MESSAGE)
+        counts[owner] += count
+        if not reason:
+            unexplained.add(owner)
+
+    shares = slots.share(settings.MAX_RUNS, under_way, counts)
+    for owner in unexplained:  # This comes before claiming, so that a failure here loses no claim.
+        if owner in shares.held_back and not shares.starting[owner]:
+            _note_why_queued(due.filter(_of(owner), queued_because=""), shares.held_back[owner])
+    claims: dict[Claim, Owner] = {}
+    for owner, count in shares.starting.items():
+        claims |= dict.fromkeys(_claim(due.filter(_of(owner)), count), owner)
     return claims
 
 
-def _of(source: Source) -> Q:
-    is_message = Q(kind=RunKind.MESSAGE)
-    whose = Q(thread__agent=source.agent, thread__requester=source.requester)
-    return whose & (~is_message if source.is_resume else is_message)
+def _of(owner: Owner) -> Q:
+    whose = Q(thread__agent=owner.agent, thread__requester=owner.requester)
+    if owner.is_resume:
+        return whose & ~Q(kind=RunKind.MESSAGE)
+    return whose & Q(kind=RunKind.MESSAGE)
 
 
 def _note_why_queued(runs: QuerySet[Run], reason: QueuedBecause) -> None:
@@ -80,17 +89,19 @@ def _note_why_queued(runs: QuerySet[Run], reason: QueuedBecause) -> None:
 
 def claim_lapsed() -> list[Claim]:
     """Claim sent runs whose runner is gone. They are claimed only to be ended, and are never sent again."""
-    lapsed = Run.objects.filter(status=RunStatus.SENT, claim=None)
-    return _claim(lapsed, lapsed, _AT_ONCE)
+    return _claim(Run.objects.filter(status=RunStatus.SENT, claim=None), _AT_ONCE)
 
 
-def _claim(claimable: QuerySet[Run], wanted: QuerySet[Run], limit: int) -> list[Claim]:
+def _claim(wanted: QuerySet[Run], limit: int) -> list[Claim]:
     claims = []
     oldest = wanted.order_by("due_at").values_list("pk", "thread", "attempts", "status")[:limit]
     for run_id, thread_id, attempts, status in oldest:
-        token, attempt = uuid.uuid4(), attempts + (status == RunStatus.QUEUED)
         # Of several runners that read this row, the update matches for only one.
-        if claimable.filter(pk=run_id).update(claim=token, due_at=lease_end(), attempts=attempt, queued_because=""):
+        as_read = Run.objects.filter(pk=run_id, status=status, attempts=attempts, claim=None)
+        if status == RunStatus.QUEUED:
+            attempts += 1
+        token = uuid.uuid4()
+        if as_read.update(claim=token, due_at=lease_end(), attempts=attempts, queued_because=""):
             claims.append(Claim(run_id, thread_id, token))
     return claims
 

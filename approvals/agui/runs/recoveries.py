@@ -88,6 +88,7 @@ def close(*, actor: Actor, batch: Batch, version: int | None = None) -> Batch:
 
 def stall(batch: Batch, cause: Stall, pending: Sequence[items.Item]) -> None:
     """Stall the batch. `pending` are the items that the agent may still be waiting for."""
+    batch.thread.has_stalled = True
     batch.stall = cause
     batch.held = [item.id for item in pending]
     batches.set_status(batch, BatchStatus.STALLED)

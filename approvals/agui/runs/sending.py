@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from django.conf import settings
+from django.db import transaction
 from django.utils import timezone
 
 from approvals import audit
@@ -16,10 +17,10 @@ from approvals.core.calls import Call
 from approvals.core.items import Answer
 from approvals.core.runs import RESENDS
 from approvals.core.values import Json
-from approvals.models import Batch, Run, RunStatus, Thread, encryption, request_fields
+from approvals.models import Run, RunStatus, Thread, encryption
 from approvals.review import approvals
 from approvals.review.approvals import Use
-from approvals.threads.locking import lock_for_progress, lock_thread
+from approvals.threads.locking import lock_thread, locked_threads, saving_progress
 
 from ..protocol.outcome.warnings import agent_url_changed
 from . import claims, grants
@@ -73,22 +74,18 @@ def mark_sent(
     on, the calls in `starting` are running. `deadline` is by `time.monotonic`.
     """
     url = run.agent_url = run.thread.agent.url
-    with lock_for_progress([claim.thread_id]) as [thread]:
+    with transaction.atomic(), saving_progress([thread := locked_threads().get(pk=claim.thread_id)]):
         sent = {"status": RunStatus.SENT, "sent_at": timezone.now(), "agent_url": url, "error": ""}
         sent["grant_hash"] = grants.hashed(grant)
         if not claims.claimed_runs([claim]).filter(sent_at=None).update(**sent, due_at=claims.lease_end()):
-            claims.update_claimed([claim])  # raises `ClaimLost`, unless an earlier try marked it as sent
+            claims.update_claimed([claim])  # This raises `ClaimLost`, unless an earlier try marked it as sent.
         elif run.batch_id:
-            audit.record(
-                THE_CONSOLE, "resume.sent", run.thread, batch=str(run.batch_id), run=str(run.pk), kind=run.kind
-            )
+            audit.record(THE_CONSOLE, "resume.sent", thread, batch=str(run.batch_id), run=str(run.pk), kind=run.kind)
             store.save_statuses(thread, starting)
-        if run.batch_id:
-            batches = Batch.objects.select_related("thread__agent", "run").defer(*request_fields("run"))
-            batch = batches.get(pk=run.batch_id)
-            _require_deliverable(batch.thread, run, answers)
-            if batch.has_agent_url_changed(url):
-                findings.raise_new(batch.thread, run.pk, None, [agent_url_changed(f"run-{run.number}")])
+        if run.batch:
+            _require_deliverable(thread, run, answers)
+            if run.batch.has_agent_url_changed(url):
+                findings.raise_new(thread, run.pk, None, [agent_url_changed(f"run-{run.number}")])
         if time.monotonic() > deadline:
             raise TooLate
 

@@ -16,7 +16,7 @@ _SHARE_FOR_RESUMES = 0.1
 
 
 @dataclass(frozen=True)
-class Source:
+class Owner:
     """Whose run it is. Any run that follows from decisions counts as a resume, recoveries too."""
 
     agent: Hashable
@@ -26,8 +26,8 @@ class Source:
 
 @dataclass
 class Shares:
-    starting: Counter[Source] = field(default_factory=Counter)
-    held_back: dict[Source, QueuedBecause] = field(default_factory=dict)
+    starting: Counter[Owner] = field(default_factory=Counter)
+    held_back: dict[Owner, QueuedBecause] = field(default_factory=dict)
 
 
 class _Slots:
@@ -38,18 +38,18 @@ class _Slots:
         self._agents: Counter[tuple[Hashable, bool]] = Counter()
         self._requesters: Counter[tuple[Hashable, bool]] = Counter()
 
-    def take(self, source: Source) -> None:
+    def take(self, owner: Owner) -> None:
         self._free -= 1
-        for resumes_only in {False, source.is_resume}:
-            self._agents[source.agent, resumes_only] += 1
-            self._requesters[source.requester, resumes_only] += 1
+        for resumes_only in {False, owner.is_resume}:
+            self._agents[owner.agent, resumes_only] += 1
+            self._requesters[owner.requester, resumes_only] += 1
 
-    def held(self, source: Source) -> tuple[int, int]:
-        return self._agents[source.agent, source.is_resume], self._requesters[source.requester, source.is_resume]
+    def held(self, owner: Owner) -> tuple[int, int]:
+        return self._agents[owner.agent, owner.is_resume], self._requesters[owner.requester, owner.is_resume]
 
-    def why_not(self, source: Source) -> QueuedBecause | None:
-        free = self._free if source.is_resume else self._free - self._for_resumes
-        by_agent, by_requester = self.held(source)
+    def why_not(self, owner: Owner) -> QueuedBecause | None:
+        free = self._free if owner.is_resume else self._free - self._for_resumes
+        by_agent, by_requester = self.held(owner)
         if free <= 0:
             return QueuedBecause.CONSOLE_BUSY
         if not by_agent or free > (by_agent + by_requester) / 2:
@@ -57,18 +57,18 @@ class _Slots:
         return QueuedBecause.AGENT_BUSY if by_agent >= by_requester else QueuedBecause.REQUESTER_BUSY
 
 
-def share(total: int, under_way: Iterable[Source], queued: Mapping[Source, int]) -> Shares:
-    """How many queued runs of each source start now. Resumes go first, then whoever holds least, in the given order."""
+def share(total: int, under_way: Iterable[Owner], queued: Mapping[Owner, int]) -> Shares:
+    """How many queued runs of each owner start now. Resumes go first, then whoever holds least, in the given order."""
     slots, shares, waiting = _Slots(total), Shares(), dict(queued)
-    for source in under_way:
-        slots.take(source)
+    for owner in under_way:
+        slots.take(owner)
     while waiting:
-        source = min(waiting, key=lambda source: (not source.is_resume, sum(slots.held(source))))
-        if reason := slots.why_not(source):
-            shares.held_back[source] = reason
+        owner = min(waiting, key=lambda owner: (not owner.is_resume, sum(slots.held(owner))))
+        if reason := slots.why_not(owner):
+            shares.held_back[owner] = reason
         else:
-            slots.take(source)
-            shares.starting[source] += 1
-        if reason or shares.starting[source] == waiting[source]:
-            del waiting[source]
+            slots.take(owner)
+            shares.starting[owner] += 1
+        if reason or shares.starting[owner] == waiting[owner]:
+            del waiting[owner]
     return shares
