@@ -23,19 +23,22 @@ class Rights:
     user_id: int
     role: str
     groups: frozenset[int]
-    known_as: frozenset[str]  # each name by which an application might call them, as `comparable` makes it
+    known_as: frozenset[str]  # These are each name by which an application might call them, as `comparable` makes it.
 
     @classmethod
     def of_users(cls, users: Collection[User]) -> dict[User, "Rights"]:
         groups = defaultdict(set)
-        reviewers = [user for user in users if user.role == Role.REVIEWER]  # groups mean nothing to the other roles
+        reviewers = [user for user in users if user.role == Role.REVIEWER]  # Groups mean nothing to the other roles.
         if reviewers:
             memberships = User.groups.through.objects.filter(user__in=reviewers)
             for user_id, group_id in memberships.values_list("user", "group"):
                 groups[user_id].add(group_id)
         rights = {}
         for user in users:
-            role = user.role if user.is_active else ""
+            if user.is_active:
+                role = user.role
+            else:
+                role = ""
             names = map(end_users.comparable, (user.username, user.email, user.get_full_name()))
             rights[user] = cls(user.pk, role, frozenset(groups[user.pk]), frozenset(names) - {""})
         return rights
@@ -50,20 +53,20 @@ class Rights:
 
     @property
     def decides(self) -> bool:
-        """Whether their role lets them review any agent at all."""
+        """Say whether their role lets them review any agent at all."""
         return self.role in (Role.ADMIN, Role.REVIEWER)
 
     @property
     def may_ask(self) -> bool:
-        """Whether they may start threads, and act in those that they see as a requester can."""
+        """Say whether they may start threads, and act in those that they see as a requester can."""
         return self.decides or self.role == Role.REQUESTER
 
     def reads(self, agent: Agent) -> bool:
-        """Whether they see all that this agent's reviewers see."""
+        """Say whether they see all that this agent's reviewers see."""
         return self.reads_everything or self.reviews(agent)
 
     def reviews(self, agent: Agent) -> bool:
-        """Whether they may read, decide and recover this agent's threads."""
+        """Say whether they may read, decide and recover this agent's threads."""
         if self.role == Role.REVIEWER:
             return not agent.group_ids or bool(agent.group_ids & self.groups)
         return self.is_admin
@@ -72,16 +75,18 @@ class Rights:
         return bool(self.role) and (thread.requester_id == self.user_id or self.reads(thread.agent))
 
     def visible(self, prefix: str = "") -> Q:
-        """`sees` as a filter. The prefix leads to the thread, as in `batch__thread__`."""
+        """Give `sees` as a filter. The prefix leads to the thread, as in `batch__thread__`."""
         if self.reads_everything:
             return Q()
         own = Q(**{f"{prefix}requester": self.user_id})
         if self.role != Role.REVIEWER:
-            return own if self.role else Q(pk__in=[])
+            if self.role:
+                return own
+            return Q(pk__in=[])
         return own | Q(**{f"{prefix}agent__in": self.reviewed_agents().values("pk")})
 
     def reviewed_agents(self) -> QuerySet[Agent]:
-        """`reviews` as a query, for a reviewer. An agent may come up more than once."""
+        """Give `reviews` as a query, for a reviewer. An agent may come up more than once."""
         return Agent.objects.filter(Q(scope=None) | Q(scope__group__in=self.groups))
 
 
@@ -92,8 +97,8 @@ class Actor:
     user: User | None = None
     token: Token | None = None
     rule: str = ""
-    on_behalf_of: str = ""  # the end user that an application says it acts for
-    via: str = ""  # what made the console act, if it was not its own doing
+    on_behalf_of: str = ""  # This is the end user that an application says it acts for.
+    via: str = ""  # This is what made the console act, if it was not its own doing.
 
     def acting_for(self, end_user: str, attr: str) -> "Actor":
         """`attr` is where the name was given, for an error."""
@@ -105,7 +110,9 @@ class Actor:
     def in_thread(self, thread: Thread) -> "Actor":
         """What an application asks for in a thread that it began for someone, it asks for them."""
         is_for_them = self.token and thread.on_behalf_of and thread.requester_id == self.person.pk
-        return replace(self, on_behalf_of=thread.on_behalf_of or "") if is_for_them else self
+        if is_for_them:
+            return replace(self, on_behalf_of=thread.on_behalf_of or "")
+        return self
 
     @property
     def shown_name(self) -> str:
@@ -113,13 +120,21 @@ class Actor:
 
     @property
     def name(self) -> str:
-        return self.user.username if self.user else voter_name(self.rule) if self.rule else CONSOLE
+        if self.user:
+            return self.user.username
+        if self.rule:
+            return voter_name(self.rule)
+        return CONSOLE
 
     @property
     def kind(self) -> ActorKind:
         if self.rule:
             return ActorKind.RULE
-        return ActorKind.TOKEN if self.token else ActorKind.PERSON if self.user else ActorKind.CONSOLE
+        if self.token:
+            return ActorKind.TOKEN
+        if self.user:
+            return ActorKind.PERSON
+        return ActorKind.CONSOLE
 
     @property
     def person(self) -> User:
@@ -154,7 +169,8 @@ def visible_threads(actor: Actor) -> QuerySet[Thread]:
 
 def visible_agents(actor: Actor) -> QuerySet[Agent]:
     """Find the agents that exist for the actor. Whoever may ask at all can start threads on these, and on no others."""
-    rights, agents = actor.rights, Agent.objects.order_by("slug")
+    rights = actor.rights
+    agents = Agent.objects.order_by("slug")
     if rights.reads_everything:
         return agents
     if not rights.may_ask:

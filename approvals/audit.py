@@ -9,7 +9,7 @@ from approvals.models import AuditEntry, Thread
 
 
 def entry(actor: Actor, action: str, thread: Thread | None = None, /, **data: Any) -> AuditEntry:
-    """An entry that is not stored yet."""
+    """Make an entry that is not stored yet."""
     return AuditEntry(
         actor=actor.name,
         actor_kind=actor.kind,
@@ -32,5 +32,5 @@ def data_for(reader: Actor, entry: AuditEntry) -> Json:
 
 
 def differences(before: Json, after: Json) -> Json:
-    """The new value of whatever changed."""
+    """Give the new value of whatever changed."""
     return {name: value for name, value in after.items() if name not in before or before[name] != value}

@@ -13,7 +13,10 @@ from .overview import overview
 
 def main() -> None:
     arguments = sys.argv[1:]
-    os.environ["DJANGO_SETTINGS_MODULE"] = "console.demo.settings" if arguments[:1] == ["demo"] else "console.settings"
+    if arguments[:1] == ["demo"]:
+        os.environ["DJANGO_SETTINGS_MODULE"] = "console.demo.settings"
+    else:
+        os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
     if arguments == ["version"] or "--version" in arguments:
         print(f"approval-console {version('approval-console')}")
     elif arguments in ([], ["help"], ["--help"], ["-h"]):

@@ -11,7 +11,7 @@ _ASYNCIO_DETAIL = re.compile(r"[(<].*")
 
 
 def describe(error: BaseException) -> str:
-    """An error's type and code. Its message may quote a row, a header or a URL."""
+    """Give an error's type and code. Its message may quote a row, a header or a URL."""
     code = getattr(error, "sqlstate", None) or getattr(error, "sqlite_errorname", None) or getattr(error, "errno", None)
     return type(error).__name__ + (f" [{code}]" if code else "")
 
@@ -23,8 +23,12 @@ class DiscreetFormatter(logging.Formatter):
         arguments = record.args
         if isinstance(arguments, tuple):
             arguments = tuple(describe(each) if isinstance(each, BaseException) else each for each in arguments)
-        message = describe(record.msg) if isinstance(record.msg, BaseException) else str(record.msg)
-        message = message % arguments if arguments else message
+        if isinstance(record.msg, BaseException):
+            message = describe(record.msg)
+        else:
+            message = str(record.msg)
+        if arguments:
+            message = message % arguments
         frames: list[str] = []
         if not arguments and message.startswith("Traceback"):  # Daphne formats some itself
             message, frames = "Traceback (most recent call last):", _FRAME.findall(message)

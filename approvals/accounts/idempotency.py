@@ -41,6 +41,8 @@ def keep(*, actor: Actor, route: str, key: str, answer: Any) -> None:
 
 
 def recall(*, actor: Actor, route: str, key: str) -> Any:
-    """What was last kept under this key, or None."""
+    """Give what was last kept under this key, or None."""
     stored = StoredAnswer.objects.filter(user=actor.person, key=digest([route, key])).first()
-    return stored.answer if stored else None
+    if stored:
+        return stored.answer
+    return None

@@ -28,7 +28,7 @@ def issue(*, actor: Actor, user: User) -> str:
 
 
 def holder(secret: str) -> User:
-    """Whom the link signs in. Any sign-in of theirs since it was issued has used it up."""
+    """Say whom the link signs in. Any sign-in of theirs since it was issued has used it up."""
     try:
         pk, last_login = signing.loads(secret, salt=_SALT, max_age=timedelta(minutes=MINUTES))
     except signing.BadSignature:

@@ -14,17 +14,23 @@ from approvals.common.errors import TooManyRequests
 _MINUTE = 60
 _STREAM_RETRY_SECONDS = 10
 
-_requests: dict[str, tuple[float, int]] = {}  # by token: when its minute ends, and how many it has made
+_requests: dict[str, tuple[float, int]] = {}  # These are by token: when its minute ends, and how many it has made.
 _open_streams: Counter[str] = Counter()
 _lock = threading.Lock()
 
 
 def count_request(token: str) -> None:
     """`token` is its public id. Its minute begins with its first request."""
-    now, limit = time.monotonic(), settings.TOKEN_REQUESTS_PER_MINUTE
+    now = time.monotonic()
+    limit = settings.TOKEN_REQUESTS_PER_MINUTE
     with _lock:
         ends_at, count = _requests.get(token, (now, 0))
-        ends_at, count = (ends_at, count + 1) if now < ends_at else (now + _MINUTE, 1)
+        if now < ends_at:
+            ends_at = ends_at
+            count = count + 1
+        else:
+            ends_at = now + _MINUTE
+            count = 1
         _requests[token] = (ends_at, count)
     if count > limit:
         detail = f"This token has made more than {limit:,} requests in a minute. Nothing was done."

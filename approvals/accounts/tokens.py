@@ -20,7 +20,7 @@ ADVICE = (
 
 @transaction.atomic
 def issue_token(*, actor: Actor, user: User, name: str, expires_at: datetime | None = None) -> tuple[Token, str]:
-    """The token's row, and its secret, which cannot be read again."""
+    """Give the token's row, and its secret, which cannot be read again."""
     access.require_admin(actor)
     if expires_at and expires_at <= timezone.now():
         raise ApplicationError("invalid", "This time has already passed.", "expires_at")
@@ -45,7 +45,7 @@ def revoke_token(*, actor: Actor, token: Token) -> Token:
 
 
 def authenticate(authorization: str) -> Actor | None:
-    """Who an `Authorization` header stands for, if it holds a usable token. Call it outside any transaction."""
+    """Say who an `Authorization` header stands for, if it holds a usable token. Call it outside any transaction."""
     scheme, _, secret = authorization.strip().partition(" ")
     secret = secret.strip()
     if scheme.lower() != "bearer" or not (secret.isascii() and secret.isprintable()):

@@ -19,7 +19,7 @@ from approvals.models.agents import validate_length
 
 
 def lock_admins() -> list[User]:
-    """The active admins, who stay so until the transaction ends.
+    """Give the active admins, who stay so until the transaction ends.
 
     Every change to users or groups takes this lock before any other, so such changes happen one at a time.
     """
@@ -41,7 +41,10 @@ def save_user(*, actor: Actor, user: User, groups: Iterable[Group] | None = None
     access.require_admin(actor)
     admins = lock_admins()
     stored = User.objects.select_for_update(no_key=True).filter(pk=user.pk).first()
-    before = _described(stored) if stored else {}
+    if stored:
+        before = _described(stored)
+    else:
+        before = {}
     if stored and stored.username != user.username:
         raise ApplicationError(
             "read_only", "A user's name cannot change, because the audit trail knows them by it.", "username"
@@ -51,7 +54,7 @@ def save_user(*, actor: Actor, user: User, groups: Iterable[Group] | None = None
             raise ApplicationError(
                 "own_rights", "Ask another admin to take away your own rights, so that one always remains."
             )
-        if actor != THE_PROVIDER:  # whoever it has removed must go, and a command can make a new admin
+        if actor != THE_PROVIDER:  # Whoever it has removed must go, and a command can make a new admin.
             _refuse_if_last_admin(user, admins)
     # Once an admin has saved a disabled user, only an admin enables them again.
     user.disabled_by_provider &= actor == THE_PROVIDER
@@ -62,7 +65,10 @@ def save_user(*, actor: Actor, user: User, groups: Iterable[Group] | None = None
         user.groups.set(groups)
     after = _described(user)
     if after != before:
-        action = "user.changed" if stored else "user.created"
+        if stored:
+            action = "user.changed"
+        else:
+            action = "user.created"
         audit.record(actor, action, user=user.username, **after, before=audit.differences(after, before) or None)
     return user
 
@@ -107,7 +113,7 @@ def unlock(*, actor: Actor, name: str | None) -> int:
 
 @transaction.atomic
 def ensure_user(*, actor: Actor, name: str, role: str, groups: Sequence[str] = ()) -> User:
-    """The user of this name, created if need be, with this role and at least these groups."""
+    """Give the user of this name, created if need be, with this role and at least these groups."""
     access.require_admin(actor)
     lock_admins()
     joined = groups_named(groups, "groups", actor)
@@ -145,7 +151,10 @@ def save_group(*, actor: Actor, group: Group, members: Iterable[User] | None = N
     access.require_admin(actor)
     lock_admins()
     stored = Group.objects.select_for_update(no_key=True).filter(pk=group.pk).first()
-    before = _members(stored) if stored else set()
+    if stored:
+        before = _members(stored)
+    else:
+        before = set()
     if stored and stored.name != group.name:
         _refuse_if_a_rule_names(stored)
     with as_application_error():
@@ -163,7 +172,7 @@ def save_group(*, actor: Actor, group: Group, members: Iterable[User] | None = N
 
 
 def groups_named(names: Sequence[str], attr: str, actor: Actor) -> list[Group]:
-    """The groups of these names, created if need be. Call it inside the transaction that uses them."""
+    """Give the groups of these names, created if need be. Call it inside the transaction that uses them."""
     with as_application_error(attr):
         validate_length(names)
         names = [Group._meta.get_field("name").clean(name.strip(), None) for name in names]

@@ -65,7 +65,9 @@ class UserAdmin(Managed, stock.UserAdmin[User]):
         return fieldsets
 
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> tuple[str, ...]:
-        return ("username", "last_login", "date_joined", *_SIGN_ON_FIELDS) if obj else ()
+        if obj:
+            return ("username", "last_login", "date_joined", *_SIGN_ON_FIELDS)
+        return ()
 
     @admin.display(description="Standing")
     def standing(self, user: User) -> str:
@@ -95,7 +97,10 @@ class GroupForm(SettingsForm, forms.ModelForm[Group]):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.initial["members"] = list(self.instance.user_set.all()) if self.instance.pk else []
+        if self.instance.pk:
+            self.initial["members"] = list(self.instance.user_set.all())
+        else:
+            self.initial["members"] = []
 
 
 @admin.register(Group)
@@ -142,9 +147,9 @@ class TokenAdmin(ShowsSecrets):
     has_delete_permission = has_change_permission
 
     def get_fields(self, request: HttpRequest, obj: Token | None = None) -> tuple[str, ...]:
-        return (
-            ("name", "user", "prefix", "created", "expiry_date", "revoked") if obj else ("user", "name", "expires_at")
-        )
+        if obj:
+            return ("name", "user", "prefix", "created", "expiry_date", "revoked")
+        return ("user", "name", "expires_at")
 
     @admin.display(boolean=True)
     def usable(self, token: Token) -> bool:

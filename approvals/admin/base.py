@@ -21,7 +21,7 @@ _LONGEST_SHOWN = 100_000
 
 
 def rows_link(model: type[models.Model], field: str, pk: object) -> str:
-    """A link to the list of the rows whose `field` points at `pk`."""
+    """Make a link to the list of the rows whose `field` points at `pk`."""
     url = reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
     return format_html('<a href="{}?{}__id__exact={}">{}</a>', url, field, pk, model._meta.verbose_name_plural)
 
@@ -72,7 +72,8 @@ class Managed(Page):
             return super().change_view(request, object_id, *args, **kwargs)
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
-        page, form_class = self, super().get_form(request, obj, change=change, **kwargs)
+        page = self
+        form_class = super().get_form(request, obj, change=change, **kwargs)
 
         class Form(form_class):  # type: ignore[valid-type,misc]
             actor = actor_of(request)
@@ -102,7 +103,7 @@ class Managed(Page):
             self.message_user(request, caution, messages.WARNING)
 
     def cautions(self, obj: Any) -> list[str]:
-        """What the admin should know about the record that they have just saved."""
+        """Give what the admin should know about the record that they have just saved."""
         return []
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
@@ -121,7 +122,12 @@ def as_text(name: str, label: object) -> Callable[[models.Model], str]:
     @admin.display(description=str(label))
     def show(row: models.Model) -> str:
         value = getattr(row, name)
-        text = storable(value) if isinstance(value, str) else "" if value is None else readable(value)
+        if isinstance(value, str):
+            text = storable(value)
+        elif value is None:
+            text = ""
+        else:
+            text = readable(value)
         if (more := len(text) - _LONGEST_SHOWN) > 0:
             text = f"{text[:_LONGEST_SHOWN]}\n… and {more:,} more characters"
         return format_html('<pre class="recorded">{}</pre>', text)
@@ -151,7 +157,9 @@ class ReadOnly(Page):
     has_change_permission = has_delete_permission = has_add_permission
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
-        return [*self._shown, "related"] if self._relations() else self._shown
+        if self._relations():
+            return [*self._shown, "related"]
+        return self._shown
 
     get_readonly_fields = get_fields
 

@@ -62,7 +62,9 @@ class ReceiverAdmin(ShowsSecrets):
     actions = ("send_test", "retry", "replace_secret")
 
     def get_readonly_fields(self, request: HttpRequest, obj: Receiver | None = None) -> tuple[str, ...]:
-        return ("kind", "destination", "last_delivered_at", "failing_since", "last_error", "history") if obj else ()
+        if obj:
+            return ("kind", "destination", "last_delivered_at", "failing_since", "last_error", "history")
+        return ()
 
     def get_fields(self, request: HttpRequest, obj: Receiver | None = None) -> list[Any]:
         settings = ("name", "kind", "url", "events", "only_agents", "enabled")

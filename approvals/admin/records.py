@@ -31,7 +31,7 @@ class RunAdmin(ReadOnly):
     list_select_related = ("thread",)
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
-        """The whole request, whether it is stored plain or packed."""
+        """Give the whole request, whether it is stored plain or packed."""
         fields = super().get_fields(request, obj)
         return [_REQUEST if getattr(each, "__name__", "") == "plain_request" else each for each in fields]
 

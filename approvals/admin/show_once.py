@@ -24,7 +24,7 @@ _NOT_PART_OF_THE_REQUEST = ("csrfmiddlewaretoken", "_save", "_continue", "_addan
 
 
 def _key(request: HttpRequest) -> str:
-    """The same for two posts of one form with the same values."""
+    """Give a key that is the same for two posts of one form with the same values."""
     values = {name: each for name, each in request.POST.lists() if name not in _NOT_PART_OF_THE_REQUEST}
     return canonical([request.POST.get("form_id") or request.POST.get("csrfmiddlewaretoken"), values])
 
@@ -57,7 +57,10 @@ class ShowsSecrets(Managed):
         return self._page(request, secrets, repeated=False)
 
     def shown_again(self, request: HttpRequest) -> HttpResponse | None:
-        """The page for a request that has been carried out before. It leaves out what is too old or no longer works."""
+        """Give the page for a request that has been carried out before.
+
+        It leaves out what is too old or no longer works.
+        """
         sealed = idempotency.recall(actor=actor_of(request), route=request.path, key=_key(request))
         if sealed is None:
             return None
@@ -69,7 +72,7 @@ class ShowsSecrets(Managed):
         return self._page(request, [each for each in secrets if self.is_in_use(*each)], repeated=True)
 
     def _page(self, request: HttpRequest, secrets: Sequence[tuple[Model, str]], repeated: bool) -> HttpResponse:
-        """A page, and not a message, which would carry the secret in a cookie. Django admin forbids caching it."""
+        """Show a page, and not a message, which would carry the secret in a cookie. Django admin forbids caching it."""
         context = {"opts": self.opts, "title": self.secret_title, "secrets": secrets, "repeated": repeated}
         context |= {"minutes": _SHOWN_AGAIN_MINUTES, **self.admin_site.each_context(request)}
         return TemplateResponse(request, "admin/secret.html", context)

@@ -17,12 +17,15 @@ AUTH_METHODS = ("client_secret_basic", "client_secret_post")
 
 
 def checked_auth(given: Any) -> Json:
-    """As it is to be stored. An empty object stands for none."""
+    """Give the settings as they are to be stored. An empty object stands for none."""
     if not isinstance(given, dict):
         raise ApplicationError("invalid", f"Give an object with {', '.join(_REQUIRED)}.", "auth")
     auth = {name: value.strip() if isinstance(value, str) else value for name, value in given.items()}
     auth = {name: value for name, value in auth.items() if value not in ("", None)}
-    problems = {name: _problem(name, auth.get(name)) for name in (*_REQUIRED, *auth)} if given else {}
+    if given:
+        problems = {name: _problem(name, auth.get(name)) for name in (*_REQUIRED, *auth)}
+    else:
+        problems = {}
     raise_all([ApplicationError("invalid", text, f"auth.{storable(name)}") for name, text in problems.items() if text])
     return auth
 
@@ -52,7 +55,7 @@ def _is_safe_for_a_secret(url: str) -> bool:
 
 
 def checked_certificate(given: str) -> str:
-    """The certificate, any intermediates and the private key, as PEM. Empty text stands for none."""
+    """Check the certificate, any intermediates and the private key, as PEM. Empty text stands for none."""
     pem = "\n".join(line.strip() for line in given.strip("\ufeff").strip().splitlines() if line.strip())
     try:
         if pem:

@@ -58,17 +58,24 @@ def save_agent(
     access.require_admin(actor)
     if unknown := settings.keys() - set(SETTINGS):
         raise ApplicationError("unknown_field", f"An agent has no setting {min(unknown)!r}.", min(unknown))
-    agent = Agent.objects.select_for_update(no_key=True).get(pk=agent.pk) if agent else Agent()
-    before = {} if agent._state.adding else described(agent)
+    if agent:
+        agent = Agent.objects.select_for_update(no_key=True).get(pk=agent.pk)
+    else:
+        agent = Agent()
+    if agent._state.adding:
+        before = {}
+    else:
+        before = described(agent)
     for name, value in settings.items():
         setattr(agent, name, value)
     agent.answer_templates = agent.answer_templates or None
-    if agent.url != before.get("url"):  # what answers at the new address may be another framework
-        agent.last_dialect, agent.guarded_tools = "", []
+    if agent.url != before.get("url"):  # What answers at the new address may be another framework.
+        agent.last_dialect = ""
+        agent.guarded_tools = []
     if before and agent.slug != before["slug"]:
         agent.former_slugs = [*agent.former_slugs, [before["slug"], timezone.now().isoformat()]]
     if agent.url != before.get("url") or (headers, auth, client_certificate) != (None, None, None):
-        agent.last_error, agent.last_error_at = "", None  # it was about a connection that no longer exists
+        agent.last_error, agent.last_error_at = "", None  # It was about a connection that no longer exists.
     if auth is not None:
         agent.sealed_auth = encryption.encrypt(auth := checked_auth(auth))
     if client_certificate is not None:
@@ -98,21 +105,27 @@ def save_agent(
     if "url" in changes:
         changes["url"] = without_query(agent.url)
     if headers is not None:
-        changes["headers"] = sorted(headers)  # never their values
+        changes["headers"] = sorted(headers)  # Their values are never recorded.
     if auth is not None:
         changes["auth"] = auth.get("type")
     if client_certificate is not None:
         changes["client_certificate"] = bool(agent.sealed_client_certificate)
     audit.record(actor, "agent.changed" if before else "agent.registered", agent=agent.slug, changes=changes)
     for name, old, new in rule.changes(before.get("rules", []), agent.rules):
-        action = "rule.changed" if old and new else "rule.added" if new else "rule.removed"
+        if old and new:
+            action = "rule.changed"
+        elif new:
+            action = "rule.added"
+        else:
+            action = "rule.removed"
         audit.record(actor, action, agent=agent.slug, rule=name, before=old, after=new)
     return agent
 
 
 def _former_rule_names(agent: Agent, rules: list[Json]) -> Json:
     """Work out the names that each of the new rules has had, so that a limit goes on counting after a rename."""
-    now, before = timezone.now(), agent.former_rule_names
+    now = timezone.now()
+    before = agent.former_rule_names
     names = {each["name"]: dict(before.get(each["name"], {})) for each in rules}
     for old, new in rule.renames(agent.rules, rules):
         names[new] |= before.get(old, {}) | {old: now.isoformat()}
@@ -121,7 +134,7 @@ def _former_rule_names(agent: Agent, rules: list[Json]) -> Json:
 
 
 def checked_rules(rules: Any) -> list[Json]:
-    """The rules as they are to be stored. Raises `ApplicationError`, with each field that is wrong."""
+    """Give the rules as they are to be stored. It raises `ApplicationError`, with each field that is wrong."""
     tidied: list[Json] = rule.tidied(rules)
     problems = islice(rule.problems(tidied), 50)
     raise_all([ApplicationError("invalid_rule", message, f"rules.{path}".rstrip(".")) for path, message in problems])
@@ -140,7 +153,7 @@ def delete_agent(*, actor: Actor, agent: Agent) -> None:
 
 
 def has_secret(agent: Agent, name: str, value: Any) -> bool:
-    """Whether this is the very value that it has for `headers`, `auth` or `client_certificate`."""
+    """Say whether this is the very value that it has for `headers`, `auth` or `client_certificate`."""
     try:
         return bool((value or None) == encryption.decrypt(getattr(agent, f"sealed_{name}"), name))
     except encryption.Unreadable:

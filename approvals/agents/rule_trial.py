@@ -48,7 +48,7 @@ class Trial:
 
 
 def latest_items(agent: Agent) -> QuerySet[Item]:
-    """Its approval items, newest first."""
+    """Give its approval items, newest first."""
     return Item.objects.filter(batch__thread__agent=agent, batch__thread__erased_at=None, kind=Kind.APPROVAL).order_by(
         "-pk"
     )
@@ -56,18 +56,21 @@ def latest_items(agent: Agent) -> QuerySet[Item]:
 
 def try_rules(*, actor: Actor, agent: Agent, rules: Any) -> Trial:
     access.require_admin(actor)
-    checked, trial = [Rule(text) for text in registry.checked_rules(rules)], Trial()
+    checked = [Rule(text) for text in registry.checked_rules(rules)]
+    trial = Trial()
     turn = Turn.objects.filter(thread=OuterRef("batch__thread"), number=OuterRef("batch__turn"))
     # A carried approval is an earlier item over again.
     rows = latest_items(agent).filter(carried_from=None).select_related("batch")
     rows = rows.only("tool", "argument_sources", "decision", "call_number", "batch__thread", "batch__created_at")
     items = rows.annotate(sender=Subquery(turn.values("sender__username")))[: MOST_ITEMS + 1].iterator(200)
-    stop_at, ruled = time.monotonic() + _MOST_SECONDS, []
+    stop_at = time.monotonic() + _MOST_SECONDS
+    ruled = []
     for item in islice(items, MOST_ITEMS):
         ruled.append((item, rule_on(checked, item.tool, read_arguments(item.argument_sources), item.sender or "")))
         if time.monotonic() > stop_at:
             break
-    trial.items, trial.sampled = len(ruled), next(items, None) is not None
+    trial.items = len(ruled)
+    trial.sampled = next(items, None) is not None
     approved_at: dict[str, deque[datetime]] = defaultdict(deque)
     for item, ruling in reversed(ruled):
         decides = ruling.decides and _is_within_limit(ruling.decides, approved_at, item.batch.created_at)
@@ -78,7 +81,8 @@ def try_rules(*, actor: Actor, agent: Agent, rules: Any) -> Trial:
 def _is_within_limit(rule: Rule, approved_at: dict[str, deque[datetime]], now: datetime) -> bool:
     if "limit" not in rule.text:
         return True
-    times, limit = approved_at[rule.name], rule.text["limit"]
+    times = approved_at[rule.name]
+    limit = rule.text["limit"]
     while times and times[0] <= now - timedelta(seconds=limit["per_seconds"]):
         times.popleft()
     if len(times) >= limit["count"]:
@@ -98,10 +102,16 @@ def _count(trial: Trial, item: Item, ruling: Ruling, decides: Rule | None) -> No
         trial.requester += 1
         return
     approves = decides.then == Then.APPROVE
-    trial.approve, trial.reject = trial.approve + approves, trial.reject + (not approves)
+    trial.approve = trial.approve + approves
+    trial.reject = trial.reject + (not approves)
     said = item.decided
-    if said is None or all(map(is_a_rule, said.by)):  # an expiry is by nobody
+    if said is None or all(map(is_a_rule, said.by)):  # An expiry is by nobody.
         return
-    did = "edited" if said.edited_arguments is not None else "approved" if said.action == Action.APPROVE else "rejected"
+    if said.edited_arguments is not None:
+        did = "edited"
+    elif said.action == Action.APPROVE:
+        did = "approved"
+    else:
+        did = "rejected"
     if did != ("approved" if approves else "rejected"):
         trial.disagreements.append(TriedItem(item, decides.name, decides.then, f"people {did} it"))

@@ -31,7 +31,9 @@ class AgentView(ReadView):
 
     def get_serializer_class(self) -> Any:
         whole = getattr(self, "swagger_fake_view", False) or self.actor.rights.is_admin
-        return AgentSerializer if whole else AgentSummarySerializer
+        if whole:
+            return AgentSerializer
+        return AgentSummarySerializer
 
     @extend_schema(parameters=[IDEMPOTENCY_KEY])
     def create(self, request: Request) -> Response:

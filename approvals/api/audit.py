@@ -41,7 +41,7 @@ _FIELDS = ("id", "at", "actor", "actor_kind", "token", "action", "agent", "threa
 _COLUMNS = (*_FIELDS, "vote", "tool", "arguments", "reason", "data", "by", "status", "arguments_differ")
 # What a spreadsheet would run as a formula, or turn into a number or a date.
 _NOT_TEXT = re.compile(r"[\s'=+@\uff1d\uff0b\uff0d\uff20-]|[\d.(][\d\s.,:/%()eE+-]*\Z")
-_INSIDE_TEXT = r'([^"\\]|\\.)*'  # what stands between the quotes of a JSON string
+_INSIDE_TEXT = r'([^"\\]|\\.)*'  # This is what stands between the quotes of a JSON string.
 
 
 class _MomentField(IsoDateTimeField):
@@ -80,7 +80,9 @@ class AuditFilter(ByThread):
         return entries.filter(data__iregex=rf'{names},"status":"\w+"(,"confirmed_by":"?\w+"?)?\}}$')
 
     def by_action(self, entries: QuerySet[AuditEntry], name: str, action: str) -> QuerySet[AuditEntry]:
-        return entries.filter(action=action) if "." in action else entries.filter(action__startswith=f"{action}.")
+        if "." in action:
+            return entries.filter(action=action)
+        return entries.filter(action__startswith=f"{action}.")
 
     def by_agent(self, entries: QuerySet[AuditEntry], name: str, slug: str) -> QuerySet[AuditEntry]:
         """A former slug counts only for the time in which it was this agent's."""
@@ -95,7 +97,9 @@ class AuditFilter(ByThread):
         return entries.filter(data__contains=dumps({"tool": tool})[1:-1])
 
     def by_call(self, entries: QuerySet[AuditEntry], name: str, calls: bool) -> QuerySet[AuditEntry]:
-        return entries.filter(action="call.ended", latest_of_call__isnull=False) if calls else entries
+        if calls:
+            return entries.filter(action="call.ended", latest_of_call__isnull=False)
+        return entries
 
 
 class EntrySerializer(Resource):
@@ -112,12 +116,17 @@ class EntrySerializer(Resource):
 
 def _cell(text: str | None) -> str:
     text = storable(text or "")
-    return f"'{text}" if _NOT_TEXT.match(text) else text
+    if _NOT_TEXT.match(text):
+        return f"'{text}"
+    return text
 
 
 def _csv_row(entry: Json) -> list[str]:
     data = entry["data"]
-    arguments = readable(data["arguments"]) if "arguments" in data else ""
+    if "arguments" in data:
+        arguments = readable(data["arguments"])
+    else:
+        arguments = ""
     cells = [*(entry[name] for name in _FIELDS), data.get("action"), data.get("tool"), arguments, data.get("reason")]
     ending = [", ".join(data.get("by", ())), data.get("status"), "yes" if data.get("arguments_differ") else ""]
     return [*map(_cell, cells), readable(data), *map(_cell, ending)]
@@ -179,7 +188,10 @@ class AuditView(ReadView):
     @action(detail=False, pagination_class=None, renderer_classes=[JSONRenderer])
     def export(self, request: Request) -> StreamingHttpResponse:
         """Every entry that matches, oldest first, as one download."""
-        parameter = "type" if "type" in request.query_params else "format"
+        if "type" in request.query_params:
+            parameter = "type"
+        else:
+            parameter = "format"
         name = request.query_params.get(parameter, "jsonl").lower()
         if name not in _FORMATS:
             raise ApplicationError("invalid_choice", f"Use {' or '.join(_FORMATS)}.", parameter)

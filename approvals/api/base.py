@@ -25,7 +25,8 @@ IDEMPOTENCY_KEY = OpenApiParameter(
 
 
 class View(viewsets.GenericViewSet[Any]):
-    thread_path: str | None = "thread__"  # leads from the view's model to its thread; None if it has no thread
+    # This leads from the view's model to its thread. It is None if it has no thread.
+    thread_path: str | None = "thread__"
 
     @cached_property
     def actor(self) -> Actor:
@@ -43,7 +44,9 @@ class View(viewsets.GenericViewSet[Any]):
         return rows.filter(self.actor.rights.visible(self.thread_path))
 
     def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        return queryset if self.detail else super().filter_queryset(queryset)
+        if self.detail:
+            return queryset
+        return super().filter_queryset(queryset)
 
     def body(self, shape: type[serializers.Serializer[Any]], instance: Any = None) -> Any:
         body = shape(instance, data=self.request.data, partial=instance is not None, context={"actor": self.actor})
@@ -64,7 +67,7 @@ class View(viewsets.GenericViewSet[Any]):
         return Response(answer, status)
 
     def is_repeat(self) -> bool:
-        """Whether `once` will find a stored answer, so that work which is done ahead of it can be left out."""
+        """Say whether `once` will find a stored answer, so that work which is done ahead of it can be left out."""
         key = self.request.headers.get("Idempotency-Key")
         return bool(key and idempotency.recall(actor=self.actor, route=self.request.path, key=key))
 

@@ -55,10 +55,13 @@ class BatchView(ReadView):
     @action(detail=True, methods=["post"])
     def submit(self, request: Request, pk: str) -> Response:
         """Send the batch's one resume. `version` is required unless `decisions` covers every item."""
-        batch, version, own_votes = self._reviewed(), None, None
-        if not self.is_repeat():  # validating can take seconds, so it must come before the transaction of `once`
+        batch = self._reviewed()
+        version = None
+        own_votes = None
+        if not self.is_repeat():  # Validating can take seconds, so it must come before the transaction of `once`.
             body = self.body(SubmitBody)
-            version, decisions = body.get("version"), body.get("decisions", [])
+            version = body.get("version")
+            decisions = body.get("decisions", [])
             own_votes = validate_submit(actor=self.actor, batch=batch, version=version, decisions=decisions)
         return self.once(
             202, lambda: self._shown(submit(actor=self.actor, batch=batch, version=version, own_votes=own_votes))

@@ -48,7 +48,8 @@ class InsightsView(APIView):
         """Figures about decided calls, over the agents that you review."""
         query = InsightsQuery(data=request.query_params)
         query.is_valid(raise_exception=True)
-        chosen, actor = query.validated_data, Actor(cast(User, request.user))
+        chosen = query.validated_data
+        actor = Actor(cast(User, request.user))
         return Response(
             InsightsSerializer(insights.insights(actor=actor, slug=chosen["agent"], days=chosen["days"])).data
         )

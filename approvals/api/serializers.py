@@ -96,7 +96,9 @@ class AgentSerializer(Strict, AgentSummarySerializer):
         return pem or ""
 
     def get_known_limits(self, agent: Agent) -> list[str]:
-        return list(dialects.named(agent.dialect_name).limits) if agent.dialect_name else []
+        if agent.dialect_name:
+            return list(dialects.named(agent.dialect_name).limits)
+        return []
 
 
 class ThreadSerializer(Resource):
@@ -204,11 +206,15 @@ class BatchSerializer(Resource):
     @extend_schema_field(NoteSerializer(many=True))
     def get_notes(self, batch: Batch) -> Any:
         notes = batch.notes.all()
-        return NoteSerializer(notes, many=True).data if notes and self.reader.rights.reads(batch.thread.agent) else []
+        if notes and self.reader.rights.reads(batch.thread.agent):
+            return NoteSerializer(notes, many=True).data
+        return []
 
     @extend_schema_field(OfferSerializer(allow_null=True))
     def get_recovery(self, batch: Batch) -> Json | None:
-        return dict(OfferSerializer(offer).data) if (offer := recoveries.offer(batch)) else None
+        if offer := recoveries.offer(batch):
+            return dict(OfferSerializer(offer).data)
+        return None
 
 
 class ToolCallSerializer(Resource):
@@ -268,7 +274,9 @@ class RunDetailSerializer(RunSerializer):
 
     @extend_schema_field(serializers.JSONField(allow_null=True))
     def get_request(self, run: Run) -> Any:
-        return run.request if access.may_read_raw(self.reader, run.thread) else None
+        if access.may_read_raw(self.reader, run.thread):
+            return run.request
+        return None
 
 
 class EventSerializer(Resource):

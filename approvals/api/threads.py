@@ -118,7 +118,9 @@ class RunView(ReadView):
     filterset_class = filters.RunFilter
 
     def get_serializer_class(self) -> Any:
-        return serializers.RunDetailSerializer if self.detail else serializers.RunSerializer
+        if self.detail:
+            return serializers.RunDetailSerializer
+        return serializers.RunSerializer
 
     @extend_schema(responses=EventSerializer(many=True), filters=False)
     @action(detail=True, pagination_class=InSequence)

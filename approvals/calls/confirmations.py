@@ -15,9 +15,13 @@ def confirm(*, actor: Actor, call: ToolCall, ran: bool, note: str) -> ToolCall:
     with lock_thread(call.thread_id) as thread:
         access.require_reviewer(actor, thread)
         access.require_not_erased(thread)
-        note, row = checked_text(note, "note"), thread.calls.get(pk=call.pk)
+        note = checked_text(note, "note")
+        row = thread.calls.get(pk=call.pk)
         if row.status != CallStatus.UNCONFIRMED:
-            by = f", as {said['by']} recorded" if (said := row.confirmation) else ""
+            if said := row.confirmation:
+                by = f", as {said['by']} recorded"
+            else:
+                by = ""
             raise Conflict("not_in_doubt", f"This call is not in doubt. It is {row.status.replace('_', ' ')}{by}.")
         if thread.status == ThreadStatus.RUNNING:
             raise Conflict("thread_busy", "The agent is working, and may still report on this call. Wait, or stop it.")
@@ -28,6 +32,6 @@ def confirm(*, actor: Actor, call: ToolCall, ran: bool, note: str) -> ToolCall:
         audit.record(actor, "call.confirmed", thread, **data)
         findings.resolve_by_confirmation(thread, row, actor.name)
         endings.record(thread)
-        if batch := thread.current_batch:  # what its recovery would send may have changed
+        if batch := thread.current_batch:  # What its recovery would send may have changed.
             batch.save_new_version()
     return row

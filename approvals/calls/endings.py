@@ -42,7 +42,8 @@ def record(thread: Thread, **_: object) -> None:
     items = list(Item.objects.filter(about_these).select_related("batch").only(*_OF_AN_ITEM))
     entries = [audit.entry(THE_CONSOLE, "call.ended", thread, **_described(row, items)) for row in rows]
     for row, entry in zip(rows, AuditEntry.objects.bulk_create(entries), strict=True):
-        row.ended_as, row.ended_entry = row.status, entry
+        row.ended_as = row.status
+        row.ended_entry = entry
     _count(thread, rows, items)
     ToolCall.objects.bulk_update(rows, ["ended_as", "ended_entry", "counted_as"])
 
@@ -50,7 +51,10 @@ def record(thread: Thread, **_: object) -> None:
 def _described(row: ToolCall, items: list[Item]) -> Json:
     call = store.core_call(row)
     named = call.action == call.decision
-    about_it = [item for item in items if item.tool_call_id == row.pk] if named else _covering(call, items)
+    if named:
+        about_it = [item for item in items if item.tool_call_id == row.pk]
+    else:
+        about_it = _covering(call, items)
     # Where several items guard the call, those who said otherwise did not decide it.
     decisions = [decision for item in about_it if (decision := item.decided) and action_of(decision) == call.action]
     return {
@@ -72,7 +76,7 @@ def _described(row: ToolCall, items: list[Item]) -> Json:
 
 
 def _covering(call: Call, items: list[Item]) -> list[Item]:
-    """The items that name no call, in the last such batch that was asked before the call was covered."""
+    """Give the items that name no call, in the last such batch that was asked before the call was covered."""
     covered_in = call.signs(Sign.COVERED)[0]["run"]
     untied = [item for item in items if item.tool_call_id is None]
     earlier = [item for item in untied if call.run_number <= item.batch.run.number < covered_in] or untied
@@ -89,7 +93,9 @@ def _count(thread: Thread, calls: Sequence[ToolCall], items: Sequence[Item]) -> 
         item = by_decision.get((call.pk, call.decision))
         if item and item.kind == Kind.APPROVAL and item.decided:
             times = {"asked_at": item.batch.created_at, "decided_at": decided_at(item.batch)}
-            carried, was, call.counted_as = bool(item.carried_from_id or call.retry_of), call.counted_as, call.status
+            carried = bool(item.carried_from_id or call.retry_of)
+            was = call.counted_as
+            call.counted_as = call.status
             for figure, change in figures.changes(
                 call.name, item.decided, **times, carried=carried, was=was, now=call.status
             ):

@@ -74,7 +74,7 @@ def resolve_by_recovery(batch: Batch) -> None:
 
 
 def resolve_by_confirmation(thread: Thread, call: ToolCall, by: str) -> None:
-    """The call's own warnings, and those about its batch or run once none of their calls is in doubt."""
+    """Resolve the call's own warnings, and those about its batch or run once none of their calls is in doubt."""
     settled = Q(call_number=call.number)
     of_its_turn = thread.runs.filter(turn=thread.runs.values("turn").filter(number=call.run_number)[:1])
     if not thread.calls.filter(status=CallStatus.UNCONFIRMED, run_number__in=of_its_turn.values("number")).exists():

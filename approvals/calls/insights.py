@@ -12,8 +12,9 @@ from approvals.core.calls import CallStatus
 from approvals.core.figures import Decider, Verdict, wait_seconds
 from approvals.models import Agent, DailyFigure
 
-LONGEST_DAYS, USUAL_DAYS = 366, 30
-ENOUGH_TO_SUGGEST = 20  # approvals by people, with no refusal and no edit
+LONGEST_DAYS = 366
+USUAL_DAYS = 30
+ENOUGH_TO_SUGGEST = 20  # This is approvals by people, with no refusal and no edit.
 _MOST_TOOLS = 100
 _ENDINGS = (CallStatus.EXECUTED, CallStatus.FAILED, CallStatus.NOT_RUN, CallStatus.UNCONFIRMED)
 
@@ -41,7 +42,9 @@ class ToolFigures:
         return sum(self.counts[decider, verdict] for decider in deciders for verdict in verdicts or Verdict)
 
     def _rate(self, verdict: str) -> float | None:
-        return round(self._sum((Decider.RULES, Decider.PEOPLE), verdict) / self._sum(), 4) if self._sum() else None
+        if self._sum():
+            return round(self._sum((Decider.RULES, Decider.PEOPLE), verdict) / self._sum(), 4)
+        return None
 
     @property
     def calls(self) -> int:
@@ -79,12 +82,15 @@ class ToolFigures:
 @dataclass
 class Insights:
     days: list[Day]
-    tools: list[ToolFigures]  # the busiest first
+    tools: list[ToolFigures]  # These are the busiest first.
     endings: dict[str, int]  # of approved calls, by status
 
 
 def insights(*, actor: Actor, slug: str = "", days: int = USUAL_DAYS) -> Insights:
-    """For today and the days before it, in UTC. A call is counted once it is over, on the day that it was decided."""
+    """Sum up today and the days before it, in UTC.
+
+    A call is counted once it is over, on the day that it was decided.
+    """
     agents = {agent.pk: agent for agent in readable_agents(actor) if slug in ("", agent.slug)}
     today = timezone.now().astimezone(UTC).date()
     by_day = {day: Day(day) for day in (today - timedelta(days=back) for back in reversed(range(days)))}

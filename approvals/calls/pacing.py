@@ -37,7 +37,7 @@ _pacer = _Pacer()
 
 @contextmanager
 def paced_transaction() -> Iterator[None]:
-    """A transaction for a guard's request. The caller must not be in a transaction already."""
+    """Open a transaction for a guard's request. The caller must not be in a transaction already."""
     if connection.vendor == "sqlite":
         with _pacer.turn(), transaction.atomic():
             yield

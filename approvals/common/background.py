@@ -46,7 +46,8 @@ async def every(
     seconds: float, work: Callable[[], Coroutine[Any, Any, None]], wake: asyncio.Event | None = None
 ) -> None:
     """Repeat the work for ever, sooner when woken. A failure is logged, and the next round tries again."""
-    wake, cause = wake or asyncio.Event(), ""
+    wake = wake or asyncio.Event()
+    cause = ""
     while True:
         wake.clear()
         try:

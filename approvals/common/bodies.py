@@ -14,7 +14,8 @@ from .errors import ApplicationError, DatabaseUnavailable, RequestTooLarge
 
 logger = logging.getLogger(__name__)
 
-_MOST_ERRORS, _LONGEST_DETAIL = 50, 1000
+_MOST_ERRORS = 50
+_LONGEST_DETAIL = 1000
 
 
 def error_body(error: ApplicationError) -> Json:

@@ -14,7 +14,9 @@ class ApplicationError(Exception):
 
     def __init__(self, code: str, detail: str, attr: str | None = None) -> None:
         super().__init__(detail)
-        self.code, self.detail, self.attr = code, detail, attr
+        self.code = code
+        self.detail = detail
+        self.attr = attr
         self.others: Sequence[ApplicationError] = ()
 
     @property
@@ -88,7 +90,10 @@ def as_application_error(attr: str = NON_FIELD_ERRORS) -> Iterator[None]:
     try:
         yield
     except ValidationError as invalid:
-        by_field = invalid.error_dict if hasattr(invalid, "error_dict") else {attr: invalid.error_list}
+        if hasattr(invalid, "error_dict"):
+            by_field = invalid.error_dict
+        else:
+            by_field = {attr: invalid.error_list}
         raise_all(
             [
                 ApplicationError(error.code or "invalid", error.messages[0], None if name == NON_FIELD_ERRORS else name)

@@ -8,7 +8,8 @@ from django.db import InterfaceError, InternalError, OperationalError
 
 _NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # PostgreSQL's codes. The last are for a server that is read-only, and for a transaction that it ended for taking long.
-_DISK_FULL, _OVER_A_LIMIT = "53100", "54"
+_DISK_FULL = "53100"
+_OVER_A_LIMIT = "54"
 _PASSING = ("25006", "25P03", "25P04")
 
 disk_was_full_at = -math.inf  # by `time.monotonic`; readiness reads it
@@ -20,7 +21,7 @@ def _code(error: BaseException) -> str:
 
 
 def is_outage(error: BaseException) -> bool:
-    """Whether the same work may succeed later. This notes a full disk, since only a write can show one."""
+    """Say whether the same work may succeed later. This notes a full disk, since only a write can show one."""
     global disk_was_full_at
     if is_full_disk(error):
         disk_was_full_at = time.monotonic()
@@ -38,7 +39,7 @@ def is_full_disk(error: BaseException) -> bool:
 
 
 def cause_of(outage: BaseException) -> str:
-    """One line, which quotes no row."""
+    """Give one line, which quotes no row."""
     if is_full_disk(outage):
         return "the disk is full, or cannot be written to"
     return str(outage).partition("\n")[0]

@@ -40,12 +40,15 @@ def tls_context(client_certificate: str = "") -> ssl.SSLContext:
 def requests_options(url: str) -> dict[str, Any]:
     """Give the options for single sign-on, where Authlib uses Requests."""
     proxy = proxy_for(httpx2.URL(url))
-    proxies = {"all": proxy} if proxy else {}
+    if proxy:
+        proxies = {"all": proxy}
+    else:
+        proxies = {}
     return {"trust_env": False, "proxies": proxies, "verify": _authorities_file(), "default_timeout": 15}
 
 
 def environment() -> dict[str, str]:
-    """For a process of the console's whose libraries take their trust and their proxies from variables."""
+    """Give the variables for a process whose libraries take their trust and their proxies from them."""
     authorities = _authorities_file()
     return {**os.environ, "no_proxy": _never_proxied(), "REQUESTS_CA_BUNDLE": authorities, "SSL_CERT_FILE": authorities}
 
@@ -69,7 +72,10 @@ def _all_authorities() -> str:
 @functools.cache
 def _authorities_file() -> str:
     """Write the one file that every library trusts. It is with the data, since systems clear out temporary files."""
-    folder = settings.DATA_DIR if os.access(settings.DATA_DIR, os.W_OK) else tempfile.mkdtemp()
+    if os.access(settings.DATA_DIR, os.W_OK):
+        folder = settings.DATA_DIR
+    else:
+        folder = Path(tempfile.mkdtemp())
     certificates = _all_authorities()
     # Processes with different settings may share the folder, so the file is named after what it holds.
     file = Path(folder, f"authorities-{hashlib.sha256(certificates.encode()).hexdigest()[:16]}.pem")
@@ -82,7 +88,7 @@ def _authorities_file() -> str:
 
 
 def transport_to(url: httpx2.URL, client_certificate: str = "") -> httpx2.AsyncHTTPTransport:
-    """A transport for one request. A bare one follows no redirect and keeps no cookie."""
+    """Make a transport for one request. A bare one follows no redirect and keeps no cookie."""
     # A reused connection can die as the request leaves, and then nobody knows whether it arrived.
     limits = httpx2.Limits(max_keepalive_connections=0)
     try:
@@ -99,13 +105,17 @@ def proxy_for(url: httpx2.URL) -> str | None:
     proxy = _proxies().get(url.scheme) or _proxies().get("all")
     if not proxy or any(_covers(entry.strip(), url) for entry in _never_proxied().split(",")):
         return None
-    return proxy if "://" in proxy else f"http://{proxy}"
+    if "://" in proxy:
+        return proxy
+    return f"http://{proxy}"
 
 
 def _never_proxied() -> str:
-    """`NO_PROXY`, with this machine added, because a proxy would take its names to mean the proxy's own."""
+    """Give `NO_PROXY` with this machine added, because a proxy would take its names to mean the proxy's own."""
     listed = _proxies().get("no", "")
-    return listed if listed == "*" else ",".join([listed, *_THIS_MACHINE])
+    if listed == "*":
+        return listed
+    return ",".join([listed, *_THIS_MACHINE])
 
 
 def is_this_machine(url: httpx2.URL) -> bool:
@@ -119,7 +129,8 @@ def _proxies() -> dict[str, str]:
 
 def _covers(entry: str, url: httpx2.URL) -> bool:
     """An entry is an address, a range, or a name with all its subdomains. It may have a port."""
-    host, port = url.host.rstrip(".").removeprefix("::ffff:"), url.port or (443 if url.scheme == "https" else 80)
+    host = url.host.rstrip(".").removeprefix("::ffff:")
+    port = url.port or (443 if url.scheme == "https" else 80)
     with contextlib.suppress(ValueError):
         return ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip("[]"), strict=False)
     name = entry.lstrip("*.").lower().replace("[", "").replace("]", "")

@@ -12,7 +12,7 @@ _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
 
 def problem(templates: Any) -> str:
-    """Why these cannot be an agent's `answer_templates`, or nothing."""
+    """Say why these cannot be an agent's `answer_templates`, or nothing."""
     if not isinstance(templates, dict) or any(templates.get(name) is None for name in ("approve", "reject")):
         return 'Give an object with the JSON for "approve" and for "reject".'
     if unknown := templates.keys() - set(NAMES):
@@ -31,8 +31,14 @@ def _used(template: Any) -> set[str]:
 
 
 def fill(templates: Json, answer: Answer) -> Any:
-    item, decision = answer.item, answer.decision
-    name = "reject" if decision.refuses else "approve" if decision.edited_arguments is None else "edit"
+    item = answer.item
+    decision = answer.decision
+    if decision.refuses:
+        name = "reject"
+    elif decision.edited_arguments is None:
+        name = "approve"
+    else:
+        name = "edit"
     values = {"call_id": item.call_id, "tool": item.tool, "arguments": answer.arguments, "reason": decision.reason}
     return _filled(templates[name], values)
 
@@ -44,6 +50,6 @@ def _filled(template: Any, values: Json) -> Any:
         return [_filled(child, values) for child in template]
     if not isinstance(template, str):
         return template
-    if whole := _PLACEHOLDER.fullmatch(template):  # alone in its string, a placeholder keeps its value's type
+    if whole := _PLACEHOLDER.fullmatch(template):  # Alone in its string, a placeholder keeps its value's type.
         return values[whole[1]]
     return _PLACEHOLDER.sub(lambda match: as_json_text(values[match[1]]), template)

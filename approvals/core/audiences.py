@@ -5,7 +5,7 @@ from urllib.parse import quote, unquote, unquote_plus, urlsplit, urlunsplit
 
 from .values import Json, as_dict
 
-_SHORTEST_KEY = 8  # a shorter value would match ordinary words
+_SHORTEST_KEY = 8  # A shorter value would match ordinary words.
 
 
 def without_query(url: str) -> str:
@@ -34,12 +34,12 @@ def without_keys(text: str, url: str) -> str:
 def audit_data(action: str, data: Json, *, a_reviewer: bool) -> Json:
     """Give the data of an audit entry as it is shown. A requester gets no more than their chat would show."""
     changes = as_dict(data, "changes")
-    if action.startswith("agent.") and "url" in changes:  # older entries hold the whole address
+    if action.startswith("agent.") and "url" in changes:  # Older entries hold the whole address.
         return {**data, "changes": {**changes, "url": without_query(changes["url"])}}
     if a_reviewer:
         return data
     if "rule_text" in data:
         return {**data, "rule_text": None}
-    if action == "permit.refused":  # these are the tool's own, and may hold what the model never saw
+    if action == "permit.refused":  # These are the tool's own, and may hold what the model never saw.
         return {**data, "arguments": None}
     return data

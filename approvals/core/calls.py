@@ -25,7 +25,7 @@ class CallStatus(StrEnum):
 MAY_HAVE_RUN = "It may have run before this."
 
 _MOST_EARLIER_RESULTS = 20
-_INNER = "-inner-"  # model providers allow only letters, digits, hyphens and underscores in an id
+_INNER = "-inner-"  # Model providers allow only letters, digits, hyphens and underscores in an id.
 
 # Where arguments can come from, most trusted first.
 SOURCES = ("interrupt", "snapshot", "stream", "stream_again")
@@ -42,21 +42,21 @@ class Sign(StrEnum):
     ERROR = "error"
     REFUSAL = "refusal"
     PLACEHOLDER = "placeholder"
-    EARLIER_RESULT = "earlier_result"  # one that a later result of the same run took the place of
+    EARLIER_RESULT = "earlier_result"  # This is one that a later result of the same run took the place of.
     RESULT_AGAIN = "result_again"
     RESULT_UNDER_NEW_ID = "result_under_new_id"
     CHANGED = "changed"
     GARBLED = "garbled"
     OMITTED = "omitted"
     RELEASED = "released"
-    COVERED = "covered"  # answered by an item that names no call; the evidence's text is that action
+    COVERED = "covered"  # It was answered by an item that names no call. The evidence's text is that action.
     UNANSWERED = "unanswered"
     PERMIT = "permit"
     RECEIPT = "receipt"
-    PERMIT_VOIDED = "permit_voided"  # the guard had stopped waiting for it, so it takes the place of `PERMIT`
-    NO_PERMIT = "no_permit"  # a run ended in which the tool could not start without one
-    CONFIRMED = "confirmed"  # a reviewer checked; the evidence has `by` whom, whether it `ran`, and their note as text
-    SENT_AGAIN = "sent_again"  # its approval, after a reviewer had recorded that it did not run
+    PERMIT_VOIDED = "permit_voided"  # The guard had stopped waiting for it, so it takes the place of `PERMIT`.
+    NO_PERMIT = "no_permit"  # This is a run ended in which the tool could not start without one.
+    CONFIRMED = "confirmed"  # A reviewer checked; the evidence has `by` whom, whether it `ran`, and their note as text.
+    SENT_AGAIN = "sent_again"  # This is its approval, after a reviewer had recorded that it did not run.
 
 
 class Witness(StrEnum):
@@ -77,7 +77,7 @@ class EventRef:
 
 
 def inner_call_id(delegation_id: str, number: int) -> str:
-    """An id for a sub-agent's call that the agent names only by the id of the call that delegated to it."""
+    """Give an id for a sub-agent's call that the agent names only by the id of the call that delegated to it."""
     return f"{delegation_id}{_INNER}{number}"
 
 
@@ -142,9 +142,11 @@ class HasEvidence:
 
     @property
     def confirmation(self) -> Json | None:
-        """What a reviewer last recorded, if its status still agrees with that."""
+        """Give what a reviewer last recorded, if its status still agrees with that."""
         said = next(reversed(self.signs(Sign.CONFIRMED)), None)
-        return said if said and self.status == (CallStatus.EXECUTED if said["ran"] else CallStatus.NOT_RUN) else None
+        if said and self.status == (CallStatus.EXECUTED if said["ran"] else CallStatus.NOT_RUN):
+            return said
+        return None
 
     @property
     def confirmed_by(self) -> Witness | None:
@@ -152,27 +154,34 @@ class HasEvidence:
             return Witness.PERSON
         if self.receipt or (self.status == CallStatus.NOT_RUN and self.has(Sign.NO_PERMIT)):
             return Witness.GUARD
-        return Witness.AGENT if self.ran else None
+        if self.ran:
+            return Witness.AGENT
+        return None
 
     @property
     def best_result(self) -> Any:
-        """The tool's own, unless its receipt was cut and the agent has reported the whole. Otherwise the agent's."""
+        """Give the tool's own, unless its receipt was cut and the agent has reported the whole.
+
+        Otherwise the agent's.
+        """
         if self.receipt and not self.agent_completes_receipt:
             return self.receipt["result"]
         return self.result
 
     def result_for(self, *, a_reviewer: bool) -> Any:
         """A requester sees only what the agent reported, because it may have meant to keep the rest from them."""
-        return self.best_result if a_reviewer else self.result
+        if a_reviewer:
+            return self.best_result
+        return self.result
 
     @property
     def result_cut(self) -> bool:
-        """Whether `best_result` is only the start of the result."""
+        """Say whether `best_result` is only the start of the result."""
         return bool(self.receipt) and is_cut(self.receipt) and not self.agent_completes_receipt
 
     @property
     def agent_completes_receipt(self) -> bool:
-        """Whether its receipt was cut, and the agent has reported a result that can stand for the whole."""
+        """Say whether its receipt was cut, and the agent has reported a result that can stand for the whole."""
         if self.result is None or not (self.receipt and is_cut(self.receipt)):
             return False
         if self.status == CallStatus.FAILED:  # Many frameworks report only a short stand-in for an error.
@@ -181,7 +190,7 @@ class HasEvidence:
 
     @property
     def agent_repeats_receipt(self) -> bool:
-        """Whether the agent has reported the very result that the tool gave."""
+        """Say whether the agent has reported the very result that the tool gave."""
         if not self.receipt or self.result is None:
             return False
         return same(parsed(content_text(self.result)), parsed(self.receipt["result"]))
@@ -198,20 +207,21 @@ class HasEvidence:
 class CallProposal(HasArguments, Tracked):
     """What a call would do: its tool, and each account of its arguments."""
 
-    call_id: str  # the agent's id, which need not be unique
+    call_id: str  # This is the agent's id, which need not be unique.
     name: str
-    aliases: list[str] = field(default_factory=list)  # ids under which a hosted runtime ran it
-    argument_sources: dict[str, str] = field(default_factory=dict)  # by `SOURCES`; fixed once it is asked about
-    announced: bool = True  # false while its arguments are still streaming
+    aliases: list[str] = field(default_factory=list)  # These are ids under which a hosted runtime ran it.
+    # These are by `SOURCES`; fixed once it is asked about.
+    argument_sources: dict[str, str] = field(default_factory=dict)
+    announced: bool = True  # This is false while its arguments are still streaming.
     edited_arguments: Json | None = None
-    call_fields: Json = field(default_factory=dict)  # opaque fields that the history must hand back
+    call_fields: Json = field(default_factory=dict)  # These are opaque fields that the history must hand back.
 
     def takes(self, arguments: Any) -> bool:
-        """Whether these are its arguments, before or after an edit."""
+        """Say whether these are its arguments, before or after an edit."""
         return same(arguments, self.proposed_arguments) or same(arguments, self.arguments)
 
     def fits(self, text: str) -> bool:
-        """Whether a call with this text as its arguments could be this one."""
+        """Say whether a call with this text as its arguments could be this one."""
         if not text.strip() or self.arguments_text is None or text in self.argument_sources.values():
             return True
         return self.takes(parsed(text))
@@ -228,15 +238,16 @@ class CallProposal(HasArguments, Tracked):
 class CallEvidence(HasEvidence, Tracked):
     """What was seen of a call."""
 
-    evidence: list[Json] = field(default_factory=list)  # each has a `Sign` as its kind, an `EventRef` and a text
+    evidence: list[Json] = field(default_factory=list)  # Each has a `Sign` as its kind, an `EventRef` and a text.
     result: Any = None  # as the agent reported it
-    receipt: Json | None = None  # the `status` and `result` that the tool itself gave, through the guard
-    result_fields: Json = field(default_factory=dict)  # opaque fields of the result's message
-    sent_payloads: list[Any] = field(default_factory=list)  # what resumes have said about it, to know an echo by
+    receipt: Json | None = None  # These are the `status` and `result` that the tool itself gave, through the guard.
+    result_fields: Json = field(default_factory=dict)  # These are opaque fields of the result's message.
+    # This is what resumes have said about it, to know an echo by.
+    sent_payloads: list[Any] = field(default_factory=list)
 
     @property
     def answered(self) -> bool:
-        """Whether the agent has said how the call ended, be it by a refusal."""
+        """Say whether the agent has said how the call ended, be it by a refusal."""
         return self.result is not None or self.has(Sign.REFUSAL)
 
     def note(self, kind: Sign, ref: EventRef, text: str = "") -> None:
@@ -264,9 +275,9 @@ class CallEvidence(HasEvidence, Tracked):
 class Call(CallProposal, CallEvidence):
     """One occurrence of a call, with its decision and its status."""
 
-    number: int  # unique in the thread
+    number: int  # This is unique in the thread.
     run_number: int
-    earlier: int | None = None  # the number of the occurrence that this one asks for again
+    earlier: int | None = None  # This is the number of the occurrence that this one asks for again.
     status: str = CallStatus.RUNNING  # Only `calls/status.py` changes it.
     decision: str = ""
     reason: str = ""
@@ -281,14 +292,16 @@ class Call(CallProposal, CallEvidence):
 
     @property
     def action(self) -> str:
-        """What people said to it, if anything. A yes or no to its own item outranks one that names no call."""
+        """Say what people said to it, if anything. A yes or no to its own item outranks one that names no call."""
         said = [self.decision, *(entry["text"] for entry in self.signs(Sign.COVERED))]
         return next((action for action in said if action not in ("", Action.RESPOND)), max(said))
 
     @property
     def refusal(self) -> str:
-        """How people said no to it, if they did."""
-        return self.action if self.action in REFUSALS else ""
+        """Say how people said no to it, if they did."""
+        if self.action in REFUSALS:
+            return self.action
+        return ""
 
     @property
     def in_flight(self) -> bool:
@@ -296,13 +309,15 @@ class Call(CallProposal, CallEvidence):
 
     @property
     def is_undone(self) -> bool:
-        """Whether nothing shows that it has run or begun to."""
+        """Say whether nothing shows that it has run or begun to."""
         return self.result is None and not (self.ran or self.has(Sign.PERMIT))
 
 
 def action_of(decision: Decision) -> str:
-    """What a decision means for a call. A plain no to a question is a rejection."""
-    return Action.REJECT if decision.says_no and not decision.refuses else decision.action
+    """Say what a decision means for a call. A plain no to a question is a rejection."""
+    if decision.says_no and not decision.refuses:
+        return Action.REJECT
+    return decision.action
 
 
 _LONGEST_RESULT = 100_000

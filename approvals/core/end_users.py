@@ -9,7 +9,7 @@ LONGEST_NAME = 254  # as an email address
 
 
 def read_name(given: str) -> str:
-    """The name as it is stored, which is empty for nobody. Raises `ValueError`."""
+    """Give the name as it is stored, which is empty for nobody. It raises `ValueError`."""
     name = " ".join(unicodedata.normalize("NFC", given).split())
     # A joiner is part of the spelling of Persian and Indic names.
     if len(name) > LONGEST_NAME or not name.replace("\u200c", "").replace("\u200d", "").isprintable():
@@ -22,9 +22,11 @@ def read_name(given: str) -> str:
 
 
 def shown_name(end_user: str | None, username: str) -> str:
-    return f"{end_user}, through {username}" if end_user else username
+    if end_user:
+        return f"{end_user}, through {username}"
+    return username
 
 
 def comparable(name: str) -> str:
-    """Equal for two names that differ only in letter case, or in how their letters are encoded."""
+    """Give a form that is equal for two names that differ only in letter case, or in how their letters are encoded."""
     return "".join(filter(str.isprintable, unicodedata.normalize("NFKC", name))).casefold()

@@ -21,7 +21,9 @@ _SIGNS_WITH_A_CODE = (Sign.COVERED, Sign.RELEASED)
 def audit_data(data: Json) -> Json:
     """Every field is still there, so that a program which reads the trail goes on working."""
     left = {name: value if name in _STAYS else _blank(value) for name, value in data.items()}
-    return left | {"decisions": [*map(audit_data, data["decisions"])]} if "decisions" in data else left
+    if "decisions" in data:
+        return left | {"decisions": [*map(audit_data, data["decisions"])]}
+    return left
 
 
 def without_name(data: Json, shown_as: str, shown_instead: str) -> Json:
@@ -45,4 +47,6 @@ def evidence(entries: list[Json]) -> list[Json]:
 
 
 def _blank(value: Any) -> str | None:
-    return "" if isinstance(value, str) else None
+    if isinstance(value, str):
+        return ""
+    return None

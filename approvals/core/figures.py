@@ -15,8 +15,8 @@ _WAIT_RATIO = 1.2  # of one step of waiting time to the next, so a step's middle
 class Decider(StrEnum):
     RULES = "rules"
     PEOPLE = "people"
-    NOBODY = "nobody"  # it expired
-    EARLIER = "earlier"  # it was asked for again, and has been counted already
+    NOBODY = "nobody"  # It expired.
+    EARLIER = "earlier"  # It was asked for again, and has been counted already.
 
 
 class Verdict(StrEnum):
@@ -39,23 +39,38 @@ class Figure(NamedTuple):
 def changes(
     tool: str, decision: Decision, *, asked_at: datetime, decided_at: datetime, carried: bool, was: str, now: str
 ) -> Iterator[tuple[Figure, int]]:
-    """What to add to the counts for a call that has this status `now`, and `was` last counted with that one, if any."""
+    """Say what to add to the counts for a call that has this status `now`, and `was` last counted with that one, if
+    any.
+    """
     by_rules = bool(decision.by) and all(map(is_a_rule, decision.by))
-    decider = Decider.NOBODY if decision.action == Action.EXPIRE else Decider.RULES if by_rules else Decider.PEOPLE
+    if decision.action == Action.EXPIRE:
+        decider = Decider.NOBODY
+    elif by_rules:
+        decider = Decider.RULES
+    else:
+        decider = Decider.PEOPLE
     edited = decision.edited_arguments is not None
-    verdict = Verdict.REFUSED if decision.says_no else Verdict.EDITED if edited else Verdict.APPROVED
-    seconds = (decided_at - asked_at).total_seconds() if decider == Decider.PEOPLE and not carried else 0
+    if decision.says_no:
+        verdict = Verdict.REFUSED
+    elif edited:
+        verdict = Verdict.EDITED
+    else:
+        verdict = Verdict.APPROVED
+    if decider == Decider.PEOPLE and not carried:
+        seconds = (decided_at - asked_at).total_seconds()
+    else:
+        seconds = 0
     step = round(math.log(max(seconds, 1), _WAIT_RATIO))
     figure = Figure(
         decided_at.astimezone(UTC).date(), tool[:200], Decider.EARLIER if carried else decider, verdict, step, now
     )
     yield figure, 1
-    if was or carried:  # a carried call takes the place of the one that did not run
+    if was or carried:  # A carried call takes the place of the one that did not run.
         yield figure._replace(status=was or CallStatus.NOT_RUN), -1
 
 
 def wait_seconds(counts_by_step: Mapping[int, int], share: float) -> float | None:
-    """The wait that this share of the calls did not exceed."""
+    """Give the wait that this share of the calls did not exceed."""
     to_pass = share * sum(counts_by_step.values())
     for step, count in sorted(counts_by_step.items()):
         if (to_pass := to_pass - count) <= 0 < count:

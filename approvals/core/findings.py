@@ -51,10 +51,10 @@ CHECK = "Check the system that the tool acts on"
 class Finding:
     code: Code
     subject: str  # with the code, it tells one finding from another, so that none is raised twice
-    paragraphs: Sequence[str]  # what happened and what it means, then what to do
+    paragraphs: Sequence[str]  # This is what happened and what it means, then what to do.
     sequences: Sequence[int] = ()
     call_number: int | None = None
-    stalls: bool = False  # whether a recovery of the batch resolves it
+    stalls: bool = False  # This says whether a recovery of the batch resolves it.
 
     @property
     def key(self) -> str:
@@ -62,7 +62,9 @@ class Finding:
 
     @property
     def level(self) -> Level:
-        return Level.NOTICE if self.code in _NOTICES else Level.WARNING
+        if self.code in _NOTICES:
+            return Level.NOTICE
+        return Level.WARNING
 
     @property
     def message(self) -> str:

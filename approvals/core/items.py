@@ -31,7 +31,7 @@ class ItemDisplay:
 
     message: str = ""
     metadata: Json = field(default_factory=dict)
-    facts: Any = None  # whatever else the agent sent to be read
+    facts: Any = None  # This is whatever else the agent sent to be read.
     state_change: Json | None = None  # by state key: `before`, `after` and the `argument` that it comes from
 
 
@@ -51,11 +51,11 @@ class ItemForm:
 
     kind: str = Kind.QUESTION
     response_schema: Any = None
-    withheld_actions: list[str] = field(default_factory=list)  # those that the agent does not allow
+    withheld_actions: list[str] = field(default_factory=list)  # These are those that the agent does not allow.
     editable: bool = False
     edit_schema: Any = None
-    answer_format: Json = field(default_factory=dict)  # the dialect's notes on how to answer
-    free_form: bool = False  # the agent's author chose the answer, so only a template can make it an approval
+    answer_format: Json = field(default_factory=dict)  # These are the dialect's notes on how to answer.
+    free_form: bool = False  # The agent's author chose the answer, so only a template can make it an approval.
 
     @property
     def actions(self) -> list[str]:
@@ -66,8 +66,8 @@ class ItemForm:
 class Item(ItemDisplay, ItemCall, ItemForm):
     interrupt_id: str
     expires_at: datetime | None = None
-    forgotten_at: datetime | None = None  # when the agent itself drops it, whatever deadline the console sets
-    listed: bool = True  # false if the run's final event left it out
+    forgotten_at: datetime | None = None  # This is when the agent itself drops it, whatever deadline the console sets.
+    listed: bool = True  # This is false if the run's final event left it out.
     # These are set once the item is stored.
     id: str = ""
     batch_number: int = 0
@@ -91,7 +91,7 @@ def search_text(message: str, facts: Any) -> str:
 
 
 def read_time(value: Any) -> datetime | None:
-    """An interrupt's `expiresAt`. What cannot be read as a time never expires."""
+    """Read an interrupt's `expiresAt`. What cannot be read as a time never expires."""
     try:
         moment = datetime.fromisoformat(value.strip().upper())
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 MEGABYTE = 1024 * 1024
-LONGEST_LIST = 500  # entries in any list of a request or a setting that has no limit of its own
+LONGEST_LIST = 500  # This is entries in any list of a request or a setting that has no limit of its own.
 _REQUESTS_PER_THREAD = 5
 _VALUES_PER_THREAD = 2_000_000
 
@@ -23,10 +23,10 @@ class Limits:
     messages: int = 10_000  # that a gateway client may bring a thread to
 
     def is_too_long(self, request: str) -> bool:
-        """Whether a request to an agent, which holds the whole conversation, is more than a thread may grow to."""
+        """Say whether a request to an agent, which holds the whole conversation, is more than a thread may grow to."""
         return len(request) > _REQUESTS_PER_THREAD * self.request_bytes or count_values(request) > _VALUES_PER_THREAD
 
 
 def count_values(text: str) -> int:
-    """At least as many as parsing this JSON would make. Two bytes of it can take a hundred in memory."""
+    """Count at least as many values as parsing this JSON would make. Two bytes of it can take a hundred in memory."""
     return text.count(",") + text.count("[") + text.count("{")

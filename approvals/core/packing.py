@@ -18,20 +18,21 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 
-WORTH_PACKING = 1024  # characters
-WORTH_CUTTING = 4096  # a shorter text is only compressed, since finding its pieces takes queries
+WORTH_PACKING = 1024  # This is in characters.
+WORTH_CUTTING = 4096  # A shorter text is only compressed, since finding its pieces takes queries.
 
-_GAP = "\0"  # where a string was taken out; no stored text holds this character
+_GAP = "\0"  # This is where a string was taken out; no stored text holds this character.
 _LONG_STRING = r'(?=(?:[^"\\]|\\.){256})((?:[^"\\]++|\\.)++)'  # at least 256 characters
 _ID = r'(?=[\w-]{0,63}\d)([\w-]{16,64}+)(?=")'  # 16 to 64 letters, digits, - or _, one of them a digit
-_TAKEN_OUT = re.compile(rf'"(?<!\\")(?:{_LONG_STRING}|{_ID})', re.ASCII)  # each up to its closing quote
-_MOST_SEARCHED = 6_000_000  # characters, which bounds the time under the lock; later strings stay in the outline
+_TAKEN_OUT = re.compile(rf'"(?<!\\")(?:{_LONG_STRING}|{_ID})', re.ASCII)  # This is each up to its closing quote.
+_MOST_SEARCHED = 6_000_000  # This many characters bound the time under the lock. Later strings stay in the outline.
 # An outline is only cut after one of these, which is about one message. The bounds hold for text with other braces.
 _UP_TO_A_BRACE = re.compile(r".{1,32}[^}]{0,1024}", re.DOTALL)
-_SHORTEST_PIECE, _LONGEST_PIECE = 512, 8192
+_SHORTEST_PIECE = 512
+_LONGEST_PIECE = 8192
 _CUT_ONE_IN = 12
 
-Entries = list[str | int]  # each is a piece's text, or the number under which the thread has stored it
+Entries = list[str | int]  # Each is a piece's text, or the number under which the thread has stored it.
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Packed:
 
     @classmethod
     def whole(cls, text: str) -> "Packed":
-        """Not cut, and so only compressed when it is stored."""
+        """Leave the text uncut, so that it is only compressed when it is stored."""
         return cls([text], [], [])
 
     @property
@@ -60,7 +61,7 @@ class Packed:
 
     @property
     def texts(self) -> list[str]:
-        """Those worth sharing: not the last of the ids, which the next message changes, nor a short end."""
+        """Give those worth sharing: not the last of the ids, which the next message changes, nor a short end."""
         outline = [each for each in self.outline if isinstance(each, str) and len(each) >= _SHORTEST_PIECE]
         return [each for each in dict.fromkeys(self.strings + self.ids[:-1] + outline) if isinstance(each, str)]
 
@@ -69,7 +70,7 @@ class Packed:
         return {each for each in chain(*self._lists) if isinstance(each, int)}
 
     def numbered(self, numbers: Mapping[str, int]) -> "Packed":
-        """With these pieces given by number."""
+        """Give a copy in which these pieces are given by number."""
         return Packed(
             *(
                 [numbers.get(each, each) if isinstance(each, str) else each for each in entries]
@@ -96,7 +97,7 @@ class Packed:
 
 
 def compress(text: str) -> bytes:
-    return zlib.compress(text.encode(), level=1)  # the quickest, because the thread is locked meanwhile
+    return zlib.compress(text.encode(), level=1)  # This level is the quickest, because the thread is locked meanwhile.
 
 
 def decompress(stored: bytes) -> str:
@@ -116,15 +117,18 @@ def _cut(parts: Iterable[str]) -> Iterator[str]:
 
 
 def _as_distances(entries: Entries) -> Entries:
-    written, last = entries.copy(), 0
+    written = entries.copy()
+    last = 0
     for position, entry in enumerate(entries):
         if isinstance(entry, int):
-            written[position], last = entry - last, entry
+            written[position] = entry - last
+            last = entry
     return written
 
 
 def _from_distances(written: Entries) -> Entries:
-    entries, last = written.copy(), 0
+    entries = written.copy()
+    last = 0
     for position, entry in enumerate(written):
         if isinstance(entry, int):
             entries[position] = last = last + entry

@@ -8,8 +8,8 @@ class RunKind(StrEnum):
     RESUME = "resume"
     RESEND = "resend"
     RESEND_REMAINING = "resend_remaining"
-    RELEASE = "release"  # the first half of a reask, which rejects what the agent is waiting for
-    FOLLOW_UP = "follow_up"  # the second half, which asks for the calls again
+    RELEASE = "release"  # This is the first half of a reask, which rejects what the agent is waiting for.
+    FOLLOW_UP = "follow_up"  # This is the second half, which asks for the calls again.
     CLOSE = "close"
 
 
@@ -19,16 +19,16 @@ RESENDS = frozenset({RunKind.RESEND, RunKind.RESEND_REMAINING})
 
 
 class Stall(StrEnum):
-    UNDELIVERED = "undelivered"  # the agent never started the run
-    INVALID = "invalid"  # it refused an answer, and is still waiting
-    FORGOTTEN = "forgotten"  # it restarted, or let the pause expire
-    SPENT = "spent"  # it no longer knows answers that an earlier attempt may have acted on
-    UNKNOWN = "unknown"  # the resume may or may not have taken effect
-    PARTIAL = "partial"  # it took some answers and waits for the rest
-    REISSUED = "reissued"  # it ran nothing and asked again for a refused call
-    DROPPED = "dropped"  # the guard shows that approved calls did not run
-    HELD = "held"  # it will not go on without answers, and no recovery is known
-    WOULD_RERUN = "would_rerun"  # any answer would run a call again
+    UNDELIVERED = "undelivered"  # The agent never started the run.
+    INVALID = "invalid"  # It refused an answer, and is still waiting.
+    FORGOTTEN = "forgotten"  # It restarted, or let the pause expire.
+    SPENT = "spent"  # It no longer knows answers that an earlier attempt may have acted on.
+    UNKNOWN = "unknown"  # The resume may or may not have taken effect.
+    PARTIAL = "partial"  # It took some answers and waits for the rest.
+    REISSUED = "reissued"  # It ran nothing and asked again for a refused call.
+    DROPPED = "dropped"  # The guard shows that approved calls did not run.
+    HELD = "held"  # It will not go on without answers, and no recovery is known.
+    WOULD_RERUN = "would_rerun"  # Any answer would run a call again.
 
 
 class QueuedBecause(StrEnum):

@@ -28,7 +28,7 @@ class _Decoder(json.JSONDecoder):
 
 
 def read_json(source: str | bytes, max_depth: int = Limits.json_depth) -> Any:
-    """Raises `ValueError`, with a message for whoever wrote it."""
+    """This raises `ValueError`, with a message for whoever wrote it."""
     try:
         value = json.loads(source.strip("\ufeff") if isinstance(source, str) else source, cls=_Decoder)
     except UnicodeDecodeError as error:

@@ -16,7 +16,9 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 def _float(literal: str) -> float | str:
     number = float(literal)
-    return number if math.isfinite(number) else literal
+    if math.isfinite(number):
+        return number
+    return literal
 
 
 def _int(literal: str) -> int | str:
@@ -56,11 +58,15 @@ def _too_deep(max_depth: int) -> LimitExceeded:
 
 
 def _children(value: Any) -> list[Any]:
-    return list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else []
+    if isinstance(value, dict):
+        return list(value.values())
+    if isinstance(value, list):
+        return value
+    return []
 
 
 def walk(value: Any) -> Iterator[Any]:
-    """The value and everything inside it."""
+    """Give the value and everything inside it."""
     stack = [value]
     while stack:
         yield (current := stack.pop())
@@ -68,25 +74,27 @@ def walk(value: Any) -> Iterator[Any]:
 
 
 def parsed(text: str | None) -> Any:
-    """The value that the text holds, or the text itself if it is not JSON."""
+    """Give the value that the text holds, or the text itself if it is not JSON."""
     try:
-        return None if text is None else loads(text)
+        if text is None:
+            return None
+        return loads(text)
     except ValueError:
         return text
 
 
 def dumps(value: Any) -> str:
-    """Compact ASCII JSON, which survives any database, header or log."""
+    """Give compact ASCII JSON, which survives any database, header or log."""
     return _ENCODER.encode(value)
 
 
 def readable(value: Any) -> str:
-    """JSON for people and models. Only a lone surrogate, which no encoding can carry, stays escaped."""
+    """Give JSON for people and models. Only a lone surrogate, which no encoding can carry, stays escaped."""
     return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
 
 
 def canonical(value: Any) -> str:
-    """One spelling per value: key order and `1.0` against `1` do not matter, `1` against `true` does."""
+    """Give one spelling per value: key order and `1.0` against `1` do not matter, `1` against `true` does."""
     return json.dumps(_whole_numbers(value), sort_keys=True, separators=(",", ":"))
 
 
@@ -95,7 +103,9 @@ def _whole_numbers(value: Any) -> Any:
         return {key: _whole_numbers(child) for key, child in value.items()}
     if isinstance(value, list):
         return [_whole_numbers(child) for child in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value
 
 
 def same(left: Any, right: Any) -> bool:
@@ -107,40 +117,57 @@ def digest(value: Any) -> str:
 
 
 def storable(text: str) -> str:
-    """The text with NUL and lone surrogates, which databases refuse, spelled as JSON escapes."""
+    """Give the text with NUL and lone surrogates, which databases refuse, spelled as JSON escapes."""
     if text.isascii() and "\0" not in text:
         return text
     return _UNSTORABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def as_text(value: Any) -> str:
-    """A field that should be a string. Numeric ids are tolerated; anything else counts as absent."""
-    return value if isinstance(value, str) else str(value) if type(value) is int else ""
+    """Give a field that should be a string. Numeric ids are tolerated; anything else counts as absent."""
+    if isinstance(value, str):
+        return value
+    if type(value) is int:
+        return str(value)
+    return ""
 
 
 def as_dict(value: Any, *path: str) -> Json:
-    """The object at the path, or an empty one."""
+    """Give the object at the path, or an empty one."""
     for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}
+        if isinstance(value, dict):
+            value = value.get(key)
+        else:
+            value = None
+    if isinstance(value, dict):
+        return value
+    return {}
 
 
 def as_dicts(value: Any) -> list[Json]:
-    """The objects in a field that should be a list of them."""
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+    """Give the objects in a field that should be a list of them."""
+    if isinstance(value, list):
+        return [each for each in value if isinstance(each, dict)]
+    return []
 
 
 def optional(source: Json, /, **types: type) -> Json:
-    """The fields that are present and of their type. A null counts as absent."""
+    """Give the fields that are present and of their type. A null counts as absent."""
     present = {name: source[name] for name in types if source.get(name) is not None}
     return {name: value for name, value in present.items() if isinstance(value, types[name])}
 
 
 def as_json_text(value: Any) -> str:
-    """Arguments as text, whether the agent sent them as text or as a value."""
-    return "" if value is None else value if isinstance(value, str) else readable(value)
+    """Give arguments as text, whether the agent sent them as text or as a value."""
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        return value
+    return readable(value)
 
 
 def content_text(content: Any) -> str:
-    """The text of a message's content, which is a string or a list of parts."""
-    return content if isinstance(content, str) else "".join(as_text(part.get("text")) for part in as_dicts(content))
+    """Give the text of a message's content, which is a string or a list of parts."""
+    if isinstance(content, str):
+        return content
+    return "".join(as_text(part.get("text")) for part in as_dicts(content))

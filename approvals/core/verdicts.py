@@ -35,16 +35,20 @@ class Edit(NamedTuple):
 
 
 def verdict_of(payload: Any) -> bool | None:
-    """True for a yes, False for a no, and None for anything else. In a form that says both, the no wins."""
+    """Give True for a yes, False for a no, and None for anything else. In a form that says both, the no wins."""
     fields = [(key, value) for key, value in _fields("", payload) if key not in _EXPLANATION_KEYS]
     said = {_plain(value) for key, value in fields if _VERDICT_KEY.fullmatch(key)} - {None}
     if not said and all(key in _VAGUE_KEYS for key, _ in fields):
         said = {_plain(value) for _, value in fields}
-    return False if False in said else True if said == {True} else None
+    if False in said:
+        return False
+    if said == {True}:
+        return True
+    return None
 
 
 def _fields(key: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """Each plain value inside the value, with the key that it stands under. A tool's arguments are no verdict."""
+    """Give each plain value inside the value, with the key that it stands under. A tool's arguments are no verdict."""
     if key in _EDITED_ARGUMENTS or key == _EDITED_ACTION:
         return
     if isinstance(value, dict):
@@ -77,4 +81,6 @@ def _plain(value: Any) -> bool | None:
     if isinstance(value, str):
         text = value.strip().casefold()
         return _WORDS.get(opening[1] if (opening := _OPENING.match(text)) else text.rstrip(".!"))
-    return value if isinstance(value, bool) else None
+    if isinstance(value, bool):
+        return value
+    return None

@@ -36,18 +36,20 @@ class Decision:
 
     @property
     def says_no(self) -> bool:
-        """Whether it refuses, or answers a question with a plain no."""
+        """Say whether it refuses, or answers a question with a plain no."""
         return self.refuses or (self.action == Action.RESPOND and verdict_of(self.payload) is False)
 
     @property
     def says_yes(self) -> bool:
-        """Whether it approves, or answers a question with a plain yes."""
+        """Say whether it approves, or answers a question with a plain yes."""
         return self.action == Action.APPROVE or (self.action == Action.RESPOND and verdict_of(self.payload) is True)
 
     @property
     def substance(self) -> str:
-        """Equal for two answers that would make the agent do the same thing."""
-        action = Action.CANCEL if self.action == Action.EXPIRE else self.action
+        """This is equal for two answers that would make the agent do the same thing."""
+        action = self.action
+        if action == Action.EXPIRE:
+            action = Action.CANCEL
         return canonical([action, self.edited_arguments, self.payload if action == Action.RESPOND else None])
 
 
@@ -64,7 +66,9 @@ def is_a_rule(voter: str) -> bool:
 
 
 def voter_in_words(voter: str) -> str:
-    return f"the rule “{voter.partition(':')[2]}”" if is_a_rule(voter) else voter
+    if is_a_rule(voter):
+        return f"the rule “{voter.partition(':')[2]}”"
+    return voter
 
 
 def add_up(votes: Sequence[Decision], required: int) -> Decision | None:
@@ -72,11 +76,16 @@ def add_up(votes: Sequence[Decision], required: int) -> Decision | None:
     for action in (Action.REJECT, Action.CANCEL):
         if refusals := [vote for vote in votes if vote.action == action]:
             return _joined(refusals)
-    if len({vote.substance for vote in votes}) != 1:  # a rule approved only what was proposed, so an edit sets it aside
+    # A rule approved only what was proposed, so an edit sets it aside.
+    if len({vote.substance for vote in votes}) != 1:
         people = [vote for vote in votes if not any(map(is_a_rule, vote.by))]
-        return add_up(people, required) if len(people) < len(votes) else None
+        if len(people) < len(votes):
+            return add_up(people, required)
+        return None
     decision = _joined(votes)
-    return decision if len(decision.by) >= required or any(map(is_a_rule, decision.by)) else None
+    if len(decision.by) >= required or any(map(is_a_rule, decision.by)):
+        return decision
+    return None
 
 
 def _joined(votes: Sequence[Decision]) -> Decision:

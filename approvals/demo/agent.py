@@ -60,16 +60,19 @@ async def _stream(agent: SampleAgent, request: Json) -> AsyncIterator[str]:
     events = whole_run(request, events, interrupts)
     # A guarded tool waits for the console, which is this same process, so the events are made in another thread.
     while event := await asyncio.to_thread(next, events, None):
-        await asyncio.sleep(0.3 if event["type"] == "TOOL_CALL_RESULT" else 0.02)  # slow enough to watch
+        await asyncio.sleep(0.3 if event["type"] == "TOOL_CALL_RESULT" else 0.02)  # This is slow enough to watch.
         yield f"data: {dumps(event)}\n\n"
 
 
 def whole_run(request: Json, events: Iterable[Json], interrupts: list[Json]) -> Iterator[Json]:
-    """The events between a run's first and last. `interrupts` is read only after them, since they may add to it."""
+    """Put the events between a run's first and last. `interrupts` is read only after them, since they may add to it."""
     ids = {"threadId": request["threadId"], "runId": request["runId"]}
     yield {"type": "RUN_STARTED", **ids}
     yield from events
-    outcome = {"type": "interrupt", "interrupts": interrupts} if interrupts else {"type": "success"}
+    if interrupts:
+        outcome = {"type": "interrupt", "interrupts": interrupts}
+    else:
+        outcome = {"type": "success"}
     yield {"type": "RUN_FINISHED", **ids, "outcome": outcome}
 
 
@@ -109,9 +112,11 @@ def _approval_schema(tool: str) -> Json:
 
 
 def _resume(agent: SampleAgent, request: Json) -> Iterator[Json]:
-    approved, remarks = [], []
+    approved = []
+    remarks = []
     for entry in as_dicts(request["resume"]):
-        proposal, payload = _pending.pop(entry["interruptId"], None), as_dict(entry, "payload")
+        proposal = _pending.pop(entry["interruptId"], None)
+        payload = as_dict(entry, "payload")
         if proposal and payload.get("approved") is True:
             approved.append((entry["interruptId"], proposal.tool, payload.get("editedArgs", proposal.arguments)))
         elif proposal:
@@ -122,11 +127,14 @@ def _resume(agent: SampleAgent, request: Json) -> Iterator[Json]:
     for call_id, tool, arguments in approved[:-1] if agent.drops_a_call else approved:
         result = {"id": f"{call_id}-result", "role": "tool", "toolCallId": call_id}
         try:
-            content = _refund_twice(arguments) if agent.repeats_refunds else sandbox.run(tool, arguments)
+            if agent.repeats_refunds:
+                content = _refund_twice(arguments)
+            else:
+                content = sandbox.run(tool, arguments)
         except (
             ToolError,
             NotApproved,
-        ) as error:  # a result event has no status, so only the snapshot can mark an error
+        ) as error:  # A result event has no status, so only the snapshot can mark an error.
             results.append({**result, "content": str(error), "error": str(error)})
         else:
             results.append({**result, "content": content})

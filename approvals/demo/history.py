@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import DateTimeField
+from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
 from approvals.access import Actor
@@ -23,7 +24,8 @@ from approvals.review import submit
 from .agent import propose, whole_run
 from .scripts import Proposal, Reply
 
-_THREADS, _DAYS = 36, 21
+_THREADS = 36
+_DAYS = 21
 _PATHS_TO_THREAD = {
     **dict.fromkeys((Turn, Message, ToolCall, Run, Event, Batch), "thread"),
     Vote: "item__batch__thread",
@@ -31,13 +33,15 @@ _PATHS_TO_THREAD = {
 }
 
 
-@transaction.atomic  # so that the runner never sees these runs waiting
+@transaction.atomic  # This is so that the runner never sees these runs waiting.
 def make_up(agent: Agent, requester: Actor, reviewer: Actor) -> None:
-    chance, began = random.Random(1), timezone.now()
+    chance = random.Random(1)
+    began = timezone.now()
     for number, days in enumerate(sorted((chance.uniform(0.2, _DAYS) for _ in range(_THREADS)), reverse=True)):
         orders = [2000 + 10 * number + each for each in range(chance.randint(1, 4))]
-        message = f"Sample data: refund order{'s' * (len(orders) > 1)} {', '.join(map(str, orders))}"
-        thread, interrupts = turns.start_thread(actor=requester, agent=agent, message=message), list[Json]()
+        message = f"Sample data: refund order{pluralize(orders)} {', '.join(map(str, orders))}"
+        thread = turns.start_thread(actor=requester, agent=agent, message=message)
+        interrupts = list[Json]()
         _play(propose(Reply("These arrived damaged.", _proposals(orders, chance)), interrupts), interrupts)
         _date_back(thread, began, moment := began - timedelta(days=days))
         batch = thread.batches.get()
@@ -57,7 +61,9 @@ def _proposals(orders: list[int], chance: random.Random) -> list[Proposal]:
         for order, amount in amounts.items()
     ]
     email = {"to": f"customer{orders[0]}@example.com", "subject": "Your refund", "body": "It is on its way."}
-    return proposals + [Proposal("send_email", email, "Tell the customer?")] * (chance.random() < 0.75)
+    if chance.random() < 0.75:
+        proposals.append(Proposal("send_email", email, "Tell the customer?"))
+    return proposals
 
 
 def _decision(item: Item, chance: random.Random) -> Decision:

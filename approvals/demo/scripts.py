@@ -8,7 +8,8 @@ from approvals.core.values import Json
 
 from .sandbox import sandbox
 
-WITH_HISTORY, GUARDED = "support", "billing"
+WITH_HISTORY = "support"
+GUARDED = "billing"
 
 CHAT_RULES: tuple[Json, ...] = (
     {
@@ -91,10 +92,13 @@ def _billing(message: str) -> Reply:
     proposals = []
     for whole in _support(message).proposals:
         if whole.tool == "refund_order":
-            order, amount = whole.arguments["order"], whole.arguments["amount"] / 2
+            order = whole.arguments["order"]
+            amount = whole.arguments["amount"] / 2
             arguments = {"order": order, "amount": amount, "reason": "Partly damaged"}
             proposals.append(Proposal(whole.tool, arguments, f"Refund {amount:,.2f}, which is half of order {order}?"))
-    return Reply("Half of the price seems fair.", proposals) if proposals else _support("")
+    if proposals:
+        return Reply("Half of the price seems fair.", proposals)
+    return _support("")
 
 
 def _release(message: str) -> Reply:

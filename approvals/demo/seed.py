@@ -14,7 +14,9 @@ from . import history
 from .agent import HEADERS
 from .scripts import AGENTS, CHAT_RULES, WITH_HISTORY
 
-ADMIN, REVIEWER, REQUESTER = "demo-admin", "demo-reviewer", "helpdesk-app"
+ADMIN = "demo-admin"
+REVIEWER = "demo-reviewer"
+REQUESTER = "helpdesk-app"
 
 
 def seed(address: str) -> None:

@@ -49,7 +49,7 @@ class ThreadUpdate:
 
 
 def read_threads(thread_ids: Collection[str]) -> dict[str, Thread]:
-    """With all that `Rights.sees` needs, so that it can be asked on the event loop."""
+    """Read the threads with all that `Rights.sees` needs, so that it can be asked on the event loop."""
     threads = Thread.objects.filter(pk__in=thread_ids).select_related("agent", "requester")
     return {str(thread.pk): thread for thread in threads.prefetch_related("agent__scope")}
 
@@ -65,8 +65,8 @@ def _read_updates(thread_ids: Collection[str]) -> dict[str, ThreadUpdate]:
 
 class Broadcast:
     def __init__(self) -> None:
-        self._sockets: dict[str | None, set[Socket]] = defaultdict(set)  # by thread id; None is the inbox
-        self._pending: dict[str, bool] = {}  # by thread id: whether the inbox cares
+        self._sockets: dict[str | None, set[Socket]] = defaultdict(set)  # These are by thread id; None is the inbox.
+        self._pending: dict[str, bool] = {}  # These are by thread id: whether the inbox cares.
         self._wake = asyncio.Event()
         self._checked_at = 0.0
 
@@ -83,16 +83,18 @@ class Broadcast:
             del self._sockets[thread_id]
 
     def _note(self, message: Json) -> None:
-        thread, for_inbox = message["thread"], not message["streaming"]
+        thread = message["thread"]
+        for_inbox = not message["streaming"]
         if thread in self._sockets or (for_inbox and None in self._sockets):
             self._pending[thread] = for_inbox or self._pending.get(thread, False)
             self._wake.set()
 
     async def _deliver(self) -> None:
         now = asyncio.get_running_loop().time()
-        pending, self._pending = self._pending, {}
+        pending = self._pending
+        self._pending = {}
         rooms = {*pending, *([None] if any(pending.values()) else [])}
-        if rechecks := now - self._checked_at > _RECHECK_SECONDS:  # so that a quiet socket is closed too
+        if rechecks := now - self._checked_at > _RECHECK_SECONDS:  # This is so that a quiet socket is closed too.
             self._checked_at, rooms = now, set(self._sockets)
         audience = {room: list(self._sockets[room]) for room in rooms if room in self._sockets}
         if not audience:
@@ -106,8 +108,16 @@ class Broadcast:
             raise
         for_inbox = [updates[thread] for thread, cares in pending.items() if cares and thread in updates]
         for room, sockets in audience.items():
-            own = updates.get(room) if room else None
-            due = for_inbox if room is None else [own] if own and room in pending else []
+            if room:
+                own = updates.get(room)
+            else:
+                own = None
+            if room is None:
+                due = for_inbox
+            elif own and room in pending:
+                due = [own]
+            else:
+                due = []
             for socket in sockets:
                 await self._tell(socket, rights.get(socket.credential), own, due)
         if rechecks and (asking := [socket for socket in audience.get(None, ()) if socket.reach]):

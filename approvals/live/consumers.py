@@ -26,7 +26,7 @@ class Updates(AsyncWebsocketConsumer):
     credential: Credential
     thread_id: str | None = None
     reach: Reach | None = None
-    told: list[str] | None = None  # who it was last told is present
+    told: list[str] | None = None  # These are who it was last told is present.
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         with ExitStack() as self._held:

@@ -28,7 +28,7 @@ class Credential:
     name: str
     token: str = ""
     session: str = ""
-    password: str = ""  # its hash: a change of password ends the session
+    password: str = ""  # This is its hash: a change of password ends the session.
     is_from_link: bool = False
 
 
@@ -36,7 +36,9 @@ def identify(scope: Any) -> Credential | None:
     headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
     if "authorization" in headers:
         actor = tokens.authenticate(headers["authorization"])
-        return Credential(actor.person.pk, actor.name, token=actor.token.prefix) if actor and actor.token else None
+        if actor and actor.token:
+            return Credential(actor.person.pk, actor.name, token=actor.token.prefix)
+        return None
     if not _is_own_origin(headers.get("origin", ""), headers.get("host", "")):
         return None
     key = parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME)
@@ -49,7 +51,7 @@ def identify(scope: Any) -> Credential | None:
 
 
 def _is_own_origin(origin: str, host: str) -> bool:
-    """As strict as CSRF: another port of the same host is another site."""
+    """This is as strict as CSRF: another port of the same host is another site."""
     try:
         same = bool(host) and urlsplit(origin).netloc == host
     except ValueError:
@@ -60,7 +62,7 @@ def _is_own_origin(origin: str, host: str) -> bool:
 
 
 def current_rights(credentials: Collection[Credential]) -> dict[Credential, Rights]:
-    """The rights behind each credential that is still good, in a fixed number of queries."""
+    """Give the rights behind each credential that is still good, in a fixed number of queries."""
     users = User.objects.filter(is_active=True).in_bulk({each.user_id for each in credentials})
     to_confirm = {each.user_id for each in credentials if not each.is_from_link}
     confirmed = renewal.confirm_all([user for user in users.values() if user.pk in to_confirm])

@@ -28,7 +28,7 @@ class Presence:
     def __init__(self) -> None:
         self._process = uuid.uuid4().hex
         self._viewers: dict[str, set[Viewer]] = defaultdict(set)
-        self._heard: dict[str, dict[str, tuple[float, list[str]]]] = {}  # by thread, then by process
+        self._heard: dict[str, dict[str, tuple[float, list[str]]]] = {}  # These are by thread, then by process.
         self._changed = asyncio.Event()
         self._started = False
 
@@ -65,16 +65,19 @@ class Presence:
                 self._say(thread)
 
     async def _tell(self) -> None:
-        since, due = time.monotonic() - _LAPSE_SECONDS, []
+        since = time.monotonic() - _LAPSE_SECONDS
+        due = []
         for thread, heard in self._heard.items():
             names = sorted({name for at, each in heard.values() if at > since for name in each})
             due += [(viewer, thread, names) for viewer in self._viewers[thread] if viewer.told != names]
         if not due:
             return
-        credentials, threads = {viewer.credential for viewer, _, _ in due}, {thread for _, thread, _ in due}
+        credentials = {viewer.credential for viewer, _, _ in due}
+        threads = {thread for _, thread, _ in due}
         rights, found = await in_database(lambda: (current_rights(credentials), read_threads(threads)))
         for viewer, thread, names in due:
-            allowed, about = rights.get(viewer.credential), found.get(thread)
+            allowed = rights.get(viewer.credential)
+            about = found.get(thread)
             if allowed and about and allowed.sees(about):
                 viewer.told = names
                 await viewer.send(dumps({"type": "presence", "names": names}))

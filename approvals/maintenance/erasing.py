@@ -39,7 +39,7 @@ from approvals.threads.locking import lock_thread
 
 from . import pruning, space
 
-_AnswersByKey = dict[object, list[tuple[UUID, object]]]  # each row's own id, and the `id` in its answer
+_AnswersByKey = dict[object, list[tuple[UUID, object]]]  # Each entry has a row's own id, and the `id` in its answer.
 
 _NO_ARGUMENTS = {"call_id": "", "argument_sources": {}}
 _NO_ANSWER = {"reason": "", "edited_arguments": None}
@@ -104,10 +104,12 @@ def erase(
     """
     access.require_admin(actor)
     # The table is read whole only once. Ids rise with time, so each thread then needs only what came since.
-    began, earlier = new_id(), _stored_answers(StoredAnswer.objects.all())
+    began = new_id()
+    earlier = _stored_answers(StoredAnswer.objects.all())
     for thread_id in idle(thread_ids):
         due = (Thread.objects if still_due is None else still_due).filter(pk=thread_id, status=ThreadStatus.IDLE)
-        pruning.in_steps(Event.objects.filter(thread__in=due), QuerySet.delete)  # too many for one transaction
+        # They are too many for one transaction.
+        pruning.in_steps(Event.objects.filter(thread__in=due), QuerySet.delete)
         with lock_thread(thread_id) as thread:
             if not due.exists():
                 continue
@@ -120,7 +122,8 @@ def erase(
                 _erase_name(thread)
             if not thread.erased_at:
                 thread.external_id = Thread.erased_id(thread.external_id)
-            thread.title, thread.erased_at = "Erased thread", timezone.now()
+            thread.title = "Erased thread"
+            thread.erased_at = timezone.now()
             audit.record(actor, "thread.erased", thread)
         yield thread_id
 
@@ -173,12 +176,16 @@ def _erase_runs(thread: Thread) -> None:
 
 
 def _stored_answers(rows: QuerySet[StoredAnswer]) -> _AnswersByKey:
-    """By their thread's id or, since a note's answer names no thread, by the note's time and text."""
+    """Index them by their thread's id or, since a note's answer names no thread, by the note's time and text."""
     found: _AnswersByKey = defaultdict(list)
     for pk, stored in rows.values_list("pk", "answer").iterator():
         answer = as_dict(stored)
         is_note = "from_client" in answer
-        key = (parse_datetime(answer["at"]), answer["text"]) if is_note else answer.get("thread", answer.get("id"))
+        key: object
+        if is_note:
+            key = (parse_datetime(answer["at"]), answer["text"])
+        else:
+            key = answer.get("thread", answer.get("id"))
         found[key].append((pk, answer.get("id")))
     return found
 

@@ -16,10 +16,10 @@ from approvals.models import Event, Piece, Run, StoredAnswer, ThreadStatus, Turn
 
 from . import space
 
-_ROWS_AT_ONCE = 2000  # so that votes and runs get their turn on SQLite
+_ROWS_AT_ONCE = 2000  # This is so that votes and runs get their turn on SQLite.
 _LONGEST_DAYS = 36_500
 _NO_REQUEST = dict.fromkeys(request_fields())
-_ANSWERS_KEPT = timedelta(days=1)  # a retry that found no stored answer would be carried out again
+_ANSWERS_KEPT = timedelta(days=1)  # A retry that found no stored answer would be carried out again.
 
 
 def prune(*, days: int, dry_run: bool = False) -> dict[str, int]:
@@ -44,7 +44,7 @@ def prune(*, days: int, dry_run: bool = False) -> dict[str, int]:
     counts = {name: rows.count() for name, (rows, _) in kinds.items()}
     if dry_run:
         return counts
-    if any(counts.values()):  # this comes first, so that nothing is ever deleted without an entry
+    if any(counts.values()):  # This comes first, so that nothing is ever deleted without an entry.
         audit.record(
             THE_COMMAND_LINE, "data.pruned", days=days, **{name.replace(" ", "_"): n for name, n in counts.items()}
         )

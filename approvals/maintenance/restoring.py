@@ -49,7 +49,8 @@ def stall_unsettled() -> None:
 
 def _give_up(thread_id: UUID) -> None:
     with lock_thread(thread_id) as thread:
-        batch, run = thread.current_batch, thread.runs.filter(status__in=ACTIVE).first()
+        batch = thread.current_batch
+        run = thread.runs.filter(status__in=ACTIVE).first()
         conversation = conversations.load_conversation(thread)
         doubtful = conversation.in_flight()
         if batch or (run and run.kind != RunKind.MESSAGE):

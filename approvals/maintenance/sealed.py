@@ -6,7 +6,7 @@ from approvals.models import Agent, Receiver, ThreadStatus, Turn, encryption
 
 
 def unreadable() -> Iterator[str]:
-    """Describes each, in words for an operator."""
+    """Describe each secret that cannot be read, in words for an operator."""
     for agent in Agent.objects.order_by("slug"):
         if not _opens(agent.sealed_headers):
             yield f"the headers of the agent {agent.slug}"

@@ -3,8 +3,8 @@
 from django.db import connection
 
 _INCREMENTAL = 2
-_READERS_MILLISECONDS = 500  # writers wait meanwhile, so with a longer reader the log is left as it is
-_PAGES_AT_ONCE = 2000  # so that votes and runs get their turn
+_READERS_MILLISECONDS = 500  # Writers wait meanwhile, so with a longer reader the log is left as it is.
+_PAGES_AT_ONCE = 2000  # This is so that votes and runs get their turn.
 
 
 def give_back() -> None:
@@ -17,11 +17,11 @@ def give_back() -> None:
         if connection.vendor != "sqlite":
             cursor.execute(f"VACUUM {', '.join(connection.introspection.django_table_names(only_existing=True))}")
             return
-        if pragma("auto_vacuum") != _INCREMENTAL:  # the file must be rewritten once before it can shrink in steps
+        if pragma("auto_vacuum") != _INCREMENTAL:  # The file must be rewritten once before it can shrink in steps.
             cursor.execute(f"PRAGMA auto_vacuum = {_INCREMENTAL}")
             cursor.execute("VACUUM")
         for _ in range(0, pragma("freelist_count"), _PAGES_AT_ONCE):
-            cursor.executescript(f"PRAGMA incremental_vacuum({_PAGES_AT_ONCE})")  # `execute` would free one page
+            cursor.executescript(f"PRAGMA incremental_vacuum({_PAGES_AT_ONCE})")  # `execute` would free one page.
     empty_log()
 
 

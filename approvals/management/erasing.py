@@ -5,11 +5,14 @@ from collections.abc import Iterator
 from typing import TextIO
 from uuid import UUID
 
+from django.template.defaultfilters import pluralize
+
 _PROGRESS_SECONDS = 2
 
 
 def with_progress(erased: Iterator[UUID], total: int, output: TextIO) -> list[UUID]:
-    done, said_at = [], time.monotonic()
+    done = []
+    said_at = time.monotonic()
     for thread_id in erased:
         done.append(thread_id)
         if time.monotonic() - said_at >= _PROGRESS_SECONDS:
@@ -19,4 +22,4 @@ def with_progress(erased: Iterator[UUID], total: int, output: TextIO) -> list[UU
 
 
 def threads(count: int) -> str:
-    return f"{count:,} thread{'s' * (count != 1)}"
+    return f"{count:,} thread{pluralize(count)}"

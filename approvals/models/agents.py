@@ -189,7 +189,7 @@ class Agent(Record):
 
     @cached_property
     def group_ids(self) -> frozenset[int]:
-        """Its reviewer groups, read once for each instance. With none, every reviewer reviews it."""
+        """Give its reviewer groups, read once for each instance. With none, every reviewer reviews it."""
         return frozenset(link.group_id for link in self.scope.all())
 
     @cached_property
@@ -199,7 +199,9 @@ class Agent(Record):
 
     @cached_property
     def rules_digest(self) -> str:
-        return values.digest(self.rules) if self.rules else ""
+        if self.rules:
+            return values.digest(self.rules)
+        return ""
 
     @property
     def dialect_name(self) -> str:
@@ -254,7 +256,7 @@ class GatedTool(Record):
 
     @staticmethod
     def stored_name(name: str) -> str:
-        """Cut to what an index can hold. Longer names that begin alike are all taken for gated."""
+        """Cut the name to what an index can hold. Longer names that begin alike are all taken for gated."""
         return values.storable(name)[:_LONGEST_TOOL_NAME]
 
 

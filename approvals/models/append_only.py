@@ -20,7 +20,7 @@ _FIXED = [field.column for field in AuditEntry._meta.concrete_fields if field.na
 _IS_AN_ERASURE = " AND ".join(
     [
         "NEW.erased_at IS NOT NULL AND OLD.thread_id IS NOT NULL",
-        "(OLD.erased_at IS NULL OR NEW.erased_at > OLD.erased_at)",  # a person's name may go after the content
+        "(OLD.erased_at IS NULL OR NEW.erased_at > OLD.erased_at)",  # A person's name may go after the content.
         *(f'NEW."{column}" IS NOT NULL AND NEW."{column}" = OLD."{column}"' for column in _FIXED),
     ]
 )
@@ -66,7 +66,7 @@ def _install(sender: AppConfig, **_: Any) -> None:
 
 @contextmanager
 def lifted() -> Iterator[None]:
-    """For a command that replaces the whole database."""
+    """Lift the triggers for a command that replaces the whole database."""
     _execute(_REMOVE)
     try:
         yield

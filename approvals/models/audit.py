@@ -28,7 +28,9 @@ class AppendOnlyQuerySet(models.QuerySet["AuditEntry"]):
         raise IntegrityError(APPEND_ONLY)
 
     def erase(self, what_stays: Callable[[Json], Json]) -> None:
-        """The one change that the triggers allow: to the data of an entry about a thread, and marked with its time."""
+        """Make the one change that the triggers allow: to the data of an entry about a thread, and marked with its
+        time.
+        """
         for pk, data in list(self.values_list("pk", "data")):
             if (left := what_stays(data)) != data:
                 models.QuerySet.update(self.filter(pk=pk), data=left, erased_at=timezone.now())

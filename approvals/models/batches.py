@@ -88,11 +88,11 @@ class Batch(Record):
 
     @property
     def approvals_need_a_reviewer(self) -> bool:
-        """Whether something has happened since the pause that a reviewer must see before any approval goes out."""
+        """Say whether something has happened since the pause that a reviewer must see before any approval goes out."""
         return bool(self.thread.said_no) or self.has_agent_url_changed(self.thread.agent.url)
 
     def has_agent_url_changed(self, agent_url: str) -> bool:
-        """Whether the run that paused is known to have gone to another URL."""
+        """Say whether the run that paused is known to have gone to another URL."""
         return self.run.agent_url not in ("", agent_url)
 
     def save_new_version(self) -> None:
@@ -148,7 +148,9 @@ class Item(calls.HasArguments, Record):
 
     @property
     def decided(self) -> Decision | None:
-        return None if self.decision is None else Decision(**self.decision)
+        if self.decision is None:
+            return None
+        return Decision(**self.decision)
 
     def has_expired(self, now: datetime) -> bool:
         return self.expires_at is not None and self.expires_at <= now
@@ -180,7 +182,9 @@ class Vote(Record):
 
     @property
     def voter(self) -> str:
-        return end_users.shown_name(self.on_behalf_of, self.user.username) if self.user else voter_name(self.rule)
+        if self.user:
+            return end_users.shown_name(self.on_behalf_of, self.user.username)
+        return voter_name(self.rule)
 
     @property
     def answer(self) -> Decision:
@@ -204,4 +208,6 @@ class Note(Record):
 
     @property
     def author(self) -> str:
-        return end_users.shown_name(self.batch.thread.on_behalf_of, self.by) if self.from_client else self.by
+        if self.from_client:
+            return end_users.shown_name(self.batch.thread.on_behalf_of, self.by)
+        return self.by

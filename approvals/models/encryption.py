@@ -23,11 +23,15 @@ def _cipher() -> MultiFernet:
 
 
 def encrypt(value: Any) -> str:
-    return _cipher().encrypt(json.dumps(value).encode()).decode() if value else ""
+    if value:
+        return _cipher().encrypt(json.dumps(value).encode()).decode()
+    return ""
 
 
 def decrypt(sealed: str, what: str) -> Any:
     try:
-        return json.loads(_cipher().decrypt(sealed)) if sealed else None
+        if sealed:
+            return json.loads(_cipher().decrypt(sealed))
+        return None
     except InvalidToken:
         raise Unreadable(what) from None

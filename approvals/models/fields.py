@@ -34,10 +34,14 @@ class ExactJSONField(models.Field[Any, Any]):
         return "TextField"
 
     def from_db_value(self, value: str | None, *_: Any) -> Any:
-        return None if value is None else json.loads(value)
+        if value is None:
+            return None
+        return json.loads(value)
 
     def get_prep_value(self, value: Any) -> str | None:
-        return None if value is None else values.dumps(value)
+        if value is None:
+            return None
+        return values.dumps(value)
 
     def value_to_string(self, obj: models.Model) -> Any:
         return self.value_from_object(obj)
@@ -48,4 +52,6 @@ class StorableTextField(models.TextField[str, str]):
 
     def get_prep_value(self, value: Any) -> Any:
         value = super().get_prep_value(value)
-        return values.storable(value) if isinstance(value, str) else value
+        if isinstance(value, str):
+            return values.storable(value)
+        return value

@@ -20,7 +20,7 @@ class Resolution(models.TextChoices):
 
 class FindingQuerySet(models.QuerySet["Finding"]):
     def open_warnings(self) -> "FindingQuerySet":
-        """The findings that make a thread need attention."""
+        """Give the findings that make a thread need attention."""
         return self.filter(level=Level.WARNING, resolved_at=None)
 
 

@@ -12,7 +12,7 @@ from .threads import Thread
 
 T = TypeVar("T")
 
-_AT_ONCE = 900  # some builds of SQLite take only 999 values in a statement
+_AT_ONCE = 900  # Some builds of SQLite take only 999 values in a statement.
 
 
 class Piece(models.Model):
@@ -37,9 +37,12 @@ def in_groups(values: Sequence[T]) -> Iterator[Sequence[T]]:
 
 
 def unpack(thread_id: UUID, stored: bytes | memoryview) -> str | None:
-    """None if it was pruned or erased after its row had been read."""
-    packed, pieces = Packed.from_bytes(bytes(stored)), dict[int, str]()
+    """Give the text, or None if it was pruned or erased after its row had been read."""
+    packed = Packed.from_bytes(bytes(stored))
+    pieces = dict[int, str]()
     for numbers in in_groups(wanted := sorted(packed.numbers)):
         rows = Piece.objects.filter(thread=thread_id, number__in=numbers).values_list("number", "compressed")
         pieces |= {number: decompress(bytes(compressed)) for number, compressed in rows}
-    return packed.text(pieces) if len(pieces) == len(wanted) else None
+    if len(pieces) == len(wanted):
+        return packed.text(pieces)
+    return None

@@ -27,7 +27,7 @@ ACTIVE = (RunStatus.QUEUED, RunStatus.SENT)
 
 
 def request_fields(*path: str) -> list[str]:
-    """The fields that hold a run's request. They can hold the whole history, so most queries defer them."""
+    """Give the fields that hold a run's request. They can hold the whole history, so most queries defer them."""
     return ["__".join([*path, name]) for name in ("plain_request", "packed_request")]
 
 
@@ -84,7 +84,7 @@ class Run(Record):
 
     @cached_property
     def request(self) -> Any:
-        """None once it has been pruned."""
+        """This is None once it has been pruned."""
         if self.packed_request is None:
             return self.plain_request
         return json.loads(unpack(self.thread_id, self.packed_request) or "null")
@@ -109,4 +109,6 @@ class Event(models.Model):
 
     @cached_property
     def data(self) -> str:
-        return self.plain_data if self.packed_data is None else unpack(self.thread_id, self.packed_data) or ""
+        if self.packed_data is None:
+            return self.plain_data
+        return unpack(self.thread_id, self.packed_data) or ""

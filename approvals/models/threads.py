@@ -77,12 +77,12 @@ class Thread(Record):
 
     @property
     def has_withdrawn(self) -> bool:
-        """Whether whoever asked has withdrawn their request since the last message."""
+        """Say whether whoever asked has withdrawn their request since the last message."""
         return self.said_no in (SaidNo.PENDING, SaidNo.WITHDRAWN)
 
     @staticmethod
     def erased_id(external_id: str) -> str:
-        """What stands for a client's id once it is erased, so that the gateway still knows the thread by it."""
+        """Give what stands for a client's id once it is erased, so that the gateway still knows the thread by it."""
         return f"erased:{values.digest(external_id)}"
 
     def current_turn(self) -> "Turn":

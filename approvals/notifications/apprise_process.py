@@ -25,7 +25,9 @@ def main() -> int:
     asset = apprise.AppriseAsset(http_redirects=False, async_mode=False, service_timeout=0)
     result = apprise.Apprise(job["url"], asset).notify(job["body"], job["title"], body_format=apprise.NotifyFormat.TEXT)
     print(" ".join(entry.message for entry in result.logs())[:10_000])
-    return 0 if result else 1
+    if result:
+        return 0
+    return 1
 
 
 if __name__ == "__main__":

@@ -14,14 +14,14 @@ from approvals.models import Notification
 
 from .errors import Undelivered
 
-_SECONDS = 40  # loading Apprise counts too, and is slow on a busy machine
+_SECONDS = 40  # Loading Apprise counts too, and is slow on a busy machine.
 _COMMAND = [sys.executable, "-P", str(Path(__file__).with_name("apprise_process.py"))]
 _WORD = re.compile(r"[^\W_]+(?:[_-][^\W_]+)*")
 _TOOLS_NAMED = 5
 
 
 def send(notification: Notification, url: str, link: str) -> None:
-    """Blocks. Raises `Undelivered`."""
+    """Send it, and wait for the answer. It raises `Undelivered`."""
     title, text = _wording(notification.event, notification.data)
     job = json.dumps({"url": url, "title": title, "body": f"{text}\n{link}"})
     environment = outbound.environment()
@@ -59,7 +59,7 @@ def _items(data: Json) -> str:
 
 
 def _plain(text: str) -> str:
-    """Only the words. Every service has its own markup, mentions and links, and each of them needs punctuation."""
+    """Keep only the words. Every service has its own markup, mentions and links, and each of them needs punctuation."""
     return " ".join(_WORD.findall(text))[:60]
 
 

@@ -3,4 +3,5 @@ class Undelivered(Exception):
 
     def __init__(self, cause: str, retry_after: int = 0, is_gone: bool = False) -> None:
         super().__init__(cause)
-        self.retry_after, self.is_gone = retry_after, is_gone
+        self.retry_after = retry_after
+        self.is_gone = is_gone

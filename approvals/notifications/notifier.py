@@ -33,7 +33,8 @@ class Notifier:
     def __init__(self, address: str) -> None:
         self._address = address
         self._busy: set[UUID] = set()
-        self._loop, self._wake = asyncio.get_running_loop(), asyncio.Event()
+        self._loop = asyncio.get_running_loop()
+        self._wake = asyncio.Event()
 
     def start(self) -> None:
         notification_queued.connect(self._on_queued)
@@ -65,13 +66,20 @@ class Notifier:
             self._busy.discard(receiver_id)
 
     def _attempt(self, claimed: Notification, outcome: Future[tuple[str, int, bool]]) -> None:
-        error, wait, is_gone = "", 0, False
+        error = ""
+        wait = 0
+        is_gone = False
         try:
-            path = reverse("web:thread", kwargs={"pk": claimed.thread_id}) if claimed.thread_id else "/"
+            if claimed.thread_id:
+                path = reverse("web:thread", kwargs={"pk": claimed.thread_id})
+            else:
+                path = "/"
             url = encryption.decrypt(claimed.receiver.sealed_url, "Its URL and secret")
             _SENDERS[claimed.receiver.kind](claimed, url, self._address + path)
         except Undelivered as failure:
-            error, wait, is_gone = str(failure), failure.retry_after, failure.is_gone
+            error = str(failure)
+            wait = failure.retry_after
+            is_gone = failure.is_gone
         except encryption.Unreadable as failure:
             error = str(failure)
         except Exception as failure:  # only its type is safe to keep: its message could quote the URL

@@ -16,13 +16,13 @@ from approvals.core.values import Json
 from approvals.models import Item, Notification, NotificationStatus, Receiver, Thread
 
 TEST = "receiver.test"
-_LEASE = timedelta(seconds=60)  # longer than any attempt
-_WAITS = (1, 5, 30, 120, 600, 1800, 3600, 3 * 3600, 7 * 3600, 12 * 3600)  # seconds; about a day in all
+_LEASE = timedelta(seconds=60)  # This is longer than any attempt.
+_WAITS = (1, 5, 30, 120, 600, 1800, 3600, 3 * 3600, 7 * 3600, 12 * 3600)  # These seconds come to about a day.
 _KEPT = timedelta(days=30)
 
 
 def failing_count() -> int:
-    """How many enabled receivers failed at their last attempt."""
+    """Say how many enabled receivers failed at their last attempt."""
     return Receiver.objects.filter(enabled=True, failing_since__isnull=False).count()
 
 
@@ -34,8 +34,11 @@ def _on_milestone(event: str, thread: Thread, batch_id: uuid.UUID | None, **_: A
 
 
 def _described(event: str, thread: Thread, batch_id: uuid.UUID | None) -> Json:
-    """Ids to fetch more by, and the tools' names. It has no arguments, and no title, which often repeats them."""
-    tools = list(Item.objects.filter(batch=batch_id).values_list("tool", flat=True)) if batch_id else []
+    """Give ids to fetch more by, and the tools' names. It has no arguments, and no title, which often repeats them."""
+    if batch_id:
+        tools = list(Item.objects.filter(batch=batch_id).values_list("tool", flat=True))
+    else:
+        tools = []
     warnings = thread.findings.open_warnings().values_list("code", flat=True)
     batch: Any = thread.batches.values("status", "assignee__username").get(pk=batch_id) if batch_id else {}
     return {
@@ -70,10 +73,11 @@ def receivers_with_work() -> list[uuid.UUID]:
 
 
 def claim_next(receiver_id: uuid.UUID) -> Notification | None:
-    """The receiver's longest-due notification, leased for one attempt."""
+    """Give the receiver's longest-due notification, leased for one attempt."""
     due = _due().filter(receiver=receiver_id, receiver__enabled=True).select_related("receiver")
     while found := due.order_by("due_at").first():
-        found.claim, found.attempts = uuid.uuid4(), found.attempts + 1
+        found.claim = uuid.uuid4()
+        found.attempts = found.attempts + 1
         # Of several processes that read this row, the update matches for only one.
         lease = {"claim": found.claim, "due_at": timezone.now() + _LEASE, "attempts": F("attempts") + 1}
         if _due().filter(pk=found.pk).update(**lease):
@@ -96,9 +100,12 @@ def finish_attempt(claimed: Notification, error: str, not_before_seconds: int = 
     held = Notification.objects.filter(pk=claimed.pk, claim=claimed.claim)
     if target and held.update(claim=None, error=error, **outcome):
         if error:
-            target.failing_since, target.last_error = target.failing_since or now, error
+            target.failing_since = target.failing_since or now
+            target.last_error = error
         else:
-            target.failing_since, target.last_error, target.last_delivered_at = None, "", now
+            target.failing_since = None
+            target.last_error = ""
+            target.last_delivered_at = now
         if is_gone and target.enabled and target.sealed_url == claimed.receiver.sealed_url:
             target.enabled = False
             audit.record(THE_CONSOLE, "receiver.changed", receiver=target.name, changes={"enabled": False})

@@ -39,19 +39,31 @@ def save_receiver(
 ) -> tuple[Receiver, str | None]:
     """Add a receiver, or change the given one. A new webhook comes with its secret, which cannot be read again."""
     access.require_admin(actor)
-    receiver = _locked(receiver) if receiver else Receiver(kind=kind or ReceiverKind.WEBHOOK)
-    before = {} if receiver._state.adding else _described(receiver)
+    if receiver:
+        receiver = _locked(receiver)
+    else:
+        receiver = Receiver(kind=kind or ReceiverKind.WEBHOOK)
+    if receiver._state.adding:
+        before = {}
+    else:
+        before = _described(receiver)
     if kind not in (None, receiver.kind):
         raise ApplicationError("read_only", "A receiver's kind cannot change. Add another receiver.", "kind")
     if not (url or before):
         raise ApplicationError("required", "Give the receiver's URL.", "url")
     if url:
-        receiver.destination, receiver.sealed_url = _destination(receiver.kind, url)[:300], encryption.encrypt(url)
+        receiver.destination = _destination(receiver.kind, url)[:300]
+        receiver.sealed_url = encryption.encrypt(url)
     if events is not None:
         receiver.events = [event.value for event in Milestone if event in events]
-    receiver.name = receiver.name if name is None else name
-    receiver.enabled = receiver.enabled if enabled is None else enabled
-    secret = _assign_secret(receiver) if receiver.kind == ReceiverKind.WEBHOOK and not before else None
+    if name is not None:
+        receiver.name = name
+    if enabled is not None:
+        receiver.enabled = enabled
+    if receiver.kind == ReceiverKind.WEBHOOK and not before:
+        secret = _assign_secret(receiver)
+    else:
+        secret = None
     with as_application_error():
         receiver.full_clean(exclude=["failing_since", "last_delivered_at"])
     try:
@@ -76,7 +88,7 @@ def _described(receiver: Receiver) -> Json:
 
 
 def _destination(kind: str, url: str) -> str:
-    """What may be shown of a URL. Its path and query often hold a key, so no error quotes it either."""
+    """Give what may be shown of a URL. Its path and query often hold a key, so no error quotes it either."""
     if kind == ReceiverKind.APPRISE:
         return _apprise_service(url)
     try:
@@ -97,9 +109,9 @@ def load_apprise_for(url: object) -> None:
 
 
 def _apprise_service(url: str) -> str:
-    import apprise  # large, and needed nowhere else in this process
+    import apprise  # It is large, and needed nowhere else in this process.
 
-    logging.getLogger("apprise").disabled = True  # it quotes the URLs that it refuses
+    logging.getLogger("apprise").disabled = True  # It quotes the URLs that it refuses.
     if service := apprise.Apprise.instantiate(url):
         return str(service.service_name)
     raise ApplicationError(
@@ -119,7 +131,8 @@ def replace_secret(*, actor: Actor, receiver: Receiver) -> str:
     if receiver.kind != ReceiverKind.WEBHOOK:
         raise Conflict("not_a_webhook", "Only a webhook has a signing secret.")
     receiver.sealed_old_secret = _locked(receiver).sealed_secret
-    receiver.old_secret_until, secret = timezone.now() + _BOTH_SECRETS_SIGN, _assign_secret(receiver)
+    receiver.old_secret_until = timezone.now() + _BOTH_SECRETS_SIGN
+    secret = _assign_secret(receiver)
     receiver.save(update_fields=["sealed_secret", "sealed_old_secret", "old_secret_until"])
     audit.record(actor, "receiver.secret_replaced", receiver=receiver.name)
     return secret

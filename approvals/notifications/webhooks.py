@@ -20,7 +20,7 @@ _SECONDS = 15
 
 
 def send(notification: Notification, url: str, link: str) -> None:
-    """Blocks. Raises `Undelivered`."""
+    """Send it, and wait for the answer. It raises `Undelivered`."""
     data = {**notification.data, "url": link}
     body = dumps({"type": notification.event, "timestamp": notification.created_at.isoformat(), "data": data})
     now = timezone.now()
@@ -43,9 +43,15 @@ def send(notification: Notification, url: str, link: str) -> None:
         raise Undelivered(f"The connection broke ({type(error).__name__}).") from None
     if not reply.is_success:
         status = f"{reply.status_code} {httpx2.codes.get_reason_phrase(reply.status_code)}".strip()
-        redirect = ", and redirects are not followed" if reply.is_redirect else ""
-        wait, is_gone = _seconds_until(reply.headers.get("retry-after", "")), reply.status_code == httpx2.codes.GONE
-        raise Undelivered(f"It answered HTTP {status}{redirect}{', so it was disabled' * is_gone}.", wait, is_gone)
+        if reply.is_redirect:
+            redirect = ", and redirects are not followed"
+        else:
+            redirect = ""
+        wait = _seconds_until(reply.headers.get("retry-after", ""))
+        is_gone = reply.status_code == httpx2.codes.GONE
+        if is_gone:
+            raise Undelivered(f"It answered HTTP {status}, so it was disabled.", wait, is_gone)
+        raise Undelivered(f"It answered HTTP {status}{redirect}.", wait)
 
 
 def _seconds_until(retry_after: str) -> int:
@@ -53,11 +59,13 @@ def _seconds_until(retry_after: str) -> int:
     if re.fullmatch("[0-9]{1,9}", retry_after):
         return int(retry_after)
     date = parse_http_date_safe(retry_after)
-    return math.ceil(date - time.time()) if date else 0
+    if date:
+        return math.ceil(date - time.time())
+    return 0
 
 
 async def _post(request: httpx2.Request) -> httpx2.Response:
-    """The reply's status and headers. Its body is never read."""
+    """Give the reply's status and headers. Its body is never read."""
     async with asyncio.timeout(_SECONDS), outbound.transport_to(request.url) as transport:
         reply = await transport.handle_async_request(request)
         await reply.aclose()

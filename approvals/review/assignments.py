@@ -11,11 +11,14 @@ _MOST_CANDIDATES = 50
 
 
 def assign(*, actor: Actor, batch: Batch, name: str | None) -> Batch:
-    """To the user of this name, or to nobody."""
+    """Assign the batch to the user of this name, or to nobody."""
     with lock_thread(batch.thread_id) as thread:
         access.require_reviewer(actor, thread)
         batch = thread.batches.get(pk=batch.pk)
-        user = User.objects.filter(username=User.normalize_username(name)).first() if name else None
+        if name:
+            user = User.objects.filter(username=User.normalize_username(name)).first()
+        else:
+            user = None
         if name is not None and not (user and Actor(user).rights.reviews(thread.agent)):
             raise ApplicationError("invalid", "No reviewer of this agent has that name.", "user")
         if user and batch.status not in UNSETTLED:
@@ -27,11 +30,13 @@ def assign(*, actor: Actor, batch: Batch, name: str | None) -> Batch:
 def candidates(agent: Agent) -> list[str] | None:
     """List the names of those to whom one of this agent's batches can be assigned. None if they are too many."""
     names = list(access.reviewers_of(agent).values_list("username", flat=True)[: _MOST_CANDIDATES + 1])
-    return names if len(names) <= _MOST_CANDIDATES else None
+    if len(names) <= _MOST_CANDIDATES:
+        return names
+    return None
 
 
 def release_from_former_reviewers() -> None:
-    """Otherwise everyone would pass over a batch that its assignee can no longer see."""
+    """Unassign former reviewers, or everyone would pass over a batch that its assignee can no longer see."""
     taken = (
         Batch.objects.filter(status__in=UNSETTLED).exclude(assignee=None).select_related("assignee", "thread__agent")
     )
@@ -48,7 +53,12 @@ def _set_assignee(actor: Actor, batch: Batch, user: User | None) -> None:
         return
     batch.assignee = user
     batch.save(update_fields=["assignee"])
-    action, name = ("batch.assigned", user.username) if user else ("batch.unassigned", None)
+    if user:
+        action = "batch.assigned"
+        name = user.username
+    else:
+        action = "batch.unassigned"
+        name = None
     audit.record(actor, action, batch.thread, batch=str(batch.pk), user=name)
     if user:
         milestone.send(Batch, event=Milestone.BATCH_ASSIGNED, thread=batch.thread, batch_id=batch.pk)

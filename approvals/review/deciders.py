@@ -25,7 +25,7 @@ class Askers:
     """Those who asked for a batch, where the agent does not let them approve it."""
 
     user_ids: frozenset[int] = frozenset()
-    end_user: str = ""  # the name that the application gave, as `comparable` makes it
+    end_user: str = ""  # This is the name that the application gave, as `comparable` makes it.
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Deciders:
     rules: BatchRules
     ruling: ItemRuling  # by the rules in force
     askers: Askers
-    groups_of: Callable[[int], frozenset[str]]  # the names of a user's groups, by the user's id
+    groups_of: Callable[[int], frozenset[str]]  # This is the names of a user's groups, by the user's id.
 
     @property
     def agent(self) -> Agent:
@@ -46,19 +46,30 @@ class Deciders:
 
     @property
     def required(self) -> int:
-        """How many different people must say yes."""
-        return 1 if self.ruling.is_for_requester else self.needs.required(self.agent.required_approvals)
+        """Say how many different people must say yes."""
+        if self.ruling.is_for_requester:
+            return 1
+        return self.needs.required(self.agent.required_approvals)
 
     def with_edit(self, arguments: Json | None) -> "Deciders":
         """An edit meets the rules again. It can raise what the item needs, and never lower it."""
         if arguments is None or self.ruling.then == Then.REJECT:
             return self
         edited = self.rules.on_edit(self.item, arguments)
-        needs, named = self.needs.also(edited.needs), edited.decides if edited.then == Then.REJECT else edited.reviews
-        if edited.then == Then.APPROVE and not edited.reviews:  # no rule has anything against it
+        needs = self.needs.also(edited.needs)
+        if edited.then == Then.REJECT:
+            named = edited.decides
+        else:
+            named = edited.reviews
+        if edited.then == Then.APPROVE and not edited.reviews:  # No rule has anything against it.
             return self
-        rule = named.name if named and (needs != self.needs or edited.then == Then.REJECT) else self.ruling.rule
-        then = Then.REJECT if edited.then == Then.REJECT else self.ruling.then
+        if named and (needs != self.needs or edited.then == Then.REJECT):
+            rule = named.name
+        else:
+            rule = self.ruling.rule
+        then = self.ruling.then
+        if edited.then == Then.REJECT:
+            then = Then.REJECT
         return replace(self, ruling=replace(self.ruling, then=then, needs=needs, rule=rule))
 
     def has_asked(self, rights: Rights) -> bool:
@@ -74,8 +85,11 @@ class Deciders:
         return rights.reviews(self.agent) and is_free
 
     def why_forbidden(self, rights: Rights, *, in_person: bool = True) -> str:
-        """Why a rule bars this user's approval, if one does. It is not `in_person` if it comes with a token."""
-        rule = f"The rule “{self.ruling.rule}”" if self.ruling.rule else "A rule"
+        """Say why a rule bars this user's approval, if one does. It is not `in_person` if it comes with a token."""
+        if self.ruling.rule:
+            rule = f"The rule “{self.ruling.rule}”"
+        else:
+            rule = "A rule"
         if self.ruling.then == Then.REJECT:
             return f"{rule} rejects a call with these arguments, so nobody can approve it."
         if self.ruling.is_for_requester:
@@ -89,7 +103,9 @@ class Deciders:
 
 
 def who_must_decide(items: Collection[Item]) -> dict[Item, Deciders]:
-    """By the agent's settings and rules of this moment. Each item's batch, thread and agent should be loaded already.
+    """Work it out by the agent's settings and rules of this moment.
+
+    Each item's batch, thread and agent should be loaded already.
 
     Where self-approval is off, it bars whoever began the thread, the end user whom they named, and whoever sent the
     message that led to the batch.
@@ -104,7 +120,8 @@ def who_must_decide(items: Collection[Item]) -> dict[Item, Deciders]:
         return frozenset(Group.objects.filter(user=user_id).values_list("name", flat=True))
 
     def deciders(item: Item) -> Deciders:
-        batch, thread = item.batch, item.batch.thread
+        batch = item.batch
+        thread = item.batch.thread
         askers = Askers()
         if batch in strict:
             sender_id = senders.get((thread.pk, batch.turn), thread.requester_id)

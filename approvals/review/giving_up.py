@@ -33,7 +33,7 @@ def abandon(*, actor: Actor, thread: Thread, note: str = "", run_number: int | N
             raise Conflict("thread_busy", "The agent is still working. Stop it first.")
         require_as_seen(thread, run_number)
         if batch := thread.batches.filter(status__in=UNSETTLED).first():
-            if batch.status == BatchStatus.OPEN:  # no vote on it was ever sent
+            if batch.status == BatchStatus.OPEN:  # No vote on it was ever sent.
                 batch.items.update(decision=asdict(Decision(Action.CANCEL, by=[actor.name])))
             sources.of(batch).give_up(batch)
             batches.set_status(batch, BatchStatus.CLOSED)

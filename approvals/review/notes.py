@@ -28,17 +28,18 @@ def add_note(*, actor: Actor, batch: Batch, text: str) -> Note:
         text = checked_text(text, "text")
         if batch.notes.filter(from_client=False).count() >= _MOST_ON_A_BATCH:
             raise Conflict("too_many_notes", f"A batch can have at most {_MOST_ON_A_BATCH} notes.")
-        audit.record(actor, "batch.noted", thread, batch=str(batch.pk))  # a requester can read the trail
+        audit.record(actor, "batch.noted", thread, batch=str(batch.pk))  # A requester can read the trail.
         return batch.notes.create(by=actor.name, text=text)
 
 
 def add_noes(actor: Actor, batch: Batch, noes: Sequence[No]) -> None:
     """Note who said no, and their words, on a batch of a locked thread. A repeat adds nothing."""
     for no in noes:
-        by, text = no["by"], no["text"]
+        by = no["by"]
+        text = no["text"]
         is_from_client = by == batch.thread.requester.username
         earlier = list(batch.notes.filter(by=by, from_client=is_from_client).values_list("text", flat=True))
-        if text not in earlier and len(earlier) < MOST_NOES:  # so that no client can bury the reviewers' notes
+        if text not in earlier and len(earlier) < MOST_NOES:  # This is so that no client can bury the reviewers' notes.
             audit.record(actor, "batch.noted", batch.thread, batch=str(batch.pk))
             batch.notes.create(by=by, from_client=is_from_client, text=text)
 

@@ -17,7 +17,7 @@ from .items import core_item, describe
 
 
 def own_items(batch: Batch) -> list[tuple[CoreItem, str | None]]:
-    """Each item that is the requester's to confirm, or that they have answered, with the action of their vote.
+    """Give each item that is the requester's to confirm, or that they have answered, with the action of their vote.
 
     Reviewers' votes are not final, so they make no difference.
     """
@@ -42,7 +42,8 @@ def answer(actor: Actor, batch: Batch, answers: Mapping[str, Decision]) -> None:
     theirs = _left_to_requester(answered)
     cast = {}
     for item in answered:
-        given, before = answers[str(item.pk)], earlier.get(item.pk)
+        given = answers[str(item.pk)]
+        before = earlier.get(item.pk)
         takes_back_a_yes = before and before.as_requester and given.refuses and not before.answer.refuses
         if takes_back_a_yes or (before is None and item in theirs):
             cast[item] = given
@@ -67,7 +68,7 @@ def answer(actor: Actor, batch: Batch, answers: Mapping[str, Decision]) -> None:
 
 
 def _left_to_requester(items: list[Item]) -> dict[Item, str]:
-    """With the digest of the rule that says so."""
+    """Find the items that are the requester's to confirm, each with the digest of the rule that says so."""
     now = timezone.now()
     return {
         item: deciders.ruling.decided_by

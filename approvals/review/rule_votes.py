@@ -67,7 +67,7 @@ def leave_to_reviewers(reasons: Mapping[Item, str]) -> None:
 
 
 def _barred(batch: Batch, items: list[Item], calls: Mapping[int, Call], requester: str = "") -> dict[Item, str]:
-    """The items that cannot go without reviewers, and why."""
+    """Give the items that cannot go without reviewers, and why."""
     if batch.thread.said_no:
         return dict.fromkeys(items, "someone has said no since the last message")
     sender = batch.thread.turns.select_related("sender").get(number=batch.turn).sender
@@ -104,7 +104,10 @@ def _said_since(batch: Batch, first_run: int) -> list[Answer]:
 
 
 def _approvals_left(agent: Agent, rules: Iterable[Rule]) -> dict[str, int]:
-    """For each of the rules that has a limit. No other transaction can use any of them up until this one ends."""
+    """Count the approvals left to each rule that has a limit.
+
+    No other transaction can use any of them up until this one ends.
+    """
     if not (limited := {rule.name: rule for rule in rules if "limit" in rule.text}):
         return {}
     RuleLock.objects.bulk_create([RuleLock(agent=agent)], ignore_conflicts=True)
@@ -126,7 +129,10 @@ def _approvals_given(agent: Agent, rule: Rule) -> int:
 def catch_up(items: Sequence[Item]) -> list[Item]:
     """Apply a change of the rules to one open batch's items. Returns those that had not met it yet."""
     load_calls_of_stale(items)
-    rules = BatchRules(batch := items[0].batch) if items else None
+    if items:
+        rules = BatchRules(batch := items[0].batch)
+    else:
+        rules = None
     if rules is None or not (stale := {item: rules.current(item) for item in items if not rules.is_current(item)}):
         return []
     replaced = [item for item, ruling in stale.items() if ruling.decided_by != ItemRuling.stored_on(item).decided_by]
@@ -134,9 +140,13 @@ def catch_up(items: Sequence[Item]) -> list[Item]:
     _store(stale)
     reject(replaced)
     for item, ruling in stale.items():
-        due = batch.created_at + timedelta(seconds=ruling.deadline_seconds) if ruling.deadline_seconds else None
+        if ruling.deadline_seconds:
+            due = batch.created_at + timedelta(seconds=ruling.deadline_seconds)
+        else:
+            due = None
         if due and (item.expires_at is None or due < item.expires_at):
-            item.expires_at, batch.next_expiry = due, min(due, batch.next_expiry or due)
+            item.expires_at = due
+            batch.next_expiry = min(due, batch.next_expiry or due)
             item.save(update_fields=["expires_at"])
     return list(stale)
 
@@ -150,7 +160,7 @@ def _deciding(item: Item, then: Then) -> Rule | None:
 
 
 def _store(rulings: Mapping[Item, ItemRuling]) -> None:
-    alike = defaultdict(list)  # most of a batch gets the same ruling
+    alike = defaultdict(list)  # Most of a batch gets the same ruling.
     for item, ruling in rulings.items():
         ruling.store_on(item, item.batch.thread.agent.rules_digest)
         alike[dumps(item.ruling)].append(item)
@@ -162,10 +172,17 @@ def _store(rulings: Mapping[Item, ItemRuling]) -> None:
 def _cast(rules: Mapping[Item, Rule]) -> None:
     if not rules:
         return
-    votes, entries = [], []
+    votes = []
+    entries = []
     for item, rule in rules.items():
-        no = Action.REJECT if Action.REJECT in item.actions else Action.CANCEL
-        action = Action.APPROVE if rule.then == Then.APPROVE else no
+        if Action.REJECT in item.actions:
+            no = Action.REJECT
+        else:
+            no = Action.CANCEL
+        if rule.then == Then.APPROVE:
+            action = Action.APPROVE
+        else:
+            action = no
         votes.append(
             Vote(item=item, rule=rule.name, rule_digest=rule.digest, action=action, reason=rule.text.get("reason", ""))
         )

@@ -16,7 +16,7 @@ from approvals.models import Agent, Batch, Item, Thread, ToolCall
 from .rules.rule import WITHOUT_REVIEWERS, Rule, Then
 from .rules.ruling import Needs, Ruling, read_arguments, rule_on, strictest
 
-_SECONDS_FOR_A_BATCH = 1  # this runs under the thread's lock
+_SECONDS_FOR_A_BATCH = 1  # This runs under the thread's lock.
 
 
 @dataclass(frozen=True)
@@ -24,22 +24,26 @@ class ItemRuling:
     """What `Item.ruling` holds."""
 
     then: str = Then.REVIEW
-    decided_by: str = ""  # the digest of the rule that approves or rejects it, or leaves it to the requester
+    decided_by: str = ""  # This is the digest of the rule that approves or rejects it, or leaves it to the requester.
     needs: Needs = field(default_factory=Needs)
     deadline_seconds: int | None = None
-    reason_for_review: str = ""  # why no rule could approve it, as the end of a sentence
+    reason_for_review: str = ""  # This is why no rule could approve it, as the end of a sentence.
     rule: str = ""
 
     @classmethod
     def stored_on(cls, item: Item) -> "ItemRuling":
-        return cls(**{**item.ruling, "needs": Needs(**item.ruling["needs"])}) if item.ruling else cls()
+        if item.ruling:
+            return cls(**{**item.ruling, "needs": Needs(**item.ruling["needs"])})
+        return cls()
 
     @property
     def is_for_requester(self) -> bool:
         return self.then == Then.REQUESTER and not self.reason_for_review
 
     def store_on(self, item: Item, rules_digest: str) -> None:
-        item.ruling, item.rule, item.rules_digest = asdict(self), self.rule, rules_digest
+        item.ruling = asdict(self)
+        item.rule = self.rule
+        item.rules_digest = rules_digest
         item.is_restricted = bool(self.needs.groups) or self.is_for_requester
 
 
@@ -87,7 +91,10 @@ class BatchRules:
         # Two lists of groups could have no member in common, so new groups replace the old.
         needs = replace(before.needs, groups=[] if now.needs.groups else before.needs.groups).also(now.needs)
         is_same_rule = bool(now.decided_by) and now.decided_by == before.decided_by
-        reviewed_by = before.rule if before.then == Then.REVIEW else ""
+        if before.then == Then.REVIEW:
+            reviewed_by = before.rule
+        else:
+            reviewed_by = ""
         if is_same_rule and before.reason_for_review:
             return replace(now, needs=needs, reason_for_review=before.reason_for_review, rule=before.rule)
         if now.then in WITHOUT_REVIEWERS and not is_same_rule:
@@ -103,7 +110,8 @@ class BatchRules:
             ruling = self._on_open_calls(item)
         if item.kind == Kind.QUESTION and ruling.then in WITHOUT_REVIEWERS:
             ruling = replace(ruling, decides=None, doubt="it is a question, which only a reviewer can answer")
-        named, later = ruling.decides or ruling.reviews, ruling.would_reject
+        named = ruling.decides or ruling.reviews
+        later = ruling.would_reject
         return ItemRuling(
             then=ruling.then,
             decided_by=ruling.decides.digest if ruling.decides else "",
@@ -137,7 +145,9 @@ class BatchRules:
     def _on_edit_of(self, tool: str, arguments: Json | str) -> Ruling:
         ruling = self._rule_on(tool, arguments)
         # Otherwise an edit that one rule cannot read would get past every rule after it.
-        return replace(ruling, decides=ruling.would_reject) if ruling.would_reject else ruling
+        if ruling.would_reject:
+            return replace(ruling, decides=ruling.would_reject)
+        return ruling
 
     @cached_property
     def _open_calls(self) -> list[ToolCall]:
@@ -145,16 +155,20 @@ class BatchRules:
 
     @property
     def _requester(self) -> str:
-        return self._sender() if self._ask_who else ""
+        if self._ask_who:
+            return self._sender()
+        return ""
 
     def _doubt(self, call: ToolCall | None) -> str:
         if call and call.has(Sign.CHANGED, Sign.GARBLED):
             return "the agent described it in more than one way"
         if not self._stop_at:
             for rule in self._rules:
-                _ = rule.condition  # a process compiles each only once, which is no cost of this batch
+                _ = rule.condition  # A process compiles each only once, which is no cost of this batch.
             self._stop_at = time.thread_time() + _SECONDS_FOR_A_BATCH
-        return "checking the rules on this batch took too long" if time.thread_time() > self._stop_at else ""
+        if time.thread_time() > self._stop_at:
+            return "checking the rules on this batch took too long"
+        return ""
 
     def _rule_on(self, tool: str, arguments: Json | str) -> Ruling:
         return rule_on(self._rules, tool, arguments, self._requester)

@@ -39,7 +39,7 @@ def withdraw(*, actor: Actor, thread: Thread) -> Thread:
         # A client's result would carry the request on, though the thread is idle until then.
         if thread.status == ThreadStatus.IDLE and not thread.calls.filter(status=CallStatus.WAITING).exists():
             if last_batch := thread.batches.filter(turn=thread.turn).order_by("number").last():
-                batches.require_open(last_batch)  # the refusal says who submitted it
+                batches.require_open(last_batch)  # The refusal says who submitted it.
             raise Conflict("nothing_to_withdraw", "The agent has not asked for a decision since the last message.")
         say_no(actor.in_thread(thread), thread, [ASKED_TO_STOP], withdraws=True)
     return thread
@@ -61,7 +61,7 @@ def say_no_by_the_setting(actor: Actor, thread: Thread, words: Sequence[str]) ->
     """Take a new message, or a cancel from the chat, as a no. The caller's transaction must have locked the thread."""
     withdraws = would_withdraw(actor, thread)
     if withdraws and thread.status == ThreadStatus.RUNNING and thread.said_no == SaidNo.PENDING:
-        return  # a message that waits for its turn comes here again and again
+        return  # A message that waits for its turn comes here again and again.
     with saving_changes(thread):
         say_no(actor, thread, words, withdraws=withdraws)
 

@@ -25,7 +25,8 @@ def validate_submit(
     """Check the votes, by item id, that are to be cast with a submit. This can take seconds, so hold no lock."""
     access.require_reviewer(actor, batch.thread)
     batches.require_open(batch)
-    unvoted, given = {str(item.pk): item for item in batch.items.all()}, {}
+    unvoted = {str(item.pk): item for item in batch.items.all()}
+    given = {}
     for position, (item_id, vote) in enumerate(decisions):
         if item_id not in unvoted:
             detail = "Name each of this batch's items at most once."
@@ -60,7 +61,8 @@ def submit_as_voted(*, actor: Actor, item: Item) -> None:
     # One query, so that the version is that of the decision.
     item = Item.objects.select_related("batch__thread__agent").get(pk=item.pk)
     mine = item.votes.filter(user=actor.person).first()
-    batch, decision = item.batch, item.decided
+    batch = item.batch
+    decision = item.decided
     if mine is None or decision is None or decision.substance != mine.answer.substance:
         return
     if may_submit_by_voting(batch, item_count=batch.items.count(), refuses=decision.refuses):

@@ -19,7 +19,7 @@ from .deciders import Deciders, who_must_decide
 
 @dataclass(frozen=True)
 class Tally:
-    deciders: Deciders  # raised by the edits that count
+    deciders: Deciders  # This is raised by the edits that count.
     decision: Decision | None
     counted: list[Vote]
     discounted: list[Vote]
@@ -83,7 +83,8 @@ def recount(items: Sequence[Item]) -> list[Item]:
     The caller then saves the batch, whose next expiry a change of rules may have moved.
     """
     ruled_again = rule_votes.catch_up(items)
-    changed: dict[str, list[Item]] = defaultdict(list)  # by decision, because most of a batch gets the same one
+    # These are by decision, because most of a batch gets the same one.
+    changed: dict[str, list[Item]] = defaultdict(list)
     to_mark: dict[bool, list[UUID]] = {True: [], False: []}
     to_require: dict[int, list[UUID]] = defaultdict(list)
     for item, tally in count(items).items():

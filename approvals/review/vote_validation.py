@@ -19,8 +19,13 @@ ValidVotes = NewType("ValidVotes", dict[Item, Decision])
 
 
 def validate(votes: Mapping[Item, Decision], attr: str = "") -> ValidVotes:
-    """The votes as they are to be stored. `attr` leads to a vote's fields in an error, with `{}` for its position."""
-    valid, names, cases = {}, [], []
+    """Give the votes as they are to be stored.
+
+    `attr` leads to a vote's fields in an error, with `{}` for its position.
+    """
+    valid = {}
+    names = []
+    cases = []
     for position, (item, given) in enumerate(votes.items()):
         vote = valid[item] = _normalized(item, given, attr.format(position))
         for name, schema in (("payload", item.response_schema), ("edited_arguments", item.edit_schema)):
@@ -75,7 +80,10 @@ def _edit_inside(item: Item, answer: Decision, attr: str) -> Any:
     if not all(isinstance(each.arguments, dict) and same(each.arguments, edits[0].arguments) for each in edits):
         raise ApplicationError("invalid_payload", "The edited arguments in an answer must be one JSON object.", field)
 
-    tools = [item.tool] if item.call_number or item.tool else [call.name for call in open_calls(item.batch.thread)]
+    if item.call_number or item.tool:
+        tools = [item.tool]
+    else:
+        tools = [call.name for call in open_calls(item.batch.thread)]
     if len(tools) > 1:
         raise ApplicationError("not_editable", "The agent did not say which call this would edit.", field)
     if any(each.tool is not None and each.tool not in tools for each in edits):
@@ -88,4 +96,6 @@ def _edit_inside(item: Item, answer: Decision, attr: str) -> Any:
 
 
 def _unless_unchanged(item: Item, arguments: Any) -> Any:
-    return None if same(arguments, item.arguments) else arguments
+    if same(arguments, item.arguments):
+        return None
+    return arguments

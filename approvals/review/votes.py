@@ -75,7 +75,10 @@ def write_votes(actor: Actor, votes: Mapping[Item, Decision]) -> None:
         deciders = all_deciders[item]
         if not votes[item].refuses and deciders.has_asked(actor.rights):
             raise Forbidden("self_approval", "You asked for this, so someone else must approve it.")
-        to_pass = None if votes[item].refuses else deciders.with_edit(votes[item].edited_arguments)
+        if votes[item].refuses:
+            to_pass = None
+        else:
+            to_pass = deciders.with_edit(votes[item].edited_arguments)
         if to_pass and (why := to_pass.why_forbidden(actor.rights, in_person=actor.token is None)):
             raise Forbidden("forbidden_by_rule", why)
     # A changed vote gets a new id, because a reviewer agrees with a colleague's edit by naming that vote.

@@ -22,7 +22,7 @@ _FORMATS = {"sqlite": b"SQLite format 3\0", "postgresql": b"PGDMP"}
 
 
 def back_up(target: Path) -> None:
-    """One consistent moment, while the console serves. The file appears only when it is whole."""
+    """Back up one consistent moment, while the console serves. The file appears only when it is whole."""
     if target.exists():
         raise CommandError(f"{target} exists already. Give a new file's name.")
     require_reachable()
@@ -65,7 +65,7 @@ def _holds_data() -> bool:
     try:
         present = connection.introspection.table_names()
         return any(model._meta.db_table in present and model.objects.exists() for model in (User, Agent))
-    except DatabaseError:  # damaged, which does not make it worthless
+    except DatabaseError:  # It is damaged, which does not make it worthless.
         return True
 
 

@@ -32,7 +32,9 @@ def newer_migration(applied: Iterable[tuple[str, str]]) -> str | None:
     """Return the latest of these migrations, each an app and a name, if it is later than any of this release."""
     known = _latest(MigrationLoader(None).disk_migrations)
     latest = _latest(applied)
-    return latest if latest > known else None
+    if latest > known:
+        return latest
+    return None
 
 
 def _latest(migrations: Iterable[tuple[str, str]]) -> str:
@@ -40,11 +42,11 @@ def _latest(migrations: Iterable[tuple[str, str]]) -> str:
 
 
 def database_identity() -> str:
-    """The same in every process on this database, however each spells its address, and on no other database."""
+    """Give a name that every process on this database shares, however each spells its address, and no other."""
     with connection.cursor() as cursor:
         cursor.execute("SELECT min(applied) FROM django_migrations")
         facts = cursor.fetchall()
-        if connection.vendor == "postgresql":  # tells a copy from its original
+        if connection.vendor == "postgresql":  # This tells a copy from its original.
             cursor.execute("SELECT oid, datname FROM pg_database WHERE datname = current_database()")
             facts += cursor.fetchall()
     return hashlib.sha256("/".join(str(fact) for row in facts for fact in row).encode()).hexdigest()[:32]

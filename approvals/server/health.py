@@ -29,7 +29,7 @@ _ROOM_NEEDED = 256 * 1024
 
 class DatabaseWatch:
     def __init__(self) -> None:
-        self._worker = ThreadPoolExecutor(1, thread_name_prefix="watch")  # busy workers are no outage
+        self._worker = ThreadPoolExecutor(1, thread_name_prefix="watch")  # Busy workers are no outage.
         self._good_until = 0.0
 
     @property
@@ -37,7 +37,8 @@ class DatabaseWatch:
         return outages.disk_was_full_at + _STALE_SECONDS < time.monotonic() < self._good_until
 
     def start(self, process_lock: ProcessLock) -> None:
-        self._process_lock, self._good_until = process_lock, time.monotonic() + _STALE_SECONDS
+        self._process_lock = process_lock
+        self._good_until = time.monotonic() + _STALE_SECONDS
         spawn(every(_CHECK_SECONDS, self._check))
 
     async def _check(self) -> None:
@@ -52,7 +53,7 @@ class DatabaseWatch:
 
     def _probe(self) -> None:
         self._process_lock.check()
-        if connection.vendor == "sqlite":  # a scratch file finds a full disk without waiting for the write lock
+        if connection.vendor == "sqlite":  # A scratch file finds a full disk without waiting for the write lock.
             with tempfile.TemporaryFile(dir=Path(connection.settings_dict["NAME"]).parent) as scratch:
                 scratch.write(bytes(_ROOM_NEEDED))
 
@@ -61,7 +62,7 @@ database_watch = DatabaseWatch()
 
 
 async def readiness(scope: Any, receive: Any, send: Any) -> None:
-    """An ASGI application beside Django, since probes come by address and without TLS."""
+    """Answer probes beside Django, since they come by address and without TLS."""
     checks = {"database": database_watch.healthy, "layer": hub.healthy, "runner": runner.healthy}
     body = dumps(checks).encode()
     headers = [

@@ -15,12 +15,14 @@ from filelock import FileLock, Timeout
 from console.postgresql import Connection
 
 # The first half of each advisory lock's key. Every release must use the same ones.
-_MIGRATING, _SERVING, _SECRET_KEY = 0x41430001, 0x41430002, 0x41430003
+_MIGRATING = 0x41430001
+_SERVING = 0x41430002
+_SECRET_KEY = 0x41430003
 _PATIENCE_SECONDS = 2  # for the server to notice that a crashed holder is gone
 
 
 def _connect() -> psycopg.Connection[Any]:
-    """A connection outside the pool, whose locks last exactly as long as it does."""
+    """Make a connection outside the pool, whose locks last exactly as long as it does."""
     try:
         return Connection.connect(**connection.get_connection_params(), autocommit=True)
     except psycopg.Error as error:
@@ -28,7 +30,7 @@ def _connect() -> psycopg.Connection[Any]:
 
 
 def require_reachable() -> None:
-    """Fails at once and with the cause, where the pool would only time out."""
+    """Fail at once and with the cause, where the pool would only time out."""
     if connection.vendor != "sqlite":
         _connect().close()
 
@@ -61,7 +63,7 @@ class ProcessLock:
         self._session: psycopg.Connection[Any] | None = None
 
     def take(self) -> None:
-        """Raises `Occupied` with the reason."""
+        """This raises `Occupied` with the reason."""
         if connection.vendor == "sqlite":
             self._file = _file_lock("serve")
             try:
@@ -82,18 +84,24 @@ class ProcessLock:
         self._session = session
 
     def _lock(self, session: psycopg.Connection[Any]) -> None:
-        query = "SELECT pg_try_advisory_lock(%s, 0)" if self.alone else "SELECT pg_try_advisory_lock_shared(%s, 0)"
+        if self.alone:
+            query = "SELECT pg_try_advisory_lock(%s, 0)"
+        else:
+            query = "SELECT pg_try_advisory_lock_shared(%s, 0)"
         give_up_at = time.monotonic() + _PATIENCE_SECONDS
         while session.execute(query, [_SERVING]).fetchone() != (True,):
             if time.monotonic() > give_up_at:
-                who = "this one has none" if self.alone else "that one has none, or is restoring a backup"
+                if self.alone:
+                    who = "this one has none"
+                else:
+                    who = "that one has none, or is restoring a backup"
                 raise Occupied(
                     f"Another process is using this database. Sharing it takes REDIS_URL in each, and {who}."
                 )
             time.sleep(0.05)
 
     def check(self) -> None:
-        """Raises unless the database answers. A lock that was lost with its connection is taken again."""
+        """This raises unless the database answers. A lock that was lost with its connection is taken again."""
         if self._session is None:
             with connection.cursor() as cursor:
                 cursor.execute("SELECT 1 FROM django_migrations LIMIT 1")

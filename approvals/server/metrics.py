@@ -23,7 +23,8 @@ _BUSY = (ThreadStatus.RUNNING, ThreadStatus.WAITING, ThreadStatus.BLOCKED)
 
 class _Backlog(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        agents, now = dict(Agent.objects.values_list("pk", "slug")), timezone.now()
+        agents = dict(Agent.objects.values_list("pk", "slug"))
+        now = timezone.now()
         threads = Thread.objects.order_by().values_list("agent")
         waiting = threads.filter(status=ThreadStatus.WAITING)
         opened = waiting.annotate(at=Min("current_batch__created_at"))
@@ -52,7 +53,8 @@ class _Backlog(Collector):
             },
         }
         for name, (meaning, rows) in gauges.items():
-            gauge, by_agent = GaugeMetricFamily(f"approval_console_{name}", meaning, labels=["agent"]), dict(rows)
+            gauge = GaugeMetricFamily(f"approval_console_{name}", meaning, labels=["agent"])
+            by_agent = dict(rows)
             for agent, slug in agents.items():
                 gauge.add_metric([slug], by_agent.get(agent, 0))
             yield gauge

@@ -24,7 +24,9 @@ _FIRST_OBJECT = (b"ALTER ", b"CREATE ", b"DROP ")
 
 def write(target: Path) -> None:
     """Dump the database. Refuse unless the tools that are installed could also restore it onto this server."""
-    server, dumping, restoring_with = _server_version(), _version_of("pg_dump"), _version_of("pg_restore")
+    server = _server_version()
+    dumping = _version_of("pg_dump")
+    restoring_with = _version_of("pg_restore")
     if not server <= dumping <= restoring_with <= max(server, _NEWEST_TRIED):
         raise CommandError(
             f"With pg_dump {dumping} and pg_restore {restoring_with}, a backup of PostgreSQL {server} cannot be made "
@@ -79,7 +81,7 @@ def _disable_unknown_settings(script: Path) -> None:
             setting = _SETTING.match(line)
             if setting and setting[1].lower() not in known:
                 file.seek(-len(line), os.SEEK_CUR)
-                file.write(b"--" + line[2:])  # it keeps its length, so the rest of a large file need not move
+                file.write(b"--" + line[2:])  # It keeps its length, so the rest of a large file need not move.
 
 
 def _server_version() -> int:
@@ -104,7 +106,10 @@ def _run_on_database(program: str, *arguments: str) -> None:
     """Run one of PostgreSQL's tools on the console's database. The password stays out of the process list."""
     given = connection.get_connection_params()
     address = {name: value for name, value in given.items() if isinstance(value, str | int)}
-    password = {"PGPASSWORD": str(address.pop("password"))} if "password" in address else {}
+    if "password" in address:
+        password = {"PGPASSWORD": str(address.pop("password"))}
+    else:
+        password = {}
     _run(program, "--no-password", f"--dbname={make_conninfo('', **address)}", *arguments, **password)
 
 

@@ -87,9 +87,9 @@ def serve(host: str, port: int, on_ready: Callable[[str], None]) -> None:
         websocket_connect_timeout=30,
         websocket_max_message_size=64 * 1024,
     )
-    sys.setswitchinterval(0.001)  # a busy fold then delays each step of a request by 1 ms, not 5
-    gc.set_threshold(20_000)  # a request's objects are mostly gone by then
-    gc.freeze()  # so that no collection walks through every loaded module
+    sys.setswitchinterval(0.001)  # A busy fold then delays each step of a request by 1 ms, not 5.
+    gc.set_threshold(20_000)  # A request's objects are mostly gone by then.
+    gc.freeze()  # This is so that no collection walks through every loaded module.
     server.run()
     if not started:
         raise CommandError(f"Could not listen on {host}, port {port}. Is something else using it?")
@@ -97,8 +97,9 @@ def serve(host: str, port: int, on_ready: Callable[[str], None]) -> None:
 
 
 def _stop_signals() -> asyncio.Semaphore:
-    """Released once for each SIGTERM or SIGINT."""
-    received, loop = asyncio.Semaphore(0), asyncio.get_running_loop()
+    """Give a semaphore that is released once for each SIGTERM or SIGINT."""
+    received = asyncio.Semaphore(0)
+    loop = asyncio.get_running_loop()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(received.release))
     return received

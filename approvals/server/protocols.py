@@ -12,7 +12,7 @@ from http import HTTPStatus
 from typing import Any
 
 # isort: off
-from daphne.server import Server as Daphne  # first, because importing it installs the reactor
+from daphne.server import Server as Daphne  # This comes first, because importing it installs the reactor.
 from daphne.http_protocol import WebRequest
 from daphne.ws_protocol import WebSocketProtocol
 
@@ -39,7 +39,7 @@ class Backpressure:
         self._timeout: asyncio.TimerHandle | None = None
         self.open = asyncio.Event()
         self.open.set()
-        self.backlog = 0  # bytes written since it was paused
+        self.backlog = 0  # This is bytes written since it was paused.
 
     def pauseProducing(self) -> None:
         if self.open.is_set():
@@ -125,7 +125,7 @@ class Request(WebRequest):
         super().handle_reply(message)
 
     def handle_exception(self, exception: BaseException) -> None:
-        if self.startedWriting and not self.finished:  # too late for a status, so the client must see a cut
+        if self.startedWriting and not self.finished:  # It is too late for a status, so the client must see a cut.
             self.transport.abortConnection()
         else:
             self._response_started = False
@@ -147,7 +147,7 @@ class Socket(WebSocketProtocol):
         super().onOpen()
 
     def serverSend(self, content: Any, binary: bool = False) -> None:
-        """Never waits, since one task writes to every socket. A dropped client reconnects and reads afresh."""
+        """This never waits, since one task writes to every socket. A dropped client reconnects and reads afresh."""
         if self.state != self.STATE_OPEN:
             return
         if not self._backpressure.open.is_set():
@@ -193,7 +193,7 @@ class Server(Daphne):
                 protocol.sendCloseFrame(_RESTARTING)
         if applications := self._applications():
             await asyncio.wait(applications, timeout=seconds)
-        await asyncio.sleep(0.05)  # the last replies leave their buffers
+        await asyncio.sleep(0.05)  # The last replies leave their buffers.
 
     def kill_all_applications(self) -> None:
         for task in self._applications():

@@ -43,7 +43,7 @@ def prose(value: Any) -> SafeString:
 
 @register.filter
 def agents_prose(value: Any, arguments: Any = None) -> SafeString:
-    """Markdown, unless rendering it would change how it quotes one of these arguments."""
+    """Make markdown, unless rendering it would change how it quotes one of these arguments."""
     said = str(value).strip()
     html = markdown.rendered(said, (part for part in walk(arguments) if isinstance(part, str)))
     if html is None:
@@ -55,7 +55,7 @@ def agents_prose(value: Any, arguments: Any = None) -> SafeString:
 
 @register.filter
 def arguments_line(call: ToolCall) -> SafeString:
-    """The start of a call's arguments, as edited if they were."""
+    """Give the start of a call's arguments, as edited if they were."""
     return values.glimpse(call.arguments_as_text)
 
 
@@ -78,7 +78,11 @@ def voters(names: list[str]) -> SafeString:
 
 @register.filter
 def percent(share: float | None) -> str:
-    return "none" if share is None else "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
+    if share is None:
+        return "none"
+    if 0 < share < 0.01:
+        return "under 1%"
+    return f"{share:.0%}"
 
 
 @register.filter
@@ -87,13 +91,18 @@ def wait(seconds: float | None) -> str:
         return "no wait"
     if seconds < 120:
         return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 2 * 3600 else f"{seconds / 3600:.1f} h"
+    if seconds < 2 * 3600:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h"
 
 
 @register.filter
 def paragraphs(given: str | list[str]) -> SafeString:
-    """One or several, of the console's own text, in which setting names are in backticks."""
-    parts = [given] if isinstance(given, str) else given
+    """Make one or several, of the console's own text, in which setting names are in backticks."""
+    if isinstance(given, str):
+        parts = [given]
+    else:
+        parts = given
     each = (re.sub(r"`([\w: -]+)`", r"<code>\1</code>", text.visible(part)) for part in parts)
     return format_html_join("", "<p>{}</p>", ([mark_safe(part)] for part in each))
 
@@ -111,7 +120,7 @@ def badge(status: str) -> SafeString:
 
 @register.simple_tag
 def mark(status: str) -> SafeString:
-    """A badge where there is room only for its icon."""
+    """Make a badge where there is room only for its icon."""
     label, symbol, tone = labels.BADGES[status]
     return format_html(
         '<span class="mark tone-{0}" role="img" aria-label="{1}" title="{1}">{2}</span>', tone, label, icon(symbol)
@@ -120,9 +129,13 @@ def mark(status: str) -> SafeString:
 
 @register.simple_tag
 def when(moment: datetime, style: str = "ago") -> SafeString:
-    """A time that the page keeps current. The style is `ago`, `age`, `left` (a countdown) or `exact`."""
-    length, exactly = labels.span(timezone.now() - moment), f"{moment:%Y-%m-%d %H:%M:%S %Z}"
-    left = f"{length} left" if moment > timezone.now() else "expired"
+    """Make a time that the page keeps current. The style is `ago`, `age`, `left` (a countdown) or `exact`."""
+    length = labels.span(timezone.now() - moment)
+    exactly = f"{moment:%Y-%m-%d %H:%M:%S %Z}"
+    if moment > timezone.now():
+        left = f"{length} left"
+    else:
+        left = "expired"
     shown = {"ago": f"{length} ago", "age": length, "left": left, "exact": exactly}[style]
     return format_html(
         '<time datetime="{}" data-style="{}" title="{}">{}</time>', moment.isoformat(), style, exactly, shown

@@ -23,10 +23,10 @@ logger = logging.getLogger(__name__)
 LAYER = "hub"
 THREAD_CHANGED = "thread.changed"
 _HEARTBEAT_SECONDS = 1
-_GATHER_SECONDS = 0.02  # between two sends, so that a busy process makes few of them
+_GATHER_SECONDS = 0.02  # This is between two sends, so that a busy process makes few of them.
 _SILENCE_SECONDS = 5
 _POLL_SECONDS = 1
-_POLL_OVERLAP = timedelta(seconds=10)  # covers slow commits, and clocks that differ between hosts
+_POLL_OVERLAP = timedelta(seconds=10)  # This covers slow commits, and clocks that differ between hosts.
 _BACKLOG = 10_000
 
 
@@ -41,16 +41,17 @@ class Hub:
         self._polled_at = timezone.now()
         self._layer: Any = None
         self._connected: bool | None = None
-        self.closing = False  # the process is about to exit, so followers should end their clients' runs
+        self.closing = False  # The process is about to exit, so followers should end their clients' runs.
 
     @property
     def healthy(self) -> bool:
-        """Whether this process hears what it sends through the layer, if it has one."""
+        """Say whether this process hears what it sends through the layer, if it has one."""
         return self._layer is None or bool(self._connected)
 
     def start(self, console: str) -> None:
         """Call on the server's event loop. Only processes of the same `console` hear each other."""
-        self._loop, self._layer = asyncio.get_running_loop(), get_channel_layer(LAYER)
+        self._loop = asyncio.get_running_loop()
+        self._layer = get_channel_layer(LAYER)
         self._group = f"approval-console.{console}"
         spawn(every(_POLL_SECONDS, self._poll))
         if self._layer:
@@ -68,8 +69,9 @@ class Hub:
 
     @contextlib.contextmanager
     def following(self, thread_id: object, version: int, sequence: int) -> Iterator[asyncio.Event]:
-        """An event that is set whenever the thread changes from this state. Clear it before each read."""
-        changed, key = asyncio.Event(), str(thread_id)
+        """Give an event that is set whenever the thread changes from this state. Clear it before each read."""
+        changed = asyncio.Event()
+        key = str(thread_id)
         self._followers[key][changed] = (version, sequence)
         if self.closing or self._versions.get(key, 0) > version:
             changed.set()
@@ -94,7 +96,7 @@ class Hub:
         if message["type"] == THREAD_CHANGED:
             known = self._versions.get(message["thread"], 0)
             self._versions[message["thread"]] = max(message["version"], known)
-            if message["version"] > known + 1:  # what was missed may have been more than progress
+            if message["version"] > known + 1:  # What was missed may have been more than progress.
                 message = {**message, "streaming": False}
             followers = self._followers.get(message["thread"], {})
             for changed, (version, sequence) in followers.items():
@@ -108,7 +110,7 @@ class Hub:
                 logger.exception("A listener to %s failed", message["type"])
 
     async def _stay_connected(self) -> None:
-        """Returns when the layer fails, to be called again. Polling finds the changes meanwhile."""
+        """This returns when the layer fails, to be called again. Polling finds the changes meanwhile."""
         try:
             async with asyncio.timeout(_SILENCE_SECONDS) as silence, asyncio.TaskGroup() as tasks:
                 channel = await self._layer.new_channel()
@@ -117,7 +119,10 @@ class Hub:
                 tasks.create_task(self._receive(channel, silence))
         except Exception as error:
             if self._connected is not False:
-                cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
+                if isinstance(error, ExceptionGroup):
+                    cause = error.exceptions[0]
+                else:
+                    cause = error
                 logger.error("Not ready. Redis, at REDIS_URL, does not answer (%s).", cause)
             self._connected = False
         with contextlib.suppress(Exception):

@@ -18,8 +18,10 @@ def _is_visible(actor: Actor, prefix: str) -> Case:
 
 
 def row_by_row(rows: QuerySet[Row], actor: Actor, prefix: str = "") -> QuerySet[Row]:
-    """Rights as a test of each row, so that the database walks the list's own index and stops when a page is full."""
-    return rows if actor.rights.reads_everything else rows.filter(_is_visible(actor, prefix))
+    """Test rights row by row, so that the database walks the list's own index and stops when a page is full."""
+    if actor.rights.reads_everything:
+        return rows
+    return rows.filter(_is_visible(actor, prefix))
 
 
 def visible_in_order(rows: QuerySet[Row], actor: Actor, order: str, prefix: str = "") -> QuerySet[Row]:

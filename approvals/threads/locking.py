@@ -39,14 +39,14 @@ def locked_threads() -> QuerySet[Thread]:
 
 @contextmanager
 def lock_thread(thread_id: UUID) -> Iterator[Thread]:
-    """One transaction that holds the thread's lock. The thread's own rows stay as they are read inside it."""
+    """Open one transaction that holds the thread's lock. The thread's own rows stay as they are read inside it."""
     with transaction.atomic(), saving_changes(thread := locked_threads().get(pk=thread_id)):
         yield thread
 
 
 @contextmanager
 def saving_changes(thread: Thread) -> Iterator[None]:
-    """Like `lock_thread`, for a caller whose own transaction has already locked or created the thread."""
+    """Do as `lock_thread` does, for a caller whose own transaction has already locked or created the thread."""
     thread.version += 1
     yield
     thread.updated_at = timezone.now()
@@ -57,7 +57,7 @@ def saving_changes(thread: Thread) -> Iterator[None]:
 
 @contextmanager
 def lock_for_progress(thread_ids: Collection[UUID]) -> Iterator[list[Thread]]:
-    """A cheaper `lock_thread` for many threads whose runs go on. Their status stays, and only `sequence` may be set."""
+    """Lock, more cheaply, many threads whose runs go on. Their status stays, and only `sequence` may be set."""
     with transaction.atomic():
         rows = Thread.objects.filter(pk__in=thread_ids).select_for_update().order_by("pk")
         with saving_progress(threads := list(rows.only("version", "sequence", "has_permits"))):
@@ -66,11 +66,11 @@ def lock_for_progress(thread_ids: Collection[UUID]) -> Iterator[list[Thread]]:
 
 @contextmanager
 def saving_progress(threads: Collection[Thread]) -> Iterator[None]:
-    """Like `lock_for_progress`, for a caller whose own transaction has already locked the threads."""
+    """Do as `lock_for_progress` does, for a caller whose own transaction has already locked the threads."""
     for thread in threads:
         thread.version += 1
     yield
-    with connection.cursor() as cursor:  # `bulk_update` builds an expression for each value, at many times the cost.
+    with connection.cursor() as cursor:  # `bulk_update` builds an expression for each value, at many times the cost..
         moment = Thread._meta.get_field("updated_at").get_db_prep_value(timezone.now(), connection)
         cursor.executemany(_PROGRESS, [(each.version, each.sequence, moment, each.pk.hex) for each in threads])
     for thread in threads:

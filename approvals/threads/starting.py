@@ -11,7 +11,7 @@ from approvals.models import Agent, Thread, ThreadInput
 
 
 def create_thread(actor: Actor, agent: Agent, *, title: object, external_id: str = "") -> Thread:
-    """An empty thread. Its first turn must follow in the same transaction."""
+    """Make an empty thread. Its first turn must follow in the same transaction."""
     access.require_asker(actor)
     if not access.may_use(actor, agent):
         raise NoSuchAgent

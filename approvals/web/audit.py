@@ -45,7 +45,8 @@ def _dress(form: forms.Form, *, by_call: bool) -> None:
         labels["actor"] = "Who decided"
         form.fields["actor"].widget.attrs["placeholder"] = "A username, or rule:NAME"
     for field in form:
-        field.label, field.help_text = labels.get(field.name, field.name.capitalize()), ""
+        field.label = labels.get(field.name, field.name.capitalize())
+        field.help_text = ""
     form.fields["actor_kind"].widget.choices = [("", "Anyone"), *ActorKind.choices]
     form.fields["action"].widget.attrs |= {"list": "actions", "placeholder": "Such as item.voted"}
     form.fields["rule"].widget.attrs["list"] = "rules"
@@ -57,10 +58,16 @@ def _dress(form: forms.Form, *, by_call: bool) -> None:
 
 
 def _offer_choices(form: forms.Form, actor: Actor, agents: dict[str, Agent]) -> None:
-    """By name. What the address asks for is always among them, though it may be too old to be listed, or gone."""
+    """Offer the choices by name.
+
+    What the address asks for is always among them, though it may be too old to be listed, or gone.
+    """
     threads = lists.visible_in_order(Thread.objects.all(), actor, "-pk").only("title", "created_at")
     tools = CalledTool.objects.filter(agent__in=[agent for agent in agents.values() if actor.rights.reads(agent)])
-    asked_for = threads.filter(pk=wanted) if (wanted := form.cleaned_data.get("thread")) else []
+    if wanted := form.cleaned_data.get("thread"):
+        asked_for = threads.filter(pk=wanted)
+    else:
+        asked_for = threads.none()
     choices = {
         "agent": {slug: str(agent) for slug, agent in agents.items()},
         "tool": {name: name for name in tools.order_by("name").values_list("name", flat=True)[:_MOST_TOOLS]},
@@ -79,13 +86,16 @@ def _offer_choices(form: forms.Form, actor: Actor, agents: dict[str, Agent]) -> 
 @view("GET")
 def trail(request: HttpRequest, actor: Actor) -> HttpResponse:
     filters = AuditFilter(request.GET, AuditEntry.objects.all())
-    filters.is_valid()  # so that the tab stays when another filter is wrong
+    filters.is_valid()  # This is so that the tab stays when another filter is wrong.
     by_call = bool(filters.form.cleaned_data.get("calls"))
     _dress(filters.form, by_call=by_call)
     agents = access.visible_agents(actor).only("slug", "name").prefetch_related("scope")
     _offer_choices(filters.form, actor, by_slug := {agent.slug: agent for agent in agents})
     paging = _Paging(request.GET)
-    entries = filters.qs if filters.is_valid() else AuditEntry.objects.none()
+    if filters.is_valid():
+        entries = filters.qs
+    else:
+        entries = AuditEntry.objects.none()
     if paging.is_valid() and paging.cleaned_data["before"]:
         entries = entries.filter(pk__lt=paging.cleaned_data["before"])
     found = list(lists.visible_in_order(entries, actor, "-pk", "thread__").prefetch_related("thread")[: _PAGE_SIZE + 1])

@@ -22,21 +22,21 @@ from .double_clicks import View, acts_once
 
 
 def actor_of(request: HttpRequest) -> Actor:
-    """One for each request, so that its rights are read once."""
+    """Make one actor for each request, so that its rights are read once."""
     return cast(Actor, vars(request).setdefault("actor", Actor(cast(User, request.user))))
 
 
 def view(*methods: str) -> Callable[[View], View]:
-    """A view that takes the actor after the request, and shows a service's 403 and 404 as pages."""
+    """Make a view that takes the actor after the request, and shows a service's 403 and 404 as pages."""
 
     def decorate(function: View) -> View:
         once = acts_once(function)
 
-        @require_http_methods([*methods, *["HEAD"] * ("GET" in methods)])
+        @require_http_methods([*methods, *("HEAD" for method in methods if method == "GET")])
         @wraps(function)
         def wrapper(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
             try:
-                act = function if is_scripted(request) else once  # a page's own script sends nothing twice
+                act = function if is_scripted(request) else once  # A page's own script sends nothing twice.
                 response = act(request, actor_of(request), **arguments)
             except NotFound:
                 raise Http404 from None
@@ -56,7 +56,7 @@ def render(request: HttpRequest, template: str, context: dict[str, Any], status:
 
 
 def is_scripted(request: HttpRequest) -> bool:
-    """Whether the page's own script asked, and so wants only the part that changes."""
+    """Say whether the page's own script asked, and so wants only the part that changes."""
     return request.headers.get("X-Requested-With") == "fetch"
 
 
@@ -67,4 +67,6 @@ def add_form_errors(form: forms.BaseForm, error: ApplicationError) -> None:
 
 def number_in(request: HttpRequest, name: str) -> int | None:
     text = request.POST.get(name) or request.GET.get(name, "")
-    return int(text) if re.fullmatch("[0-9]{1,9}", text) else None
+    if re.fullmatch("[0-9]{1,9}", text):
+        return int(text)
+    return None

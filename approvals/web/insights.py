@@ -29,7 +29,8 @@ class Column:
 
     @property
     def parts(self) -> list[dict[str, Any]]:
-        parts, top = [], self.tallest
+        parts = []
+        top = self.tallest
         for name in ("people", "rules", "expired"):
             if height := getattr(self.day, name):
                 parts.append({"name": name, "top": (top := top - height), "height": height})
@@ -40,7 +41,8 @@ class Column:
 def page(request: HttpRequest, actor: Actor) -> HttpResponse:
     filters = _Filters(request.GET)
     filters.is_valid()
-    slug, days = filters.cleaned_data.get("agent", ""), filters.cleaned_data.get("days") or insights.USUAL_DAYS
+    slug = filters.cleaned_data.get("agent", "")
+    days = filters.cleaned_data.get("days") or insights.USUAL_DAYS
     figures = insights.insights(actor=actor, slug=slug, days=days)
     tallest = max(day.total for day in figures.days)
     context = {

@@ -29,13 +29,14 @@ class SettingsForm(forms.BaseForm):
     """
 
     instance: Any
-    actor: Actor | None = None  # who posts it; a form of secret fields alone needs none
+    actor: Actor | None = None  # This is who posts it; a form of secret fields alone needs none.
     # Fields that never show their value, each with the column that it replaces when it is filled in.
     secret_fields: ClassVar[Mapping[str, str]] = {}
 
     def __init__(self, *arguments: Any, actor: Actor | None = None, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.actor, self.is_new = actor or self.actor, self.instance._state.adding
+        self.actor = actor or self.actor
+        self.is_new = self.instance._state.adding
         self._stored_secrets = {name: getattr(self.instance, column) for name, column in self.secret_fields.items()}
         self._record = f"{self.instance._meta.label} {self.instance.pk}"
         self._untouched: set[str] = set()
@@ -53,7 +54,7 @@ class SettingsForm(forms.BaseForm):
 
     @property
     def changes(self) -> dict[str, Any]:
-        """The cleaned values that are to be saved. For a new record, that is all of them."""
+        """Give the cleaned values that are to be saved. For a new record, that is all of them."""
         return {name: value for name, value in self.cleaned_data.items() if name not in self._untouched}
 
     def note_saved(self) -> None:
@@ -68,14 +69,20 @@ class SettingsForm(forms.BaseForm):
         conflicts = self._merge(baseline)
         super().full_clean()
         if conflicts:
-            changed = "has changed" if baseline else "may have changed"
+            if baseline:
+                changed = "has changed"
+            else:
+                changed = "may have changed"
             self.add_error(None, f"Nothing was saved, because this record {changed} since the form was opened.")
         for name in conflicts:
             self.add_error(name, self._conflict_message(name))
         return None
 
     def _baseline(self) -> dict[str, str]:
-        """Empty if the post has none that belongs to this record. Then every difference is a conflict."""
+        """Give what the form showed, or nothing if the post has none that belongs to this record.
+
+        Then every difference is a conflict.
+        """
         signed = self.data.get(_BASELINE, "")
         try:
             _, opened = signing.loads(signed, salt=self._record)
@@ -86,7 +93,7 @@ class SettingsForm(forms.BaseForm):
 
     def _merge(self, baseline: dict[str, str]) -> list[str]:
         """Put the current values into the fields that were left alone, and return the names of those in conflict."""
-        conflicts: dict[str, str] = {}  # by column, so that a password's two boxes get one message
+        conflicts: dict[str, str] = {}  # These are by column, so that a password's two boxes get one message.
         data = QueryDict(mutable=True)
         data.update(self.data)
         for name, current in self._current_digests().items():
@@ -115,18 +122,28 @@ class SettingsForm(forms.BaseForm):
         return self._texts(name, self.fields[name].prepare_value(self[name].initial))
 
     def _texts(self, name: str, value: Any) -> list[str]:
-        """A value as a list of texts, the same before and after a trip through a browser."""
-        line_break = "\n" if isinstance(self.fields[name].widget, forms.Textarea) else ""
-        values = value if isinstance(value, list) else ["" if value is None else value]
+        """Give a value as a list of texts, the same before and after a trip through a browser."""
+        if isinstance(self.fields[name].widget, forms.Textarea):
+            line_break = "\n"
+        else:
+            line_break = ""
+        if isinstance(value, list):
+            values = value
+        else:
+            values = ["" if value is None else value]
         return sorted(re.sub(r"\r\n?|\n", line_break, storable(str(each))).strip() for each in values)
 
     def _conflict_message(self, name: str) -> str:
         if name in self.secret_fields:
             return "Another value was saved here meanwhile. To replace it, enter yours again and save."
-        field, texts = self.fields[name], self._current_texts(name)
+        field = self.fields[name]
+        texts = self._current_texts(name)
         labels = {str(value): str(label) for value, label in getattr(field, "choices", ())}
         if isinstance(field, forms.BooleanField):
-            current = "on" if self[name].initial else "off"
+            if self[name].initial:
+                current = "on"
+            else:
+                current = "off"
         else:
             current = ", ".join(f"“{labels.get(text, text)}”" for text in texts if text) or "empty"
         return f"This is now {current}. Save again to replace that with what is shown here."

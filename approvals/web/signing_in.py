@@ -58,7 +58,10 @@ def to_provider(request: HttpRequest) -> HttpResponse:
     _require_provider()
     request.session[_NEXT] = request.GET.get("next", "")
     path = reverse("web:from-provider")
-    back_to = settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
+    if settings.PUBLIC_URL:
+        back_to = settings.PUBLIC_URL + path
+    else:
+        back_to = request.build_absolute_uri(path)
     try:
         return provider.begin_sign_in(request, back_to)
     except provider.FAILURES as error:
@@ -75,7 +78,9 @@ def from_provider(request: HttpRequest) -> HttpResponse:
     except provider.FAILURES as error:
         # Back, or a reload, repeats a sign-in that has already worked.
         is_repeat = request.user.is_authenticated and getattr(error, "error", "") == "mismatching_state"
-        return redirect("web:inbox") if is_repeat else _failed(request, error)
+        if is_repeat:
+            return redirect("web:inbox")
+        return _failed(request, error)
     wanted = request.session.pop(_NEXT, "")
     try:
         user = single_sign_on.sign_in(person, refresh_token)
@@ -103,12 +108,13 @@ def by_link(request: HttpRequest) -> HttpResponse:
 
 def _log_in(request: HttpRequest, user: User, backend: str) -> None:
     auth.login(request, user, backend)
-    request.session.set_expiry(timezone.now() + timedelta(hours=settings.SIGN_ON_HOURS))  # however active they are
+    # It ends however active they are.
+    request.session.set_expiry(timezone.now() + timedelta(hours=settings.SIGN_ON_HOURS))
 
 
 def _failed(request: HttpRequest, error: Exception) -> HttpResponse:
     code = as_text(getattr(error, "error", ""))
-    logger.warning("Single sign-on failed: %s: %s", type(error).__name__, str(error)[:300])  # these quote no secret
+    logger.warning("Single sign-on failed: %s: %s", type(error).__name__, str(error)[:300])  # These quote no secret.
     return _refused(request, _ADVICE.get(code, "Your company's sign-in did not work. The console's log says why."))
 
 

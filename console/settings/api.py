@@ -13,7 +13,7 @@ REST_FRAMEWORK = {
     "DEFAULT_METADATA_CLASS": None,
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "approvals.api.errors.handle_exception",
-    "UNICODE_JSON": False,  # an agent's text may hold lone surrogates
+    "UNICODE_JSON": False,  # An agent's text may hold lone surrogates.
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "Approval Console",

@@ -38,7 +38,8 @@ _database = database_setting("DATABASE_URL") or _in_data_dir
 if _database["ENGINE"].endswith("sqlite3"):
     # Without all three, concurrent writers fail instead of waiting their turn.
     _database["OPTIONS"] = {"init_command": "PRAGMA journal_mode=WAL", "transaction_mode": "IMMEDIATE", "timeout": 30}
-    _database["OPTIONS"]["init_command"] += "; PRAGMA secure_delete=ON"  # so that what is erased leaves the file
+    # This is so that what is erased leaves the file.
+    _database["OPTIONS"]["init_command"] += "; PRAGMA secure_delete=ON"
 else:
     from console.postgresql import Connection
 
@@ -52,7 +53,8 @@ else:
         **_database.get("OPTIONS", {}),
         "pool": {
             "min_size": 3,
-            "max_size": whole_number_setting("CONSOLE_DATABASE_POOL", 20, 2) + 1,  # the runner keeps one for its leases
+            # The runner keeps one for its leases.
+            "max_size": whole_number_setting("CONSOLE_DATABASE_POOL", 20, 2) + 1,
             "timeout": 15,
             "connection_class": Connection,
         },
@@ -65,7 +67,7 @@ CHANNEL_LAYERS = {}
 if REDIS_URL:
     CHANNEL_LAYERS["hub"] = {
         "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
-        "CONFIG": {"hosts": [REDIS_URL], "serializer_format": "json"},  # msgpack refuses lone surrogates
+        "CONFIG": {"hosts": [REDIS_URL], "serializer_format": "json"},  # Msgpack refuses lone surrogates.
     }
 
 # Runs
@@ -112,12 +114,12 @@ SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
 SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if BEHIND_PROXY else None
 SECURE_SSL_REDIRECT = BEHIND_PROXY and _public.scheme == "https"
 SECURE_SSL_HOST = _public.netloc or None
-SECURE_REDIRECT_EXEMPT = [r"^metrics$"]  # each process is scraped at its own port
+SECURE_REDIRECT_EXEMPT = [r"^metrics$"]  # Each process is scraped at its own port.
 SECURE_HSTS_SECONDS = whole_number_setting("CONSOLE_HSTS_SECONDS", 365 * 24 * 3600, 0)
 # These two bind other sites of the company too, and browsers remember them, so only an operator may ask for them.
 SECURE_HSTS_INCLUDE_SUBDOMAINS = flag_setting("CONSOLE_HSTS_SUBDOMAINS", False)
 SECURE_HSTS_PRELOAD = flag_setting("CONSOLE_HSTS_PRELOAD", False)
-SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]  # they ask for those two
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]  # They ask for those two.
 if SECURE_HSTS_PRELOAD and not SECURE_HSTS_INCLUDE_SUBDOMAINS:
     raise SystemExit("CONSOLE_HSTS_PRELOAD needs CONSOLE_HSTS_SUBDOMAINS, or browsers will not preload the site.")
 

@@ -62,7 +62,9 @@ def number_setting(name: str, default: float, least: float, most: float | None =
 
 
 def _bounds(least: float, most: float | None) -> str:
-    return f"at least {least}" if most is None else f"from {least} to {most}"
+    if most is None:
+        return f"at least {least}"
+    return f"from {least} to {most}"
 
 
 def _read(name: str, field: fields.Field[Any], default: str, expected: str) -> Any:
@@ -80,7 +82,7 @@ def url_setting(name: str, *schemes: str) -> str:
         raise SystemExit(f"{name} must start with {' or '.join(f'{scheme}://' for scheme in schemes)}.")
     try:
         parts = urlsplit(url)
-        _ = parts.port  # reading it checks it
+        _ = parts.port  # Reading it checks it.
     except ValueError:
         raise _unreadable_url(name) from None
     if parts.scheme in ("http", "https") and not parts.hostname:
@@ -114,4 +116,6 @@ def certificates_setting(name: str) -> Path | None:
 
 def database_setting(name: str) -> dict[str, Any] | None:
     url = url_setting(name, "postgresql", "postgres", "sqlite")
-    return dict(dj_database_url.parse(url)) if url else None
+    if url:
+        return dict(dj_database_url.parse(url))
+    return None

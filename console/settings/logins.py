@@ -83,7 +83,7 @@ OIDC_SCOPES = " ".join(dict.fromkeys(["openid", *_scopes.replace(",", " ").split
 OIDC_DOMAINS = _domains_setting("CONSOLE_OIDC_DOMAINS")
 OIDC_GROUPS_CLAIMS = list_setting("CONSOLE_OIDC_GROUPS_CLAIM") or ["groups"]
 OIDC_GROUP_MAP = _pairs_setting("CONSOLE_OIDC_GROUP_MAP")
-OIDC_ROLE_GROUPS = {  # the highest role first
+OIDC_ROLE_GROUPS = {  # This is the highest role first.
     "admin": list_setting("CONSOLE_OIDC_ADMIN_GROUPS"),
     "reviewer": list_setting("CONSOLE_OIDC_REVIEWER_GROUPS"),
     "auditor": list_setting("CONSOLE_OIDC_AUDITOR_GROUPS"),
@@ -122,6 +122,6 @@ AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_RESET_ON_SUCCESS = True
 AXES_LOCKOUT_TEMPLATE = "admin/locked_out.html"
 AXES_ENABLE_RETRY_AFTER_HEADER = True
-AXES_DISABLE_ACCESS_LOG = True  # it would grow for ever
-AXES_ENABLE_ADMIN = False  # `approvals.admin` shows the lockouts
+AXES_DISABLE_ACCESS_LOG = True  # It would grow for ever.
+AXES_ENABLE_ADMIN = False  # `approvals.admin` shows the lockouts.
 AXES_VERBOSE = False

@@ -7,7 +7,9 @@ from typing import Any
 def _folder(name: str) -> Path:
     """A wheel carries these inside this package. A checkout has them at its top."""
     packaged = Path(__file__).resolve().parents[1] / name
-    return packaged if packaged.is_dir() else packaged.parents[1] / name
+    if packaged.is_dir():
+        return packaged
+    return packaged.parents[1] / name
 
 
 INSTALLED_APPS = [
@@ -63,6 +65,6 @@ TEMPLATES: list[dict[str, Any]] = [
 ]
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_folder("static")]
-SERVESTATIC_USE_FINDERS = True  # so that there is no collectstatic step
+SERVESTATIC_USE_FINDERS = True  # This is so that there is no collectstatic step.
 TIME_ZONE = "UTC"
 USE_I18N = False

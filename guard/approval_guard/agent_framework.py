@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable
 from agent_framework import AgentContext, AgentMiddleware
 
 # The framework offers no public way to this state. On a release that keeps none under these keys, nothing happens.
-_APPROVALS, _BATCHES = "tool_approval", "already_approved_approval_request_groups"
+_APPROVALS = "tool_approval"
+_BATCHES = "already_approved_approval_request_groups"
 
 
 class MixedBatches(AgentMiddleware):
@@ -18,7 +19,10 @@ class MixedBatches(AgentMiddleware):
     async def process(self, context: AgentContext, call_next: Callable[[], Awaitable[None]]) -> None:
         contents = (content for message in context.messages for content in message.contents)
         finished = {content.call_id for content in contents if content.type == "function_result"}
-        approvals = context.session.state.get(_APPROVALS) if context.session else None
+        if context.session:
+            approvals = context.session.state.get(_APPROVALS)
+        else:
+            approvals = None
         for batch in approvals.get(_BATCHES, ()) if isinstance(approvals, dict) else ():
             answered = {each["id"] for each in batch.get("function_call_order", ()) if each["call_id"] in finished}
             if waiting := [each for each in batch["approval_request_ids"] if each not in answered]:

@@ -29,7 +29,8 @@ class Arguments:
             elif name not in ignored:
                 values = {**value, **values}
         self._values = {name: value for name, value in values.items() if name not in ignored}
-        self._tool, self._parameters = tool, signature.parameters
+        self._tool = tool
+        self._parameters = signature.parameters
         self._adapters: dict[str, Any] = {}
         # It stands for a value that has no JSON form. It is random, so that no approval can hold it.
         self._unknown = f"cannot be compared {uuid.uuid4().hex[:12]}"
@@ -39,18 +40,20 @@ class Arguments:
         return {name: self._opaque(value) if name in withheld else self._json(value) for name, value in values}
 
     def defaulted(self) -> list[str]:
-        """The parameters that are at their default."""
+        """Give the parameters that are at their default."""
         values = self._values.items()
         return [name for name, value in values if any(self._same(value, each) for each in self._defaults(name))]
 
     def objects_not_in(self, approvals: Sequence[dict[str, Any]]) -> list[str]:
-        """The parameters that look injected: they hold an object, and neither an approval nor a default explains it."""
+        """Give the parameters that look injected: they hold an object, and neither an approval nor a default explains
+        it.
+        """
         explained = {*self.defaulted(), *(name for each in approvals for name in each)}
         plain = (str, int, float, list, dict, enum.Enum, datetime.date, type(None))
         return [name for name, value in self._values.items() if name not in explained and not isinstance(value, plain)]
 
     def came_from(self, approved: dict[str, Any]) -> bool:
-        """Whether a framework that parsed these approved arguments would call the tool with just these values."""
+        """Say whether a framework that parsed these approved arguments would call the tool with just these values."""
         sources = {name: [approved[name]] if name in approved else self._defaults(name) for name in self._values}
         return approved.keys() <= self._values.keys() and all(
             any(self._same(value, form) for source in sources[name] for form in self._forms(name, source))
@@ -60,20 +63,27 @@ class Arguments:
     def _defaults(self, name: str) -> list[Any]:
         parameter = self._parameters.get(name)
         if parameter is None or parameter.default is parameter.empty:
-            return [()] if parameter and parameter.kind is parameter.VAR_POSITIONAL else []
+            if parameter and parameter.kind is parameter.VAR_POSITIONAL:
+                return [()]
+            return []
         default = parameter.default
         is_a_field = hasattr(default, "get_default")  # as in `limit: int = Field(10, description=...)`
-        return [default, default.get_default(call_default_factory=True)] if is_a_field else [default]
+        if is_a_field:
+            return [default, default.get_default(call_default_factory=True)]
+        return [default]
 
     def _forms(self, name: str, source: Any) -> list[Any]:
-        """What a framework may hand the tool for this value. They all parse with Pydantic, and some then dump again."""
+        """Give what a framework may hand the tool for this value.
+
+        They all parse with Pydantic, and some then dump again.
+        """
         try:
             if (adapter := self._adapter(name)) is None:
                 return [source]
             parsed = adapter.validate_python(source, strict=False)
             dumps: list[Any] = [{}, {"exclude_none": True}, {"exclude_unset": True}, {"mode": "json"}]
             return [source, parsed, *(adapter.dump_python(parsed, **options) for options in dumps)]
-        except Exception:  # no framework could have parsed it either
+        except Exception:  # No framework could have parsed it either.
             return [source]
 
     def _adapter(self, name: str) -> Any:
@@ -87,7 +97,10 @@ class Arguments:
         return self._adapters[name]
 
     def _same(self, left: Any, right: Any) -> bool:
-        """As JSON, because Python takes True for 1. Values that have no JSON form must be equal in Python too."""
+        """Compare them as JSON, because Python takes True for 1.
+
+        Values that have no JSON form must be equal in Python too.
+        """
         text, other = (json.dumps(self._json(each), sort_keys=True) for each in (left, right))
         return left is right or (text == other and (self._unknown not in text or bool(left == right)))
 
@@ -95,7 +108,9 @@ class Arguments:
         if isinstance(value, enum.Enum):
             return self._json(value.value)
         if isinstance(value, float) and math.isfinite(value):
-            return int(value) if value.is_integer() else value
+            if value.is_integer():
+                return int(value)
+            return value
         if value is None or isinstance(value, str | int):
             return value
         if isinstance(value, datetime.date | datetime.time):

@@ -42,17 +42,19 @@ class Attempt:
 @dataclass(frozen=True)
 class Refusal:
     reason: str
-    permit_may_exist: bool = False  # the console may have given one, in an answer that never arrived
+    permit_may_exist: bool = False  # The console may have given one, in an answer that never arrived.
 
 
 class Console:
     def __init__(self, url: str | None, timeout: float) -> None:
-        self._url, self.timeout = url, timeout
+        self._url = url
+        self.timeout = timeout
         self.too_slow = Refusal(f"the console gave no permit within {timeout:g} seconds.", permit_may_exist=True)
         # With a transport of its own it uses no proxy of the environment's, which would see the grants.
         self._http = httpx.Client(transport=httpx.HTTPTransport(limits=httpx.Limits(max_connections=None)))
         # There are two queues, so that no receipt waits for a batch of permits, and no permit for a receipt.
-        self._asking, self._telling = Queue(), Queue()
+        self._asking = Queue()
+        self._telling = Queue()
 
     @property
     def url(self) -> str:
@@ -98,7 +100,10 @@ class Console:
         if reply.status_code == 201:
             given = {name: value for name, value in call["arguments"].items() if name not in call["defaulted"]}
             return Permit(reply.json()["id"], attempt.run, given)
-        advice = f" If the framework injects {', '.join(withheld)}, list that in ignore=." if withheld else ""
+        if withheld:
+            advice = f" If the framework injects {', '.join(withheld)}, list that in ignore=."
+        else:
+            advice = ""
         has_ended = reply.status_code == 409 and _code(reply) == "grant_ended"
         return Refusal(_reason(reply) + advice, permit_may_exist=has_ended)
 
@@ -115,7 +120,7 @@ class Console:
     def _report(self, permit: Permit, status: str, write: Callable[[], str]) -> Errand[None]:
         try:
             text = write()
-        except Exception:  # that a result cannot be written down must not change it, nor lose its receipt
+        except Exception:  # That a result cannot be written down must not change it, nor lose its receipt.
             text = "(The result could not be written as text.)"
         receipt: dict[str, Any] = {"status": status, "result": text[:_LONGEST_RESULT]}
         if len(text) == _LONGEST_RESULT:  # Unless it is told otherwise, the console takes a full receipt for a cut one.
@@ -137,7 +142,7 @@ class Console:
         return errand
 
     def _send(self, method: str, path: str, run: Run, body: dict[str, Any]) -> httpx.Response:
-        """Raises `httpx.HTTPError` unless the console gives a definite answer."""
+        """This raises `httpx.HTTPError` unless the console gives a definite answer."""
         url = f"{self.url}/api/v1/guard/permits/{path}"
         headers = {"Authorization": f"Bearer {run.grant}", "Content-Type": "application/json"}
         reply = self._http.request(method, url, content=json.dumps(body), headers=headers, timeout=self.timeout)
@@ -186,6 +191,10 @@ def _name(error: BaseException) -> str:
 
 def _text(result: Any) -> str:
     def plain(value: Any) -> Any:
-        return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)
+        if hasattr(value, "model_dump"):
+            return value.model_dump(mode="json")
+        return str(value)
 
-    return result if isinstance(result, str) else json.dumps(result, default=plain, ensure_ascii=False)
+    if isinstance(result, str):
+        return result
+    return json.dumps(result, default=plain, ensure_ascii=False)

@@ -39,11 +39,16 @@ class Execution:
     """A tool at work under its permit."""
 
     def __init__(self, protection: Protection, permit: Permit) -> None:
-        self.permit, self._outermost = permit, protection
-        self._entered, self._lock = {protection}, threading.Lock()
+        self.permit = permit
+        self._outermost = protection
+        self._entered = {protection}
+        self._lock = threading.Lock()
 
     def admits(self, inner: Protection, args: Any, kwargs: Any) -> bool:
-        """Whether this is the same call, reaching a tool that is protected twice. Each layer is admitted only once."""
+        """Say whether this is the same call, reaching a tool that is protected twice.
+
+        Each layer is admitted only once.
+        """
         if inner.name not in self._outermost.all_names:
             return False
         arguments = Arguments(inner.tool, inner.ignored | self._outermost.ignored, args, kwargs)
@@ -68,11 +73,11 @@ class Guard:
 
     @property
     def permit_id(self) -> str:
-        """Inside a protected tool: the id of the permit that it runs under, which makes a good idempotency key."""
+        """Give inside a protected tool: the id of the permit that it runs under, which makes a good idempotency key."""
         return _execution.get().permit.id
 
     def wrap(self, app: App) -> App:
-        """The ASGI application, taking each run's grant from its request and naming the tools in its response."""
+        """Give the ASGI application, taking each run's grant from its request and naming the tools in its response."""
         return self._runs.wrap(app, self._names, self._console.timeout)
 
     @overload
@@ -94,7 +99,10 @@ class Guard:
             raise TypeError("protect takes a plain or async function. Put it below the framework's own decorator.")
         protection = _protection_of(tool, name, {ignore} if isinstance(ignore, str) else set(ignore))
         self._names.add(protection.name)
-        protect = self._protect_async if inspect.iscoroutinefunction(tool) else self._protect_plain
+        if inspect.iscoroutinefunction(tool):
+            protect = self._protect_async
+        else:
+            protect = self._protect_plain
         protected = functools.wraps(tool)(protect(protection))
         setattr(protected, _PROTECTION, protection)
         return protected
@@ -153,7 +161,10 @@ class Guard:
         return attempt, self._console.ask(attempt, arguments)
 
     def _permit_from(self, asking: Errand[Permit | Refusal], attempt: Attempt) -> Permit:
-        answer = asking.outcome.result() if asking.outcome.done() else self._console.too_slow
+        if asking.outcome.done():
+            answer = asking.outcome.result()
+        else:
+            answer = self._console.too_slow
         if isinstance(answer, Permit):
             return answer
         if answer.permit_may_exist:
@@ -190,5 +201,5 @@ def _during(execution: Execution) -> Iterator[None]:
 
 
 def _not_approved(name: str, why: str) -> NotApproved:
-    logger.warning("%s did not run: %s", name, why)  # some frameworks swallow what a tool raises
+    logger.warning("%s did not run: %s", name, why)  # Some frameworks swallow what a tool raises.
     return NotApproved(f"[Approval Guard] {name} did not run: {why}")

@@ -43,7 +43,8 @@ class Errand(Generic[T]):
     def __init__(self, queue: Queue, grant: str) -> None:
         self.outcome: concurrent.futures.Future[T] = concurrent.futures.Future()
         self.has_failed_once = False
-        self._queue, self._grant = queue, grant
+        self._queue = queue
+        self._grant = grant
         self._waiting_since = time.monotonic()
 
     def start(self, work: Callable[[], T], on_failure: Callable[[Exception], T]) -> None:
@@ -59,7 +60,10 @@ class Errand(Generic[T]):
 
     @property
     def _is_queued(self) -> bool:
-        """Whether it has yet to get its first turn. Until then, `outcome.cancel()` makes sure that it sends nothing."""
+        """Say whether it has yet to get its first turn.
+
+        Until then, `outcome.cancel()` makes sure that it sends nothing.
+        """
         return not (self.outcome.running() or self.outcome.done())
 
     @contextmanager

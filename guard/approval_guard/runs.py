@@ -14,7 +14,8 @@ from .queues import Errand
 
 App = Callable[[Any, Any, Any], Awaitable[None]]
 
-_GRANT, _TOOLS = b"approval-console-grant", b"approval-console-guard"
+_GRANT = b"approval-console-grant"
+_TOOLS = b"approval-console-guard"
 _START_SECONDS = 0.25
 
 # An application may be wrapped more than once. The outer wrapper takes the grant out of the request, so it puts a
@@ -28,7 +29,7 @@ class Run:
     """One request from the console."""
 
     grant: str = field(repr=False)
-    thread: object = field(default_factory=object)  # its path and `threadId`, once its body has been read
+    thread: object = field(default_factory=object)  # This is its path and `threadId`, once its body has been read.
     resumes: bool = False
     pauses: bool = False
     asking: list[Errand[Any]] = field(default_factory=list)  # These are its requests for permits.
@@ -39,7 +40,8 @@ class Run:
     def read(self, path: str, body: bytes) -> None:
         with suppress(ValueError, LookupError, TypeError, RecursionError):
             request = json.loads(body)
-            self.thread, self.resumes = (path, request["threadId"]), "resume" in request
+            self.thread = (path, request["threadId"])
+            self.resumes = "resume" in request
 
     async def let_tools_start(self, seconds: float) -> None:
         """The grant ends with the response. AG2 starts an approved tool and asks about the next at the same moment."""
@@ -57,10 +59,10 @@ class Run:
 class Runs:
     def __init__(self) -> None:
         self._own: ContextVar[Run | None] = ContextVar("run", default=None)
-        self._open: dict[Run, None] = {}  # oldest first
+        self._open: dict[Run, None] = {}  # These are oldest first.
 
     def current(self) -> Run | None:
-        """The run that a call made here and now belongs to."""
+        """Give the run that a call made here and now belongs to."""
         if (own := self._own.get()) is None or own in self._open:
             return own
         # A framework may run a whole turn in the task of its first request. The thread's open request is then the run.
@@ -70,7 +72,9 @@ class Runs:
         async def guarded(scope: Any, receive: Any, send: Any) -> None:
             if scope["type"] != "http":
                 return await app(scope, receive, send)
-            run, body, ticket = Run(_grant_of(scope)), bytearray(), uuid.uuid4().hex
+            run = Run(_grant_of(scope))
+            body = bytearray()
+            ticket = uuid.uuid4().hex
 
             async def receive_for_the_app() -> Any:
                 message = await receive()
@@ -113,7 +117,7 @@ def _grant_of(scope: Any) -> str:
 
 
 def _naming(tools: Collection[str], headers: list[Any]) -> list[Any]:
-    """The response's headers, with one that names these tools and those that an inner wrapper has named."""
+    """Give the response's headers, with one that names these tools and those that an inner wrapper has named."""
     names = {quote(name).encode() for name in tools}
     names.update(dict(headers).get(_TOOLS, b"").split(b","))
     others = [header for header in headers if header[0] != _TOOLS]

@@ -64,7 +64,7 @@ class Person:
 
     @property
     def needs_user_info(self) -> bool:
-        """Whether UserInfo could change what this person may do."""
+        """Say whether UserInfo could change what this person may do."""
         return bool(self.missing_groups_claims) or not self.is_in_an_allowed_domain
 
     @property
@@ -87,7 +87,7 @@ class Person:
 
     @property
     def groups(self) -> set[str]:
-        """Every name under which their groups are known. Compare these with `spelled_alike` of another name."""
+        """Give every name under which their groups are known. Compare these with `spelled_alike` of another name."""
         names = set(self.groups_as_sent)
         names |= {name.removeprefix("/") for name in names}  # Keycloak's `/finance` is `finance`
         names = set(map(spelled_alike, names))
@@ -95,7 +95,7 @@ class Person:
 
     @property
     def role(self) -> str:
-        """The highest role that their groups give. It is empty if they may not come in."""
+        """Give the highest role that their groups give. It is empty if they may not come in."""
         if not self.is_in_an_allowed_domain:
             return ""
         own = self.groups | {EVERYONE}
@@ -106,11 +106,11 @@ class Person:
 
     @property
     def is_undecidable(self) -> bool:
-        """Whether their role cannot be told. Such an answer must change nothing."""
+        """Say whether their role cannot be told. Such an answer must change nothing."""
         return self.is_in_an_allowed_domain and self.has_too_many_groups
 
     def refusal(self) -> Forbidden | None:
-        """Why these claims do not let the person in, in words for them."""
+        """Say why these claims do not let the person in, in words for them."""
         known_as = f"Your company knows you as {self.name}."
         if not self.is_in_an_allowed_domain:
             cause = "That account has no verified address in a domain that this console allows."
@@ -125,7 +125,10 @@ class Person:
         return None
 
     def summary(self) -> Json:
-        """What an admin needs to find a fault. Of other claims it has only the names, since they may hold a token."""
+        """Give what an admin needs to find a fault.
+
+        Of other claims it has only the names, since they may hold a token.
+        """
         facts = {
             "name": storable(self.name)[:150],
             "subject": storable(self.subject)[:255],
@@ -167,7 +170,7 @@ def _proven_domains(claims: Json) -> set[str]:
     """Read one source at a time, so that one's `email_verified` never vouches for the other's address."""
     domains = {as_text(claims.get("hd"))}
     mailbox, _, domain = as_text(claims.get("email")).rpartition("@")
-    is_verified = _is_true(claims.get("email_verified")) or _is_true(claims.get("xms_edov"))  # the second is Entra's
+    is_verified = _is_true(claims.get("email_verified")) or _is_true(claims.get("xms_edov"))  # The second is Entra's.
     if mailbox and is_verified:
         domains.add(domain)
     return {each.lower() for each in domains if each}

@@ -64,7 +64,8 @@ def _for_this_client() -> Json:
 def begin_sign_in(request: HttpRequest, back_to: str) -> HttpResponse:
     """Send the browser to the provider, asking for a refresh token. Raises one of `FAILURES`."""
     metadata = _client().load_server_metadata()
-    scopes, parameters = settings.OIDC_SCOPES.split(), {}
+    scopes = settings.OIDC_SCOPES.split()
+    parameters = {}
     if "offline_access" in (metadata.get("scopes_supported") or ()):
         scopes.append("offline_access")
     else:
@@ -82,7 +83,7 @@ def begin_sign_in(request: HttpRequest, back_to: str) -> HttpResponse:
 def finish_sign_in(request: HttpRequest) -> tuple[Person, str]:
     """Return who has come back from the provider, and their refresh token if any. Raises one of `FAILURES`."""
     tokens = _client().authorize_access_token(request, claims_options=_for_this_client())
-    claims = dict(tokens["userinfo"])  # those of the ID token, which Authlib has verified
+    claims = dict(tokens["userinfo"])  # These are those of the ID token, which Authlib has verified.
     person = Person(as_text(claims["sub"]), claims)
     try:
         person = _with_user_info(person, tokens)

@@ -142,7 +142,7 @@ def _begin_those_due(sign_ons: list[SignOn]) -> bool:
 
 
 def _as_claimed(sign_on: SignOn) -> QuerySet[SignOn]:
-    """The row, unless a sign-in or another renewal has overtaken this one."""
+    """Find the row, unless a sign-in or another renewal has overtaken this one."""
     return SignOn.objects.filter(pk=sign_on.pk, asking_since=sign_on.asking_since)
 
 

@@ -29,7 +29,8 @@ def sign_in(person: Person, refresh_token: str) -> User:
     """Return the person's account, made or brought up to date. Raises `ApplicationError` if they may not sign in."""
     try:
         _require_subject(person.subject)
-        user = _store(person, refresh_token)  # committed even if they are refused, so that their tokens and votes end
+        # This is committed even if they are refused, so that their tokens and votes stop.
+        user = _store(person, refresh_token)
         if refusal := person.refusal():
             raise refusal
         if user is None or not user.is_active:
@@ -53,7 +54,8 @@ def _store(person: Person, refresh_token: str) -> User | None:
         return None
     _keep_refresh_token(person, refresh_token)
     sign_on = lock(user)
-    sign_on.object_id, sign_on.awaits_first_sign_in = person.object_id, False
+    sign_on.object_id = person.object_id
+    sign_on.awaits_first_sign_in = False
     _copy_details(person, sign_on.user)
     follow(sign_on, person)
     return sign_on.user
@@ -97,7 +99,9 @@ def _free_name(person: Person) -> str:
 
 
 def _copy_details(person: Person, user: User) -> None:
-    user.first_name, user.last_name, user.email = person.text("given_name"), person.text("family_name"), ""
+    user.first_name = person.text("given_name")
+    user.last_name = person.text("family_name")
+    user.email = ""
     with contextlib.suppress(ValidationError):
         validate_email(email := person.text("email", 254))
         user.email = email
@@ -119,7 +123,8 @@ def lock(user: User) -> SignOn:
 
 def follow(sign_on: SignOn, person: Person) -> None:
     """Give a locked account the role and groups that the provider's answer calls for, or disable it."""
-    user, role = sign_on.user, person.role
+    user = sign_on.user
+    role = person.role
     # Providers leave the claim out for someone who has lost their last group, so that takes back what the groups gave.
     follows_groups = person.has_groups_claim or sign_on.sent_groups
     groups = None
@@ -135,8 +140,10 @@ def follow(sign_on: SignOn, person: Person) -> None:
     user.is_active = user.is_active or user.disabled_by_provider
     user.disabled_by_provider = False
     users.save_user(actor=THE_PROVIDER, user=user, groups=groups)
-    sign_on.given_role, sign_on.sent_groups = role, person.has_groups_claim
-    sign_on.answered_at, sign_on.problem = timezone.now(), ""
+    sign_on.given_role = role
+    sign_on.sent_groups = person.has_groups_claim
+    sign_on.answered_at = timezone.now()
+    sign_on.problem = ""
     sign_on.asking_since = sign_on.retry_at = None
     sign_on.save()
 
@@ -147,7 +154,8 @@ def shut_out(sign_on: SignOn, code: str, groups: list[Group] | None = None) -> N
     user.disabled_by_provider = user.is_active or user.disabled_by_provider
     user.is_active = False
     users.save_user(actor=THE_PROVIDER, user=user, groups=groups)
-    sign_on.sealed_refresh_token, sign_on.problem = "", refusals.CAUSES[code]
+    sign_on.sealed_refresh_token = ""
+    sign_on.problem = refusals.CAUSES[code]
     sign_on.answered_at = sign_on.asking_since = sign_on.retry_at = None
     sign_on.save()
 
@@ -185,7 +193,8 @@ def _release(actor: Actor, user: User) -> None:
 
 
 def _set_identity(actor: Actor, user: User, subject: str) -> None:
-    user.issuer, user.subject = settings.OIDC_ISSUER, subject
+    user.issuer = settings.OIDC_ISSUER
+    user.subject = subject
     user.set_unusable_password()
     user.save(update_fields=["issuer", "subject", "password"])
     audit.record(actor, "user.linked", user=user.username, issuer=user.issuer, subject=subject)

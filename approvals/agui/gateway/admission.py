@@ -40,7 +40,7 @@ class Admission:
 
     thread: Thread
     conversation: Conversation
-    started: bool  # whether this request began a turn
+    started: bool  # This says whether this request began a turn.
 
 
 class NotYet(Exception):
@@ -56,9 +56,9 @@ def admit_to_thread(*, actor: Actor, agent: Agent, request: ClientRequest, heade
     request = client_tools.screened(agent, request)
     try:
         admitted = _admit(actor, agent, request, headers)
-    except IntegrityError:  # another request began the same thread at the same moment
+    except IntegrityError:  # Another request began the same thread at the same moment.
         admitted = _admit(actor, agent, request, headers)
-    if isinstance(admitted, Exception):  # raised only now, so that the note or the withdrawal is committed
+    if isinstance(admitted, Exception):  # It is raised only now, so that the note or the withdrawal is committed.
         raise admitted
     return admitted
 
@@ -72,7 +72,7 @@ def _admit(actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str
     ids = (request.thread_id, Thread.erased_id(request.thread_id))
     if thread := locked_threads().filter(agent=agent, external_id__in=ids).first():
         access.require_requester(actor, thread)
-        access.require_not_erased(thread)  # or the client's own copy of the history would bring it all back
+        access.require_not_erased(thread)  # Otherwise the client's own copy of the history would bring it all back.
     if any(thread is None or each.thread != str(thread.pk) for each in request.answers):
         raise ClientCannotDecide("resume")
     if thread is None:
@@ -85,29 +85,35 @@ def _admit(actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str
         thread = starting.create_thread(actor, agent, title=title, external_id=request.thread_id)
         return _begin_turn(actor, thread, Conversation(), request, messages, headers)
 
-    conversation, turn = conversations.load_conversation(thread), thread.current_turn()
+    conversation = conversations.load_conversation(thread)
+    turn = thread.current_turn()
     was_cut_short = thread.runs.filter(_CUT_SHORT, turn=thread.turn).exists()
     unseen = new_input.unseen_messages(
         request.messages, conversation, client_ids_of(thread), was_cut_short=was_cut_short
     )
-    messages = unseen.history + unseen.new if unseen.new else []
+    if unseen.new:
+        messages = unseen.history + unseen.new
+    else:
+        messages = []
     # What the thread has not heard is a no, even where the client shows a reply to it.
     unheard = unseen.new or [each for each in unseen.history if each["role"] == "user"]
     if unheard and thread.status != ThreadStatus.IDLE:
         client_answers.act_on(actor, thread, request, unheard)
-        if thread.status == ThreadStatus.IDLE:  # the no has closed a stalled batch
+        if thread.status == ThreadStatus.IDLE:  # The no has closed a stalled batch.
             conversation = conversations.load_conversation(thread)
     if messages:
         try:
             check_message_count(len(conversation.messages) + len(messages), settings.LIMITS)
-        except TooMany as too_many:  # a message that the thread has no room for is still a no
+        except TooMany as too_many:  # A message that the thread has no room for is still a no.
             return too_many
     if messages and thread.status != ThreadStatus.IDLE:
-        return NotYet(thread) if _is_delivering_a_no(thread) else turns.refusal_of_a_no(thread)
+        if _is_delivering_a_no(thread):
+            return NotYet(thread)
+        return turns.refusal_of_a_no(thread)
     has_results = _takes_results(thread) and _record_results(turn, conversation, request)
     if messages or (has_results and thread.status == ThreadStatus.IDLE):
         return _begin_turn(actor, thread, conversation, request, messages, headers)
-    if has_results:  # they go out with the resume
+    if has_results:  # They go out with the resume.
         with saving_changes(thread):
             conversations.save_conversation(thread, conversation)
     # The client may have renewed its credential during the wait.
@@ -116,7 +122,8 @@ def _admit(actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str
         turn.save(update_fields=["sealed_headers"])
     version = thread.version
     client_answers.act_on(actor, thread, request, [])
-    conversation = conversation if thread.version == version else conversations.load_conversation(thread)
+    if thread.version != version:
+        conversation = conversations.load_conversation(thread)
     return Admission(thread, conversation, started=False)
 
 
@@ -135,7 +142,7 @@ def _is_delivering_a_no(thread: Thread) -> bool:
 
 
 def _takes_results(thread: Thread) -> bool:
-    """Not while a runner is writing the conversation, nor while an approval may be about any of the open calls."""
+    """None is taken while a runner writes the conversation, nor while an approval may be about any open call."""
     untied = Item.objects.filter(batch=thread.current_batch_id, kind=Kind.APPROVAL, call_number=None)
     return thread.status != ThreadStatus.RUNNING and not (thread.current_batch_id and untied.exists())
 

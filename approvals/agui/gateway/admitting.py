@@ -33,7 +33,7 @@ from .headers import holds_own_token
 logger = logging.getLogger(__name__)
 
 _END_USER = "X-On-Behalf-Of"
-_SECONDS_FOR_A_WITHDRAWAL = 50  # nothing is written meanwhile, and many proxies give up after 60
+_SECONDS_FOR_A_WITHDRAWAL = 50  # Nothing is written meanwhile, and many proxies give up after 60.
 _RECHECK_SECONDS = 5
 
 
@@ -50,7 +50,7 @@ class NotAllowed(ApplicationError):
 @dataclass(frozen=True)
 class _Asking:
     actor: Actor
-    token: str  # its public id
+    token: str  # This is its public id.
     agent: Agent
     request: client_request.ClientRequest
     forwarded: dict[str, str]
@@ -60,7 +60,7 @@ class _Asking:
 
 
 async def admit(request: ASGIRequest, slug: str) -> Follower:
-    """Raises `ApplicationError`."""
+    """This raises `ApplicationError`."""
     asking = await in_database(_read, request, slug)
     request.scope["held"].enter_context(token_limits.open_stream(asking.token))
     try:
@@ -75,7 +75,10 @@ def _read(request: HttpRequest, slug: str) -> _Asking:
         raise NotAllowed("method_not_allowed", "POST an AG-UI RunAgentInput to this address.")
     authorization = request.headers.get("Authorization", "")
     if (actor := tokens.authenticate(authorization)) is None or (token := actor.token) is None:
-        code = "authentication_failed" if authorization else "not_authenticated"
+        if authorization:
+            code = "authentication_failed"
+        else:
+            code = "not_authenticated"
         raise Unauthenticated(code, tokens.ADVICE)
     token_limits.count_request(token.prefix)
     agent = _agent_for(actor, slug)
@@ -83,7 +86,8 @@ def _read(request: HttpRequest, slug: str) -> _Asking:
     with _as_refusals():
         asked = client_request.read(_body(request))
     console_url = settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
-    forwarded, wants_statuses = headers.forwarded(agent, request.headers), request.GET.get("calls") == "true"
+    forwarded = headers.forwarded(agent, request.headers)
+    wants_statuses = request.GET.get("calls") == "true"
     return _Asking(actor, token.prefix, agent, asked, forwarded, authorization, console_url, wants_statuses)
 
 
@@ -120,7 +124,7 @@ async def _admit_after_withdrawal(asking: _Asking, thread: Thread) -> Follower:
     while time.monotonic() < give_up_at and not hub.closing:
         with hub.following(thread.pk, thread.version, thread.sequence) as changed, contextlib.suppress(TimeoutError):
             await asyncio.wait_for(changed.wait(), _RECHECK_SECONDS)
-        await asyncio.sleep(0.2)  # the reply streams, and each attempt reads the whole conversation
+        await asyncio.sleep(0.2)  # The reply streams, and each attempt reads the whole conversation.
         try:
             return await in_database(_follower, asking, True)
         except NotYet as not_yet:
@@ -129,7 +133,8 @@ async def _admit_after_withdrawal(asking: _Asking, thread: Thread) -> Follower:
 
 
 def _follower(asking: _Asking, has_waited: bool = False) -> Follower:
-    request, agent = asking.request, asking.agent
+    request = asking.request
+    agent = asking.agent
     with _as_refusals():
         admission = admit_to_thread(actor=asking.actor, agent=agent, request=request, headers=asking.forwarded)
     if request.unknown_parts and admission.started:
@@ -137,7 +142,8 @@ def _follower(asking: _Asking, has_waited: bool = False) -> Follower:
             "Thread %s: left out %d content parts of unknown kinds", admission.thread.pk, request.unknown_parts
         )
     # A client that has waited has missed how the last turn ended, so it is caught up like one that is back.
-    admission = replace(admission, started=False) if has_waited else admission
+    if has_waited:
+        admission = replace(admission, started=False)
     return Follower(
         admission,
         request,

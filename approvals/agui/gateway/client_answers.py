@@ -85,6 +85,9 @@ def _stops(actor: Actor, thread: Thread, answers: list[ClientAnswer]) -> list[Cl
 
 def _still_applies(stop: ClientAnswer, thread: Thread) -> bool:
     """A no holds for the turn in which the client was interrupted, until it has withdrawn one batch."""
-    is_of_this_turn = stop.sequence == thread.sequence if stop.turn is None else stop.turn == thread.turn
+    if stop.turn is None:
+        is_of_this_turn = stop.sequence == thread.sequence
+    else:
+        is_of_this_turn = stop.turn == thread.turn
     since = thread.events.filter(sequence__gte=stop.sequence, run__turn=thread.turn)
     return is_of_this_turn and not since.filter(run__paused_for__submitted_as=Submitter.WITHDRAWAL).exists()

@@ -45,22 +45,26 @@ class Follower:
         is_from_sign_on: bool,
     ) -> None:
         thread = admission.thread
-        self.thread_id, self._authorization, self._hold_seconds = thread.pk, authorization, hold_seconds
-        self.is_from_sign_on = is_from_sign_on  # then its token is checked while a hold is quiet, too
+        self.thread_id = thread.pk
+        self._authorization = authorization
+        self._hold_seconds = hold_seconds
+        self.is_from_sign_on = is_from_sign_on  # Then its token is checked while a hold is quiet, too.
         self._url = console_url + reverse("web:thread", kwargs={"pk": thread.pk})
         # To answer a confirm interrupt with neither a yes nor a no is to keep waiting.
         self._put_off = {each.item for each in request.answers if each.verdict is None}
         self.relay = Relay(request, admission.conversation, settings.LIMITS, tells_statuses=statuses)
-        self.ended, self.behind = False, not admission.started
+        self.ended = False
+        self.behind = not admission.started
         self.admitted_at = (thread.version, thread.sequence)
-        self._sequence, self._version = thread.sequence, thread.version
+        self._sequence = thread.sequence
+        self._version = thread.version
         self._checked_at = time.monotonic()
         self._held_at: tuple[object, ...] | None = None
         self._held_until = math.inf
-        self._told: Json = {}  # the last review event's value
+        self._told: Json = {}  # This is the last review event's value.
         self._is_agent_unreachable = statuses and _undelivered_runs(thread.pk).exists()
         self._told_news = self._news(thread)
-        if statuses and thread.status == ThreadStatus.RUNNING:  # so that it can say no before any pause
+        if statuses and thread.status == ThreadStatus.RUNNING:  # This is so that it can say no before any pause.
             self.relay.tell_review(self._review(thread))
         if admission.started:
             self.relay.begin(admission.conversation)
@@ -71,8 +75,14 @@ class Follower:
         thread = admission.thread
         runs = dict(thread.runs.filter(turn=thread.turn).values_list("pk", "number"))
         first = Event.objects.filter(run__in=runs).aggregate(first=Min("sequence"))["first"]
-        self._sequence = min(first - 1, thread.sequence) if first else thread.sequence
-        active = max(runs.values(), default=0) if thread.status == ThreadStatus.RUNNING else 0
+        if first:
+            self._sequence = min(first - 1, thread.sequence)
+        else:
+            self._sequence = thread.sequence
+        if thread.status == ThreadStatus.RUNNING:
+            active = max(runs.values(), default=0)
+        else:
+            active = 0
         shown = self._recoveries(thread)
         self._learn_who_decided(thread, shown)
         self.relay.join(
@@ -85,11 +95,11 @@ class Follower:
 
     @property
     def held_for(self) -> float:
-        """The seconds until the client's hold is over, or infinity if it is not being held."""
+        """Give the seconds until the client's hold is over, or infinity if it is not being held."""
         return max(self._held_until - time.monotonic(), 0)
 
     def advance(self) -> bytes:
-        """What the client has yet to get, a page at most. It may be repeated after a database error."""
+        """Give what the client has yet to get, a page at most. It may be repeated after a database error."""
         if self._held_at or time.monotonic() - self._checked_at > _RECHECK_SECONDS:
             if tokens.authenticate(self._authorization) is None:
                 return self.break_off("signed_out", "The token is no longer valid.")
@@ -101,15 +111,18 @@ class Follower:
         page, with_calls = reading.next_page(thread, self._sequence, self._version, self.relay)
         page.recoveries = self._recoveries(thread)  # after the calls, so that it knows of every retry among them
         self.relay.feed(page)
-        self._sequence, self._version = page.sequence, thread.version if with_calls else self._version
+        self._sequence = page.sequence
+        if with_calls:
+            self._version = thread.version
         self.behind = page.sequence < thread.sequence
         if self.behind or thread.status == ThreadStatus.RUNNING:
             if has_news and not self.behind:
                 self._tell_news(thread, page.recoveries)
-            self._held_at, self._held_until = None, math.inf
+            self._held_at = None
+            self._held_until = math.inf
         elif self._held_at != _pause_of(thread) or self.held_for == 0 or may_differ or has_news:
             self._finish_or_hold(thread)
-        if hub.closing and not self.ended:  # so that the client can catch up from another process
+        if hub.closing and not self.ended:  # This is so that the client can catch up from another process.
             conversation = self._recoveries(thread).conversation_as_shown(conversations.load_conversation(thread))
             self._interrupt(thread, conversation, [review_interrupt(self._review(thread))])
         return self.relay.drain()
@@ -132,7 +145,8 @@ class Follower:
 
     def _tell_news(self, thread: Thread, shown: Recoveries) -> None:
         """Tell the statuses and the review while the agent is running."""
-        conversation, review = conversations.load_conversation(thread), self._review(thread)
+        conversation = conversations.load_conversation(thread)
+        review = self._review(thread)
         self._learn_who_decided(thread, shown)
         self.relay.tell_statuses(shown.conversation_as_shown(conversation))
         self.relay.tell_review(review)
@@ -148,11 +162,13 @@ class Follower:
         return Recoveries()
 
     def _end(self) -> None:
-        self.ended, self._held_until = True, math.inf
+        self.ended = True
+        self._held_until = math.inf
 
     def _finish_or_hold(self, thread: Thread) -> None:
         """No run is under way, and the client has had every event."""
-        conversation, client_ids = conversations.load_conversation(thread), client_ids_of(thread)
+        conversation = conversations.load_conversation(thread)
+        client_ids = client_ids_of(thread)
         recoverable = True
         if thread.status == ThreadStatus.BLOCKED:
             recoverable = any(map(recoveries.offer, thread.batches.filter(status=BatchStatus.STALLED)))
@@ -169,9 +185,12 @@ class Follower:
             return
         conversation = replace(shown, open_from=None).conversation_as_shown(conversation)
         if thread.status != ThreadStatus.IDLE:
-            if self.relay.tells_statuses:  # no withdrawal ends a stall that has no recovery
+            if self.relay.tells_statuses:  # No withdrawal ends a stall that has no recovery.
                 self.relay.tell_review(self._review(thread) | {"onNo": ClientStop.NOTE})
-            cause = f" ({last_run.error})" if last_run.error else ""
+            if last_run.error:
+                cause = f" ({last_run.error})"
+            else:
+                cause = ""
             message = f"The thread is blocked{cause}. A reviewer must close its batch at {self._url}"
             self.relay.fail(conversation, client_ids, "approval_console:blocked", message)
         elif last_run.status in _FAILURES:
@@ -183,7 +202,8 @@ class Follower:
 
     def _hold(self, thread: Thread, shown: Recoveries, conversation: Conversation) -> None:
         batch = Batch.objects.select_related("thread__agent").get(pk=str(thread.current_batch_id))
-        conversation, review = shown.conversation_as_shown(conversation), self._review(thread, batch)
+        conversation = shown.conversation_as_shown(conversation)
+        review = self._review(thread, batch)
         own = [
             (item, conversation.calls[shown.first_attempt(item.call_number or 0)], answer)
             for item, answer in requester.own_items(batch)
@@ -201,7 +221,8 @@ class Follower:
         if self.relay.tells_statuses:
             review["questions"] = reading.questions_in(batch, shown, conversation)
         if self._held_at != _pause_of(thread):
-            self._held_at, self._held_until = _pause_of(thread), time.monotonic() + self._hold_seconds
+            self._held_at = _pause_of(thread)
+            self._held_until = time.monotonic() + self._hold_seconds
             self.relay.hold(conversation, client_ids_of(thread), review)
         elif review != self._told:
             self.relay.tell_review(review)
@@ -245,5 +266,5 @@ def _undelivered_runs(thread_id: UUID) -> QuerySet[Run]:
 
 
 def _pause_of(thread: Thread) -> tuple[object, ...]:
-    """What stays the same while reviewers vote, and differs from one pause to the next."""
+    """Give what stays the same while reviewers vote, and differs from one pause to the next."""
     return thread.sequence, thread.status, thread.current_batch_id, thread.turn

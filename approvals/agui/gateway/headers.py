@@ -13,7 +13,7 @@ from approvals.models.agents import validate_headers
 
 
 def forwarded(agent: Agent, headers: Mapping[str, str]) -> dict[str, str]:
-    """Those that the agent's settings list, less the console's own token and cookies."""
+    """Give those that the agent's settings list, less the console's own token and cookies."""
     listed = {name.lower(): headers[name] for name in agent.forward_headers if name in headers}
     if "cookie" in listed:
         own = (settings.SESSION_COOKIE_NAME, settings.CSRF_COOKIE_NAME, CookieStorage.cookie_name)
@@ -30,8 +30,8 @@ _ESCAPE = re.compile(r"(?:\\u00|%|&#x)([0-7][0-9a-f]);?|&#([0-9]{2,3});", re.IGN
 
 
 def holds_own_token(text: str, headers: Mapping[str, str]) -> bool:
-    """Whether the text holds the token of the request with these headers: plainly, escaped or in Base64."""
-    secret = headers["Authorization"].split()[-1].rpartition(".")[2]  # what precedes the dot is its public id
+    """Say whether the text holds the token of the request with these headers: plainly, escaped or in Base64."""
+    secret = headers["Authorization"].split()[-1].rpartition(".")[2]  # What precedes the dot is its public id.
     # Each level of nesting doubles the backslashes.
     unescaped = _ESCAPE.sub(_character, re.sub(r"\\{2,}", r"\\", text))
     return secret in text or any(spelling in unescaped for spelling in (secret, *_in_base64(secret)))

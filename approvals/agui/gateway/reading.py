@@ -20,12 +20,15 @@ from ..protocol.relay.relay import Frame, Page, Relay
 
 _PAGE_FRAMES = 1000
 _PAGE_CHARACTERS = 500_000
-_SMALL = 2000  # larger frames are fetched only once they are known to fit the page
+_SMALL = 2000  # Larger frames are fetched only once they are known to fit the page.
 
 
 def next_page(thread: Thread, sequence: int, version: int, relay: Relay) -> tuple[Page, bool]:
-    """What came after this sequence number and version, and whether the calls were looked at."""
-    page = _frames(thread, sequence) if sequence < thread.sequence else Page([], sequence)
+    """Give what came after this sequence number and version, and whether the calls were looked at."""
+    if sequence < thread.sequence:
+        page = _frames(thread, sequence)
+    else:
+        page = Page([], sequence)
     if relay.state_moved and (runs := {frame.run for frame in page.frames} - {relay.run}):
         starting = thread.runs.filter(number__in=runs).defer(None)
         page.starting_states = {run.number: run.request["state"] for run in starting if run.request}
@@ -35,7 +38,8 @@ def next_page(thread: Thread, sequence: int, version: int, relay: Relay) -> tupl
         return page, with_calls
     if calls := store.calls_since(thread.pk, version):
         parent_ids = thread.messages.filter(version__gt=version, role="assistant").values_list("message_id", "calls")
-        page.calls, page.parent_ids = calls, {number: name for name, numbers in parent_ids for number in numbers}
+        page.calls = calls
+        page.parent_ids = {number: name for name, numbers in parent_ids for number in numbers}
     return page, with_calls
 
 
@@ -97,12 +101,14 @@ def _decider(thread: Thread, decision: Decision, voters: set[str], *, is_withdra
         return next((kind for kind in ("reviewer", "requester", "rule") if kind in voters), None)
     if decision.by == [thread.requester_name]:
         return "requester"
-    return "reviewer"  # who took back a message of their own in this thread
+    return "reviewer"  # They took back a message of their own in this thread.
 
 
 def _frames(thread: Thread, after: int) -> Page:
     reach = min(thread.sequence, after + _PAGE_FRAMES)
-    frames, large, characters = [], [], 0
+    frames = []
+    large = []
+    characters = 0
     events = thread.events.filter(sequence__gt=after, sequence__lte=reach).order_by("sequence")
     rows = events.values_list(
         "sequence", "run__number", Left("plain_data", _SMALL), Length("plain_data"), "packed_data"
@@ -111,7 +117,8 @@ def _frames(thread: Thread, after: int) -> Page:
         if characters > _PAGE_CHARACTERS:
             reach = sequence - 1
             break
-        text = text if packed is None else unpack(thread.pk, packed) or ""
+        if packed is not None:
+            text = unpack(thread.pk, packed) or ""
         characters += max(size, len(text))
         frames.append(Frame(sequence, run, text))
         large += [sequence] if size > _SMALL else []

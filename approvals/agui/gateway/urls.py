@@ -4,6 +4,6 @@ from . import views
 
 app_name = "gateway"
 urlpatterns = [
-    path("<slug:slug>", views.run),  # a redirect to the slash would lose the POST
+    path("<slug:slug>", views.run),  # A redirect to the slash would lose the POST.
     path("<slug:slug>/", views.run, name="run"),
 ]

@@ -28,7 +28,7 @@ _KEEP_ALIVE_SECONDS = 5
 _DATABASE_ATTEMPTS = 30
 
 
-@csrf_exempt  # it takes no cookie
+@csrf_exempt  # It takes no cookie.
 @login_not_required
 async def run(request: ASGIRequest, slug: str) -> HttpResponseBase:
     try:
@@ -39,7 +39,7 @@ async def run(request: ASGIRequest, slug: str) -> HttpResponseBase:
         if not outages.is_outage(error):
             raise
         return _refusal(as_unavailable(error, "Repeat the request, which starts nothing twice."))
-    request.close()  # the body holds the whole history, and the wait may be long
+    request.close()  # The body holds the whole history, and the wait may be long.
     unbuffered = {"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"}
     return StreamingHttpResponse(_stream(follower), content_type="text/event-stream", headers=unbuffered)
 
@@ -66,7 +66,8 @@ async def _stream(follower: Follower) -> AsyncIterator[bytes]:
                 chunk += _KEEP_ALIVE
             if chunk:
                 yield chunk
-                written_at, quiet_for = time.monotonic(), 0
+                written_at = time.monotonic()
+                quiet_for = 0
             if not (follower.ended or follower.behind):
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(min(_KEEP_ALIVE_SECONDS - quiet_for, follower.held_for)):

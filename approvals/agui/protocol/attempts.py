@@ -15,24 +15,26 @@ class Attempt:
     id: str
     tool: str
     arguments: Json
-    defaulted: Collection[str] = ()  # the parameters that are at their default
+    defaulted: Collection[str] = ()  # These are the parameters that are at their default.
 
     def is_of(self, approved: Any) -> bool:
-        """Whether it has each approved argument, and leaves every other parameter at its default."""
+        """Say whether it has each approved argument, and leaves every other parameter at its default."""
         approved = as_arguments(approved)
         return approved is not None and same(self.arguments_for(approved.keys()), approved)
 
     def arguments_for(self, approved_names: Collection[str]) -> Json:
-        """Its arguments, less the defaults that an approval with these names leaves out."""
+        """Give its arguments, less the defaults that an approval with these names leaves out."""
         left_out = set(self.defaulted).difference(approved_names)
         return {name: value for name, value in self.arguments.items() if name not in left_out}
 
 
 def as_arguments(approved: Any) -> Json | None:
-    """A call's arguments by name, or None if no function could be called with them."""
+    """Give a call's arguments by name, or None if no function could be called with them."""
     if approved is None:  # Agents send nothing for a call without arguments.
         return {}
-    return approved if isinstance(approved, dict) else None
+    if isinstance(approved, dict):
+        return approved
+    return None
 
 
 class Approvals:
@@ -49,7 +51,7 @@ class Approvals:
             self._numbers[tool, digest(arguments)].append(number)
 
     def matching(self, attempt: Attempt) -> set[int]:
-        """The numbers of the calls that the attempt is of."""
+        """Give the numbers of the calls that the attempt is of."""
         tool = storable(attempt.tool)
         numbers: set[int] = set()
         for names in self._names_by_tool.get(tool, ()):

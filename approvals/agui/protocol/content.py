@@ -11,29 +11,40 @@ _SOURCES = ("url", "file", "data")
 
 def clean_content(given: Any) -> str | list[Json]:
     """Parts of kinds that a later version added are left out. What is no list of parts is kept whole, as text."""
-    known = [clean_part(each) for each in given if not is_unknown_part(each)] if isinstance(given, list) else []
+    if isinstance(given, list):
+        known = [clean_part(each) for each in given if not is_unknown_part(each)]
+    else:
+        known = []
     parts = [part for part in known if part]
-    return parts if parts and len(parts) == len(known) else as_json_text(given)
+    if parts and len(parts) == len(known):
+        return parts
+    return as_json_text(given)
 
 
 def is_unknown_part(given: Any) -> bool:
-    kind, source = as_dict(given).get("type"), as_dict(given, "source").get("type")
+    kind = as_dict(given).get("type")
+    source = as_dict(given, "source").get("type")
     if kind in MEDIA:
         return isinstance(source, str) and source not in _SOURCES
     return isinstance(kind, str) and kind not in ("text", "binary")
 
 
 def clean_part(given: Any) -> Json | None:
-    """A part with only the protocol's fields, or None if it is not one."""
+    """Give a part with only the protocol's fields, or None if it is not one."""
     given = as_dict(given)
-    kind, common = given.get("type"), optional(given, id=str, metadata=object)
+    kind = given.get("type")
+    common = optional(given, id=str, metadata=object)
     if kind == "text":
-        return {"type": kind, "text": given["text"], **common} if isinstance(given.get("text"), str) else None
+        if isinstance(given.get("text"), str):
+            return {"type": kind, "text": given["text"], **common}
+        return None
     if kind == "binary":
         return clean_part(_as_media(given))
     source = optional(as_dict(given, "source"), type=str, value=str, mimeType=str, provider=str)
     described = source.get("type") in ("url", "file") or (source.get("type") == "data" and "mimeType" in source)
-    return {"type": kind, "source": source, **common} if kind in MEDIA and described and "value" in source else None
+    if kind in MEDIA and described and "value" in source:
+        return {"type": kind, "source": source, **common}
+    return None
 
 
 def _as_media(binary: Json) -> Json:

@@ -27,7 +27,7 @@ class Message(Tracked):
     origin: str = Origin.AGENT
     author: str = ""
     position: int = 0
-    body: Json = field(default_factory=dict)  # its other AG-UI fields
+    body: Json = field(default_factory=dict)  # These are its other AG-UI fields.
     calls: list[int] = field(default_factory=list)
 
     @property
@@ -39,7 +39,10 @@ class Conversation:
     def __init__(self, calls: Iterable[Call] = (), messages: Iterable[Message] = (), state: Any = _NO_STATE) -> None:
         self.calls = {call.number: call for call in calls}
         self.messages = list(messages)
-        self.state = {} if state is _NO_STATE else state
+        if state is _NO_STATE:
+            self.state = {}
+        else:
+            self.state = state
         self.state_dirty = False
         self.dropped_calls: list[int] = []
         self.dropped_messages: list[int] = []
@@ -60,12 +63,13 @@ class Conversation:
         return [call for call in self.calls.values() if call.in_flight]
 
     def by_numbers(self, numbers: Iterable[int | None]) -> list[Call]:
-        """The calls with these numbers, once each."""
+        """Give the calls with these numbers, once each."""
         return [self.calls[number] for number in dict.fromkeys(numbers) if number is not None]
 
     def with_siblings(self, calls: Iterable[Call]) -> list[Call]:
-        """Every call that was proposed in the same run as one of these, unless it has been asked for again."""
-        runs, replaced = {call.run_number for call in calls}, {call.earlier for call in self.calls.values()}
+        """Give every call that was proposed in the same run as one of these, unless it has been asked for again."""
+        runs = {call.run_number for call in calls}
+        replaced = {call.earlier for call in self.calls.values()}
         return [call for call in self.calls.values() if call.run_number in runs and call.number not in replaced]
 
     def add_call(self, call_id: str, name: str, run_number: int) -> Call:
@@ -85,7 +89,7 @@ class Conversation:
         self.dropped_calls.append(call.number)
 
     def new_message(self, message_id: str, role: str, run_number: int) -> Message:
-        """A message that has no place in the history yet."""
+        """Make a message that has no place in the history yet."""
         self._last_message += 1
         return Message(self._last_message, message_id or f"console-message-{self._last_message}", role, run_number)
 
@@ -106,7 +110,10 @@ class Conversation:
     def add_to_history(self, call: Call, run_number: int, parent: Message | None = None) -> None:
         """Put a call in the history: in its parent, or beside the calls that were proposed with it."""
         if parent is None:
-            last = self.messages[-1] if self.messages else None
+            if self.messages:
+                last = self.messages[-1]
+            else:
+                last = None
             open_turn = last and last.role == "assistant" and last.run_number == run_number
             if last and open_turn and not (last.calls and self.calls[last.calls[-1]].answered):
                 parent = last
@@ -115,9 +122,10 @@ class Conversation:
         parent.calls = [*parent.calls, call.number]
 
     def add_occurrence(self, earlier: Call, call_id: str, run_number: int) -> Call:
-        """A new occurrence of a call. It takes the earlier one's place where the agent sees the two as one."""
+        """Make a new occurrence of a call. It takes the earlier one's place where the agent sees the two as one."""
         call = self.add_call(call_id, earlier.name, run_number)
-        call.earlier, call.call_fields = earlier.number, earlier.call_fields
+        call.earlier = earlier.number
+        call.call_fields = earlier.call_fields
         for message in reversed(self.messages):
             if message.role == "user" or earlier.answered or earlier.ran or call_id != earlier.call_id:
                 break
@@ -144,10 +152,13 @@ class Conversation:
             status.move(call, News.SILENCE)
 
     def set_state(self, state: Any) -> None:
-        self.state, self.state_dirty = state, True
+        self.state = state
+        self.state_dirty = True
 
     def mark_stored(self) -> None:
         for record in (*self.calls.values(), *self.messages):
             if record.dirty:
                 record.dirty = False
-        self.state_dirty, self.dropped_calls, self.dropped_messages = False, [], []
+        self.state_dirty = False
+        self.dropped_calls = []
+        self.dropped_messages = []

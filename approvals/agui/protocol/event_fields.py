@@ -30,7 +30,8 @@ class _Object:
     """An object with these required fields, and these optional ones. It may have others too."""
 
     def __init__(self, required: dict[str, Check], **optional: Check) -> None:
-        self._required, self._checks = required, optional | required
+        self._required = required
+        self._checks = optional | required
 
     def wrong_field(self, value: Json) -> str | None:
         for name in self._required:
@@ -55,7 +56,7 @@ def _list(check: Check) -> Check:
 
 
 def _by(key: str, **kinds: Check) -> Check:
-    """An object whose `key` says which of these kinds it is."""
+    """Describe an object whose `key` says which of these kinds it is."""
     return lambda value: isinstance(value, dict) and (kind := as_text(value.get(key))) in kinds and kinds[kind](value)
 
 
@@ -83,7 +84,8 @@ def _is_content(value: Any) -> bool:
     return isinstance(value, str) or _PARTS(value)
 
 
-_TEXT, _DICT = _of_type(str), _of_type(dict)
+_TEXT = _of_type(str)
+_DICT = _of_type(dict)
 _ROLE = _word("assistant", "user", "system", "developer")
 _SOURCE = _by(
     "type",
@@ -141,7 +143,9 @@ def _event(required: dict[str, Check], **optional: Check) -> _Object:
     return _run_event(required, subagentRunId=_TEXT, **optional)
 
 
-_RUN_IDS, _MESSAGE_ID, _CALL_ID = {"threadId": _TEXT, "runId": _TEXT}, {"messageId": _TEXT}, {"toolCallId": _TEXT}
+_RUN_IDS = {"threadId": _TEXT, "runId": _TEXT}
+_MESSAGE_ID = {"messageId": _TEXT}
+_CALL_ID = {"toolCallId": _TEXT}
 EVENTS: dict[str, _Object] = {
     "RUN_STARTED": _run_event(_RUN_IDS, protocolVersion=_TEXT, parentRunId=_TEXT, input=_RUN_INPUT),
     "RUN_FINISHED": _run_event(_RUN_IDS, outcome=_RUN_OUTCOME, usage=_USAGE, result=_not_null),

@@ -31,31 +31,35 @@ _NOTES: dict[str, str] = {
 
 
 def opaque_fields(source: Json, *names: str) -> Json:
-    """The optional AG-UI fields that are present and of the right type."""
+    """Give the optional AG-UI fields that are present and of the right type."""
     return {name: source[name] for name in names if isinstance(source.get(name), _FIELDS[name])}
 
 
 def with_metadata(fields: Json, event: Json) -> Json:
-    """The fields of a message or call, with the event's metadata merged in. Each key's last value wins, whole."""
+    """Give the fields of a message or call, with the event's metadata merged in. Each key's last value wins, whole."""
     if not (metadata := as_dict(event, "metadata")):
         return fields
     return {**fields, "metadata": {**fields.get("metadata", {}), **metadata}}
 
 
 def body_of(message: Json) -> Json:
-    """What to keep of a message besides its id, role and calls."""
-    role, content = as_text(message.get("role")), message.get("content")
+    """Give what to keep of a message besides its id, role and calls."""
+    role = as_text(message.get("role"))
+    content = message.get("content")
     body = opaque_fields(message, *_FIELDS_OF_ROLE.get(role, _FIELDS))
     if role == "activity":
         kind = as_json_text(message.get("activityType"))
         return {**body, "activityType": kind, "content": content if isinstance(content, dict) else {}}
     if content:
-        body["content"] = clean_content(content) if role == "user" else as_json_text(content)
+        if role == "user":
+            body["content"] = clean_content(content)
+        else:
+            body["content"] = as_json_text(content)
     return body
 
 
 def render(conversation: Conversation, pending: Container[int] = (), *, for_agent: bool = True) -> list[Json]:
-    """The AG-UI messages. Calls whose numbers are `pending` are about to be answered, so they get no note."""
+    """Give the AG-UI messages. Calls whose numbers are `pending` are about to be answered, so they get no note."""
     rendered: list[Json] = []
     for message in conversation.messages:
         calls = [conversation.calls[number] for number in message.calls]
@@ -90,7 +94,10 @@ def tool_message(call: Call, *, for_agent: bool) -> Json:
         return {**message, "content": NOTE_PREFIX + _CUT + call.best_result}
     if call.status == CallStatus.EXECUTED:
         return {**message, "content": call.best_result}
-    reason = f" Reason: {call.reason}" if call.refusal and call.reason else ""
+    if call.refusal and call.reason:
+        reason = f" Reason: {call.reason}"
+    else:
+        reason = ""
     return {**message, "content": NOTE_PREFIX + _NOTES[call.status] + reason}
 
 
@@ -98,7 +105,10 @@ def _as_confirmed(call: Call) -> str:
     """The reviewer's note is left out, because it is for people and not for the model."""
     if not call.ran:
         return f"{NOTE_PREFIX}A reviewer has checked that this call did not run."
-    reported = "Its result was not received." if call.result is None else f"Reported: {content_text(call.result)}"
+    if call.result is None:
+        reported = "Its result was not received."
+    else:
+        reported = f"Reported: {content_text(call.result)}"
     return f"{NOTE_PREFIX}A reviewer has checked that this call ran. {reported}"
 
 

@@ -26,11 +26,11 @@ class RunFacts:
     number: int
     kind: str = RunKind.MESSAGE
     settings: AgentSettings = field(default_factory=AgentSettings)
-    dialect: str = ""  # the one last seen on the thread
+    dialect: str = ""  # This is the one last seen on the thread.
     client_tools: frozenset[str] = frozenset()
-    answers: list[Answer] = field(default_factory=list)  # what it delivers
+    answers: list[Answer] = field(default_factory=list)  # This is what it delivers.
     last_turn_items: list[Item] = field(default_factory=list)  # of the last turn that had any
-    stall: str = ""  # the one that it tries to recover from
+    stall: str = ""  # This is the one that it tries to recover from.
 
     @property
     def resumes(self) -> bool:

@@ -15,7 +15,10 @@ from .event_fields import PATCH_OPERATIONS
 
 
 def patch_operations(patch: Any) -> list[Json]:
-    """A JSON Patch, less operations of kinds that a later version added. Raises `ValueError` if it is malformed."""
+    """Give a JSON Patch, less operations of kinds that a later version added.
+
+    It raises `ValueError` if it is malformed.
+    """
     if not isinstance(patch, list) or not all(isinstance(as_dict(each).get("op"), str) for each in patch):
         raise ValueError("not a list of operations")
     known = [operation for operation in patch if operation["op"] in PATCH_OPERATIONS]
@@ -49,7 +52,8 @@ class Predictions:
 
     def __init__(self) -> None:
         self.declared: list[Json] = []
-        self.baselines: dict[str, Json] = {}  # by call id, then by key: its `argument`, and its value `before` the call
+        # These are by call id, then by key: its `argument`, and its value `before` the call.
+        self.baselines: dict[str, Json] = {}
 
     def note_call(self, call_id: str, tool: str, state: Any) -> None:
         of_tool = {as_text(each.get("state_key")): each for each in self.declared if each.get("tool") == tool}
@@ -63,7 +67,7 @@ class Predictions:
 
 
 def proposed(change: Json, arguments: Any) -> Json:
-    """The baseline, with the value that these arguments give each key."""
+    """Give the baseline, with the value that these arguments give each key."""
     return {
         key: {**entry, "after": arguments if entry["argument"] == "*" else arguments[entry["argument"]]}
         for key, entry in change.items()
@@ -72,7 +76,7 @@ def proposed(change: Json, arguments: Any) -> Json:
 
 
 def settled(state: Any, answers: Iterable[Answer]) -> Any:
-    """The state with refused predictions rolled back and approved ones as approved."""
+    """Give the state with refused predictions rolled back and approved ones as approved."""
     changes = [answer for answer in answers if answer.item.state_change]
     if not changes or not isinstance(state, dict):
         return state

@@ -10,7 +10,8 @@ _LONGEST_TICK_SECONDS = 0.3
 
 class AwakeClock:
     def __init__(self) -> None:
-        self._seconds, self._ticked_at = 0.0, time.monotonic()
+        self._seconds = 0.0
+        self._ticked_at = time.monotonic()
 
     def start(self) -> None:
         spawn(every(_TICK_SECONDS, self._tick))
@@ -19,7 +20,8 @@ class AwakeClock:
         return self._seconds + min(time.monotonic() - self._ticked_at, _LONGEST_TICK_SECONDS)
 
     async def _tick(self) -> None:
-        self._seconds, self._ticked_at = self.now(), time.monotonic()
+        self._seconds = self.now()
+        self._ticked_at = time.monotonic()
 
 
 clock = AwakeClock()

@@ -11,7 +11,7 @@ from django.conf import settings
 
 T = TypeVar("T")
 
-_SHARE_OF_A_CORE = 0.25  # earned while waiting for the agent, so that a long and quiet run never runs out
+_SHARE_OF_A_CORE = 0.25  # This is earned while waiting for the agent, so that a long and quiet run never runs out.
 
 # These are apart from the database's workers, and many, so that a slow fold keeps no other run waiting.
 _workers = ThreadPoolExecutor(64, thread_name_prefix="fold")
@@ -50,6 +50,6 @@ class CpuBudget:
         return await asyncio.get_running_loop().run_in_executor(_workers, self.counted()(work))
 
     def check_deadline(self) -> None:
-        """Called from inside a step. Raises `Abandoned` once that step alone has used half the budget."""
+        """Call this inside a step. It raises `Abandoned` once that step alone has used half the budget."""
         if time.thread_time() - self._step_began > (allowed := settings.MAX_RUN_CPU_SECONDS / 2):
             raise Abandoned(f"one event took more than {allowed:g} seconds to process")

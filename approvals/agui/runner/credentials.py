@@ -17,17 +17,17 @@ from ..runs.sending import Undeliverable
 from .transport import Unreachable
 
 _SECONDS = 15
-_MARGIN_SECONDS = 120  # a token with less time left than this could expire on its way
+_MARGIN_SECONDS = 120  # A token with less time left than this could expire on its way.
 _PASSING_STATUSES = (408, 425, 429)
 _PASSING_CODES = ("server_error", "slow_down", "temporarily_unavailable")
 _CODE = re.compile(r"[a-z_]{1,40}|E[0-9]{7}|AADSTS[0-9]{1,9}")  # OAuth's, Okta's and Entra's
 
 _locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-_tokens: dict[str, tuple[str, float]] = {}  # by settings: the token, and until when it is used
+_tokens: dict[str, tuple[str, float]] = {}  # These are by settings: the token, and until when it is used.
 
 
 async def authorization(auth: Json) -> str:
-    """The header's value. Raises `Unreachable` if another try may help, and otherwise `Undeliverable`."""
+    """Give the header's value. It raises `Unreachable` if another try may help, and otherwise `Undeliverable`."""
     key = dumps(auth)
     try:
         async with asyncio.timeout(2 * _SECONDS), _locks[key]:

@@ -34,10 +34,10 @@ Arguments = TypeVarTuple("Arguments")
 STOPPED = "the console stopped while the agent was working"
 _FLUSH_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 2
-_MARKING_SECONDS = 20  # the agent has the request's headers meanwhile, and may give up waiting for its body
-_GATHER_SECONDS = 0.005  # a quick agent's whole reply then takes one transaction
-_LINGER_SECONDS = 10  # how long after a final event an error, or another run, may still follow
-_REST_PER_FLUSH = 8  # a flush is followed by a rest this many times its cost, if that is more than `_FLUSH_SECONDS`
+_MARKING_SECONDS = 20  # The agent has the request's headers meanwhile, and may give up waiting for its body.
+_GATHER_SECONDS = 0.005  # A quick agent's whole reply then takes one transaction.
+_LINGER_SECONDS = 10  # This is how long after a final event an error, or another run, may still follow.
+_REST_PER_FLUSH = 8  # A flush is followed by a rest this many times its cost, if that is more than `_FLUSH_SECONDS`.
 
 
 async def deliver(claim: Claim, closing: asyncio.Future[None]) -> None:
@@ -82,9 +82,12 @@ class _Delivery:
     """One task reads the stream while this one stores it, so a slow commit never stalls the socket."""
 
     def __init__(self, recording: Recording, budget: CpuBudget, closing: asyncio.Future[None]) -> None:
-        self._recording, self._closing = recording, closing
-        self._buffer, self._budget = StreamBuffer(recording), budget
-        self._next_flush, self._in_group = 0.0, True
+        self._recording = recording
+        self._closing = closing
+        self._buffer = StreamBuffer(recording)
+        self._budget = budget
+        self._next_flush = 0.0
+        self._in_group = True
 
     async def carry_out(self) -> None:
         recording = self._recording
@@ -109,11 +112,13 @@ class _Delivery:
         metrics.ended(recording.run)
 
     async def _post(self, given: Credentials) -> Ending:
-        recording, buffer = self._recording, self._buffer
+        recording = self._recording
+        buffer = self._buffer
         headers = {**given.headers, grants.REQUEST_HEADER: recording.grant}
         if given.auth:
             headers["authorization"] = await credentials.authorization(given.auth)
-        url, body = recording.run.thread.agent.url, dumps(recording.run.request).encode()
+        url = recording.run.thread.agent.url
+        body = dumps(recording.run.request).encode()
         post = Post(url, headers, body, settings.LIMITS, given.client_certificate)
         reader = asyncio.create_task(post.stream(self._mark_sent, self._note_guarded, buffer.add))
 
@@ -133,15 +138,21 @@ class _Delivery:
             raise Unreachable("the console stopped before it had connected to the agent")
         while buffer.waiting:
             await self._step()
-        return post.not_a_stream if post.not_a_stream and not buffer.any_frame else ending
+        if post.not_a_stream and not buffer.any_frame:
+            return post.not_a_stream
+        return ending
 
     async def _follow(self, post: Post, reader: asyncio.Task[Ending]) -> Ending:
         """Store the stream as it comes, until it ends or there is a reason to stop reading."""
-        recording, buffer = self._recording, self._buffer
-        deadline, linger_until = clock.now() + settings.MAX_RUN_SECONDS, None
+        recording = self._recording
+        buffer = self._buffer
+        deadline = clock.now() + settings.MAX_RUN_SECONDS
+        linger_until = None
         while not (reader.done() or recording.over_limit):
             if self._closing.done():
-                return Ending() if recording.fold.end.reached else Ending(Transport.STOPPED, STOPPED)
+                if recording.fold.end.reached:
+                    return Ending()
+                return Ending(Transport.STOPPED, STOPPED)
             if linger_until and clock.now() >= linger_until:
                 return Ending()
             if clock.now() >= deadline:
@@ -159,12 +170,19 @@ class _Delivery:
                     await asyncio.wait([reader], timeout=max(self._next_flush - clock.now(), _GATHER_SECONDS))
             if not reader.done():
                 await self._step(reader)
-            linger_until = (linger_until or clock.now() + _LINGER_SECONDS) if recording.fold.end.reached else None
-        return reader.result() if reader.done() else Ending()
+            if recording.fold.end.reached:
+                linger_until = linger_until or clock.now() + _LINGER_SECONDS
+            else:
+                linger_until = None
+        if reader.done():
+            return reader.result()
+        return Ending()
 
     async def _step(self, reader: asyncio.Task[Ending] | None = None) -> None:
         """Fold some of the buffer and store it. The last step of a finished stream is stored with the outcome."""
-        recording, buffer, budget = self._recording, self._buffer, self._budget
+        recording = self._recording
+        buffer = self._buffer
+        budget = self._budget
         started = clock.now()
         await budget.compute(buffer.step)
         buffer.make_room()
@@ -184,7 +202,7 @@ class _Delivery:
 
     async def _mark_sent(self) -> None:
         await _through_outages(self._recording.mark_sent, time.monotonic() + _MARKING_SECONDS)
-        if self._closing.done():  # the run is already being recorded as not sent
+        if self._closing.done():  # The run is already being recorded as not sent.
             raise asyncio.CancelledError
         metrics.sent(self._recording.run, timezone.now())
 

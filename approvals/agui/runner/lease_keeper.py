@@ -29,24 +29,32 @@ class LeaseKeeper:
         return settings.LEASE_SECONDS / 8
 
     async def keep(self, own: Collection[Claim]) -> set[Claim]:
-        """Returns those of the claims that are lost."""
+        """This returns those of the claims that are lost."""
         return await asyncio.get_running_loop().run_in_executor(self._worker, self._keep, own)
 
     def _keep(self, own: Collection[Claim]) -> set[Claim]:
         try:
-            lost = leases.renew(own) if own else set()
+            if own:
+                lost = leases.renew(own)
+            else:
+                lost = set()
             self._watch_others(own)
         except Exception:
             self._overdue_since = {}
-            connection.close()  # it may be broken
+            connection.close()  # It may be broken.
             raise
         return lost
 
     def _watch_others(self, own: Collection[Claim]) -> None:
-        overdue, now = leases.overdue(own), clock.now()
+        overdue = leases.overdue(own)
+        now = clock.now()
         was_held_up = now - self._looked_at > self.interval + max(settings.LEASE_SECONDS / 4, 1)
-        known = {} if was_held_up else self._overdue_since
-        self._overdue_since, self._looked_at = {lease: known.get(lease, now) for lease in overdue}, now
+        if was_held_up:
+            known = {}
+        else:
+            known = self._overdue_since
+        self._overdue_since = {lease: known.get(lease, now) for lease in overdue}
+        self._looked_at = now
         for lease, since in self._overdue_since.items():
-            if now - since >= settings.LEASE_SECONDS / 2 - self.interval:  # it was noticed up to an interval late
+            if now - since >= settings.LEASE_SECONDS / 2 - self.interval:  # It was noticed up to an interval late.
                 leases.lapse(overdue[lease], lease)

@@ -39,9 +39,10 @@ class Runner:
 
     def start(self) -> None:
         """Call on the server's event loop."""
-        outbound.tls_context("")  # loading it takes a moment, which the first run should not wait for
+        outbound.tls_context("")  # Loading it takes a moment, which the first run should not wait for.
         clock.start()
-        self._loop, self._wake = asyncio.get_running_loop(), asyncio.Event()
+        self._loop = asyncio.get_running_loop()
+        self._wake = asyncio.Event()
         self._closing: asyncio.Future[None] = self._loop.create_future()
         self._renew_now = asyncio.Event()
         run_queued.connect(self._on_queued)
@@ -58,10 +59,10 @@ class Runner:
         finished = spawn(self._finished())
         await asyncio.wait([finished, hurry], timeout=grace_seconds, return_when=asyncio.FIRST_COMPLETED)
         self._closing.set_result(None)
-        await asyncio.wait([finished], timeout=_CLOSING_SECONDS)  # otherwise their leases lapse
+        await asyncio.wait([finished], timeout=_CLOSING_SECONDS)  # Otherwise their leases lapse.
 
     async def _finished(self) -> None:
-        async with self._claiming:  # a claim that is under way is still ours to deliver
+        async with self._claiming:  # A claim that is under way is still ours to deliver.
             if self._working:
                 await asyncio.wait(self._working.values())
 
@@ -97,7 +98,8 @@ class Runner:
     def _work_on(self, claim: Claim, work: Coroutine[Any, Any, None]) -> None:
         def forget(_: object) -> None:
             del self._working[claim]
-            if self._slots.pop(claim, None) and len(self._slots) >= settings.MAX_RUNS // 4:  # one may be waiting for it
+            # One may be waiting for it.
+            if self._slots.pop(claim, None) and len(self._slots) >= settings.MAX_RUNS // 4:
                 self._wake.set()
 
         self._working[claim] = spawn(work)

@@ -15,18 +15,19 @@ from .cpu_budget import Abandoned
 _BACKLOG_BYTES = MEGABYTE
 _STEP_SECONDS = 0.05
 _LARGE_FRAME = 64 * 1024
-_RECORDS_PER_STEP = 20_000  # they are stored in one transaction, which on SQLite holds up every other
+_RECORDS_PER_STEP = 20_000  # They are stored in one transaction, which on SQLite holds up every other.
 
 
 class StreamBuffer:
     """The event loop adds chunks while a worker folds them."""
 
     def __init__(self, recording: Recording) -> None:
-        self._recording, self._decoder = recording, Decoder(settings.LIMITS)
+        self._recording = recording
+        self._decoder = Decoder(settings.LIMITS)
         self._chunks: deque[bytes | None] = deque()  # None is the end of the stream
         self._frames: deque[str] = deque()
         self._added = self._decoded = self._values = 0
-        self._limit = ""  # one that the decoder met after the frames that are waiting
+        self._limit = ""  # This is one that the decoder met after the frames that are waiting.
         self._room = asyncio.Event()
         self.arrived = asyncio.Event()
         self.any_frame = False
@@ -37,11 +38,11 @@ class StreamBuffer:
 
     @property
     def behind(self) -> bool:
-        """Whether the agent is ahead by more than one step."""
+        """Say whether the agent is ahead by more than one step."""
         return bool(self._frames) or self._added - self._decoded > _BACKLOG_BYTES
 
     async def add(self, chunk: bytes | None) -> None:
-        """Waits while the backlog is full, which slows the agent down."""
+        """Add a chunk. This waits while the backlog is full, which slows the agent down."""
         self._chunks.append(chunk)
         self._added += len(chunk or b"")
         self.arrived.set()
@@ -54,7 +55,8 @@ class StreamBuffer:
 
     def step(self) -> None:
         """Fold for a moment. A large frame starts a step, so that what came before is stored whatever it does."""
-        recording, until = self._recording, time.monotonic() + _STEP_SECONDS
+        recording = self._recording
+        until = time.monotonic() + _STEP_SECONDS
         records = self._records()
         while self.waiting:
             if self._frames:

@@ -30,17 +30,23 @@ class Unreachable(Exception):
 
 class Post:
     def __init__(self, url: str, headers: dict[str, str], body: bytes, limits: Limits, client_certificate: str) -> None:
-        self._url, self._headers, self._body, self._limits = url, headers, body, limits
+        self._url = url
+        self._headers = headers
+        self._body = body
+        self._limits = limits
         self._client_certificate = client_certificate
-        self.sent, self.status = False, 0
-        self.not_a_stream: Ending | None = None  # how it ended, unless the reply held events all the same
+        self.sent = False
+        self.status = 0
+        self.not_a_stream: Ending | None = None  # This is how it ended, unless the reply held events all the same.
         self.silence = f"the agent was silent for {limits.silence_seconds:g} seconds"
         self._listening_since: float | None = None
 
     @property
     def silent_for(self) -> float:
         """The caller watches this. httpx's own timer would count a pause of this process as the agent's silence."""
-        return 0 if self._listening_since is None else clock.now() - self._listening_since
+        if self._listening_since is None:
+            return 0
+        return clock.now() - self._listening_since
 
     async def stream(
         self, before_sending: Callable[[], Awaitable[None]], take_headers: _TakeHeaders, take: _Take
@@ -67,9 +73,10 @@ class Post:
         )
         try:
             transport = outbound.transport_to(request.url, self._client_certificate)
-            async with asyncio.timeout(_CONNECT_SECONDS) as connecting:  # a proxy's answer to CONNECT counts too
+            async with asyncio.timeout(_CONNECT_SECONDS) as connecting:  # A proxy's answer to CONNECT counts too.
                 response = await transport.handle_async_request(request)
-            self.status, self._listening_since = response.status_code, None
+            self.status = response.status_code
+            self._listening_since = None
             try:
                 if not self.sent:
                     raise Unreachable(f"the agent answered HTTP {response.status_code} before it had the request")
@@ -89,9 +96,11 @@ class Post:
     async def _events(self, response: httpx2.Response, take: _Take) -> Ending:
         if response.headers.get("content-encoding", "").strip().lower() not in _READABLE_ENCODINGS:
             return Ending(Transport.STOPPED, _UNREADABLE)
-        opening, self._listening_since = b"", clock.now()
+        opening = b""
+        self._listening_since = clock.now()
         async for chunk in response.aiter_bytes():
-            opening, self._listening_since = opening or chunk[:4096], None
+            opening = opening or chunk[:4096]
+            self._listening_since = None
             await take(chunk)
             self._listening_since = clock.now()
         self._listening_since = None
@@ -110,7 +119,10 @@ class Post:
         cause = f"the agent answered HTTP {response.status_code} {httpx2.codes.get_reason_phrase(response.status_code)}"
         if response.is_redirect:
             cause += ", and redirects are not followed"
-        transport = Transport.UNDELIVERED if response.status_code in NEVER_STARTED else Transport.CLOSED
+        if response.status_code in NEVER_STARTED:
+            transport = Transport.UNDELIVERED
+        else:
+            transport = Transport.CLOSED
         return Ending(transport, cause + self._excerpt(opening[:4096]))
 
     def _name(self, error: Exception) -> str:
@@ -118,13 +130,17 @@ class Post:
         return ": ".join(filter(None, [type(error).__name__, self._quote(str(error).encode())]))
 
     def _excerpt(self, body: bytes) -> str:
-        return f" ({text})" if (text := self._quote(body)) else ""
+        if text := self._quote(body):
+            return f" ({text})"
+        return ""
 
     def _quote(self, raw: bytes) -> str:
-        """The agent's words on one short line, without any secret header or query that it handed back."""
+        """Give the agent's words on one short line, without any secret header or query that it handed back."""
         text = without_keys(raw.decode(errors="replace"), self._url)
         for value in self._headers.values():
             for secret in filter(None, (value, value.rpartition(" ")[2])):
                 text = text.replace(secret, "[hidden]")
         text = " ".join(text.split())
-        return text if len(text) <= _EXCERPT else text[:_EXCERPT] + "…"
+        if len(text) <= _EXCERPT:
+            return text
+        return text[:_EXCERPT] + "…"

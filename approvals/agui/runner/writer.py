@@ -11,8 +11,10 @@ from ..runs import recording
 from ..runs.recording import Recording
 from .cpu_budget import CpuBudget
 
-_USUAL_SECONDS, _USUAL_SECONDS_EACH = 0.1, 0.005
-_REST = 3  # times as long as the last group took, so that a crowd of streams leaves room for everything else
+_USUAL_SECONDS = 0.1
+_USUAL_SECONDS_EACH = 0.005
+# A rest is this many times as long as the last group took, so that a crowd of streams leaves room for everything else.
+_REST = 3
 _LONGEST_REST_SECONDS = 0.25
 
 
@@ -34,8 +36,11 @@ class Writer:
 
     async def _write(self) -> None:
         while self._waiting:
-            group, self._waiting = self._waiting, {}
-            began, budget, went_well = time.monotonic(), CpuBudget(), False
+            group = self._waiting
+            self._waiting = {}
+            began = time.monotonic()
+            budget = CpuBudget()
+            went_well = False
             with contextlib.suppress(Exception):
                 await in_database(budget.counted()(recording.flush), list(group))
                 went_well = budget.used < _USUAL_SECONDS + _USUAL_SECONDS_EACH * len(group)

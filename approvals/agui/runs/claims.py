@@ -20,7 +20,7 @@ from . import slots
 from .slots import Owner
 
 _AT_ONCE = 100
-_FURTHEST_DUE = timedelta(seconds=60)  # more than any lease or retry
+_FURTHEST_DUE = timedelta(seconds=60)  # This is more than any lease or retry.
 
 
 class ClaimLost(Exception):
@@ -35,8 +35,9 @@ class Claim:
 
 
 def claimed_runs(claims: Collection[Claim]) -> QuerySet[Run]:
-    """The runs of those claims that are not lost."""
-    run_ids, tokens = [claim.run_id for claim in claims], [claim.token for claim in claims]
+    """Give the runs of those claims that are not lost."""
+    run_ids = [claim.run_id for claim in claims]
+    tokens = [claim.token for claim in claims]
     return Run.objects.filter(pk__in=run_ids, claim__in=tokens, status__in=ACTIVE)
 
 
@@ -122,5 +123,5 @@ def note_on_agent(thread: Thread, **fields: object) -> None:
 
 
 def unlocked_ids(rows: QuerySet[Any]) -> list[Any]:
-    """Locks those rows that nobody else has locked. By never waiting for one, the caller can be in no deadlock."""
+    """Lock those rows that nobody else has locked. By never waiting for one, the caller can be in no deadlock."""
     return list(rows.select_for_update(skip_locked=True, no_key=True).values_list("pk", flat=True))

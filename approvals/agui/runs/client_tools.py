@@ -18,7 +18,7 @@ def note_gated(agent: Agent, names: Iterable[str]) -> None:
 
 
 def permitted(agent: Agent, declared: Iterable[str]) -> frozenset[str]:
-    """Those of the names that a client may answer for."""
+    """Give those of the names that a client may answer for."""
     if not (listed := {name for name in declared if _is_listed(agent, name)}):
         return frozenset()
     gated = set(agent.gated_tools.values_list("name", flat=True))
@@ -30,7 +30,7 @@ def permitted(agent: Agent, declared: Iterable[str]) -> frozenset[str]:
 
 
 def screened(agent: Agent, request: ClientRequest) -> ClientRequest:
-    """The request without the agent's own tools. A tool that `client_tools` does not list gets it refused."""
+    """Give the request without the agent's own tools. A tool that `client_tools` does not list gets it refused."""
     tools = request.options["tools"]
     for position, tool in enumerate(tools):
         if not _is_listed(agent, tool["name"]):

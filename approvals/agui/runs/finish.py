@@ -20,13 +20,16 @@ from .carry_over import carry_over
 
 def apply_outcome(thread: Thread, run: Run, fold: Fold, outcome: Outcome) -> None:
     """Call this in the transaction that ends the run, after its conversation is stored."""
-    answered = thread.batches.get(pk=run.batch_id) if run.batch_id else None
+    if run.batch_id:
+        answered = thread.batches.get(pk=run.batch_id)
+    else:
+        answered = None
     if answered:
         data = {"batch": str(answered.pk), "run": str(run.pk), "result": outcome.result, "error": outcome.error}
         audit.record(THE_CONSOLE, "resume.ended", thread, **data)
     _note_error_and_dialect(thread, run, outcome)
     _note_called_tools(thread, run, fold)
-    if fold.end.started or fold.recorder.guarded_tools:  # the reply was the agent's own, and not some proxy's
+    if fold.end.started or fold.recorder.guarded_tools:  # The reply was the agent's own, and not some proxy's.
         grants.note_on_agent(thread, run, fold.recorder.guarded_tools)
     if answered and answered.status == BatchStatus.SUBMITTED and (outcome.items or not outcome.stall):
         batches.set_status(answered, BatchStatus.SETTLED)
@@ -42,15 +45,15 @@ def apply_outcome(thread: Thread, run: Run, fold: Fold, outcome: Outcome) -> Non
     again = _left_undone_by_release(run, fold, outcome)
     found = outcome.findings + _not_repeated(run, fold, outcome, again) + _wiped_pause(run, fold, outcome)
     raised = findings.raise_new(thread, run.pk, stalled, found)
-    if thread.needs_attention:  # it had warnings before this run
+    if thread.needs_attention:  # It had warnings before this run.
         resolving.resolve_by_evidence(thread, run, found + outcome.premature)
         resolving.supersede(thread, run, raised)
     if run.stopped_by:
         resolving.resolve_by_stopping(thread, run)
     if run.kind == RunKind.FOLLOW_UP:
         _note_retries(thread, run, fold)
-    permits.update_findings(thread, run.pk, fold.conversation.calls.values())  # one may have come this moment
-    if run.stopped_by:  # nothing may follow by itself
+    permits.update_findings(thread, run.pk, fold.conversation.calls.values())  # One may have come this moment.
+    if run.stopped_by:  # Nothing may follow by itself.
         return
     if waiting := stalled or opened:
         saying_no.apply_to(waiting)
@@ -93,7 +96,7 @@ def _stall(thread: Thread, run: Run, outcome: Outcome, batch: Batch | None) -> B
 
 
 def _left_undone_by_release(run: Run, fold: Fold, outcome: Outcome) -> list[Item]:
-    """After the first half of a reask, the approved items that its second half must ask for again."""
+    """After the first half of a reask, find the approved items that its second half must ask for again."""
     if run.kind != RunKind.RELEASE or outcome.stall:
         return []
     rejected = [answer.item for answer in fold.run.answers]
@@ -102,10 +105,10 @@ def _left_undone_by_release(run: Run, fold: Fold, outcome: Outcome) -> list[Item
 
 
 def _not_repeated(run: Run, fold: Fold, outcome: Outcome, undone: list[Item]) -> list[Finding]:
-    """A warning for each approved call that a reask has failed to bring back."""
+    """Give a warning for each approved call that a reask has failed to bring back."""
     if run.kind == RunKind.FOLLOW_UP:
         undone = conversations.with_ids(fold.run.last_turn_items, run.item_ids)
-    elif outcome.result == Result.FINISHED:  # the follow-up is still to come
+    elif outcome.result == Result.FINISHED:  # The follow-up is still to come.
         return []
     repeats = recovery.repeats(fold.conversation, undone, run.number)
     return [not_repeated(call, fold.end.sequence) for call, repeat in repeats.items() if repeat is None]
@@ -123,8 +126,9 @@ def _wiped_pause(run: Run, fold: Fold, outcome: Outcome) -> list[Finding]:
 
 
 def _note_retries(thread: Thread, run: Run, fold: Fold) -> None:
-    """So that a call which a follow-up has brought back is shown and counted once."""
-    calls, items = fold.conversation.calls, fold.run.last_turn_items
+    """Link each call that a follow-up has brought back to its first attempt, so that it is shown and counted once."""
+    calls = fold.conversation.calls
+    items = fold.run.last_turn_items
     not_run = [item for item in items if item.call_number and calls[item.call_number].status == CallStatus.NOT_RUN]
     retried = set(thread.calls.values_list("retry_of", flat=True))
     repeats = recovery.repeats(

@@ -17,7 +17,8 @@ from ..protocol.outcome.guard_warnings import guard_missing
 from . import claims, client_tools
 from .claims import Claim
 
-REQUEST_HEADER, RESPONSE_HEADER = "approval-console-grant", "approval-console-guard"
+REQUEST_HEADER = "approval-console-grant"
+RESPONSE_HEADER = "approval-console-guard"
 
 
 def new_grant() -> str:
@@ -29,7 +30,7 @@ def hashed(grant: str) -> str:
 
 
 def run_of(grant: str) -> Run | None:
-    """The run that was sent with this grant, which may be over."""
+    """Give the run that was sent with this grant, which may be over."""
     return Run.objects.filter(grant_hash=hashed(grant)).only("thread", "number", "turn").first()
 
 

@@ -26,13 +26,15 @@ def renew(claims: Collection[Claim]) -> set[Claim]:
 
 
 def overdue(own: Collection[Claim]) -> dict[Lease, UUID]:
-    """Other runners' leases that have less than half their time left and could be renewed now, with their runs' ids."""
+    """Give other runners' leases that have less than half their time left and could be renewed now, with their runs'
+    ids.
+    """
     late = Run.objects.filter(due_within(settings.LEASE_SECONDS / 2), status__in=ACTIVE, claim__isnull=False)
     if not set(late.values_list("claim", flat=True)) - {claim.token for claim in own}:
         return {}
     with transaction.atomic():
         runs = Run.objects.filter(pk__in=unlocked_ids(late.exclude(claim__in=[claim.token for claim in own])))
-        runs.update(due_at=F("due_at"))  # whatever would hold up or refuse a renewal does the same to this
+        runs.update(due_at=F("due_at"))  # Whatever would hold up or refuse a renewal does the same to this.
         return {(token, due_at): pk for pk, token, due_at in runs.values_list("pk", "claim", "due_at")}
 
 

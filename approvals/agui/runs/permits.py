@@ -31,12 +31,15 @@ _RAN = (CallStatus.EXECUTED, CallStatus.FAILED)
 _OF_A_RUN = ("thread", "number", "turn", "status", "grant_ended", "voided_attempts")
 _OF_A_CALL = ("thread", "number", "name", "argument_sources", "edited_arguments")
 _RUNS_REMEMBERED = 256
-_WARNINGS_PER_RUN = 20  # an agent that is stuck in a loop must not fill the thread with them
+_WARNINGS_PER_RUN = 20  # An agent that is stuck in a loop must not fill the thread with them.
 _VOIDED_PER_RUN = 1000
 
 
 def issue(*, run: Run, attempt: Attempt, tentative: bool = False) -> Permit:
-    """Raises `PermitRefused`, after storing a warning. A `tentative` attempt will be made again, so it stores none."""
+    """This raises `PermitRefused`, after storing a warning.
+
+    A `tentative` attempt will be made again, so it stores none.
+    """
     with paced_transaction():
         thread = locked_threads().get(pk=run.thread_id)
         run = thread.runs.only(*_OF_A_RUN).get(pk=run.pk)
@@ -49,7 +52,7 @@ def issue(*, run: Run, attempt: Attempt, tentative: bool = False) -> Permit:
 
 
 def still_approved(*, run: Run, attempt: Attempt) -> list[Json]:
-    """The arguments with which a refused attempt could have a permit. This can be long, so it takes no lock."""
+    """Give the arguments with which a refused attempt could have a permit. This can be long, so it takes no lock."""
     run = Run.objects.only(*_OF_A_RUN).get(pk=run.pk)
     if not grants.is_open(run) or attempt.id in (run.voided_attempts or ()):
         return []
@@ -87,7 +90,9 @@ def _decide(thread: Thread, run: Run, attempt: Attempt) -> Permit | Refusal:
     if not grants.is_open(run):
         return Refusal.GRANT_ENDED
     if repeated := _permitted(run, attempt).first():
-        return repeated.permit if attempt.is_of(repeated.arguments) else Refusal.ALREADY_USED
+        if attempt.is_of(repeated.arguments):
+            return repeated.permit
+        return Refusal.ALREADY_USED
     approvals = _approvals(run.pk)
     matching = approvals.matching(attempt)
     has_lapsed = False
@@ -106,7 +111,7 @@ def _decide(thread: Thread, run: Run, attempt: Attempt) -> Permit | Refusal:
 
 
 def _permitted(run: Run, attempt: Attempt) -> QuerySet[ToolCall]:
-    """The call for which this very attempt has had a permit, if it has."""
+    """Give the call for which this very attempt has had a permit, if it has."""
     calls = ToolCall.objects.filter(permit__run=run, permit__attempt=attempt.id, name=storable(attempt.tool))
     return calls.only(*_OF_A_CALL)
 
@@ -119,7 +124,7 @@ def _unused(run: Run, numbers: Collection[int]) -> QuerySet[ToolCall]:
 
 @lru_cache(maxsize=_RUNS_REMEMBERED)
 def _approvals(run_id: UUID) -> Approvals:
-    """The approvals of an open run's turn.
+    """Give the approvals of an open run's turn.
 
     A process can remember them, because nothing is decided in a thread while its run is open. Which of them have been
     used, and whether they still count, is never remembered.
@@ -137,18 +142,21 @@ def _approvals(run_id: UUID) -> Approvals:
 
 
 def _delivered_items(runs: Iterable[tuple[str, Sequence[str]]]) -> set[str]:
-    """The ids of the items whose decisions stand, given the kind and items of each run of a turn, in order.
+    """Give the ids of the items whose decisions stand, given the kind and items of each run of a turn, in order.
 
     A recovery that rejects a batch, or asks for calls again, takes back every approval that came before it.
     """
     delivered: set[str] = set()
     for kind, item_ids in runs:
-        delivered = {*delivered, *item_ids} if kind == RunKind.RESUME or kind in RESENDS else set()
+        if kind == RunKind.RESUME or kind in RESENDS:
+            delivered = {*delivered, *item_ids}
+        else:
+            delivered = set()
     return delivered
 
 
 def _approved_items(run: Run) -> QuerySet[Item]:
-    """Those of the run's turn, with the calls of later runs first."""
+    """Give those of the run's turn, with the calls of later runs first."""
     items = Item.objects.filter(batch__thread=run.thread_id, batch__turn=run.turn, tool_call__decision=Action.APPROVE)
     needed = [f"tool_call__{name}" for name in (*_OF_A_CALL, "permit")]
     return items.select_related("tool_call__permit").only(*needed).order_by("-tool_call__run_number", "call_number")

@@ -16,12 +16,13 @@ _MOST_NEW_PIECES = 2000  # for one text, which bounds the time under the lock; t
 
 
 def pack(thread: Thread, text: str) -> bytes | None:
-    """What to store in place of the text, or None if it is short. The thread is locked."""
+    """Give what to store in place of the text, or None if it is short. The caller must hold the thread's lock."""
     if len(text) < WORTH_PACKING:
         return None
     if len(text) < WORTH_CUTTING:
         return Packed.whole(text).to_bytes()
-    packed, numbers = Packed.of(text), dict[str, int]()
+    packed = Packed.of(text)
+    numbers = dict[str, int]()
     by_digest = {hashlib.sha256(piece.encode()).digest(): piece for piece in packed.texts}
     for digests in in_groups(list(by_digest)):
         known = thread.pieces.filter(digest__in=digests).values_list("digest", "number")

@@ -21,7 +21,7 @@ from . import conversations, pieces
 
 
 def next_run(thread: Thread, kind: RunKind, **fields: Any) -> Run:
-    """The locked thread's next run, which is not stored until it is added to the queue."""
+    """Make the locked thread's next run, which is not stored until it is added to the queue."""
     return Run(thread=thread, number=thread.run_count + 1, turn=thread.turn, kind=kind, **fields)
 
 
@@ -53,6 +53,10 @@ def _add(run: Run, conversation: Conversation, request: Json) -> None:
             "thread_too_long", "The conversation would be longer than the console takes. Start a new thread."
         )
     run.packed_request = pieces.pack(run.thread, text)
-    run.plain_request, run.thread.run_count = None if run.packed_request else request, run.number
+    if run.packed_request:
+        run.plain_request = None
+    else:
+        run.plain_request = request
+    run.thread.run_count = run.number
     run.save()
     transaction.on_commit(lambda: run_queued.send_robust(Run))

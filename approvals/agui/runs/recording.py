@@ -23,7 +23,7 @@ from . import claims, client_tools, conversations, grants, pieces, sending
 from .claims import Claim
 from .finish import apply_outcome
 
-_EVENTS_AT_ONCE = 166  # some builds of SQLite take only 999 values in a statement
+_EVENTS_AT_ONCE = 166  # Some builds of SQLite take only 999 values in a statement.
 
 
 class Recording:
@@ -34,16 +34,20 @@ class Recording:
         self.run = (
             Run.objects.defer(None).select_related("thread__agent", "thread__input", "batch").get(pk=claim.run_id)
         )
-        conversation, run = conversations.load_conversation(self.run.thread), _core_run(self.run)
+        conversation = conversations.load_conversation(self.run.thread)
+        run = _core_run(self.run)
         # This is stored only when the run is sent, or has ended.
-        self._starting = [] if self.run.sent_at else requests.note_sent(conversation, run.answers, resends=run.resends)
+        if self.run.sent_at:
+            self._starting = []
+        else:
+            self._starting = requests.note_sent(conversation, run.answers, resends=run.resends)
         self.fold = Fold(conversation, run, check_deadline)
         self.fold.recorder.guarded_tools = frozenset(self.run.guarded_tools)
         self.grant = grants.new_grant()
         self.sequence = self.run.thread.sequence
-        self.unstored: list[tuple[int, str]] = []  # frames, each with its sequence number
+        self.unstored: list[tuple[int, str]] = []  # These are frames, each with its sequence number.
         self.over_limit: Ending | None = None
-        self.text_is_due = True  # whether a flush also writes streamed text into its message
+        self.text_is_due = True  # This says whether a flush also writes streamed text into its message.
         self._outcome: Outcome | None = None
 
     def mark_sent(self, deadline: float = math.inf) -> None:
@@ -52,7 +56,7 @@ class Recording:
     def feed(self, frame: str) -> None:
         """Fold one frame into the conversation. After a limit, what came before is kept and the rest is dropped."""
         if not self.over_limit:
-            frame = frame.replace(self.grant, "[hidden]")  # some agents repeat their request's headers
+            frame = frame.replace(self.grant, "[hidden]")  # Some agents repeat their request's headers.
             if '"RUN_ERROR"' in frame and as_dict(parsed(frame)).get("type") == "RUN_ERROR":
                 frame = without_keys(frame, self.run.thread.agent.url)
             self.sequence += 1
@@ -77,7 +81,8 @@ class Recording:
         """Commit the whole outcome at once. Only then does the thread stop `running`."""
         outcome = self.conclude(ending)
         with lock_thread(self.claim.thread_id) as thread:
-            self.run.status, self.run.error = RunStatus(outcome.result), outcome.error
+            self.run.status = RunStatus(outcome.result)
+            self.run.error = outcome.error
             ended = {"status": self.run.status, "error": outcome.error, "finished_at": timezone.now()}
             claims.update_claimed([self.claim], **ended, queued_because="")
             _store({thread: self})
@@ -85,12 +90,18 @@ class Recording:
 
 
 def _core_run(run: Run) -> RunFacts:
-    thread, items, answers = run.thread, conversations.last_turn_items(run.thread), []
+    thread = run.thread
+    items = conversations.last_turn_items(run.thread)
+    answers = []
     if run.batch_id:
         sent = conversations.with_ids(items, run.item_ids)
-        answers = recovery.refusing(sent) if run.kind in runs.RELEASES else recovery.as_decided(sent)
+        if run.kind in runs.RELEASES:
+            answers = recovery.refusing(sent)
+        else:
+            answers = recovery.as_decided(sent)
     declared = (as_text(each.get("name")) for each in as_dicts(as_dict(run.request).get("tools")))
-    tools, dialect = client_tools.permitted(thread.agent, declared), (run.batch or thread).dialect
+    tools = client_tools.permitted(thread.agent, declared)
+    dialect = (run.batch or thread).dialect
     return RunFacts(run.number, run.kind, _settings_of(thread.agent), dialect, tools, answers, items, run.stall)
 
 
@@ -126,13 +137,15 @@ def _store(recordings: Mapping[Thread, Recording]) -> None:
     _insert_events(recordings)
     for thread, recording in recordings.items():
         grants.take_permits(thread, recording.fold.conversation)
-        thread.sequence, thread.input = recording.sequence, recording.run.thread.input
+        thread.sequence = recording.sequence
+        thread.input = recording.run.thread.input
     conversations.save_conversations({thread: recording.fold.conversation for thread, recording in recordings.items()})
 
 
 def _insert_events(recordings: Mapping[Thread, Recording]) -> None:
-    """In plain SQL, because a model instance for each event would cost ten times as much."""
-    rows, now = [], Event._meta.get_field("at").get_db_prep_value(timezone.now(), connection)
+    """This uses plain SQL, because a model instance for each event would cost ten times as much."""
+    rows = []
+    now = Event._meta.get_field("at").get_db_prep_value(timezone.now(), connection)
     for thread, recording in recordings.items():
         ids = (thread.pk.hex, recording.run.pk.hex)  # as SQLite stores them, and as PostgreSQL can read them
         # A commit can succeed and still report an error, so some may be stored already.

@@ -34,17 +34,22 @@ class Plan:
 
     answers: list[Answer]
     request: Json | None
-    message: str | None  # the follow-up; a call is left out of it if the agent reports a result first
-    undone: list[items.Item]  # those whose calls are wanted, and are still to run
+    message: str | None  # This is the follow-up; a call is left out of it if the agent reports a result first.
+    undone: list[items.Item]  # These are those whose calls are wanted, and are still to run.
 
 
 def offer(batch: Batch) -> Offer | None:
-    """The recovery that a stalled batch may take now, if any."""
-    offered = OFFERS.get(batch.stall) if batch.status == BatchStatus.STALLED else None
+    """Give the recovery that a stalled batch may take now, if any."""
+    if batch.status == BatchStatus.STALLED:
+        offered = OFFERS.get(batch.stall)
+    else:
+        offered = None
     if offered is None:
         return None
-    if offered.run_kind not in RESENDS:  # it asks for the calls again, or lets them be approved again
-        return None if batch.thread.has_withdrawn else offered
+    if offered.run_kind not in RESENDS:  # It asks for the calls again, or lets them be approved again.
+        if batch.thread.has_withdrawn:
+            return None
+        return offered
     # A reviewer may have recorded, since the stall, that one of these calls did run.
     ran = batch.thread.calls.filter(items__in=batch.held, status=CallStatus.EXECUTED)
     if any(call.confirmation for call in ran) or not approvals.are_usable(batch.thread, batch.held, Use.RECOVER):
@@ -53,12 +58,12 @@ def offer(batch: Batch) -> Offer | None:
 
 
 def plan(batch: Batch) -> Plan:
-    """What the batch's offer would send."""
+    """Give what the batch's offer would send."""
     return _StalledBatch(batch).plan(new_id())
 
 
 def closing_sends(batch: Batch) -> bool:
-    """Whether closing a stalled batch tells the agent no, because that is known to free the thread."""
+    """Say whether closing a stalled batch tells the agent no, because that is known to free the thread."""
     if not batch.held or batch.stall in (Stall.FORGOTTEN, Stall.DROPPED):
         return False
     return dialects.named(batch.dialect).frees(
@@ -71,7 +76,10 @@ def recover(*, actor: Actor, batch: Batch, version: int | None = None) -> Batch:
         batch = _require_stalled(actor, thread, batch, version)
         if (offered := offer(batch)) is None:
             has_lapsed = batch.stall in OFFERS and not approvals.are_usable(thread, batch.held, Use.RECOVER)
-            why = f", because {approvals.LAPSED}" if has_lapsed else ""
+            if has_lapsed:
+                why = f", because {approvals.LAPSED}"
+            else:
+                why = ""
             raise Conflict("no_recovery", f"No recovery is safe for this batch{why}. It can be closed.")
         _StalledBatch(batch).recover(actor, offered)
     return batch
@@ -153,7 +161,9 @@ def recover_automatically(batch: Batch, run: Run) -> None:
 
 
 def _reask_kinds(batch: Batch) -> list[RunKind]:
-    return [RunKind.RELEASE, RunKind.FOLLOW_UP] if batch.stall == Stall.DROPPED else [RunKind.RELEASE]
+    if batch.stall == Stall.DROPPED:
+        return [RunKind.RELEASE, RunKind.FOLLOW_UP]
+    return [RunKind.RELEASE]
 
 
 def _is_disputed(batch: Batch) -> bool:
@@ -165,19 +175,21 @@ def queue_follow_up(batch: Batch, conversation: Conversation, again: list[items.
     item_ids = [item.id for item in again if carry]
     run = queue.next_run(batch.thread, RunKind.FOLLOW_UP, item_ids=item_ids, stall=batch.stall)
     message = conversation.append(str(uuid.uuid4()), "user", run.number)
-    message.body, message.origin = {"content": recovery.follow_up(conversation, again)}, Origin.CONSOLE
+    message.body = {"content": recovery.follow_up(conversation, again)}
+    message.origin = Origin.CONSOLE
     queue.add_message(run, conversation, batch.thread.current_turn())
 
 
 class _StalledBatch:
     def __init__(self, batch: Batch) -> None:
-        self.thread, self.batch = batch.thread, batch
+        self.thread = batch.thread
+        self.batch = batch
         self.conversation = conversations.load_conversation(self.thread)
         self.items = conversations.last_turn_items(self.thread)
         self.pending = conversations.with_ids(self.items, batch.held)
         forgotten = batch.stall == Stall.FORGOTTEN
         self.undone = recovery.left_undone(self.conversation, self.items, self.pending, forgotten=forgotten)
-        if batch.stall == Stall.DROPPED:  # any of their siblings that is in doubt may have run
+        if batch.stall == Stall.DROPPED:  # Any of their siblings that is in doubt may have run.
             self.undone = self.pending
 
     def plan(self, run_id: uuid.UUID) -> Plan:
@@ -189,14 +201,17 @@ class _StalledBatch:
             case RunKind.RESEND_REMAINING:
                 return Plan(as_decided, self._request(run_id, as_decided), None, self.undone)
             case RunKind.RELEASE:
-                refusing, message = recovery.refusing(self.pending), recovery.follow_up(self.conversation, self.undone)
+                refusing = recovery.refusing(self.pending)
+                message = recovery.follow_up(self.conversation, self.undone)
                 return Plan(refusing, self._request(run_id, refusing), message if self.undone else None, self.undone)
             case RunKind.FOLLOW_UP:
                 return Plan([], None, recovery.follow_up(self.conversation, self.undone), self.undone)
         return Plan([], None, None, self.undone)
 
     def recover(self, actor: Actor, offered: Offer) -> None:
-        thread, batch, conversation = self.thread, self.batch, self.conversation
+        thread = self.thread
+        batch = self.batch
+        conversation = self.conversation
         _record_recovery(actor, batch, offered.action)
         if offered.run_kind is None:
             self.reopen()
@@ -223,7 +238,7 @@ class _StalledBatch:
         # The votes begin afresh, so a confirmation could otherwise overturn a reviewer's rejection.
         without_reviewers = [row for row in rows if ItemRuling.stored_on(row).then in WITHOUT_REVIEWERS]
         rule_votes.leave_to_reviewers(dict.fromkeys(without_reviewers, "the batch was opened again"))
-        tally.recount(rows)  # a rule may have rejected some
+        tally.recount(rows)  # A rule may have rejected some.
         return reopened
 
     def _settle(self) -> None:

@@ -14,7 +14,8 @@ from approvals.models import Finding, Resolution, Run, RunStatus, Thread
 def resolve_by_evidence(thread: Thread, run: Run, still_found: Sequence[findings.Finding]) -> None:
     """Resolve the earlier warnings that a call may or may not have run, where this run has shown which."""
     doubts = [Code.APPROVAL_UNCONFIRMED, Code.CALL_UNANSWERED, Code.DELIVERY_UNKNOWN]
-    keys, settled = {finding.key for finding in still_found}, []
+    keys = {finding.key for finding in still_found}
+    settled = []
     for doubt in thread.findings.open_warnings().filter(code__in=doubts).exclude(run=run):
         if doubt.code == Code.DELIVERY_UNKNOWN:
             if not run.error and approved_calls_are_known(doubt.batch_id):
@@ -43,9 +44,12 @@ def supersede(thread: Thread, run: Run, raised: Sequence[Finding]) -> None:
     earlier = earlier.exclude(code=Code.RUN_FAILED, batch=None, run__number__in=in_doubt)
     for new in raised:
         if new.call_number is None and (new.batch_id or new.code in FAILURES):
-            replaced = earlier.filter(batch=new.batch_id) if new.batch_id else earlier.filter(batch=None, code=new.code)
+            if new.batch_id:
+                replaced = earlier.filter(batch=new.batch_id)
+            else:
+                replaced = earlier.filter(batch=None, code=new.code)
             if times := sum(replaced.filter(code=new.code).values_list("times", flat=True)):
                 thread.findings.filter(pk=new.pk).update(times=times + 1)
             resolve(replaced, Resolution.SUPERSEDED)
-    if run.status != RunStatus.UNDELIVERED:  # its history held every message that had not arrived
+    if run.status != RunStatus.UNDELIVERED:  # Its history held every message that had not arrived.
         resolve(earlier.filter(code=Code.NOT_DELIVERABLE, batch=None), Resolution.SUPERSEDED)

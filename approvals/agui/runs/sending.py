@@ -40,7 +40,7 @@ class TooLate(Exception):
 
 @dataclass(frozen=True, repr=False)
 class Credentials:
-    headers: dict[str, str]  # the turn's forwarded ones, and over those the agent's own
+    headers: dict[str, str]  # These are the turn's forwarded ones, and over those the agent's own.
     auth: Json | None
     client_certificate: str
 
@@ -54,7 +54,10 @@ def prepare(run: Run, answers: Sequence[Answer]) -> Credentials:
     agent = run.thread.agent
     try:
         own = encryption.decrypt(agent.sealed_headers, "the agent's headers") or {}
-        sealed = run.thread.current_turn().sealed_headers if agent.forward_headers else ""
+        if agent.forward_headers:
+            sealed = run.thread.current_turn().sealed_headers
+        else:
+            sealed = ""
         stored = encryption.decrypt(sealed, "the client's headers") or {}
         auth = encryption.decrypt(agent.sealed_auth, "the agent's credentials")
         certificate = encryption.decrypt(agent.sealed_client_certificate, "the agent's credentials") or ""

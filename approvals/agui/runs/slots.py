@@ -48,18 +48,28 @@ class _Slots:
         return self._agents[owner.agent, owner.is_resume], self._requesters[owner.requester, owner.is_resume]
 
     def why_not(self, owner: Owner) -> QueuedBecause | None:
-        free = self._free if owner.is_resume else self._free - self._for_resumes
+        if owner.is_resume:
+            free = self._free
+        else:
+            free = self._free - self._for_resumes
         by_agent, by_requester = self.held(owner)
         if free <= 0:
             return QueuedBecause.CONSOLE_BUSY
         if not by_agent or free > (by_agent + by_requester) / 2:
             return None
-        return QueuedBecause.AGENT_BUSY if by_agent >= by_requester else QueuedBecause.REQUESTER_BUSY
+        if by_agent >= by_requester:
+            return QueuedBecause.AGENT_BUSY
+        return QueuedBecause.REQUESTER_BUSY
 
 
 def share(total: int, under_way: Iterable[Owner], queued: Mapping[Owner, int]) -> Shares:
-    """How many queued runs of each owner start now. Resumes go first, then whoever holds least, in the given order."""
-    slots, shares, waiting = _Slots(total), Shares(), dict(queued)
+    """Say how many queued runs of each owner start now.
+
+    Resumes go first, then whoever holds least, in the given order.
+    """
+    slots = _Slots(total)
+    shares = Shares()
+    waiting = dict(queued)
     for owner in under_way:
         slots.take(owner)
     while waiting:

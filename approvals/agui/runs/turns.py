@@ -72,7 +72,7 @@ def _repeats_last_message(actor: Actor, thread: Thread, message: str) -> bool:
 
 
 def can_retry(thread: Thread) -> bool:
-    """Whether the thread is idle because its last message never reached the agent, and that can be sent as it was.
+    """Say whether the thread is idle because its last message never reached the agent, and that can be sent as it was.
 
     A gateway client's forwarded headers were deleted when its turn ended, so only that client can try again.
     """
@@ -114,14 +114,17 @@ def begin_turn(
     A gateway client's `options` and forwarded `headers` go with every run of this turn, and of no other.
     """
     thread.turn += 1
-    if messages:  # the results of a client's tools begin a turn too, and no person has spoken in that
-        thread.said_no, thread.pending_notes = "", []
+    if messages:  # The results of a client's tools begin a turn too, and no person has spoken in that.
+        thread.said_no = ""
+        thread.pending_notes = []
     sealed = encryption.encrypt(headers)
     turn = thread.turns.create(number=thread.turn, sender=actor.person, options=options, sealed_headers=sealed)
     run = queue.next_run(thread, RunKind.MESSAGE)
     conversation.give_up_waiting()
     for each in messages:
         message = conversation.append(as_text(each.get("id")) or str(uuid.uuid4()), each["role"], run.number)
-        message.body, message.origin, message.author = history.body_of(each), Origin.USER, actor.name
+        message.body = history.body_of(each)
+        message.origin = Origin.USER
+        message.author = actor.name
     queue.add_message(run, conversation, turn)
     audit.record(actor, "thread.started" if run.number == 1 else "message.sent", thread, run=str(run.pk))

@@ -33,7 +33,9 @@ class Command(ServiceCommand):
         parser.add_argument("--check", action="store_true", help="print what would change, and change nothing")
 
     def act(self, *, file: Path, check: bool, **_: Any) -> str:
-        tables, changes, errors = _read(file), [], []
+        tables = _read(file)
+        changes = []
+        errors = []
         with transaction.atomic():
             groups = list(Group.objects.values_list("pk", flat=True))
             for slug, table in sorted(tables.items()):
@@ -68,7 +70,7 @@ def _read(file: Path) -> dict[str, Json]:
 
 
 def _apply(slug: str, table: Json) -> list[str]:
-    """Returns a line for each change."""
+    """This returns a line for each change."""
     if table.get("slug", slug) != slug:
         raise ApplicationError("invalid", "The table's name is the slug. Leave this out.", "slug")
     if isinstance(table.get("rules"), dict):
@@ -83,26 +85,34 @@ def _apply(slug: str, table: Json) -> list[str]:
         raise_all([ApplicationError(each.code, each.detail, each.attr) for each in flatten_errors(body.errors)])
     defaults: Json = {name: getattr(Agent(), name) for name in registry.SETTINGS}
     defaults |= {"reviewer_groups": [], "requester_groups": [], "rules": []}
-    if agent:  # a file that never named these must not change how a running agent acts
+    if agent:  # A file that never named these must not change how a running agent acts.
         defaults |= {"recovery": agent.recovery, "on_client_stop": agent.on_client_stop}
     wanted = defaults | body.validated_data
     secrets = _secrets(*(wanted.pop(name, None) for name in ("headers", "auth", "client_certificate")))
     secrets = {
         name: value for name, value in secrets.items() if not (agent and registry.has_secret(agent, name, value))
     }
-    before = registry.described(agent) if agent else defaults
+    if agent:
+        before = registry.described(agent)
+    else:
+        before = defaults
     with transaction.atomic():
         saved = registry.save_agent(actor=THE_COMMAND_LINE, agent=agent, **secrets, **wanted)
         lines = list(_differences(before, registry.described(saved)))
         for name, value in secrets.items():
-            names = ", ".join(value) if isinstance(value, dict) else value and "set"
+            if isinstance(value, dict):
+                names = ", ".join(value)
+            else:
+                names = value and "set"
             lines.append(f"{name}: {names or 'none'} (values are not shown)")
-        transaction.set_rollback(not lines)  # so that the audit trail holds only real changes
-    return [f"{slug}: {'changed' if agent else 'new'}", *(f"  {line}" for line in lines)] if lines else []
+        transaction.set_rollback(not lines)  # This is so that the audit trail holds only real changes.
+    if lines:
+        return [f"{slug}: {'changed' if agent else 'new'}", *(f"  {line}" for line in lines)]
+    return []
 
 
 def _secrets(headers: Json | None, auth: Json | None, certificate: str | None) -> Json:
-    """Those that the file gives, with their variables filled in, as they would be stored."""
+    """Give those that the file gives, with their variables filled in, as they would be stored."""
     secrets: Json = {}
     if headers is not None:
         secrets["headers"] = {name: _with_secrets(value, f"headers.{name}") for name, value in headers.items()}
@@ -120,7 +130,10 @@ def _with_secrets(value: str, attr: str) -> str:
     for name in template.get_identifiers():
         if not os.environ.get(name, "").strip():
             # Without braces it may be part of a secret that was pasted in.
-            which = f"The environment variable {name}" if f"${{{name}}}" in value else "The variable after a $"
+            if f"${{{name}}}" in value:
+                which = f"The environment variable {name}"
+            else:
+                which = "The variable after a $"
             raise ApplicationError("invalid", f"{which} is not set, or is empty. Write $$ for a dollar sign.", attr)
     return template.substitute(os.environ).strip()
 
@@ -130,7 +143,12 @@ def _differences(before: Json, after: Json) -> Iterator[str]:
         if name not in ("slug", "rules") and value != before[name]:
             yield f"{name}: {dumps(before[name])} -> {dumps(value)}"
     for _, was, now in rule.changes(before["rules"], after["rules"]):
-        what = "changed" if was and now else "added" if now else "removed"
+        if was and now:
+            what = "changed"
+        elif now:
+            what = "added"
+        else:
+            what = "removed"
         yield f"rule {what}: {' -> '.join(dumps(each) for each in (was, now) if each)}"
     old, new = (dict.fromkeys(text["name"] for text in each["rules"]) for each in (before, after))
     if list(new) != [name for name in old | new if name in new]:
@@ -138,8 +156,10 @@ def _differences(before: Json, after: Json) -> Iterator[str]:
 
 
 def _place(slug: str, attr: str | None) -> str:
-    """Where in the file an error is. The API counts rules from 0, and a person counts them from 1."""
+    """Say where in the file an error is. The API counts rules from 0, and a person counts them from 1."""
     match (attr or "").split(".", 2):
         case ["rules", position, *field] if position.isdecimal():
             return ", ".join([f"agents.{slug}", f"rule {int(position) + 1}", *field])
-    return f"agents.{slug}.{attr}" if attr else f"agents.{slug}"
+    if attr:
+        return f"agents.{slug}.{attr}"
+    return f"agents.{slug}"

@@ -17,4 +17,6 @@ class Command(ServiceCommand):
 
     def act(self, *, username: list[str], **_: Any) -> str:
         count = sum(users.unlock(actor=THE_COMMAND_LINE, name=name) for name in username)
-        return f"{count} attempts removed." if count else "No attempts found."
+        if count:
+            return f"{count} attempts removed."
+        return "No attempts found."

@@ -21,7 +21,8 @@ class Command(ServiceCommand):
     def act(self, *, username: str | None, **_: Any) -> str:
         user = user_named(username or getuser())
         try:
-            password, again = getpass("Password: "), getpass("Password (again): ")
+            password = getpass("Password: ")
+            again = getpass("Password (again): ")
         except (EOFError, KeyboardInterrupt):
             raise CommandError("No password was given. Nothing was changed.") from None
         if password != again:

@@ -33,9 +33,18 @@ class Command(ServiceCommand):
     ) -> str:
         if thread and requester:
             raise CommandError("--requester goes only with --on-behalf-of. Nothing was erased.")
-        person = None if thread else _person(on_behalf_of or "", requester)
-        wanted = person.thread_ids() if person else list(dict.fromkeys(map(_thread_id, thread or ())))
-        whose = f" of {person}" if person else ""
+        if thread:
+            person = None
+        else:
+            person = _person(on_behalf_of or "", requester)
+        if person:
+            wanted = person.thread_ids()
+        else:
+            wanted = list(dict.fromkeys(map(_thread_id, thread or ())))
+        if person:
+            whose = f" of {person}"
+        else:
+            whose = ""
 
         if dry_run:
             done = erasing.idle(wanted)
@@ -69,7 +78,10 @@ def _person(given: str, requester: str | None) -> erasing.Person:
         lines = [
             f"  {choice}  ({threads(len(each.thread_ids()))})" for choice, each in zip(choices, people, strict=True)
         ]
-        problem = f"{given!r} fits {len(people)} people" if len(people) > 1 else f"Nobody is named exactly {given!r}"
+        if len(people) > 1:
+            problem = f"{given!r} fits {len(people)} people"
+        else:
+            problem = f"Nobody is named exactly {given!r}"
         raise CommandError("\n".join([f"{problem}. Nothing was erased. Choose one:", *lines]))
     return people[0]
 

@@ -20,7 +20,10 @@ class Command(ServiceCommand):
 
     def act(self, *, days: int, erase_days: int | None, dry_run: bool, **_: Any) -> str:
         pruning.require_days(days, "days")
-        erased = [] if erase_days is None else [_erase(erase_days, dry_run)]
+        if erase_days is None:
+            erased = []
+        else:
+            erased = [_erase(erase_days, dry_run)]
         counts = pruning.prune(days=days, dry_run=dry_run)
         listed = ", ".join(f"{name}: {count:,}" for name, count in counts.items())
         return "\n".join([f"{'Would delete' if dry_run else 'Deleted'} {listed}.", *erased])
@@ -34,5 +37,7 @@ def _erase(days: int, dry_run: bool) -> str:
     if not dry_run:
         erased = erasing.erase(actor=THE_COMMAND_LINE, thread_ids=done, still_due=due)
         done = with_progress(erased, len(done), sys.stderr)
-    kept = f" Kept because they are not idle, or need attention: {total - len(done):,}." * (total > len(done))
+    kept = ""
+    if total > len(done):
+        kept = f" Kept because they are not idle, or need attention: {total - len(done):,}."
     return f"{'Would erase' if dry_run else 'Erased'} {threads(len(done))}.{kept}"

@@ -26,7 +26,10 @@ class Command(ServiceCommand):
     def act(self, *, name: str, role: str, group: list[str], label: str, expires_in_days: int | None, **_: Any) -> str:
         before = User.objects.filter(username=User.normalize_username(name)).first()
         user = users.ensure_user(actor=THE_COMMAND_LINE, name=name, role=role, groups=group)
-        expires_at = timezone.now() + timedelta(days=expires_in_days) if expires_in_days else None
+        if expires_in_days:
+            expires_at = timezone.now() + timedelta(days=expires_in_days)
+        else:
+            expires_at = None
         secret = tokens.issue_token(actor=THE_COMMAND_LINE, user=user, name=label, expires_at=expires_at)[1]
         if before and before.role != role:
             self.stderr.write(f"The role of {user.username} has changed from {before.role} to {role}.")

@@ -27,7 +27,7 @@ OPERATORS = {
     "has": ("is given", "{is_there} && {path} != null"),
     "only": ("has no arguments but", "{path}.all(name, name in {value})"),
 }
-THE_CALL = "args"  # the path that goes with the operator `only`
+THE_CALL = "args"  # This is the path that goes with the operator `only`.
 OF_TEXT = ("startsWith", "endsWith", "contains")
 BOUNDS = {"<=": operator.le, "<": operator.lt, ">=": operator.ge, ">": operator.gt}
 _OPPOSITES = {"<=": ">", "<": ">=", ">=": "<", ">": "<=", "==": "!=", "!=": "=="}
@@ -46,23 +46,30 @@ class Comparison:
 
     @property
     def typed_value(self) -> str:
-        """As a person would type it."""
+        """Write the value as a person would type it."""
         return ", ".join(map(_as_typed, self.values))
 
     @property
     def values(self) -> list[Any]:
-        return self.value if isinstance(self.value, list) else [] if self.value is None else [self.value]
+        if isinstance(self.value, list):
+            return self.value
+        if self.value is None:
+            return []
+        return [self.value]
 
     @property
     def cel(self) -> str:
-        is_there = _is_there(self.path) if self.operator == "has" else ""
+        if self.operator == "has":
+            is_there = _is_there(self.path)
+        else:
+            is_there = ""
         return OPERATORS[self.operator][1].format(path=self.path, value=readable(self.value), is_there=is_there)
 
     def __str__(self) -> str:
         return f"{label_of(self.path)} {OPERATORS[self.operator][0]} {self.typed_value}".strip()
 
     def implies(self, other: "Comparison") -> bool:
-        """Whether the other plainly holds wherever this one does."""
+        """Say whether the other plainly holds wherever this one does."""
         if self.path != other.path:
             return False
         if other.operator == "has" or (self.operator == other.operator and same(self.value, other.value)):
@@ -76,13 +83,13 @@ class Comparison:
         )
 
     def excludes(self, other: "Comparison") -> bool:
-        """Whether the other plainly fails wherever this one holds."""
+        """Say whether the other plainly fails wherever this one holds."""
         if self.path == other.path and {self.operator, other.operator} <= {"==", "in"}:
             return not any(mine == theirs for mine in self.values for theirs in other.values)
         return other.operator in _OPPOSITES and self.implies(replace(other, operator=_OPPOSITES[other.operator]))
 
     def expects(self, value: Any) -> bool:
-        """Whether the value is of a kind that this compares it with."""
+        """Say whether the value is of a kind that this compares it with."""
         return not self.values or kind_of(value) in map(kind_of, self.values)
 
 
@@ -97,7 +104,11 @@ def _is_there(path: str) -> str:
 def _as_typed(value: Any) -> str:
     """Text is in quotes only where it could be taken for something else."""
     is_plain = isinstance(value, str) and not re.fullmatch(r"(?is)true|false|[-+\d.]*|\s.*|.*\s|.*,.*", value)
-    return value if is_plain else f'"{value}"' if isinstance(value, str) else readable(value)
+    if is_plain:
+        return str(value)
+    if isinstance(value, str):
+        return f'"{value}"'
+    return readable(value)
 
 
 def is_number(value: Any) -> bool:
@@ -110,7 +121,7 @@ def label_of(path: str) -> str:
 
 
 def path_of(label: str) -> str:
-    """From a name as a person types it, with dots between an argument and those inside it."""
+    """Read a name as a person types it, with dots between an argument and those inside it."""
     return path_to([key.strip() for key in label.removeprefix("args.").split(".")])
 
 
@@ -120,7 +131,9 @@ def path_to(keys: Sequence[str]) -> str:
 
 def _step(key: str) -> str:
     is_a_plain_name = key.isascii() and key.isidentifier() and not _KEYWORDS.fullmatch(key)
-    return f".{key}" if is_a_plain_name else f"[{readable(key)}]"
+    if is_a_plain_name:
+        return f".{key}"
+    return f"[{readable(key)}]"
 
 
 def leaves(value: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
@@ -184,7 +197,9 @@ def _comparison(node: Node) -> Comparison | None:
             return _with(_path(subject), "in", _scalars(listed))
         case Node("method", "all", (subject, name, Node("in", _, (each, listed)))) if subject.argument == ():
             is_of_each_name = (each.kind, each.word) == ("name", name.word)
-            return _with(THE_CALL, "only", _scalars(listed)) if is_of_each_name else None
+            if is_of_each_name:
+                return _with(THE_CALL, "only", _scalars(listed))
+            return None
         case Node("method", method, (subject, part)) if method in OF_TEXT:
             return _with(_path(subject), method, part.text_value)
         case Node(sign, _, (left, right)) if sign in _WITH_SIDES_SWAPPED:
@@ -194,23 +209,36 @@ def _comparison(node: Node) -> Comparison | None:
 
 
 def _with(path: str | None, sign: str, value: Any) -> Comparison | None:
-    return None if path is None or value is None else Comparison(path, sign, value)
+    if path is None or value is None:
+        return None
+    return Comparison(path, sign, value)
 
 
 def _path(node: Node) -> str | None:
     if (node.kind, node.word) == ("name", "requester"):
         return "requester"
-    return path_to(node.argument) if node.argument else None
+    if node.argument:
+        return path_to(node.argument)
+    return None
 
 
 def _scalar(node: Node) -> Any:
     """Read text, a number, or a yes or no. Anything else is None, and so is text that no one-line box can hold."""
-    value = node.value if node.kind == "literal" else None
+    if node.kind == "literal":
+        value = node.value
+    else:
+        value = None
     if isinstance(value, str):
-        return value if value.isprintable() else None
-    return value if isinstance(value, int | float) else None
+        if value.isprintable():
+            return value
+        return None
+    if isinstance(value, int | float):
+        return value
+    return None
 
 
 def _scalars(node: Node) -> list[Any] | None:
     values = [_scalar(each) for each in node.children]
-    return values if node.kind == "list" and values and None not in values else None
+    if node.kind == "list" and values and None not in values:
+        return values
+    return None

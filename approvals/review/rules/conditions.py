@@ -75,7 +75,7 @@ class Condition:
     nodes: int
     loops: int
     longest_list: int  # of those that are written in it
-    pattern_size: int  # the instructions of all its patterns
+    pattern_size: int  # This is the instructions of all its patterns.
 
     def holds(self, subject: Subject) -> bool:
         """Evaluate the condition, or raise `Unknown`."""
@@ -102,7 +102,7 @@ class Condition:
 
     @cached_property
     def checked_arguments(self) -> set[tuple[str, ...]]:
-        """The keys of each argument whose value it looks at. To ask whether one is given is no such look."""
+        """Give the keys of each argument whose value it looks at. To ask whether one is given is no such look."""
         return set(_checked_arguments(self.tree))
 
 
@@ -136,7 +136,7 @@ def compiled(text: str) -> Condition:
     try:
         nodes = list(tree.walk())
         program = _ENVIRONMENT.compile(strictness.written(tree))
-    except RuntimeError as error:  # a `RecursionError` is one too
+    except RuntimeError as error:  # A `RecursionError` is one too.
         raise ValueError(_unusable(tree, str(error))) from None
 
     calls = [each for each in nodes if each.kind in ("function", "method")]
@@ -157,7 +157,10 @@ def _unreadable(text: str, error: str) -> str:
     if "recursion" in error:
         return _TOO_DEEP
     place = re.search(r"<input>:(\d+):(\d+)", error)
-    where = f" at line {place[1]}, character {place[2]}" if place else ""
+    if place:
+        where = f" at line {place[1]}, character {place[2]}"
+    else:
+        where = ""
     hints = [hint for pattern, hint in _HINTS.items() if re.search(pattern, text)]
     return " ".join([f"The condition cannot be read{where}.", *hints[:1]])
 

@@ -7,13 +7,13 @@ from .rule import WITHOUT_REVIEWERS, Rule, Then
 
 
 def hidden_by(rule: Rule, earlier: Sequence[Rule]) -> Rule | None:
-    """The earlier rule that plainly matches every call that this one does, if there is one."""
+    """Give the earlier rule that plainly matches every call that this one does, if there is one."""
     rivals = (each for each in earlier if not (rule.then == Then.REVIEW and _leaves_some_calls(each)))
     return next((each for each in rivals if _is_within(rule, each)), None)
 
 
 def partly_approved_by(rule: Rule, earlier: Sequence[Rule]) -> Rule | None:
-    """The earlier rule that may approve some of the calls that this one is meant to stop, if there is one.
+    """Give the earlier rule that may approve some of the calls that this one is meant to stop, if there is one.
 
     One that lies wholly within this one is a deliberate exception to it, and so is any before a rule with no condition.
     """
@@ -28,13 +28,13 @@ def partly_approved_by(rule: Rule, earlier: Sequence[Rule]) -> Rule | None:
 
 
 def contradict(*rules: Rule) -> bool:
-    """Whether, plainly, no call meets all of their comparisons."""
+    """Say whether, plainly, no call meets all of their comparisons."""
     comparisons = [each for rule in rules for each in rule.comparisons or ()]
     return any(one.excludes(other) or other.excludes(one) for one, other in combinations(comparisons, 2))
 
 
 def _leaves_some_calls(rule: Rule) -> bool:
-    """To a later `review`: those over its limit, or those with no chat to confirm them in."""
+    """It leaves to a later `review` those over its limit, and those with no chat to confirm them in."""
     return "limit" in rule.text or rule.then == Then.REQUESTER
 
 
@@ -44,6 +44,7 @@ def _has_the_tools_of(wider: Rule, rule: Rule) -> bool:
 
 
 def _is_within(rule: Rule, wider: Rule) -> bool:
-    own, theirs = rule.comparisons or [], wider.comparisons
+    own = rule.comparisons or []
+    theirs = wider.comparisons
     implied = theirs is not None and all(any(mine.implies(each) for mine in own) for each in theirs)
     return _has_the_tools_of(wider, rule) and (implied or wider.text.get("when") == rule.text.get("when"))

@@ -65,7 +65,7 @@ def _is_by_a_person(decision: Decision, *, other_than: str) -> bool:
 
 def _refused_tools(calls: Mapping[int, Call], refused: Sequence[Item], first_run: int) -> set[str]:
     tools = {item.tool for item in refused}
-    if any(item.call_number is None for item in refused):  # such an item stood for the calls that were open
+    if any(item.call_number is None for item in refused):  # Such an item stood for the calls that were open.
         recent = (call for call in calls.values() if call.run_number >= first_run)
         tools |= {call.name for call in recent if call.refusal and call.has(Sign.COVERED)}
     return tools

@@ -50,8 +50,10 @@ class Rule:
 
     @cached_property
     def problem(self) -> str:
-        """Why its condition would be refused if it were saved today. One that is already stored still loads."""
-        return _condition(self.text["when"]) if "when" in self.text else ""
+        """Say why its condition would be refused if it were saved today. One that is already stored still loads."""
+        if "when" in self.text:
+            return _condition(self.text["when"])
+        return ""
 
     @cached_property
     def condition(self) -> conditions.Condition | None:
@@ -62,7 +64,7 @@ class Rule:
 
     @cached_property
     def comparisons(self) -> list[Comparison] | None:
-        """None if the condition is anything more than comparisons that must all hold."""
+        """Give None if the condition is anything more than comparisons that must all hold."""
         return read_condition(self.text.get("when", ""))
 
     def holds(self, subject: conditions.Subject) -> bool:
@@ -75,14 +77,16 @@ class Rule:
         return "tool" not in self.text or fnmatchcase(tool, self.text["tool"])
 
     def names(self, tool: str) -> bool:
-        """Whether it is about this tool in particular, and not about every tool."""
+        """Say whether it is about this tool in particular, and not about every tool."""
         return bool(self.text.get("tool", "").strip("*")) and self.covers(tool)
 
 
 def _line(longest: int) -> Callable[[Any], str]:
     def problem(value: Any) -> str:
         usable = isinstance(value, str) and 0 < len(value) <= longest and value.isprintable()
-        return "" if usable else f"Give one line of text, of 1 to {longest} characters, with no invisible ones."
+        if usable:
+            return ""
+        return f"Give one line of text, of 1 to {longest} characters, with no invisible ones."
 
     return problem
 
@@ -103,12 +107,19 @@ def _condition(value: Any) -> str:
 
 def _groups(value: Any) -> str:
     usable = isinstance(value, list) and len(value) <= 50 and not any(map(_line(150), value))
-    return "" if usable else "Give a list of up to 50 group names."
+    if usable:
+        return ""
+    return "Give a list of up to 50 group names."
 
 
 def _limit(value: Any) -> str:
     usable = isinstance(value, dict) and value.keys() == {"count", "per_seconds"}
-    count, seconds = (value["count"], value["per_seconds"]) if usable else (None, None)
+    if usable:
+        count = value["count"]
+        seconds = value["per_seconds"]
+    else:
+        count = None
+        seconds = None
     if not (_whole_number(1_000_000)(count) or _whole_number(LONGEST_LIMIT_SECONDS)(seconds)):
         return ""
     return "Give a count from 1 to 1,000,000 and per_seconds of at most a year, as whole numbers."
@@ -133,12 +144,12 @@ _FIELDS: dict[str, tuple[Callable[[Any], str], Then | None]] = {
 
 
 def fields_of(then: str) -> list[str]:
-    """The fields that a rule with this outcome may have."""
+    """Give the fields that a rule with this outcome may have."""
     return [name for name, (_, only_with) in _FIELDS.items() if only_with in (None, then)]
 
 
 def changes(before: Sequence[Json], after: Sequence[Json]) -> Iterator[tuple[str, Json | None, Json | None]]:
-    """Each rule that was removed, added or changed: its name, and its text before and after."""
+    """Give each rule that was removed, added or changed: its name, and its text before and after."""
     old, new = ({rule["name"]: rule for rule in each} for each in (before, after))
     return ((name, old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name))
 
@@ -159,19 +170,25 @@ def renames(before: Sequence[Json], after: Sequence[Json]) -> Iterator[tuple[str
 
 
 def tidied(rules: Any) -> Any:
-    """Without nulls, and without spaces around text."""
+    """Give the rules without nulls, and without spaces around text."""
 
     def trimmed(value: Any) -> Any:
-        return value.strip() if isinstance(value, str) else [*map(trimmed, value)] if isinstance(value, list) else value
+        if isinstance(value, str):
+            return value.strip()
+        if isinstance(value, list):
+            return [*map(trimmed, value)]
+        return value
 
     def tidy(rule: Json) -> Json:
         return {name: trimmed(value) for name, value in rule.items() if value is not None}
 
-    return [tidy(each) if isinstance(each, dict) else each for each in rules] if isinstance(rules, list) else rules
+    if isinstance(rules, list):
+        return [tidy(each) if isinstance(each, dict) else each for each in rules]
+    return rules
 
 
 def problems(rules: Any) -> Iterator[tuple[str, str]]:
-    """What is wrong with a tidied list of rules: a path such as `2.when`, and a message."""
+    """Say what is wrong with a tidied list of rules: a path such as `2.when`, and a message."""
     if not isinstance(rules, list) or len(rules) > MOST_RULES:
         yield "", f"Give a list of at most {MOST_RULES} rules."
         return

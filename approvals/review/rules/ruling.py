@@ -20,12 +20,13 @@ class Needs:
 
     approvals: int = 0  # at least this many
     also_needs_the_agents_quorum: bool = True
-    groups: list[list[str]] = field(default_factory=list)  # each approver is in a group of each list
+    groups: list[list[str]] = field(default_factory=list)  # Each approver is in a group of each list.
     people_only: bool = False
 
     @classmethod
     def of(cls, rule: Rule) -> "Needs":
-        groups, approvals = rule.text.get("groups"), rule.text.get("approvals", 0)
+        groups = rule.text.get("groups")
+        approvals = rule.text.get("approvals", 0)
         return cls(approvals, not approvals, [groups] if groups else [], rule.text.get("people_only", False))
 
     def required(self, agents_quorum: int) -> int:
@@ -44,20 +45,22 @@ class Needs:
 
 @dataclass(frozen=True)
 class Ruling:
-    decides: Rule | None = None  # the rule that approves or rejects the call, or leaves it to the requester
-    reviews: Rule | None = None  # the one that says who decides it, if people do
+    decides: Rule | None = None  # This is the rule that approves or rejects the call, or leaves it to the requester.
+    reviews: Rule | None = None  # This is the one that says who decides it, if people do.
     needs: Needs = field(default_factory=Needs)
-    doubt: str = ""  # why the rules cannot say, as the end of a sentence
-    failed: Rule | None = None  # the rule whose condition could not be evaluated
-    would_reject: Rule | None = None  # a rule after that one, which does match
+    doubt: str = ""  # This is why the rules cannot say, as the end of a sentence.
+    failed: Rule | None = None  # This is the rule whose condition could not be evaluated.
+    would_reject: Rule | None = None  # This is a rule after that one, which does match.
 
     @property
     def then(self) -> str:
-        return self.decides.then if self.decides else Then.REVIEW
+        if self.decides:
+            return self.decides.then
+        return Then.REVIEW
 
 
 def read_arguments(sources: dict[str, str]) -> Json | str:
-    """The arguments, if they are beyond doubt. Otherwise why they are not."""
+    """Give the arguments, if they are beyond doubt. Otherwise why they are not."""
     if not sources:
         return "its arguments were not received"
     if any(len(text) > LONGEST_ARGUMENTS for text in sources.values()):
@@ -68,7 +71,9 @@ def read_arguments(sources: dict[str, str]) -> Json | str:
         return "its arguments cannot be read in only one way"
     if others and sources_disagree(sources):
         return "the agent gave different arguments in different places"
-    return arguments if isinstance(arguments, dict) else "its arguments cannot be read in only one way"
+    if isinstance(arguments, dict):
+        return arguments
+    return "its arguments cannot be read in only one way"
 
 
 def rule_on(rules: Sequence[Rule], tool: str, arguments: Json | str, requester: str) -> Ruling:
@@ -82,8 +87,9 @@ def rule_on(rules: Sequence[Rule], tool: str, arguments: Json | str, requester: 
     if isinstance(arguments, str):
         if covering and covering[0].then == Then.REJECT and "when" not in covering[0].text:
             return Ruling(decides=covering[0])
-        return _in_doubt(covering if tool else rules, arguments)  # a call with no name could be of any tool
-    subject, approves = Subject(tool, arguments, requester), None
+        return _in_doubt(covering if tool else rules, arguments)  # A call with no name could be of any tool.
+    subject = Subject(tool, arguments, requester)
+    approves = None
     for rule in covering:
         if approves and rule.then != Then.REVIEW:
             continue
@@ -105,7 +111,10 @@ def rule_on(rules: Sequence[Rule], tool: str, arguments: Json | str, requester: 
 
 def strictest(rulings: Sequence[Ruling]) -> Ruling:
     """Join the rulings on the calls that one item stands for. A rejection wins, all demands hold, and none approves."""
-    needs = Needs() if not rulings else rulings[0].needs
+    if not rulings:
+        needs = Needs()
+    else:
+        needs = rulings[0].needs
     for ruling in rulings:
         if ruling.then == Then.REJECT:
             return ruling

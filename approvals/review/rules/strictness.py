@@ -26,7 +26,10 @@ def written(node: Node) -> str:
     operands = [part if child.kind in _WHOLE else f"({part})" for child, part in zip(node.children, parts, strict=True)]
     match node.kind:
         case "==" | "!=" if not any(child.is_null for child in node.children):
-            negation = "!" if node.kind == "!=" else ""
+            if node.kind == "!=":
+                negation = "!"
+            else:
+                negation = ""
             return f"{negation}_equals_({parts[0]}, {parts[1]})"
         case "in":
             listed = node.children[1]
@@ -38,7 +41,7 @@ def written(node: Node) -> str:
         case "==" | "!=" | "<" | "<=" | ">" | ">=":  # with `dyn`, a whole number can be compared with a fraction
             return f"dyn({parts[0]}) {node.kind} {operands[1]}"
         case "&&" | "||" | "+" | "-" | "*" | "/" | "%":
-            is_a_chain = node.children[0].kind == node.kind  # brackets would nest a long one too deeply
+            is_a_chain = node.children[0].kind == node.kind  # Brackets would nest a long one too deeply.
             return f"{parts[0] if is_a_chain else operands[0]} {node.kind} {operands[1]}"
         case "?:":
             return f"{operands[0]} ? {operands[1]} : {operands[2]}"
@@ -66,7 +69,9 @@ def written(node: Node) -> str:
 
 def kind_of(value: Any) -> type:
     """Whole numbers and fractions are one kind."""
-    return float if type(value) is int else type(value)
+    if type(value) is int:
+        return float
+    return type(value)
 
 
 def _compared(left: Any, right: Any) -> bool | None:
@@ -84,7 +89,9 @@ def _all(answers: Iterable[bool | None]) -> bool | None:
     given = set(answers)
     if False in given:
         return False
-    return None if None in given else True
+    if None in given:
+        return None
+    return True
 
 
 def _equals(left: Any, right: Any) -> bool:

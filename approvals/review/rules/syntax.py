@@ -51,7 +51,7 @@ class Node:
     """
 
     kind: str
-    word: str  # a name, or the text of a literal
+    word: str  # This is a name, or the text of a literal.
     children: tuple["Node", ...]
 
     @property
@@ -60,25 +60,34 @@ class Node:
 
     @property
     def value(self) -> Any:
-        """The value of a literal."""
+        """Give the value of a literal."""
         return cel.NewEnv().compile(self.word).eval().plain_value()
 
     @property
     def text_value(self) -> str | None:
-        """The text that it stands for, if it is text in quotes."""
+        """Give the text that it stands for, if it is text in quotes."""
         if self.kind == "literal" and isinstance(value := self.value, str):
             return value
         return None
 
     @property
     def argument(self) -> tuple[str, ...] | None:
-        """The keys that lead from `args` to the argument that it names, if it names one. `args` itself has none."""
+        """Give the keys that lead from `args` to the argument that it names, if it names one.
+
+        `args` itself has none.
+        """
         if self.kind == "name" and self.word == "args":
             return ()
         if self.kind not in ("field", "index") or (parent := self.children[0].argument) is None:
             return None
-        key = self.word if self.kind == "field" else self.children[1].text_value
-        return None if key is None else (*parent, key)
+        key: str | None
+        if self.kind == "field":
+            key = self.word
+        else:
+            key = self.children[1].text_value
+        if key is None:
+            return None
+        return (*parent, key)
 
     def walk(self) -> Iterator["Node"]:
         yield self
@@ -90,7 +99,7 @@ def parse(text: str) -> Node:
     """Read a condition. This raises `ValueError` if it is not CEL."""
     tree = _parsers_tree(text)
     nodes: dict[int, Node] = {}
-    for each in tree.iter_subtrees():  # children come before their parents
+    for each in tree.iter_subtrees():  # Children come before their parents.
         words = [str(child) for child in each.children if isinstance(child, str)]
         children = [nodes[id(child)] for child in each.children if not isinstance(child, str)]
         kind = str(each.data)
@@ -98,7 +107,8 @@ def parse(text: str) -> Node:
             nodes[id(each)] = children[0]
             continue
         if children and children[0].kind in _OPERATORS:
-            kind, children = _OPERATORS[children[0].kind], [*children[0].children, children[1]]
+            kind = _OPERATORS[children[0].kind]
+            children = [*children[0].children, children[1]]
         elif children and children[-1].kind in ("exprlist", "mapinits"):
             children = [*children[:-1], *children[-1].children]
         nodes[id(each)] = Node(_KINDS.get(kind, kind), words[0] if words else "", tuple(children))
@@ -113,7 +123,8 @@ def _parsers_tree(text: str) -> Any:
         try:
             return CELParser().parse(text)
         except CELParseError as error:
-            line, column = error.line or 1, error.column or 1
+            line = error.line or 1
+            column = error.column or 1
         at = sum(len(each) + 1 for each in text.split("\n")[: line - 1]) + column - 1
         before = text[:at].rstrip()
         if not (before.endswith(",") and text[at : at + 1] in ("]", "}")):

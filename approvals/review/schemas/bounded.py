@@ -18,11 +18,15 @@ class TooSlow(Exception):
 
 
 def first_errors(draft: Any, schema: Any, value: Any, *, count: int, steps: int | None) -> list[ValidationError]:
-    """Up to `count` errors, by this draft's validator class. With `steps`, it evaluates at most that many keywords."""
+    """Give up to `count` errors, by this draft's validator class.
+
+    With `steps`, it evaluates at most that many keywords.
+    """
     if steps is not None:
         _steps_left.set(steps)
-        draft, schema = _counting_steps(draft), _without_draft(schema)
-    return list(islice(draft(schema, registry=Registry()).iter_errors(value), count))  # this registry fetches nothing
+        draft = _counting_steps(draft)
+        schema = _without_draft(schema)
+    return list(islice(draft(schema, registry=Registry()).iter_errors(value), count))  # This registry fetches nothing.
 
 
 @cache
@@ -45,4 +49,6 @@ def _without_draft(part: Any) -> Any:
         return {
             key: _without_draft(each) for key, each in part.items() if key != "$schema" or not isinstance(each, str)
         }
-    return [_without_draft(each) for each in part] if isinstance(part, list) else part
+    if isinstance(part, list):
+        return [_without_draft(each) for each in part]
+    return part

@@ -18,7 +18,7 @@ _MEMORY = 1024**3
 
 
 def check(cases: Sequence[tuple[Any, Any]]) -> list[list[Problem]]:
-    """The problems of each pair of a schema and a value."""
+    """Give the problems of each pair of a schema and a value."""
     with contextlib.suppress(TooSlow):
         return [validation.problems(*case, steps=_STEPS // len(cases)) for case in cases]
     try:

@@ -59,20 +59,28 @@ def _errors_of_the_meant_branch(error: ValidationError) -> list[ValidationError]
     fitting = [
         errors for errors in branches.values() if not any(each.validator == "type" and not each.path for each in errors)
     ]
-    return fitting[0][:20] if len(fitting) == 1 else []
+    if len(fitting) == 1:
+        return fitting[0][:20]
+    return []
 
 
 def _in_words(error: ValidationError) -> str:
     limit = error.validator_value
     match error.validator:
         case "type":
-            names = limit if isinstance(limit, list) else [limit]
+            if isinstance(limit, list):
+                names = limit
+            else:
+                names = [limit]
             return f"This must be {' or '.join(_TYPES.get(str(name), str(name)) for name in names)}."
         case "enum" if isinstance(limit, list):
             return f"Choose one of {', '.join(map(readable, limit))}."
         case "pattern":
             examples = as_dict(error.schema).get("examples")
-            example = f", such as {readable(examples[0])}" if isinstance(examples, list) and examples else ""
+            if isinstance(examples, list) and examples:
+                example = f", such as {readable(examples[0])}"
+            else:
+                example = ""
             return f"This is not in the form that the agent expects{example}."
         case str(keyword) if keyword in _LIMITS:
             return _LIMITS[keyword].format(readable(limit), s="s" * (limit != 1))

@@ -15,11 +15,12 @@ from .messages import Problem, described
 
 # A single step of one of these can take long.
 _SLOW_KEYWORDS = frozenset({"pattern", "patternProperties", "unevaluatedItems", "unevaluatedProperties", "uniqueItems"})
-_MOST_PARTS, _LONGEST_VALUE = 500, 10_000
+_MOST_PARTS = 500
+_LONGEST_VALUE = 10_000
 
 
 def _may_be_slow(schema: Any, value: Any) -> bool:
-    """Whether counting the steps is not enough. A `$schema` inside the schema would end the counting."""
+    """Say whether counting the steps is not enough. A `$schema` inside the schema would end the counting."""
     root, *inner = parts = list(islice(walk(schema), _MOST_PARTS + 1))
     keywords = {key for part in inner for key in as_dict(part)}
     is_large = len(parts) > _MOST_PARTS or len(dumps(value)) > _LONGEST_VALUE
@@ -27,7 +28,7 @@ def _may_be_slow(schema: Any, value: Any) -> bool:
 
 
 def problems(schema: Any, value: Any, *, steps: int | None = None) -> list[Problem]:
-    """What is wrong with the value. With `steps`, it raises `TooSlow` rather than take more than that many."""
+    """Say what is wrong with the value. With `steps`, it raises `TooSlow` rather than take more than that many."""
     if steps is not None and _may_be_slow(schema, value):
         raise TooSlow
     try:
@@ -43,7 +44,7 @@ def problems(schema: Any, value: Any, *, steps: int | None = None) -> list[Probl
         cause = f"it is not valid JSON Schema ({error.message[:200]})"
     except RecursionError:
         cause = "it refers to itself without end"
-    except Exception as error:  # the schema is the agent's, and the library trusts schemas
+    except Exception as error:  # The schema is the agent's, and the library trusts schemas.
         cause = f"checking it failed with {type(error).__name__}"
     return [unusable(cause)]
 

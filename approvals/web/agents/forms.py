@@ -35,15 +35,17 @@ def _names(text: str) -> list[str]:
 
 
 def _as_typed(names: list[str] | None) -> str:
-    """As JSON, where a list with commas would be read back as something else."""
+    """Use JSON where a list with commas would be read back as something else."""
     if names is None:
         return ""
-    return listed if names and _names(listed := ", ".join(names)) == names and listed[0] != "[" else readable(names)
+    if names and _names(listed := ", ".join(names)) == names and listed[0] != "[":
+        return listed
+    return readable(names)
 
 
 class _SecretBox(forms.Textarea):
     def format_value(self, value: Any) -> None:
-        """Never sent back, not even beside an error."""
+        """A secret is never sent back, not even beside an error."""
 
 
 class AgentForm(SettingsForm, forms.ModelForm[Agent]):
@@ -126,11 +128,20 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
         super().__init__(*arguments, **options)
         agent = self.instance
         self.label_suffix = ""
-        self.initial["answer_templates"] = readable(agent.answer_templates) if agent.answer_templates else ""
+        if agent.answer_templates:
+            self.initial["answer_templates"] = readable(agent.answer_templates)
+        else:
+            self.initial["answer_templates"] = ""
         self.initial["forward_headers"] = ", ".join(agent.forward_headers)
         self.initial["client_tools"] = _as_typed(agent.client_tools)
-        self.initial["groups"] = [] if self.is_new else list(agent.reviewer_groups.all())
-        self.initial["using_groups"] = [] if self.is_new else list(agent.requester_groups.all())
+        if self.is_new:
+            self.initial["groups"] = []
+        else:
+            self.initial["groups"] = list(agent.reviewer_groups.all())
+        if self.is_new:
+            self.initial["using_groups"] = []
+        else:
+            self.initial["using_groups"] = list(agent.requester_groups.all())
         self.fields["recovery"].help_text = (
             "With automatic, the console itself asks again for approved calls that an agent left undone, "
             "where that cannot run one twice. Otherwise the chat waits until a reviewer does."
@@ -146,7 +157,11 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
         super().clean()
         typed = {name: value for name in _AUTH_FIELDS if (value := self.cleaned_data.get(name))}
         try:
-            self._auth = checked_auth({"type": "oauth2", **typed}) if typed else None
+            self._auth: dict[str, Any] | None
+            if typed:
+                self._auth = checked_auth({"type": "oauth2", **typed})
+            else:
+                self._auth = None
         except ApplicationError as error:
             for each in error.errors:
                 self.add_error(str(each.attr).removeprefix("auth."), each.detail)
@@ -168,22 +183,26 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
         return str(self.cleaned_data["on_client_stop"] or self.instance.on_client_stop)
 
     def clean_answer_templates(self) -> Any:
-        return _read(text) if (text := self.cleaned_data["answer_templates"]) else None
+        if text := self.cleaned_data["answer_templates"]:
+            return _read(text)
+        return None
 
     def clean_forward_headers(self) -> list[str]:
         return _names(self.cleaned_data["forward_headers"])
 
     def clean_client_tools(self) -> Any:
         text = self.cleaned_data["client_tools"]
-        return _read(text) if text.startswith("[") else _names(text) or None
+        if text.startswith("["):
+            return _read(text)
+        return _names(text) or None
 
     @property
     def lost_secrets(self) -> bool:
-        """Whether secrets were typed into a form that came back with errors, and so must be typed again."""
+        """Say whether secrets were typed into a form that came back with errors, and so must be typed again."""
         return bool(self.errors and any(map(self.data.get, ("headers", "client_secret", "client_certificate"))))
 
     def save_as(self, actor: Actor) -> Agent:
-        """Raises `ApplicationError`."""
+        """This raises `ApplicationError`."""
         data = self.changes
         return registry.save_agent(
             actor=actor,

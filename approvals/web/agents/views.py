@@ -17,7 +17,7 @@ from ..base import add_form_errors, render, view
 from ..rules.words import shown_rules
 from .forms import HOSTED_FIELDS, AgentForm
 
-_CHAT_SECTION = "For a chat application"  # open for a new agent too, so that what it proposes is seen
+_CHAT_SECTION = "For a chat application"  # This is open for a new agent too, so that what it proposes is seen.
 _SECTIONS = {
     "Connection": ("slug", "url", "name", "description", "headers", "clear_headers"),
     "For a hosted agent: expiring tokens and certificates": HOSTED_FIELDS,
@@ -71,7 +71,10 @@ def edit(request: HttpRequest, actor: Actor, slug: str = "") -> HttpResponse:
     if request.method != "POST":
         return _form_page(request, AgentForm(instance=get_object_or_404(Agent, slug=slug) if slug else None), slug)
     with transaction.atomic():
-        agent = get_object_or_404(Agent.objects.select_for_update(no_key=True), slug=slug) if slug else None
+        if slug:
+            agent = get_object_or_404(Agent.objects.select_for_update(no_key=True), slug=slug)
+        else:
+            agent = None
         form = AgentForm(request.POST, instance=agent, actor=actor)
         if form.is_valid():
             try:

@@ -94,7 +94,9 @@ def _changed(data: Json) -> list[str]:
 
 
 def _label(code: str) -> str:
-    return labels.BADGES[code][0] if code in labels.BADGES else code.replace("_", " ")
+    if code in labels.BADGES:
+        return labels.BADGES[code][0]
+    return code.replace("_", " ")
 
 
 def _call(data: Json) -> str:
@@ -102,5 +104,10 @@ def _call(data: Json) -> str:
 
 
 def _arguments(data: Json) -> str:
-    arguments = "" if data.get("arguments") in (None, "") else readable(data["arguments"])
-    return arguments + " (edited)" * bool(data.get("edited"))
+    if data.get("arguments") in (None, ""):
+        arguments = ""
+    else:
+        arguments = readable(data["arguments"])
+    if data.get("edited"):
+        return f"{arguments} (edited)"
+    return arguments

@@ -14,15 +14,15 @@ from .lossless_json import Number, Object
 
 ABSENT: Any = object()
 _CONTEXT = 3
-_MOST_COMPARISONS = 4_000_000  # matching can take quadratic time
+_MOST_COMPARISONS = 4_000_000  # Matching can take quadratic time.
 _LONG_TEXT = 40  # in a shorter one, the change is plain to see
 
 
 @dataclass(frozen=True)
 class Line:
-    kind: str  # same, removed, added or skipped
+    kind: str  # This is same, removed, added or skipped.
     text: str
-    parts: list[tuple[str, bool]] | None = None  # its text in pieces, each with whether it changed
+    parts: list[tuple[str, bool]] | None = None  # These are its text in pieces, each with whether it changed.
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,8 @@ class Change:
 
 def changes(before: Any, after: Any, path: str = "") -> Iterator[Change]:
     if isinstance(before, Object) and isinstance(after, Object):
-        old, new = dict(before.pairs), dict(after.pairs)
+        old = dict(before.pairs)
+        new = dict(after.pairs)
         for key in old | new:
             yield from changes(old.get(key, ABSENT), new.get(key, ABSENT), f"{path}.{key}" if path else key)
     elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
@@ -55,7 +56,9 @@ def _same(before: Any, after: Any) -> bool:
 
 
 def _lines(value: Any, prose: bool) -> list[str]:
-    return [] if value is ABSENT else (value if prose else lossless_json.written(value)).split("\n")
+    if value is ABSENT:
+        return []
+    return (value if prose else lossless_json.written(value)).split("\n")
 
 
 def _compared(old: list[str], new: list[str]) -> Iterator[Line]:

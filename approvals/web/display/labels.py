@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+from django.template.defaultfilters import pluralize
+
 from approvals.core.calls import HasEvidence, Witness
 from approvals.core.values import Json
 from approvals.review.rules.ruling import Needs
@@ -81,36 +83,45 @@ HEADINGS = {
 
 
 def witness(call: HasEvidence) -> str:
-    """On whose word a chip's status rests."""
+    """Say on whose word a chip's status rests."""
     if call.confirmation and call.confirmed_by == Witness.PERSON:
         return f"checked by {call.confirmation['by']}"
     if call.confirmed_by == Witness.GUARD:
-        return "confirmed by the tool" if call.ran else "confirmed by the guard"
+        if call.ran:
+            return "confirmed by the tool"
+        return "confirmed by the guard"
     return "reported by the agent"
 
 
 def whether_it_ran(ending: Json) -> str:
-    """From a `call.ended` entry."""
+    """Read that from a `call.ended` entry."""
     vouched = {"guard": WHETHER_IT_RAN_BY_THE_GUARD, "person": WHETHER_IT_RAN_BY_A_PERSON}
     return (WHETHER_IT_RAN | vouched.get(ending.get("confirmed_by") or "", {}))[ending["status"]]
 
 
 def span(length: timedelta) -> str:
-    """As `static/js/time.js` words it, which takes over once the page has loaded."""
+    """Word it as `static/js/time.js` does, which takes over once the page has loaded."""
     minutes = int(abs(length).total_seconds()) // 60
     if minutes < 60:
         return f"{minutes} min"
-    return f"{minutes // 60} h" if minutes < 48 * 60 else f"{minutes // (24 * 60)} days"
+    if minutes < 48 * 60:
+        return f"{minutes // 60} h"
+    return f"{minutes // (24 * 60)} days"
 
 
 def duration(seconds: int) -> str:
-    """Exactly, in the largest unit that fits."""
+    """Word it exactly, in the largest unit that fits."""
     units = {"day": 24 * 3600, "hour": 3600, "minute": 60, "second": 1}
     unit, count = next((unit, seconds // size) for unit, size in units.items() if seconds % size == 0)
-    return f"{count:,} {unit}{'s' * (count != 1)}"
+    return f"{count:,} {unit}{pluralize(count)}"
 
 
 def from_whom(needs: Needs) -> str:
-    """To follow a number of approvals."""
+    """Give the words that follow a number of approvals."""
     groups = " and also in ".join(" or ".join(each) for each in needs.groups)
-    return f" from people in {groups}" * bool(groups) + ", and not from a script" * needs.people_only
+    words = ""
+    if groups:
+        words += f" from people in {groups}"
+    if needs.people_only:
+        words += ", and not from a script"
+    return words

@@ -30,7 +30,7 @@ _DECODER = json.JSONDecoder(
 
 
 def read(text: str) -> Any:
-    """Raises `ValueError` if the text is not JSON, or is too deep to lay out."""
+    """This raises `ValueError` if the text is not JSON, or is too deep to lay out."""
     try:
         value = _DECODER.decode(text)
     except RecursionError:
@@ -41,12 +41,12 @@ def read(text: str) -> Any:
 
 
 def of(value: Any) -> Any:
-    """The exact form of a value that has already been parsed."""
+    """Give the exact form of a value that has already been parsed."""
     return _DECODER.decode(dumps(value))
 
 
 def walk(value: Any) -> Iterator[tuple[Any, int]]:
-    """The value and everything inside it, each with its depth."""
+    """Give the value and everything inside it, each with its depth."""
     stack = [(value, 0)]
     while stack:
         yield (entry := stack.pop())
@@ -58,13 +58,19 @@ def walk(value: Any) -> Iterator[tuple[Any, int]]:
 
 
 def written(value: Any, indent: str = "") -> str:
-    """Indented JSON."""
+    """Give indented JSON."""
     inner = indent + "  "
     if isinstance(value, Object):
-        brackets, parts = "{}", [f"{written(key)}: {written(child, inner)}" for key, child in value.pairs]
+        brackets = "{}"
+        parts = [f"{written(key)}: {written(child, inner)}" for key, child in value.pairs]
     elif isinstance(value, list):
-        brackets, parts = "[]", [written(child, inner) for child in value]
+        brackets = "[]"
+        parts = [written(child, inner) for child in value]
     else:
-        return value.literal if isinstance(value, Number) else json.dumps(value, ensure_ascii=False)
+        if isinstance(value, Number):
+            return value.literal
+        return json.dumps(value, ensure_ascii=False)
     body = ",\n".join(inner + part for part in parts)
-    return f"{brackets[0]}\n{body}\n{indent}{brackets[1]}" if parts else brackets
+    if parts:
+        return f"{brackets[0]}\n{body}\n{indent}{brackets[1]}"
+    return brackets

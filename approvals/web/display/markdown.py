@@ -15,7 +15,9 @@ from markdown_it.tree import SyntaxTreeNode
 from .text import visible
 
 # A message is drawn again and again while it streams. A table's short rows are filled up with cells.
-_LONGEST, _MOST_CELLS, _DEEPEST = 20_000, 10_000, 30
+_LONGEST = 20_000
+_MOST_CELLS = 10_000
+_DEEPEST = 30
 _MARKUP = frozenset(string.punctuation + " \t\r\n")
 _PLAIN_TAGS = frozenset({"blockquote", "em", "s", "strong", "table", "tbody", "thead", "tr", "ul", "ol"})
 _PART_OF_A_VALUE = frozenset(string.ascii_letters + string.digits + "/\\")
@@ -25,7 +27,7 @@ _parser = MarkdownIt("js-default").disable(["image", "reference", "entity", "esc
 
 
 def rendered(source: str, literals: Iterable[str] = ()) -> SafeString | None:
-    """None if it is best shown as written: it has no markup, or rendering would lose a word or change a value."""
+    """Give None if it is best shown as written: it has no markup, or rendering would lose a word or change one."""
     if (root := _tree(source)) is None:
         return None
     shown = "".join(_texts(root))
@@ -39,17 +41,19 @@ def rendered(source: str, literals: Iterable[str] = ()) -> SafeString | None:
 
 
 def _tree(source: str) -> SyntaxTreeNode | None:
-    """None if it is too large or too deep to draw."""
+    """Give the tree, or None if it is too large or too deep to draw."""
     lines = source.splitlines() or [""]
     if len(source) > _LONGEST or len(lines) * max(line.count("|") for line in lines) > _MOST_CELLS:
         return None
     tokens = _parser.parse(source)
     depths = accumulate(each.nesting for token in tokens for each in (token, *(token.children or ())))
-    return SyntaxTreeNode(tokens) if max(depths, default=0) <= _DEEPEST else None
+    if max(depths, default=0) <= _DEEPEST:
+        return SyntaxTreeNode(tokens)
+    return None
 
 
 def _was_not_meant_as_markup(node: SyntaxTreeNode) -> bool:
-    """As in `2*50*3`, `/srv/*/cache/*`, `__init__` and `> 500`."""
+    """Examples are `2*50*3`, `/srv/*/cache/*`, `__init__` and `> 500`."""
     if node.type == "blockquote":
         return bool(re.match(r"=|\W?\d", "".join(_texts(node))))
     if node.type not in ("em", "strong", "s"):
@@ -79,22 +83,30 @@ def _html(node: SyntaxTreeNode) -> SafeString:
         case "code_inline":
             return format_html("<code>{}</code>", visible(node.content))
         case "code_block" | "fence":
-            language = format_html('<p class="caption">{}</p>', visible(node.info)) if node.info else ""
+            language = ""
+            if node.info:
+                language = format_html('<p class="caption">{}</p>', visible(node.info))
             return format_html('{}<pre class="code">{}</pre>', language, visible(node.content.rstrip("\n")))
         case "softbreak" | "hardbreak" | "hr":
             return mark_safe("<hr>" if node.type == "hr" else "<br>")
         case "paragraph":
-            return inner if node.hidden else format_html("<p>{}</p>", inner)
-        case "heading":  # the page's own headings must not be imitated
+            if node.hidden:
+                return inner
+            return format_html("<p>{}</p>", inner)
+        case "heading":  # The page's own headings must not be imitated.
             return format_html("<p><strong>{}</strong></p>", inner)
-        case "list_item":  # a browser would number the entries afresh
-            return format_html('<li value="{}">{}</li>', node.info, inner) if node.info else _in("li", inner)
+        case "list_item":  # A browser would number the entries afresh.
+            if node.info:
+                return format_html('<li value="{}">{}</li>', node.info, inner)
+            return _in("li", inner)
         case "th" | "td":
             side = str(node.attrs.get("style", "left")).removeprefix("text-align:")
             return format_html('<{0} class="to-{1}">{2}</{0}>', node.tag if inner else "td", side, inner)
         case "link":
             return _link(str(node.attrs["href"]), inner)
-    return _in(node.tag, inner) if node.tag in _PLAIN_TAGS else inner
+    if node.tag in _PLAIN_TAGS:
+        return _in(node.tag, inner)
+    return inner
 
 
 def _in(tag: str, inner: SafeString) -> SafeString:
@@ -104,7 +116,10 @@ def _in(tag: str, inner: SafeString) -> SafeString:
 def _link(address: str, label: SafeString) -> SafeString:
     try:
         parts = urlsplit(address)
-        host = parts.hostname if parts.scheme in ("http", "https") else None
+        if parts.scheme in ("http", "https"):
+            host = parts.hostname
+        else:
+            host = None
     except ValueError:
         host = None
     if not host:

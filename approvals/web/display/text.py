@@ -30,7 +30,7 @@ def has_hidden(text: str) -> bool:
 
 
 def visible(text: str, *, prose: bool = False) -> SafeString:
-    """HTML in which each invisible or direction-changing character is a label."""
+    """Give HTML in which each invisible or direction-changing character is a label."""
 
     def hidden(character: str) -> bool:
         return is_hidden(character) and not (prose and character in _USUAL_IN_PROSE)
@@ -45,14 +45,17 @@ def visible(text: str, *, prose: bool = False) -> SafeString:
 
 
 def _label(run: str) -> str:
-    counts = [(character, len(list(same))) for character, same in groupby(run)]
-    codes = " ".join(f"U+{ord(character):04X}" + (f" ({count} times)" * (count > 1)) for character, count in counts)
+    codes = []
+    for character, same in groupby(run):
+        codes.append(f"U+{ord(character):04X}")
+        if (count := len(list(same))) > 1:
+            codes.append(f"({count} times)")
     name = unicodedata.name(run[0], "control or unassigned character").capitalize()
-    return f'<span class="unseen" title="{name}">{codes}</span>'
+    return f'<span class="unseen" title="{name}">{" ".join(codes)}</span>'
 
 
 def escaped(json_text: str) -> str:
-    """JSON with its hidden characters as escapes, for a text box, which can show no labels."""
+    """Give JSON with its hidden characters as escapes, for a text box, which can show no labels."""
 
     def escape(character: str) -> str:
         units = character.encode("utf-16-be", "surrogatepass").hex()
@@ -62,7 +65,7 @@ def escaped(json_text: str) -> str:
 
 
 def plain(text: str) -> str:
-    """For a title or a menu, where there can be no markup."""
+    """Give the text for a title or a menu, where there can be no markup."""
     return _BEYOND_ASCII.sub(
         lambda run: "".join(f"[U+{ord(c):04X}]" if is_hidden(c) and c not in _USUAL_IN_PROSE else c for c in run[0]),
         text,
@@ -70,7 +73,7 @@ def plain(text: str) -> str:
 
 
 def folded(markup: SafeString, text: str) -> SafeString:
-    """The markup of a text. If that is long, it is folded, and says how much there is."""
+    """Give the markup of a text. If that is long, it is folded, and says how much there is."""
     lines = text.count("\n") + 1
     if lines <= _LONG_LINES and len(text) <= _LONG_CHARACTERS:
         return markup

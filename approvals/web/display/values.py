@@ -30,7 +30,7 @@ class Arguments:
 
 
 def arguments(text: str) -> Arguments:
-    """A call's arguments, from their raw text, with whatever could mislead a reader pointed out."""
+    """Give a call's arguments, from their raw text, with whatever could mislead a reader pointed out."""
     try:
         value = lossless_json.read(text)
     except ValueError:
@@ -44,7 +44,10 @@ def arguments(text: str) -> Arguments:
         warnings.append(f"Repeated key: {keys}. Most programs use the last value, but the tool may use another.")
     if any(map(has_hidden, texts)):
         warnings.append("The arguments hold invisible or direction-changing characters, shown here by their codes.")
-    html = mark_safe('<p class="muted">No arguments.</p>') if value == Object([]) else tree(value)
+    if value == Object([]):
+        html = mark_safe('<p class="muted">No arguments.</p>')
+    else:
+        html = tree(value)
     return Arguments(text, html, warnings)
 
 
@@ -53,7 +56,7 @@ def block(text: str) -> SafeString:
 
 
 def tree(value: Any) -> SafeString:
-    """For a value in its exact form."""
+    """Draw a value that is in its exact form."""
     depths = [depth for _, depth in islice(lossless_json.walk(value), _MOST_NODES + 1)]
     if len(depths) > _MOST_NODES or max(depths) > _MOST_DEPTH:
         return block(lossless_json.written(value))
@@ -62,12 +65,15 @@ def tree(value: Any) -> SafeString:
 
 def _node(value: Any) -> SafeString:
     if isinstance(value, Object) and value.pairs:
-        repeated, flag = value.repeated, mark_safe(' <span class="flag">repeated</span>')
+        repeated = value.repeated
+        flag = mark_safe(' <span class="flag">repeated</span>')
         rows = [(visible(key) or '""', flag if key in repeated else "", _node(child)) for key, child in value.pairs]
         return format_html("<dl>{}</dl>", format_html_join("", "<div><dt>{}{}</dt><dd>{}</dd></div>", rows))
     if isinstance(value, list) and value:
         entries = format_html("<ol>{}</ol>", format_html_join("", "<li>{}</li>", ([_node(each)] for each in value)))
-        return fold(entries, f"{len(value):,} entries") if len(value) > _LONG_TREE else entries
+        if len(value) > _LONG_TREE:
+            return fold(entries, f"{len(value):,} entries")
+        return entries
     if isinstance(value, str):
         if "\n" in value:
             return block(value)
@@ -77,14 +83,16 @@ def _node(value: Any) -> SafeString:
 
 
 def result(content: Any) -> SafeString:
-    """What a tool returned or a message holds: text, JSON or a list of parts."""
+    """Give what a tool returned or a message holds: text, JSON or a list of parts."""
     if isinstance(content, str):
         try:
             if content.lstrip().startswith(("{", "[")):
                 return tree(lossless_json.read(content))
         except ValueError:
             pass
-        return block(content) if content else mark_safe('<p class="muted">An empty result.</p>')
+        if content:
+            return block(content)
+        return mark_safe('<p class="muted">An empty result.</p>')
     parts = as_dicts(content)
     if parts and parts == content and all(as_text(part.get("type")) for part in parts):
         return format_html_join("", '<div class="part">{}</div>', ([_part(part)] for part in parts))
@@ -99,9 +107,9 @@ def _part(part: dict[str, Any]) -> SafeString:
 
 
 def glimpse(text: str) -> SafeString:
-    """The start of some arguments, on one line. An ellipsis says that there is more."""
+    """Give the start of some arguments, on one line. An ellipsis says that there is more."""
     line = text.strip().removeprefix("{").removesuffix("}")
-    if len(line) > _GLIMPSE and text.lstrip().startswith("{"):  # one long text must not hide the values after it
+    if len(line) > _GLIMPSE and text.lstrip().startswith("{"):  # One long text must not hide the values after it.
         line = _JSON_TEXT.sub(
             lambda each: each[0] if len(each[0]) <= 40 else f"{each[0][:24]}…{each[0][-9:]}", line[:5000]
         )

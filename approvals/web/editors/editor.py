@@ -23,8 +23,9 @@ from .shapes import MISSING, Kind, Shape
 
 _ROOT = "value"
 _AS_JSON = Shape(Kind.JSON, required=True)
-_MOST_STEPS = 300  # a posted form may have only so many fields
-_OFF, _ON = "disabled", "enabled"
+_MOST_STEPS = 300  # A posted form may have only so many fields.
+_OFF = "disabled"
+_ON = "enabled"
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Step:
 
 
 def edit_or_answer(item: Item, vote: Vote | Decision | None) -> Any:
-    """What the item's editor would hold for this vote, or None."""
+    """Give what the item's editor would hold for this vote, or None."""
     return vote and (vote.payload if item.kind == items.Kind.QUESTION else vote.edited_arguments)
 
 
@@ -49,11 +50,15 @@ def edit_of(proposal: HasArguments, edited: Any) -> list[diff.Change]:
 
 class Editor:
     def __init__(self, item: Item, value: Any = MISSING) -> None:
-        """Starts from the value, or else from the call's arguments or the schema's defaults."""
-        self.item, self.is_edit = item, item.kind == items.Kind.APPROVAL
+        """Start from the value, or else from the call's arguments or the schema's defaults."""
+        self.item = item
+        self.is_edit = item.kind == items.Kind.APPROVAL
         self.original = item.arguments
         self.declared = shapes.of_schema(item.edit_schema if self.is_edit else item.response_schema)
-        self.shape = shapes.of_value(self.original, self.declared) if self.is_edit else self.declared
+        if self.is_edit:
+            self.shape = shapes.of_value(self.original, self.declared)
+        else:
+            self.shape = self.declared
         self.show(self.original if self.is_edit and value is MISSING else value)
 
     @classmethod
@@ -74,7 +79,7 @@ class Editor:
             self.root = fields.filled(_AS_JSON, value, _ROOT)
 
     def _holds(self, value: Any) -> bool:
-        """Whether the form would give this value back. A browser alters some characters in a text box."""
+        """Say whether the form would give this value back. A browser alters some characters in a text box."""
         typed = [each.text for each in self.root.walk() if each.shape.kind == Kind.TEXT]
         kept = self.root.value()
         return kept is not MISSING and same(kept, value) and not any(map(has_hidden, typed))
@@ -92,7 +97,7 @@ class Editor:
         return any(each.errors for each in self.root.walk())
 
     def value(self) -> Any:
-        """What was entered, as far as it can be read. If that is not all, `has_errors`."""
+        """Give what was entered, as far as it can be read. If that is not all, `has_errors`."""
         value = self.root.value()
         self._mark(list(_format_errors(self.declared, value, self.original if self.is_edit else MISSING)))
         for each in self.root.walk():
@@ -143,31 +148,41 @@ class Editor:
 
     @property
     def is_edited(self) -> bool:
-        """Whether it holds anything but the call's own arguments."""
+        """Say whether it holds anything but the call's own arguments."""
         value = self.root.value()
         return self.is_edit and (value is MISSING or self.has_errors or not same(value, self.original))
 
     @property
     def steps(self) -> list[Step]:
-        found = _steps(self.root.value()) if self.is_edit else {}
+        if self.is_edit:
+            found = _steps(self.root.value())
+        else:
+            found = {}
         return [Step(name, _step_label(step), step["status"] != _OFF) for name, step in found.items()]
 
     def _apply_steps(self, data: QueryDict) -> None:
         """Only a box that was changed changes its step, so a status typed into the editor stands."""
-        was, now = set(data.getlist("step_was")), set(data.getlist("step"))
+        was = set(data.getlist("step_was"))
+        now = set(data.getlist("step"))
         if not self.is_edit or was == now:
             return
-        value, original = copy.deepcopy(self.root.value()), _steps(self.original)
+        value = copy.deepcopy(self.root.value())
+        original = _steps(self.original)
         for name, step in _steps(value).items():
             if name in was ^ now:
                 proposed = original.get(name, {}).get("status", _OFF)
-                step["status"] = _OFF if name in was else _ON if proposed == _OFF else proposed
+                if name in was:
+                    step["status"] = _OFF
+                elif proposed == _OFF:
+                    step["status"] = _ON
+                else:
+                    step["status"] = proposed
         if not self.has_errors:
             self.show(value, as_json=self.is_json)
 
 
 def _format_errors(shape: Shape, value: Any, original: Any, *path: str) -> Iterator[tuple[str, str]]:
-    """The dotted path and the error of each text that is not in its format. What the agent proposed may stay."""
+    """Give the dotted path and the error of each text that is not in its format. What the agent proposed may stay."""
     if isinstance(value, str) and shape.format and value != original and not shape.format.accepts(value):
         yield ".".join(path), shape.format.error
     for key, each in as_dict(value).items():
@@ -180,16 +195,18 @@ def _format_errors(shape: Shape, value: Any, original: Any, *path: str) -> Itera
 
 
 def _steps(arguments: Any) -> dict[str, dict[str, Any]]:
-    """The entries of each list of steps with a status, by a name for their checkbox."""
+    """Give the entries of each list of steps with a status, by a name for their checkbox."""
     found: dict[str, dict[str, Any]] = {}
     for position, (key, value) in enumerate(as_dict(arguments).items()):
         entries = as_dicts(value)
         statuses = [entry.get("status") for entry in entries]
         if entries == value and all(isinstance(status, str) for status in statuses):
             switches = all(status in (_ON, _OFF) for status in statuses)
-            if switches or "step" in key.lower():  # a list of orders has statuses too
+            if switches or "step" in key.lower():  # A list of orders has statuses too.
                 found |= {f"{position}-{number}": entry for number, entry in enumerate(entries)}
-    return found if len(found) <= _MOST_STEPS else {}
+    if len(found) <= _MOST_STEPS:
+        return found
+    return {}
 
 
 def _step_label(step: dict[str, Any]) -> str:

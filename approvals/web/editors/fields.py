@@ -23,7 +23,7 @@ _UNREADABLE = "unreadable"
 @dataclass
 class Field:
     shape: Shape
-    name: str  # made of positions, since an agent's keys may hold anything
+    name: str  # This is made of positions, since an agent's keys may hold anything.
     key: str = ""
     text: str = ""
     chosen: list[str] = field(default_factory=list)
@@ -36,7 +36,7 @@ class Field:
 
     @property
     def options(self) -> list[tuple[str, str, bool]]:
-        """Each one's form value, its label, and whether it is chosen."""
+        """Give each one's form value, its label, and whether it is chosen."""
         labels = [
             label or (each if isinstance(each, str) and each else readable(each)) for label, each in self.shape.options
         ]
@@ -44,18 +44,22 @@ class Field:
 
     @property
     def control(self) -> str:
-        """Its HTML element."""
+        """Give its HTML element."""
         if self.shape.kind == Kind.CHOICE and len(self.shape.options) > _MOST_RADIOS:
             return "select"
         if self.shape.kind == Kind.JSON or self.shape.long or "\n" in self.text:
             return "textarea"
-        return "input" if self.shape.kind in (Kind.TEXT, Kind.NUMBER) else "fieldset"
+        if self.shape.kind in (Kind.TEXT, Kind.NUMBER):
+            return "input"
+        return "fieldset"
 
     @property
     def input(self) -> tuple[str, str]:
-        """The type and the value of its `input` element."""
+        """Give the type and the value of its `input` element."""
         known = self.shape.format
-        return known.to_control("" if self.text == _UNREADABLE else self.text) if known else ("text", self.text)
+        if known:
+            return known.to_control("" if self.text == _UNREADABLE else self.text)
+        return ("text", self.text)
 
     @property
     def is_group(self) -> bool:
@@ -75,24 +79,35 @@ class Field:
             yield from child.walk()
 
     def value(self) -> Any:
-        """`MISSING` if nothing was entered. What cannot be read leaves an error on its field."""
+        """Give the value, or `MISSING` if nothing was entered. What cannot be read leaves an error on its field."""
         match self.shape.kind:
             case Kind.OBJECT | Kind.LIST:
                 pairs = [(child.key, value) for child in self.children if (value := child.value()) is not MISSING]
                 if self.shape.kind == Kind.LIST:
                     return [value for _, value in pairs] or self.shape.empty
-                return dict(pairs) if self.entered or self.shape.required else self.shape.empty
+                if self.entered or self.shape.required:
+                    return dict(pairs)
+                return self.shape.empty
             case Kind.CHOICE | Kind.CHOICES:
                 picked = [each for position, (_, each) in enumerate(self.shape.options) if str(position) in self.chosen]
-                return self.shape.empty if not picked else picked if self.shape.kind == Kind.CHOICES else picked[0]
+                if not picked:
+                    return self.shape.empty
+                if self.shape.kind == Kind.CHOICES:
+                    return picked
+                return picked[0]
             case Kind.TEXT:
                 if self.text and self.shape.format and not self.shape.format.accepts(self.text):
                     self.errors = [self.shape.format.error]
                     return MISSING
                 return self.text or self.shape.empty
         try:
-            read = read_number if self.shape.kind == Kind.NUMBER else _json
-            return read(self.text) if self.text.strip() else self.shape.empty
+            if self.shape.kind == Kind.NUMBER:
+                read = read_number
+            else:
+                read = _json
+            if self.text.strip():
+                return read(self.text)
+            return self.shape.empty
         except ValueError as error:
             self.errors = [str(error)]
             return MISSING
@@ -102,7 +117,7 @@ class Field:
         return any(each.text or any(each.chosen) for each in self.walk())
 
     def find(self, path: str) -> tuple["Field", str]:
-        """The field nearest to a dotted path into the value, and the rest of the path."""
+        """Give the field nearest to a dotted path into the value, and the rest of the path."""
         is_list = self.shape.kind == Kind.LIST
         children = [child for child in self.children if not is_list or child.value() is not MISSING]
         keyed = {str(position) if is_list else child.key: child for position, child in enumerate(children)}
@@ -119,27 +134,45 @@ class Field:
 
 def filled(shape: Shape, value: Any, name: str, key: str = "") -> Field:
     made = Field(shape, name, key)
-    value = shape.default if value is MISSING else value
+    if value is MISSING:
+        value = shape.default
     match shape.kind:
         case Kind.OBJECT:
-            given = value if isinstance(value, dict) else {}
+            if isinstance(value, dict):
+                given = value
+            else:
+                given = {}
             made.children = [
                 filled(each, given.get(key, MISSING), f"{name}-{position}", key)
                 for position, (key, each) in enumerate(shape.properties.items())
             ]
         case Kind.LIST if shape.entry:
-            entries = value if isinstance(value, list) else [MISSING] * shape.required
+            if isinstance(value, list):
+                entries = value
+            elif shape.required:
+                entries = [MISSING]
+            else:
+                entries = []
             made.children = [filled(shape.entry, each, f"{name}-{position}") for position, each in enumerate(entries)]
         case _ if value is MISSING:
             pass
         case Kind.CHOICE | Kind.CHOICES:
-            picked = value if shape.kind == Kind.CHOICES and isinstance(value, list) else [value]
+            if shape.kind == Kind.CHOICES and isinstance(value, list):
+                picked = value
+            else:
+                picked = [value]
             options = enumerate(each for _, each in shape.options)
             made.chosen = [str(position) for position, each in options if any(same(each, one) for one in picked)]
         case Kind.TEXT:
-            made.text = value if isinstance(value, str) else ""
+            if isinstance(value, str):
+                made.text = value
+            else:
+                made.text = ""
         case Kind.NUMBER:
-            made.text = "" if value is None else readable(value)
+            if value is None:
+                made.text = ""
+            else:
+                made.text = readable(value)
         case Kind.JSON:
             made.text = escaped(json.dumps(value, ensure_ascii=False, indent=2))
     return made
@@ -159,14 +192,15 @@ def posted(shape: Shape, data: QueryDict, name: str, key: str = "") -> Field:
         case Kind.CHOICE | Kind.CHOICES:
             made.chosen = data.getlist(name)
         case _:
-            made.text = data.get(name, "").replace("\r\n", "\n")  # browsers post every line break as CRLF
+            made.text = data.get(name, "").replace("\r\n", "\n")  # Browsers post every line break as CRLF.
             if shape.format:
                 made.text = shape.format.from_control(made.text)
     return made
 
 
 def read_number(text: str) -> Any:
-    typed = re.sub(r"\d", lambda digit: str(int(digit[0])), text).replace("\u2212", "-").strip()  # digits of any script
+    # This takes digits of any script.
+    typed = re.sub(r"\d", lambda digit: str(int(digit[0])), text).replace("\u2212", "-").strip()
     if not (match := _NUMBER.fullmatch(typed)):
         raise ValueError("Enter a number, such as 1200 or 12.5, with no unit and no thousands separator.")
     sign, whole, fraction, exponent = match.groups()
@@ -177,5 +211,6 @@ def _json(text: str) -> Any:
     try:
         return read_json(text)
     except ValueError as error:
-        bare = not text.lstrip().startswith(("{", "[", '"'))
-        raise ValueError(f"{error}{' Text goes in double quotes.' * bare}") from None
+        if text.lstrip().startswith(("{", "[", '"')):
+            raise
+        raise ValueError(f"{error} Text goes in double quotes.") from None

@@ -11,16 +11,18 @@ from uuid import UUID
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 
-_DAY, _TIME, _ZONE = r"\d{4}-\d\d-\d\d", r"\d\d:\d\d:\d\d", r"(\.\d+)?(Z|[+-]\d\d:\d\d)"
+_DAY = r"\d{4}-\d\d-\d\d"
+_TIME = r"\d\d:\d\d:\d\d"
+_ZONE = r"(\.\d+)?(Z|[+-]\d\d:\d\d)"
 
 
 @dataclass(frozen=True)
 class Format:
     error: str
-    control: str = "text"  # the type of its input
+    control: str = "text"  # This is the type of its input.
     pattern: str = r"\S+"
     parse: Callable[[str], Any] = str
-    picks: str = ""  # what a date or time picker can hold; it has no time zone, so its times are in UTC
+    picks: str = ""  # This is what a date or time picker can hold; it has no time zone, so its times are in UTC.
 
     @property
     def has_time(self) -> bool:
@@ -36,11 +38,13 @@ class Format:
     def from_control(self, text: str) -> str:
         text = text.strip()
         if self.has_time and re.fullmatch(rf"({_DAY}T)?\d\d:\d\d(:\d\d)?", text):
-            return text + ":00" * (text.count(":") == 1) + "Z"
+            if text.count(":") == 1:
+                text += ":00"
+            return text + "Z"
         return text
 
     def to_control(self, text: str) -> tuple[str, str]:
-        """The input's type and value. What a picker would drop or change goes in a text box."""
+        """Give the input's type and value. What a picker would drop or change goes in a text box."""
         if text and self.picks and not (re.fullmatch(self.picks, text) and self.accepts(text)):
             return "text", text
         return self.control, text.removesuffix("Z") if self.has_time else text

@@ -33,11 +33,11 @@ class Shape:
     help: str = ""
     required: bool = False
     default: Any = MISSING
-    empty: Any = MISSING  # what an empty control stands for
+    empty: Any = MISSING  # This is what an empty control stands for.
     long: bool = False
     format: Format | None = None
     in_optional_group: bool = False
-    options: list[tuple[str, Any]] = field(default_factory=list)  # labels and values
+    options: list[tuple[str, Any]] = field(default_factory=list)  # These are labels and values.
     properties: dict[str, "Shape"] = field(default_factory=dict)
     entry: "Shape | None" = None
 
@@ -64,7 +64,8 @@ def of_schema(schema: Any) -> Shape:
 
 class _Reader:
     def __init__(self, root: Json) -> None:
-        self.root, self.fields = root, 0
+        self.root = root
+        self.fields = 0
 
     def shape(self, schema: Any, depth: int, *, required: bool) -> Shape:
         self.fields += 1
@@ -73,7 +74,12 @@ class _Reader:
             words.format(schema[name]) for name, words in _BOUNDS.items() if type(schema.get(name)) in (int, float)
         ]
         known = FORMATS.get(named := as_text(schema.get("format")))
-        form = "in UTC" * known.has_time if known and known.control != "text" else named
+        if not known or known.control == "text":
+            form = named
+        elif known.has_time:
+            form = "in UTC"
+        else:
+            form = ""
         hint = ", ".join(filter(None, [form, *bounds]))
         hint = hint[:1].upper() + hint[1:]
         default = schema.get("default")
@@ -99,7 +105,10 @@ class _Reader:
             case "boolean":
                 return replace(shape, kind=Kind.CHOICE, options=_YES_OR_NO)
             case "object" if 0 < len(properties := as_dict(schema, "properties")) <= _MOST_FIELDS:
-                needed = schema["required"] if isinstance(schema.get("required"), list) else []
+                if isinstance(schema.get("required"), list):
+                    needed = schema["required"]
+                else:
+                    needed = []
                 shapes = {key: self.shape(each, depth + 1, required=key in needed) for key, each in properties.items()}
                 if not shape.required and shape.default is MISSING:
                     shapes = {key: _in_optional_group(each) for key, each in shapes.items()}
@@ -113,16 +122,20 @@ class _Reader:
         return shape
 
     def _plain(self, schema: Json) -> tuple[Json, bool]:
-        """Without local references and "or null" wrappers; and whether it allowed null."""
+        """Give the schema without local references and "or null" wrappers, and whether it allowed null."""
         nullable = False
         for _ in range(_MOST_DEPTH):
             if isinstance(types := schema.get("type"), list):
                 others = [each for each in types if each != "null"]
-                schema, nullable = {**schema, "type": others[0] if len(others) == 1 else ""}, "null" in types
+                schema = {**schema, "type": others[0] if len(others) == 1 else ""}
+                nullable = "null" in types
             wrapper = next((key for key in ("$ref", "anyOf", "oneOf", "allOf") if key in schema), None)
             if wrapper is None:
                 break
-            branches = [self._target(schema["$ref"])] if wrapper == "$ref" else as_dicts(schema[wrapper])
+            if wrapper == "$ref":
+                branches = [self._target(schema["$ref"])]
+            else:
+                branches = as_dicts(schema[wrapper])
             real = [branch for branch in branches if branch.get("type") != "null"]
             if len(real) != 1:
                 break
@@ -133,7 +146,9 @@ class _Reader:
     def _target(self, reference: Any) -> Json:
         try:
             local = as_text(reference).startswith("#")
-            return as_dict(jsonpointer.resolve_pointer(self.root, reference[1:], None)) if local else {}
+            if local:
+                return as_dict(jsonpointer.resolve_pointer(self.root, reference[1:], None))
+            return {}
         except (jsonpointer.JsonPointerException, TypeError):
             return {}
 
@@ -152,11 +167,13 @@ def _options(schema: Json) -> list[tuple[str, Any]]:
     branches = as_dicts(schema.get("oneOf") or schema.get("anyOf")) or [schema]
     if all("const" in branch for branch in branches):
         return [(as_text(each is not schema and each.get("title")), each["const"]) for each in branches]
-    return [("", value) for value in schema["enum"]] if isinstance(schema.get("enum"), list) else []
+    if isinstance(schema.get("enum"), list):
+        return [("", value) for value in schema["enum"]]
+    return []
 
 
 def of_value(value: Any, declared: Shape | None = None, depth: int = 0) -> Shape:
-    """Controls that keep each part's type. The agent's schema adds its choices and descriptions."""
+    """Make controls that keep each part's type. The agent's schema adds its choices and descriptions."""
     shape = Shape(Kind.JSON, help=declared.help if declared else "", required=True)
     if declared and declared.kind == Kind.CHOICE and any(same(value, each) for _, each in declared.options):
         return replace(shape, kind=Kind.CHOICE, options=declared.options)
@@ -169,11 +186,16 @@ def of_value(value: Any, declared: Shape | None = None, depth: int = 0) -> Shape
             return replace(shape, kind=Kind.TEXT, empty="", format=declared.format)
         return replace(shape, kind=Kind.TEXT, empty="", long="\n" in value or len(value) > 60)
     if isinstance(value, dict) and value and depth < _MOST_DEPTH and _fields_in(value) <= _MOST_FIELDS:
-        known = declared.properties if declared else {}
+        if declared:
+            known = declared.properties
+        else:
+            known = {}
         shapes = {key: of_value(each, known.get(key), depth + 1) for key, each in value.items()}
         return replace(shape, kind=Kind.OBJECT, properties=shapes)
     return shape
 
 
 def _fields_in(value: Any) -> int:
-    return 1 + sum(map(_fields_in, value.values())) if isinstance(value, dict) else 1
+    if isinstance(value, dict):
+        return 1 + sum(map(_fields_in, value.values()))
+    return 1

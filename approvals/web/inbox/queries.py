@@ -33,8 +33,10 @@ from approvals.threads import lists
 
 PAGE_SIZE = 50
 MOST_COUNTED = 999
-SEARCH_WINDOW = 10_000  # how many threads one page of a search through history looks at
-_MOST_WORDS, _MOST_TOOLS, _PREVIEWED = 10, 1000, 3
+SEARCH_WINDOW = 10_000  # This is how many threads one page of a search through history looks at.
+_MOST_WORDS = 10
+_MOST_TOOLS = 1000
+_PREVIEWED = 3
 _VIEWS = ("waiting", "mine", "attention", "history")
 _STILL_OPEN = Q(decision=None) | Q(batch__thread__undecided=0)  # to a vote, or to the submit
 
@@ -54,7 +56,7 @@ class Row:
     tools: list[tuple[str, int]]
     items: int
     warnings: list[str]
-    previews: list[str]  # the arguments or the question of its first items or calls
+    previews: list[str]  # These are the arguments or the question of its first items or calls.
 
     @property
     def decided(self) -> int:
@@ -63,11 +65,13 @@ class Row:
 
 def count(threads: QuerySet[Thread]) -> str:
     found = threads.values("pk")[: MOST_COUNTED + 1].count()
-    return f"{MOST_COUNTED}+" if found > MOST_COUNTED else str(found or "")
+    if found > MOST_COUNTED:
+        return f"{MOST_COUNTED}+"
+    return str(found or "")
 
 
 def left_to_others(actor: Actor) -> set[UUID]:
-    """The threads at the head of the queue in which a reviewer can approve nothing."""
+    """Give the threads at the head of the queue in which a reviewer can approve nothing."""
     if not actor.rights.decides:
         return set()
     undecided = Item.objects.filter(batch=OuterRef("current_batch"), decision=None)
@@ -86,7 +90,7 @@ def left_to_others(actor: Actor) -> set[UUID]:
 
 
 def _is_for(actor: Actor, deciders: Deciders) -> bool:
-    """Whether they can approve the item or, if it is decided, be the one to submit it."""
+    """Say whether they can approve the item or, if it is decided, be the one to submit it."""
     if deciders.item.decision is None:
         return deciders.may_approve(actor.rights)
     return deciders.may_refuse(actor.rights) and not deciders.has_asked(actor.rights)
@@ -97,7 +101,7 @@ def waiting(actor: Actor) -> QuerySet[Thread]:
 
 
 def _has_work(batch: str, user: Any) -> Exists:
-    """Whether the batch, given as a field of the outer query, has an item to vote on or is ready to be submitted."""
+    """Say whether the batch, a field of the outer query, has an item to vote on or is ready to be submitted."""
     voted = Exists(Vote.objects.filter(item=OuterRef("pk"), user=user))
     return Exists(Item.objects.filter(_STILL_OPEN & ~Q(voted, decision=None), batch=OuterRef(batch)))
 
@@ -109,7 +113,7 @@ def _not_taken(actor: Actor) -> Q:
 
 
 def needing(actor: Actor, for_others: set[UUID]) -> QuerySet[Thread]:
-    """What is assigned to a reviewer, and what they can do something about that nobody has taken."""
+    """Give what is assigned to a reviewer, and what they can do something about that nobody has taken."""
     if not actor.rights.decides:
         return Thread.objects.none()
     free = Q(_has_work("current_batch", actor.person), _not_taken(actor), status=ThreadStatus.WAITING)
@@ -125,7 +129,9 @@ def needing_attention(actor: Actor) -> QuerySet[Thread]:
 
 class Inbox:
     def __init__(self, actor: Actor, chosen: dict[str, Any]) -> None:
-        self.actor, self.view, self.after = actor, chosen.get("view") or "waiting", chosen.get("after")
+        self.actor = actor
+        self.view = chosen.get("view") or "waiting"
+        self.after = chosen.get("after")
         self.agent, self.tool, self.rule, self.q = (chosen.get(name, "") for name in ("agent", "tool", "rule", "q"))
         self.next_page: UUID | None = None
         self.searched_part = False
@@ -136,7 +142,7 @@ class Inbox:
 
     @property
     def is_queue(self) -> bool:
-        """Whether its rows are batches, and not whole threads."""
+        """Say whether its rows are batches, and not whole threads."""
         return self.view in ("waiting", "mine")
 
     @property
@@ -144,30 +150,45 @@ class Inbox:
         return bool(self.agent or self.tool or self.rule or self.q)
 
     def rows(self) -> list[Row]:
-        """One page. It sets `next_page`."""
-        key, floor = "current_batch_id" if self.is_queue else "pk", None
+        """Give one page. It sets `next_page`."""
+        if self.is_queue:
+            key = "current_batch_id"
+        else:
+            key = "pk"
+        floor = None
         if self.view == "history":
-            older = Thread.objects.filter(pk__lt=self.after) if self.after else Thread.objects.all()
+            if self.after:
+                older = Thread.objects.filter(pk__lt=self.after)
+            else:
+                older = Thread.objects.all()
             threads = lists.visible_in_order(
                 older.filter(agent__slug=self.agent) if self.agent else older, self.actor, "-pk"
             )
             if self.q or self.tool or self.rule:
                 edge = threads.values_list("pk", flat=True)[SEARCH_WINDOW - 1 : SEARCH_WINDOW + 1]
-                floor = edge[0] if len(edge) > 1 else None
-                threads = threads.filter(pk__gte=floor) if floor else threads
+                if len(edge) > 1:
+                    floor = edge[0]
+                else:
+                    floor = None
+                if floor:
+                    threads = threads.filter(pk__gte=floor)
         else:
             listing = {"waiting": waiting, "attention": needing_attention}.get(self.view)
             threads = (listing(self.actor) if listing else needing(self.actor, self.for_others)).order_by(key)
-            threads = threads.filter(**{f"{key}__gt": self.after}) if self.after else threads
+            if self.after:
+                threads = threads.filter(**{f"{key}__gt": self.after})
         threads = self._matching(threads).select_related("agent", "requester", "current_batch__assignee")
         found = list(threads[: PAGE_SIZE + 1])
         more = len(found) > PAGE_SIZE
-        self.next_page = getattr(found[PAGE_SIZE - 1], key) if more else floor
+        if more:
+            self.next_page = getattr(found[PAGE_SIZE - 1], key)
+        else:
+            self.next_page = floor
         self.searched_part = bool(floor) and not more
         return self._described(found[:PAGE_SIZE])
 
     def next_to_review(self) -> Thread | None:
-        """The batch after `after` in the queue, going round to its start, in which the actor has something to do."""
+        """Find the next batch in the queue, going round to its start, in which the actor has something to do."""
         mine = Vote.objects.filter(item=OuterRef("pk"), user=self.actor.person)
         to_do = _STILL_OPEN & ~Q(Exists(mine), decision=None)
         threads = self._matching(waiting(self.actor).filter(_not_taken(self.actor)))
@@ -183,7 +204,8 @@ class Inbox:
         return None
 
     def _first_for_actor(self, items: QuerySet[Item]) -> Thread | None:
-        start, items = 0, items.order_by("batch_id", "position")
+        start = 0
+        items = items.order_by("batch_id", "position")
         while page := list(items[start : (start := start + PAGE_SIZE)]):
             for item, deciders in who_must_decide(page).items():
                 if _is_for(self.actor, deciders):
@@ -191,7 +213,7 @@ class Inbox:
         return None
 
     def tools(self, agents: list[Agent]) -> list[str]:
-        """The choices for the tool filter: those at the head of the queue, or all that the actor may know of."""
+        """Give the choices for the tool filter: those at the head of the queue, or all that the actor may see."""
         rights = self.actor.rights
         names: QuerySet[Any, str]
         if self.is_queue:
@@ -214,11 +236,17 @@ class Inbox:
         elif self.tool:
             threads = threads.filter(Exists(calls.filter(name=self.tool)))
         if self.rule:
-            where = {"batch": OuterRef("current_batch")} if self.is_queue else {"batch__thread": OuterRef("pk")}
+            if self.is_queue:
+                where = {"batch": OuterRef("current_batch")}
+            else:
+                where = {"batch__thread": OuterRef("pk")}
             threads = threads.filter(Exists(Item.objects.filter(rule=self.rule, **where)))
         for word in _words(self.q):
             # SQLite's LIKE folds the case of ASCII only.
-            titled = Q(title__icontains=word) if word.isascii() else Q(title__iregex=re.escape(word))
+            if word.isascii():
+                titled = Q(title__icontains=word)
+            else:
+                titled = Q(title__iregex=re.escape(word))
             # Arguments are searched as JSON, in which a backslash or a quote is escaped.
             folded = word.casefold()
             has_it = Q(search_text__contains=folded) | Q(search_text__contains=readable(folded)[1:-1])
@@ -235,13 +263,15 @@ class Inbox:
         asked = Item.objects.filter(batch__in=open_batches).order_by("tool").values_list("batch__thread", "tool")
         calls = without_retried(ToolCall.objects.filter(thread__in=others))
         called = calls.order_by("name").values_list("thread", "name")
-        tools, warnings = defaultdict(list), defaultdict(list)
+        tools = defaultdict(list)
+        warnings = defaultdict(list)
         for thread_id, name, times in (*asked.annotate(Count("pk")), *called.annotate(Count("pk"))):
             tools[thread_id].append((name, times))
         unresolved = Finding.objects.open_warnings().filter(thread__in=threads)
         for thread_id, code in unresolved.values_list("thread", "code").distinct():
             warnings[thread_id].append(code)
-        previews, sizes = _previews(open_batches, others), {pk: sum(dict(each).values()) for pk, each in tools.items()}
+        previews = _previews(open_batches, others)
+        sizes = {pk: sum(dict(each).values()) for pk, each in tools.items()}
         return [
             Row(each, tools[each.pk], sizes.get(each.pk, 0), sorted(warnings[each.pk]), previews[each.pk])
             for each in threads
@@ -249,7 +279,8 @@ class Inbox:
 
 
 def _previews(open_batches: list[Batch], others: list[Thread]) -> dict[UUID, list[str]]:
-    previews, threads = defaultdict(list), {batch.pk: batch.thread_id for batch in open_batches}
+    previews = defaultdict(list)
+    threads = {batch.pk: batch.thread_id for batch in open_batches}
     items = Item.objects.filter(batch__in=open_batches, position__lt=_PREVIEWED).order_by("position")
     for item in items.only("batch", "kind", "message", "argument_sources"):
         is_question = item.kind == Kind.QUESTION and item.message

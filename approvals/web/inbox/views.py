@@ -36,7 +36,7 @@ def inbox(request: HttpRequest, actor: Actor) -> HttpResponse:
         "rules": sorted({*rule_names(actor), chosen.rule} - {""}),
         "tools": chosen.tools(agents),
         "is_new": not rows and not access.visible_threads(actor).exists(),
-        "newest": new_id(),  # ids rise with time, so any later batch has a larger one
+        "newest": new_id(),  # Ids rise with time, so any later batch has a larger one.
     }
     if is_scripted(request):
         return JsonResponse({"html": render_to_string("web/inbox/live.html", context, request)})

@@ -21,7 +21,7 @@ from approvals.review.rules.comparisons import (
 from ..display.text import plain
 from ..editors.fields import read_number
 
-OTHER = " "  # the choice that opens a box to type in; no stored name is a space
+OTHER = " "  # This is the choice that opens a box to type in; no stored name is a space.
 
 _YES_OR_NO = {"true": True, "yes": True, "false": False, "no": False}
 _QUOTED = re.compile('["\u201c](.*)["\u201d]', re.DOTALL)
@@ -36,8 +36,12 @@ class ComparisonForm(forms.Form):
 
     def __init__(self, data: QueryDict, *, prefix: str, seen: dict[str, list[Any]]) -> None:
         super().__init__(data, prefix=prefix, label_suffix="")
-        self._seen, chosen = seen, self["path"].value()
-        paths = dict.fromkeys([*seen, *[chosen] * (chosen not in (None, "", OTHER)), "requester", THE_CALL])
+        self._seen = seen
+        chosen = self["path"].value()
+        offered = list(seen)
+        if chosen not in (None, "", OTHER):
+            offered.append(chosen)
+        paths = dict.fromkeys([*offered, "requester", THE_CALL])
         choices = [(path, plain(label_of(path))) for path in paths]
         self.fields["path"].choices = [("", "Choose…"), *choices, (OTHER, "Another argument…")]  # type: ignore[attr-defined]
         if examples := seen.get(chosen):
@@ -48,7 +52,10 @@ class ComparisonForm(forms.Form):
         return {"path": comparison.path, "operator": comparison.operator, "value": comparison.typed_value}
 
     def comparison(self, stored: Sequence[Comparison]) -> Comparison | None:
-        """None if the form has errors. A line that shows a stored comparison means that one, whatever was seen."""
+        """Give the comparison, or None if the form has errors.
+
+        A line that shows a stored comparison means that one, whatever was seen.
+        """
         if not self.is_valid():
             return None
         data = self.cleaned_data
@@ -58,7 +65,10 @@ class ComparisonForm(forms.Form):
         if data["path"] == OTHER and not data["other_path"]:
             self.add_error("other_path", "Type the argument's name.")
             return None
-        path = path_of(data["other_path"]) if data["path"] == OTHER else data["path"]
+        if data["path"] == OTHER:
+            path = path_of(data["other_path"])
+        else:
+            path = data["path"]
         try:
             return Comparison(path, data["operator"], self._value(path, data["operator"], data["value"]))
         except ValueError as error:
@@ -68,7 +78,10 @@ class ComparisonForm(forms.Form):
     def _value(self, path: str, operator: str, text: str) -> Any:
         if (path == THE_CALL) != (operator == "only"):
             raise ValueError(f"“{label_of(THE_CALL)}” and “{OPERATORS['only'][0]}” go only with each other.")
-        examples = [""] if path in ("requester", THE_CALL) else self._seen.get(path, [])
+        if path in ("requester", THE_CALL):
+            examples = [""]
+        else:
+            examples = self._seen.get(path, [])
         is_text = bool(examples) and all(isinstance(each, str) for each in examples)
         if operator == "has":
             if path == "requester":
@@ -93,7 +106,7 @@ class ComparisonForm(forms.Form):
 
 
 def _scalar(text: str, examples: list[Any]) -> Any:
-    """Of the kind that the argument has always had. Quotes make it text in any case."""
+    """Read a value of the kind that the argument has always had. Quotes make it text in any case."""
     if quoted := _QUOTED.fullmatch(text):
         return quoted[1]
     if examples and all(isinstance(each, str) for each in examples):

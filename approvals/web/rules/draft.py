@@ -22,14 +22,17 @@ class Draft:
     """At most one rule is open in a form. A new one has the position after the last, and joins them when it is done."""
 
     def __init__(self, agent: Agent, rules: list[Json], baseline: str) -> None:
-        self.agent, self.rules, self.baseline, self._seen = agent, rules, baseline, Seen(agent)
+        self.agent = agent
+        self.rules = rules
+        self.baseline = baseline
+        self._seen = Seen(agent)
         self.position: int | None = None
         self.form: RuleForm | None = None
-        self.focus = ""  # the id of what the page should move to
+        self.focus = ""  # This is the id of what the page should move to.
 
     @classmethod
     def posted(cls, agent: Agent, data: QueryDict) -> "Draft":
-        """Raises `signing.BadSignature`."""
+        """This raises `signing.BadSignature`."""
         rules, baseline, position = signing.loads(data.get("draft", ""), salt=str(agent.pk))
         draft = cls(agent, rules, baseline)
         if position is not None:
@@ -59,7 +62,12 @@ class Draft:
             self._change_form(self.form, action, which)
             return True
         if action == "cancel":
-            self.focus, self.position, self.form = "add" if self.is_adding else f"edit-{self.position}", None, None
+            if self.is_adding:
+                self.focus = "add"
+            else:
+                self.focus = f"edit-{self.position}"
+            self.position = None
+            self.form = None
         elif not self._close():
             return False
         elif action == "add":
@@ -77,7 +85,8 @@ class Draft:
 
     def suggest(self, tool: str, then: Then = Then.APPROVE, **fields: str) -> None:
         """Open a new rule for this tool."""
-        base, taken = f"{then} {tool}"[: LONGEST_NAME - 4], {each["name"].casefold() for each in self.rules}
+        base = f"{then} {tool}"[: LONGEST_NAME - 4]
+        taken = {each["name"].casefold() for each in self.rules}
         names = (f"{base} {number}" if number > 1 else base for number in count(1))
         name = next(name for name in names if name.casefold() not in taken)
         self.add({"name": name, "tool": glob.escape(tool), "then": then, **fields})
@@ -94,21 +103,31 @@ class Draft:
         when = condition_for_only(arguments)
         if not item.tool or Rule({"when": when}).problem:
             return False
-        then = Then.REJECT if decision.says_no else Then.APPROVE
+        if decision.says_no:
+            then = Then.REJECT
+        else:
+            then = Then.APPROVE
         self.suggest(item.tool, then, when=when, reason=decision.reason)
         return True
 
     def _open(self, position: int, data: QueryDict) -> None:
-        stored = self.rules[position] if position < len(self.rules) else {}
+        if position < len(self.rules):
+            stored = self.rules[position]
+        else:
+            stored = {}
         self.position, self.form = position, RuleForm(data, stored=stored, seen=self._seen)
 
     def _close(self) -> bool:
         if self.form is None or self.position is None:
             return True
-        before, after = self.rules[: self.position], self.rules[self.position + 1 :]
+        before = self.rules[: self.position]
+        after = self.rules[self.position + 1 :]
         if (made := self.form.rule([*before, *after])) is None:
             return False
-        self.rules, self.focus, self.position, self.form = [*before, made, *after], f"edit-{self.position}", None, None
+        self.rules = [*before, made, *after]
+        self.focus = f"edit-{self.position}"
+        self.position = None
+        self.form = None
         return True
 
     def _change_list(self, action: str, position: int) -> None:
@@ -119,7 +138,10 @@ class Draft:
             del self.rules[position]
             self.focus = "add"
         elif action in ("up", "down"):
-            moved_to = max(position - 1, 0) if action == "up" else min(position + 1, len(self.rules) - 1)
+            if action == "up":
+                moved_to = max(position - 1, 0)
+            else:
+                moved_to = min(position + 1, len(self.rules) - 1)
             self._move(position, moved_to)
             self.focus = f"{action if 0 < moved_to < len(self.rules) - 1 else 'edit'}-{moved_to}"
 
@@ -140,7 +162,9 @@ class Draft:
             if (condition := form.condition()) is None:
                 return
             if action == "as-text":
-                data["as_text"], data["when"], self.focus = "true", condition, "id_when"
+                data["as_text"] = "true"
+                data["when"] = condition
+                self.focus = "id_when"
             elif put_condition(data, condition):
                 self.focus = "add-line"
             else:

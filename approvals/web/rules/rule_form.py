@@ -20,7 +20,8 @@ from .seen import Seen
 from .words import about_unchecked
 
 MOST_LINES = 20
-_HOUR, _DAY = 3600, 24 * 3600
+_HOUR = 3600
+_DAY = 24 * 3600
 PROPOSED_LIMIT = {"count": 20, "per_seconds": _DAY}
 
 
@@ -72,7 +73,8 @@ class RuleForm(forms.Form):
 
     def __init__(self, data: QueryDict, *, stored: Json, seen: Seen) -> None:
         super().__init__(data, label_suffix="")
-        self._stored, self._seen = stored, seen
+        self._stored = stored
+        self._seen = seen
         tools = {glob.escape(name): plain(name) for name in seen.tools}
         if (tool := data.get("tool", "")) not in ("", OTHER):
             tools.setdefault(tool, plain(tool))
@@ -86,7 +88,10 @@ class RuleForm(forms.Form):
         }
         for name, each in choices.items():
             self.fields[name].choices = each  # type: ignore[attr-defined]
-        self._tool = data.get("other_tool", "").strip() if tool == OTHER else tool
+        if tool == OTHER:
+            self._tool = data.get("other_tool", "").strip()
+        else:
+            self._tool = tool
         arguments = seen.arguments(self._tool)
         self.lines = [ComparisonForm(data, prefix=prefix, seen=arguments) for prefix in line_prefixes(data)]
         self.is_checked = False
@@ -94,32 +99,39 @@ class RuleForm(forms.Form):
             form.errors.clear()
 
     def rule(self, others: Sequence[Json]) -> Json | None:
-        """None if a field has an error."""
+        """Give the rule, or None if a field has an error."""
         self.is_checked = True
         self.full_clean()
-        data, condition = self.cleaned_data, self.condition()
+        data = self.cleaned_data
+        condition = self.condition()
         if data.get("tool") == OTHER and not data.get("other_tool"):
             self.add_error("other_tool", "Type the tool's name.")
-        tool = data.get("other_tool") if data.get("tool") == OTHER else data.get("tool")
+        if data.get("tool") == OTHER:
+            tool = data.get("other_tool")
+        else:
+            tool = data.get("tool")
         limit = data.get("limit") and {"count": data["limit"], "per_seconds": data.get("per_seconds") or _DAY}
         given = {**data, "tool": tool, "when": condition, "limit": limit}
         made = {name: given.get(name) for name in rule.fields_of(data.get("then", ""))}
         made = {name: value for name, value in made.items() if value or (name == "approvals" and value == 0)}
         for path, message in rule.problems([*others, made]):
             position, _, field = path.partition(".")
-            if position != str(len(others)):  # a stored rule may need mending too, and says so itself
+            if position != str(len(others)):  # A stored rule may need mending too, and says so itself.
                 continue
-            field = "other_tool" if field == "tool" and data.get("tool") == OTHER else field
+            if field == "tool" and data.get("tool") == OTHER:
+                field = "other_tool"
             if field not in self.errors:
                 self.add_error(field if field in self.fields else None, message)
         if self.errors or condition is None:
             return None
         # Votes by a rule stop counting when its text changes, so one that says the same keeps its text.
-        return self._stored if _says_the_same(self._stored, made) else made
+        if _says_the_same(self._stored, made):
+            return self._stored
+        return made
 
     @property
     def unchecked(self) -> str:
-        """Which arguments the rule would leave unchecked if it approved. A line counts before it has a value."""
+        """Say which arguments the rule would leave unchecked if it approved. A line counts before it has a value."""
         when = self._typed_condition
         if not self["as_text"].value():
             paths = [line["path"].value() for line in self.lines if line["operator"].value() not in ("has", "only")]
@@ -131,7 +143,7 @@ class RuleForm(forms.Form):
         return str(self["when"].value() or "").replace("\r\n", "\n").strip()
 
     def condition(self) -> str | None:
-        """None if a line has an error."""
+        """Give the condition, or None if a line has an error."""
         if self["as_text"].value():
             return self._typed_condition
         stored = read_condition(self._stored.get("when", "")) or []
@@ -143,7 +155,9 @@ class RuleForm(forms.Form):
             comparisons += filter(None, [line.comparison([*shown, *stored])])
         if len(comparisons) < len(self.lines):
             return None
-        return self._stored["when"] if stored and comparisons == stored else as_condition(comparisons)
+        if stored and comparisons == stored:
+            return str(self._stored["when"])
+        return as_condition(comparisons)
 
 
 def _durations(*seconds: int | None) -> list[tuple[int, str]]:
@@ -162,8 +176,9 @@ def line_prefixes(data: QueryDict) -> list[str]:
 
 
 def data_of(text: Mapping[str, Any]) -> QueryDict:
-    """What a browser would post for this rule."""
-    data, limit = QueryDict(mutable=True), text.get("limit", {})
+    """Give what a browser would post for this rule."""
+    data = QueryDict(mutable=True)
+    limit = text.get("limit", {})
     for name, value in {**text, "limit": limit.get("count"), "per_seconds": limit.get("per_seconds", _DAY)}.items():
         if value:
             data.setlist(name, value if isinstance(value, list) else [str(value)])
@@ -175,7 +190,11 @@ def put_condition(data: QueryDict, condition: str) -> bool:
     """Put it into the lines, and say whether it fits them. If not, it stays text."""
     comparisons = read_condition(condition)
     fits = comparisons is not None and len(comparisons) <= MOST_LINES
-    data["as_text"], data["when"] = "" if fits else "true", condition
+    if fits:
+        data["as_text"] = ""
+    else:
+        data["as_text"] = "true"
+    data["when"] = condition
     data.setlist("line", [])
     for comparison in comparisons if comparisons and fits else ():
         add_line(data, ComparisonForm.typed(comparison))
@@ -183,7 +202,7 @@ def put_condition(data: QueryDict, condition: str) -> bool:
 
 
 def add_line(data: QueryDict, typed: Mapping[str, str]) -> str:
-    """Returns its prefix."""
+    """This returns its prefix."""
     prefix = next(name for number in range(MOST_LINES + 1) if (name := f"line{number}") not in line_prefixes(data))
     data.appendlist("line", prefix)
     for name in ComparisonForm.base_fields:

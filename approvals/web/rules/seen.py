@@ -48,7 +48,10 @@ class Seen:
 
     def unchecked(self, rule: Rule) -> list[str]:
         """Name the arguments that the rule's tools have been given, and whose values its condition never looks at."""
-        checked = rule.condition.checked_arguments if rule.condition else set()
+        if rule.condition:
+            checked = rule.condition.checked_arguments
+        else:
+            checked = set()
         return [
             ".".join(keys)[:_LONGEST_NAME]
             for keys in self._cached_leaves(rule.text.get("tool", ""))

@@ -50,13 +50,16 @@ def edit(request: HttpRequest, actor: Actor, slug: str) -> HttpResponse:
     try:
         if button == "try":
             return _page(request, draft, **_tried(actor, draft))
-        return _save(request, actor, draft) if button == "save" else _page(request, draft)
+        if button == "save":
+            return _save(request, actor, draft)
+        return _page(request, draft)
     except ApplicationError as error:
         return _page(request, draft, status=400, problems=[each.detail for each in error.errors])
 
 
 def _first_draft(request: HttpRequest, agent: Agent) -> Draft:
-    draft, asked = Draft(agent, agent.rules, agent.rules_digest), _Suggestion(request.GET)
+    draft = Draft(agent, agent.rules, agent.rules_digest)
+    asked = _Suggestion(request.GET)
     if asked.is_valid() and asked.cleaned_data["item"]:
         item = get_object_or_404(Item, pk=asked.cleaned_data["item"], batch__thread__agent=agent)
         if not draft.suggest_from(item):
@@ -69,7 +72,8 @@ def _first_draft(request: HttpRequest, agent: Agent) -> Draft:
 
 
 def _tried(actor: Actor, draft: Draft) -> dict[str, Any]:
-    trial, errors = rule_trial.try_rules(actor=actor, agent=draft.agent, rules=draft.rules), defaultdict(list)
+    trial = rule_trial.try_rules(actor=actor, agent=draft.agent, rules=draft.rules)
+    errors = defaultdict(list)
     for each in trial.errors:
         errors[each.detail].append(each.item)
     draft.focus = "trial"
@@ -84,7 +88,8 @@ def _save(request: HttpRequest, actor: Actor, draft: Draft) -> HttpResponse:
         if draft.is_changed and not is_in_conflict:
             registry.save_agent(actor=actor, agent=draft.agent, rules=draft.rules)
     if is_in_conflict:
-        draft.baseline, draft.focus = draft.agent.rules_digest, "conflict"
+        draft.baseline = draft.agent.rules_digest
+        draft.focus = "conflict"
         return _page(
             request, draft, status=409, is_in_conflict=True, theirs=shown_rules(draft.agent, draft.agent.rules)
         )
@@ -96,7 +101,9 @@ def _save(request: HttpRequest, actor: Actor, draft: Draft) -> HttpResponse:
 
 
 def _go_to(request: HttpRequest, path: str) -> HttpResponse:
-    return JsonResponse({"next": path}) if is_scripted(request) else redirect(path)
+    if is_scripted(request):
+        return JsonResponse({"next": path})
+    return redirect(path)
 
 
 def _page(request: HttpRequest, draft: Draft, status: int = 200, **context: Any) -> HttpResponse:

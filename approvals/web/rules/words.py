@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from django.template.defaultfilters import pluralize
+
 from approvals.access import Actor
 from approvals.core.values import Json, readable
 from approvals.models import Agent
@@ -21,7 +23,7 @@ _MOST_NAMED = 20
 @dataclass(frozen=True)
 class Caution:
     text: str
-    move_to: int | None = None  # the position at which it would no longer hold
+    move_to: int | None = None  # This is the position at which it would no longer hold.
 
 
 @dataclass(frozen=True)
@@ -40,13 +42,13 @@ class ShownRule:
             return "Confirmed in the chat by the person who asked, with no reviewer. With no chat, reviewers decide."
         if self.rule.then == Then.APPROVE:
             if limit := text.get("limit"):
-                calls = f"{limit['count']:,} call{'s' * (limit['count'] > 1)}"
+                calls = f"{limit['count']:,} call{pluralize(limit['count'])}"
                 period = labels.duration(limit["per_seconds"])
                 return f"Approved at once, for at most {calls} in {period}. People decide the rest."
             return "Approved at once."
         needs = Needs.of(self.rule)
         required = needs.required(self.agent.required_approvals)
-        said = f"Needs {required} approval{'s' * (required > 1)}{labels.from_whom(needs)}."
+        said = f"Needs {required} approval{pluralize(required)}{labels.from_whom(needs)}."
         if seconds := text.get("deadline_seconds"):
             said += f" Cancelled after {labels.duration(seconds)}."
         return said
@@ -61,13 +63,19 @@ class ShownRule:
             yield Caution(text, self.earlier.index(first))
         else:
             if first := overlaps.partly_approved_by(self.rule, self.earlier):
-                does = "approves" if first.then == Then.APPROVE else "lets the person who asked confirm"
+                if first.then == Then.APPROVE:
+                    does = "approves"
+                else:
+                    does = "lets the person who asked confirm"
                 text = f"“{first.name}” comes first, so it {does} any call that matches both rules."
                 yield Caution(text, self.earlier.index(first))
             yield from map(Caution, (*self._of_arguments(), *self._of_approving(), *self._of_groups()))
 
     def _of_arguments(self) -> Iterator[str]:
-        seen = self.seen.arguments(self.rule.text.get("tool", "")) if self.rule.comparisons else {}
+        if self.rule.comparisons:
+            seen = self.seen.arguments(self.rule.text.get("tool", ""))
+        else:
+            seen = {}
         for each in self.rule.comparisons or ():
             if not seen or each.path in ("requester", THE_CALL) or each.operator == "has":
                 continue
@@ -92,7 +100,10 @@ class ShownRule:
         if (needs := Needs.of(self.rule)).groups:
             able = len(able_to_approve(self.agent, needs.groups))
             if able < needs.required(self.agent.required_approvals):
-                who = f"Only {able}" if able else "None"
+                if able:
+                    who = f"Only {able}"
+                else:
+                    who = "None"
                 yield f"{who} of this agent's reviewers could give an approval, so these calls cannot be approved."
 
 
@@ -108,11 +119,12 @@ def about_unchecked(rule: Rule, seen: Seen) -> str:
 
 
 def shown_rules(agent: Agent, texts: Sequence[Json]) -> list[ShownRule]:
-    rules, seen = [Rule(text) for text in texts], Seen(agent)
+    rules = [Rule(text) for text in texts]
+    seen = Seen(agent)
     return [ShownRule(rule, agent, rules[:position], seen) for position, rule in enumerate(rules)]
 
 
 def rule_names(actor: Actor) -> set[str]:
-    """Of the agents that the actor reviews."""
+    """List the names of the rules of the agents that the actor reviews."""
     agents = Agent.objects.exclude(rules=[]).only("rules").prefetch_related("scope")
     return {each["name"] for agent in agents if actor.rights.reads(agent) for each in agent.rules}

@@ -41,7 +41,7 @@ def _on_thread(act: Callable[[HttpRequest, Actor, Thread], Any]) -> Callable[...
 
 
 def _version(request: HttpRequest) -> int:
-    """The one that the page showed. Without one, the batch is stale."""
+    """Give the version that the page showed. Without one, the batch is stale."""
     return number_in(request, "version") or 0
 
 
@@ -92,7 +92,7 @@ def send_message(request: HttpRequest, actor: Actor, thread: Thread) -> None:
     message = request.POST.get("message", "").replace("\r\n", "\n")
     with turns.refused_message_says_no(actor=actor, thread=thread, message=message):
         turns.send_message(actor=actor, thread=thread, message=message)
-    if actor.rights.reviews(thread.agent):  # whoever continues after a failure has seen its warning
+    if actor.rights.reviews(thread.agent):  # Whoever continues after a failure has seen its warning.
         _acknowledge_listed(request, actor, thread)
 
 

@@ -35,12 +35,17 @@ def answer(request: HttpRequest, actor: Actor, thread_id: UUID, act: Callable[[]
         act()
     except ApplicationError as error:
         if is_scripted(request):
-            editor = drawn(error.editor) if isinstance(error, ErrorsAtFields) else {}
+            if isinstance(error, ErrorsAtFields):
+                editor = drawn(error.editor)
+            else:
+                editor = {}
             return current(request, actor, thread_id, error.status, error=error.detail, **editor)
         if error.status in (403, 404):
             raise
         messages.error(request, error.detail)
-    return current(request, actor, thread_id) if is_scripted(request) else redirect("web:thread", pk=thread_id)
+    if is_scripted(request):
+        return current(request, actor, thread_id)
+    return redirect("web:thread", pk=thread_id)
 
 
 def drawn(editor: Editor) -> dict[str, str]:
@@ -60,6 +65,6 @@ def visible_batch(actor: Actor, pk: UUID) -> Batch:
 
 
 def has_just_submitted(actor: Actor, batch: Batch) -> bool:
-    """Whether a second click of theirs has followed the one that submitted it."""
+    """Say whether a second click of theirs has followed the one that submitted it."""
     recent = Batch.objects.filter(submitted_by=actor.name, submitted_at__gt=timezone.now() - _A_MOMENT)
     return recent.filter(pk=batch.pk).exists()

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from django.db.models import Q
+from django.template.defaultfilters import pluralize
 
 from approvals.access import Actor, Rights
 from approvals.agui.protocol import state
@@ -46,8 +47,12 @@ class ShownVote:
 
 class Card:
     def __init__(self, review: "Review", item: Item, count: tally.Tally, precedents: list[ToolCall]) -> None:
-        self.review, self.item, self.count, self.precedents = review, item, count, precedents
-        self.decision, self.number = count.decision, item.position + 1
+        self.review = review
+        self.item = item
+        self.count = count
+        self.precedents = precedents
+        self.decision = count.decision
+        self.number = item.position + 1
         self._votes = sorted(count.counted + count.discounted, key=lambda vote: vote.pk)
         as_reviewers = (vote for vote in self._votes if not vote.as_requester)
         self.mine = next((vote for vote in as_reviewers if vote.user_id == review.actor.rights.user_id), None)
@@ -69,7 +74,7 @@ class Card:
 
     @property
     def sends(self) -> list[str]:
-        """The votes that would also submit the batch, because this is its only item and they would decide it."""
+        """Give the votes that would also submit the batch, because this is its only item and they would decide it."""
         may_submit = partial(submit.may_submit_by_voting, self.review.batch, item_count=len(self.review.cards))
         if not may_submit(refuses=True):
             return []
@@ -87,7 +92,8 @@ class Card:
     def revision(self) -> str:
         if not self.is_drawn:
             return revision(self.item.pk, self.status, self.mine and self.mine.action, self.to_do)
-        review, earlier = self.review, [(call.number, call.status) for call in self.precedents]
+        review = self.review
+        earlier = [(call.number, call.status) for call in self.precedents]
         votes = [(vote.pk, vote in self.count.counted) for vote in self._votes]
         rights = (self.may_vote, self.may_agree, self.count.deciders.required, review.actor.rights.is_admin, self.sends)
         return revision(self.item.pk, self.decision, votes, earlier, rights, self.ruling, self.has_too_few_approvers)
@@ -98,13 +104,16 @@ class Card:
 
     @property
     def why_forbidden(self) -> str:
-        """Why a rule keeps this reviewer from approving it, while that matters."""
+        """Say why a rule keeps this reviewer from approving it, while that matters."""
         is_open = self.may_vote and (not self.decision or self.ruling.then == Then.REJECT)
-        return self.count.deciders.why_forbidden(self.review.actor.rights) if is_open else ""
+        if is_open:
+            return self.count.deciders.why_forbidden(self.review.actor.rights)
+        return ""
 
     @property
     def has_too_few_approvers(self) -> bool:
-        groups, deciders = self.ruling.needs.groups, self.count.deciders
+        groups = self.ruling.needs.groups
+        deciders = self.count.deciders
         if self.decision or not groups or self.ruling.is_for_requester:
             return False
         able = [rights for rights in self.review.able_to_approve(groups) if not deciders.has_asked(rights)]
@@ -112,11 +121,13 @@ class Card:
 
     @property
     def status(self) -> str:
-        return self.decision.action if self.decision else "undecided"
+        if self.decision:
+            return self.decision.action
+        return "undecided"
 
     @property
     def same_call(self) -> list[int]:
-        """The numbers of the other items that are about this item's call."""
+        """Give the numbers of the other items that are about this item's call."""
         return [number for number in self.review.numbers_by_call[self.item.call_number] if number != self.number]
 
     @property
@@ -129,32 +140,45 @@ class Card:
 
     @property
     def needs(self) -> str:
-        """What stands between the item and a decision, if that is more than one vote."""
+        """Say what stands between the item and a decision, if that is more than one vote."""
         if self.decision:
             return ""
         if self.ruling.is_for_requester:
             return "It is waiting to be confirmed."
         counted = [vote for vote in self.count.counted if vote.user]  # with no decision, an edit has set a rule's aside
-        noun = "answer" if self.is_question else "approval"
+        if self.is_question:
+            noun = "answer"
+        else:
+            noun = "approval"
         if len({vote.answer.substance for vote in counted}) > 1:
-            same = "give the same answer" if self.is_question else "approve the same arguments"
+            if self.is_question:
+                same = "give the same answer"
+            else:
+                same = "approve the same arguments"
             return f"The votes differ. Everyone who votes must {same}."
-        required, from_whom = self.count.deciders.required, labels.from_whom(self.ruling.needs)
+        required = self.count.deciders.required
+        from_whom = labels.from_whom(self.ruling.needs)
         if required == 1 and not from_whom:
             return ""
         missing = required - len(counted)
         if not counted:
-            return f"Needs {missing} {noun}{'s' * (missing > 1)}{from_whom or ', from different people'}."
-        return f"Needs {missing} more {noun}{'s' * (missing > 1)}{' of the same edit' * self.has_edit}{from_whom}."
+            return f"Needs {missing} {noun}{pluralize(missing)}{from_whom or ', from different people'}."
+        if self.has_edit:
+            return f"Needs {missing} more {noun}{pluralize(missing)} of the same edit{from_whom}."
+        return f"Needs {missing} more {noun}{pluralize(missing)}{from_whom}."
 
     @property
     def votes(self) -> list[ShownVote]:
         shown = []
         for vote in self._votes:
-            counts, edited = vote in self.count.counted, vote.edited_arguments is not None
+            counts = vote in self.count.counted
+            edited = vote.edited_arguments is not None
             agreed = bool(self.mine and self.mine.answer.substance == vote.answer.substance)
             can_agree = self.may_agree and counts and not (agreed or vote.answer.refuses) and _has_value(vote)
-            edit = edit_of(self.item, vote.edited_arguments) if edited else []
+            if edited:
+                edit = edit_of(self.item, vote.edited_arguments)
+            else:
+                edit = []
             if not counts or self._adds_to_the_card(vote):
                 shown.append(ShownVote(vote, counts, vote is self.mine, edit, can_agree))
         return shown
@@ -170,7 +194,9 @@ class Card:
 
     @cached_property
     def arguments(self) -> values.Arguments | None:
-        return None if (text := self.item.arguments_text) is None else values.arguments(text)
+        if (text := self.item.arguments_text) is None:
+            return None
+        return values.arguments(text)
 
     @property
     def other_sources(self) -> list[tuple[str, values.Arguments]]:
@@ -197,15 +223,20 @@ def _has_value(vote: Vote | Decision | None) -> bool:
 
 
 def other_sources(sources: dict[str, str]) -> list[tuple[str, values.Arguments]]:
-    """Where the agent's accounts of the arguments disagree, each but the one that counts."""
-    names = [name for name in SOURCES if name in sources] if sources_disagree(sources) else []
+    """Give where the agent's accounts of the arguments disagree, each but the one that counts."""
+    if sources_disagree(sources):
+        names = [name for name in SOURCES if name in sources]
+    else:
+        names = []
     return [(name.replace("_", ", "), values.arguments(sources[name])) for name in names[1:]]
 
 
 class Review:
     def __init__(self, actor: Actor, batch: Batch, parts: Collection[int] = ()) -> None:
         """Read the batch before this reads its votes, so that its version is never newer than what is shown."""
-        self.actor, self.batch, thread = actor, batch, batch.thread
+        self.actor = actor
+        self.batch = batch
+        thread = batch.thread
         self.may_review = actor.rights.reviews(thread.agent)
         items = list(batch.items.all())
         self.numbers_by_call: dict[int | None, list[int]] = defaultdict(list)
@@ -213,7 +244,8 @@ class Review:
             if item.call_number:
                 self.numbers_by_call[item.call_number].append(item.position + 1)
         self.has_url_changed = batch.has_agent_url_changed(thread.agent.url)
-        counts, precedents = tally.count(items), _precedents(thread, items)
+        counts = tally.count(items)
+        precedents = _precedents(thread, items)
         self.cards = [Card(self, item, counts[item], precedents[item]) for item in items]
         self.drawn_parts = {*parts, next((card.part for card in self.cards if card.to_do), 0)}
         self.barred = any(card.count.deciders.has_asked(actor.rights) for card in self.cards)
@@ -230,9 +262,13 @@ class Review:
     def summary(self) -> str:
         actions = Counter(card.status for card in self.cards)
         edits = sum(card.status == Action.APPROVE and card.has_edit for card in self.cards)
-        notes = {Action.APPROVE: f" ({edits} edited)" * bool(edits)}
+        notes: dict[str, str] = {}
+        if edits:
+            notes[Action.APPROVE] = f" ({edits} edited)"
         parts = [f"{actions[key]} {word}{notes.get(key, '')}" for key, word in _SUMMED_UP.items() if actions[key]]
-        return ", ".join([*parts, *[f"{self.undecided} undecided"] * bool(self.undecided)])
+        if self.undecided:
+            parts.append(f"{self.undecided} undecided")
+        return ", ".join(parts)
 
     @property
     def to_approve(self) -> list[Card]:
@@ -249,7 +285,7 @@ class Review:
 
 
 def _precedents(thread: Thread, items: list[Item]) -> dict[Item, list[ToolCall]]:
-    """For each item: the same call's last rejection and last run, and the occurrence that it asks for again."""
+    """For each item, find the same call's last rejection and last run, and the occurrence that it asks for again."""
     own = [item.call_number for item in items if item.call_number]
     earlier = dict(thread.calls.filter(number__in=own).values_list("number", "earlier"))
     telling = Q(name__in={item.tool for item in items}, status__in=[CallStatus.REJECTED, *_MAY_HAVE_RUN])

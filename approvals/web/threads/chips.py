@@ -58,16 +58,20 @@ class Occurrence:
 
     @property
     def evidence(self) -> dict[str, list[dict[str, Any]]]:
-        """What the agent said `before` the first delivery of a decision, and `after` it."""
-        delivered = self.deliveries[0].number if self.deliveries else math.inf
+        """Give what the agent said `before` the first delivery of a decision, and `after` it."""
+        delivered: float
+        if self.deliveries:
+            delivered = self.deliveries[0].number
+        else:
+            delivered = math.inf
         sides = defaultdict(list)
         # A permit and its receipt are noted when the console next looks, which may be after the agent's report.
         for entry in sorted(self.call.evidence, key=lambda each: (each["run"], each["kind"] not in _OF_THE_TOOL)):
-            says = (
-                "The client whose tool it is gave the result"
-                if entry["source"] == "client"
-                else _SIGNS.get(entry["kind"])
-            )
+            says: str | None
+            if entry["source"] == "client":
+                says = "The client whose tool it is gave the result"
+            else:
+                says = _SIGNS.get(entry["kind"])
             shown = {**entry, "says": says or entry["kind"]}
             if entry["kind"] == Sign.COVERED:
                 shown |= {"says": f"{says} {labels.BADGES[entry['text']][0]}", "text": ""}
@@ -83,11 +87,17 @@ class ShownCall:
     """A chip. A call that was asked for again is one chip with two attempts, and shows the last one's status."""
 
     def __init__(self, attempts: list[Occurrence], thread: Thread, *, for_a_reviewer: bool) -> None:
-        self._thread, self._for_a_reviewer = thread, for_a_reviewer
-        self.attempts, self.first, self.call = attempts, attempts[0].call, attempts[-1].call
+        self._thread = thread
+        self._for_a_reviewer = for_a_reviewer
+        self.attempts = attempts
+        self.first = attempts[0].call
+        self.call = attempts[-1].call
         # The attempt that people last decided on. One whose approval carried over was not put to them.
         decided = [each for each in attempts if each.items and not each.items[0].carried_from_id]
-        self.decided = decided[-1] if decided else attempts[0]
+        if decided:
+            self.decided = decided[-1]
+        else:
+            self.decided = attempts[0]
         self.item = next(iter(self.decided.items), None)
 
     @property
@@ -102,7 +112,7 @@ class ShownCall:
 
     @property
     def hint(self) -> str:
-        """Why it stands as it does, while other calls are still being decided."""
+        """Say why it stands as it does, while other calls are still being decided."""
         if self._thread.current_batch_id is None or self._thread.status == ThreadStatus.BLOCKED:
             return ""
         if self.call.status == CallStatus.WAITING and self.item is None:
@@ -121,7 +131,9 @@ class ShownCall:
 
     @cached_property
     def arguments(self) -> values.Arguments | None:
-        return None if (text := self.decided.call.arguments_text) is None else values.arguments(text)
+        if (text := self.decided.call.arguments_text) is None:
+            return None
+        return values.arguments(text)
 
     @property
     def other_sources(self) -> list[tuple[str, values.Arguments]]:
@@ -130,4 +142,6 @@ class ShownCall:
     @property
     def edit(self) -> list[diff.Change]:
         edited = self.decided.call.edited_arguments
-        return [] if edited is None else edit_of(self.decided.call, edited)
+        if edited is None:
+            return []
+        return edit_of(self.decided.call, edited)

@@ -43,15 +43,17 @@ def _after(run_id: UUID, sequence: int) -> list[Event]:
 
 
 def _lines_after(run_id: UUID, sequence: int) -> tuple[int, str] | None:
-    """The next page's last sequence number, and its text. Reading a long event's data takes a query of its own."""
+    """Give the next page's last sequence number, and its text. Reading a long event's data takes a query of its own."""
     events = _after(run_id, sequence)
     rows = ({"sequence": each.sequence, "at": each.at.isoformat(), "data": each.data} for each in events)
-    return (events[-1].sequence, "".join(f"{dumps(row)}\n" for row in rows)) if events else None
+    if events:
+        return (events[-1].sequence, "".join(f"{dumps(row)}\n" for row in rows))
+    return None
 
 
 @view("GET")
 def cited(request: HttpRequest, actor: Actor, pk: UUID) -> HttpResponse:
-    """The events behind a finding or a piece of evidence."""
+    """Give the events behind a finding or a piece of evidence."""
     thread = _thread_for(actor, pk)
     sequences = sorted(set(map(int, re.findall("[0-9]{1,15}", request.GET.get("show", "")))))[:_PAGE_SIZE]
     events = list(thread.events.filter(sequence__in=sequences).order_by("sequence"))
@@ -78,7 +80,7 @@ def run(request: HttpRequest, actor: Actor, pk: UUID, number: int) -> HttpRespon
 
 @view("GET")
 def download(request: HttpRequest, actor: Actor, pk: UUID, number: int) -> StreamingHttpResponse:
-    """JSON Lines. An event is a string, as it was received, because it may not be JSON."""
+    """Give the events as JSON Lines. An event is a string, as it was received, because it may not be JSON."""
     run_id = get_object_or_404(Run, thread=_thread_for(actor, pk), number=number).pk
 
     async def lines() -> AsyncIterator[str]:

@@ -5,5 +5,8 @@ from typing import Any
 
 
 def revision(*facts: Any) -> str:
-    """A name for one state of a card, chip or message. The page sends those that it has, and gets them back empty."""
+    """Give a name for one state of a card, chip or message.
+
+    The page sends those that it has, and gets them back empty.
+    """
     return hashlib.blake2b(repr(facts).encode(), digest_size=8).hexdigest()

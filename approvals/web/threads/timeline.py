@@ -35,7 +35,7 @@ from .revisions import revision
 from .trouble import without_repeats
 
 RUNS_PER_PAGE = 30
-_CALLS_PER_PAGE = 600  # a page takes no more runs once it has this many
+_CALLS_PER_PAGE = 600  # A page takes no more runs once it has this many.
 _MOST_IN_A_GROUP = 30
 
 # By an audit entry's action, or its recovery: what the person did.
@@ -62,9 +62,11 @@ class ShownMessage:
 
     @property
     def attachments(self) -> Any:
-        """Whatever it holds besides text."""
+        """Give whatever it holds besides text."""
         content = self.message.body.get("content")
-        return content if isinstance(content, dict) else [part for part in as_dicts(content) if "text" not in part]
+        if isinstance(content, dict):
+            return content
+        return [part for part in as_dicts(content) if "text" not in part]
 
 
 @dataclass
@@ -74,13 +76,15 @@ class ShownRun:
     run: Run
     entries: list[ShownMessage | ShownCall] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    acts: list[tuple[AuditEntry, str]] = field(default_factory=list)  # what was done about it, and the words for that
-    batches: list[tuple[Batch, list[Item]]] = field(default_factory=list)  # each with the items that are no chips
+    # This is what was done about it, and the words for that.
+    acts: list[tuple[AuditEntry, str]] = field(default_factory=list)
+    # These are each with the items that are no chips.
+    batches: list[tuple[Batch, list[Item]]] = field(default_factory=list)
     folded: "Folded | None" = None  # for its whole turn, if it is the last of that on the page
 
     @property
     def remarks(self) -> list[tuple[Finding, list[tuple[Finding, list[str]]]]]:
-        """Its findings, in groups that each take one line under the first one's heading."""
+        """Give its findings, in groups that each take one line under the first one's heading."""
         groups = defaultdict(list)
         for each in self.findings:
             groups[each.code].append(each)
@@ -125,7 +129,10 @@ def _is_put_right(finding: Finding) -> bool:
 
 
 def _page_of_runs(thread: Thread, until: int | None) -> list[Run]:
-    runs = thread.runs.filter(number__lte=until) if until else thread.runs.all()
+    if until:
+        runs = thread.runs.filter(number__lte=until)
+    else:
+        runs = thread.runs.all()
     latest = list(runs.order_by("-number")[:RUNS_PER_PAGE])
     calls = thread.calls.filter(run_number__in=[run.number for run in latest])
     sizes = dict(calls.values_list("run_number").annotate(Count("pk")))
@@ -135,10 +142,13 @@ def _page_of_runs(thread: Thread, until: int | None) -> list[Run]:
 
 class Timeline:
     def __init__(self, thread: Thread, until: int | None, *, for_a_reviewer: bool) -> None:
-        """The latest runs, or those up to a run's number."""
+        """Take the latest runs, or those up to a run's number."""
         self._for_a_reviewer = for_a_reviewer
         self.runs = _page_of_runs(thread, until)
-        span = (self.runs[0].number, self.runs[-1].number) if self.runs else (1, 0)
+        if self.runs:
+            span = (self.runs[0].number, self.runs[-1].number)
+        else:
+            span = (1, 0)
         self.earlier, self.later = span[0] - 1, span[1] + len(self.runs)
         self._shown_runs = {run.number: ShownRun(run) for run in self.runs}
         by_id = {run.pk: self._shown_runs[run.number] for run in self.runs}
@@ -150,13 +160,20 @@ class Timeline:
         prefetch_related_objects(batches, "notes")
         past = {batch.pk: batch for batch in batches if batch.status != BatchStatus.OPEN}
         people = [batch.submitter_name for batch in batches if batch.submitted_by not in ("", CONSOLE)]
-        self.last_batch, self.submitted_by = batches[-1].pk if batches else None, people[-1] if people else CONSOLE
+        self.last_batch = None
+        if batches:
+            self.last_batch = batches[-1].pk
+        if people:
+            self.submitted_by = people[-1]
+        else:
+            self.submitted_by = CONSOLE
         self.was_submitted = bool(batches) and bool(batches[-1].submitted_by)
         self.by_rules = bool(batches) and all(
             batch.submitted_as == Submitter.RULES for batch in batches if batch.turn == batches[-1].turn
         )
 
-        items, without_chip = list(Item.objects.filter(batch__in=list(past))), defaultdict(list)
+        items = list(Item.objects.filter(batch__in=list(past)))
+        without_chip = defaultdict(list)
         for item in items:
             item.batch = past[item.batch_id]
             if item.kind == Kind.QUESTION or not item.call_number:
@@ -182,7 +199,8 @@ class Timeline:
         decided_afresh = {item.batch_id for item in items if not item.carried_from_id}
         carried_batches = {item.batch_id for item in items if item.batch.submitted_by == CONSOLE} - decided_afresh
         for _, of_a_turn in groupby(self.shown_runs, key=lambda shown: shown.run.turn):
-            folded, shown_runs = Folded(), list(of_a_turn)
+            folded = Folded()
+            shown_runs = list(of_a_turn)
             for shown in shown_runs:
                 folded.take_from(shown, carried_batches)
             if folded.messages or folded.findings or folded.acts:
@@ -205,8 +223,11 @@ class Timeline:
 
     @property
     def outcome(self) -> str:
-        """How the calls of this turn's decided batches stand."""
-        turn = self.runs[-1].turn if self.runs else 0
+        """Say how the calls of this turn's decided batches stand."""
+        if self.runs:
+            turn = self.runs[-1].turn
+        else:
+            turn = 0
         chips = Counter(chip.call.status for chip in self.chips.values() if chip.item and chip.item.batch.turn == turn)
         return ", ".join(f"{chips[status]} {status.replace('_', ' ')}" for status in CallStatus if chips[status])
 
@@ -224,7 +245,10 @@ class Timeline:
             origins = [by_item.get(str(item.carried_from_id)) for item in occurrence.items]
             origins.append(occurrences.get(occurrence.call.retry_of or 0))
             origin = next((each for each in origins if each in chains and each.call.status == CallStatus.NOT_RUN), None)
-            chains[occurrence] = chains[origin] if origin else []
+            if origin:
+                chains[occurrence] = chains[origin]
+            else:
+                chains[occurrence] = []
             chains[occurrence].append(occurrence)
         return {
             first.call.number: ShownCall(chain, thread, for_a_reviewer=self._for_a_reviewer)
@@ -238,7 +262,8 @@ class Timeline:
         for number, chip in self.chips.items():
             unplaced[chip.first.run_number][number] = chip
         for message in messages:
-            entries, chips = self._shown_runs[message.run_number].entries, unplaced[message.run_number]
+            entries = self._shown_runs[message.run_number].entries
+            chips = unplaced[message.run_number]
             if message.text.strip() or ShownMessage(message).attachments:
                 entries.append(ShownMessage(message))
             if own := [number for number in message.calls if number in chips]:

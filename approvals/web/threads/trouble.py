@@ -27,8 +27,10 @@ from ..display import labels
 from . import trouble_words as words
 from .trouble_words import Account, Button
 
-_MOST_WARNINGS, _MOST_CALLS, _MOST_SENTENCES = 500, 30, 8
-_IN_VIEW = 5  # calls; any more are folded, so that the button stays in view
+_MOST_WARNINGS = 500
+_MOST_CALLS = 30
+_MOST_SENTENCES = 8
+_IN_VIEW = 5  # Any more calls are folded, so that the button stays in view.
 
 
 @dataclass(frozen=True)
@@ -37,17 +39,19 @@ class Step:
     button: Button
     url: str
     fields: dict[str, object] = field(default_factory=dict)
-    caution: str = ""  # a step that has one asks first
+    caution: str = ""  # A step that has one asks first.
 
 
 @dataclass(frozen=True)
 class CallInTrouble:
     call: ToolCall
-    is_still_to_run: bool  # the agent has said that it is waiting to be told about it
+    is_still_to_run: bool  # The agent has said that it is waiting to be told about it.
 
     @property
     def whether_it_ran(self) -> tuple[str, str, str]:
-        return words.STILL_TO_RUN if self.is_still_to_run else words.WHETHER_IT_RAN[self.call.status]
+        if self.is_still_to_run:
+            return words.STILL_TO_RUN
+        return words.WHETHER_IT_RAN[self.call.status]
 
     @property
     def is_in_doubt(self) -> bool:
@@ -66,33 +70,45 @@ def erasing(thread: Thread) -> Step:
 
 class Trouble:
     def __init__(self, actor: Actor, thread: Thread) -> None:
-        self.thread, self.may_review = thread, actor.rights.reviews(thread.agent)
+        self.thread = thread
+        self.may_review = actor.rights.reviews(thread.agent)
         self._may_ask = actor.rights.may_ask and not thread.erased_at
         batch = thread.current_batch
-        self.stalled = batch if batch and batch.status == BatchStatus.STALLED else None
+        self.stalled = None
+        if batch and batch.status == BatchStatus.STALLED:
+            self.stalled = batch
         warnings = thread.findings.open_warnings().select_related("run", "batch")
         self.warnings = list(warnings.defer(*request_fields("run"), "batch__held").order_by("-pk")[:_MOST_WARNINGS])
         for warning in self.warnings:
             warning.message = warning.message_for(a_reviewer=actor.rights.reads(thread.agent))
         self.last_run = thread.runs.filter(number__lte=thread.run_count).latest("number")
         self.offer = self.stalled and recoveries.offer(self.stalled)
-        self.plan = recoveries.plan(self.stalled) if self.stalled and self.offer else None
+        self.plan = None
+        if self.stalled and self.offer:
+            self.plan = recoveries.plan(self.stalled)
         self.can_retry = turns.can_retry(thread)
 
     @classmethod
     def of(cls, actor: Actor, thread: Thread) -> "Trouble | None":
         """While the agent is working, what it reports next may still settle everything."""
-        return cls(actor, thread) if thread.needs_attention and thread.status != ThreadStatus.RUNNING else None
+        if thread.needs_attention and thread.status != ThreadStatus.RUNNING:
+            return cls(actor, thread)
+        return None
 
     @property
     def times(self) -> int:
-        """How often the latest failure has happened."""
+        """Say how often the latest failure has happened."""
         return max((each.times for each in self.warnings if each.run_id == self.last_run.pk), default=1)
 
     @cached_property
     def calls(self) -> list[CallInTrouble]:
-        """Those that the warnings name, and those of the batches and runs that went wrong. A repeat stands for both."""
-        thread, stalled, runs = self.thread, self.stalled, [each.run for each in self.warnings if not each.call_number]
+        """Give those that the warnings name, and those of the batches and runs that went wrong.
+
+        A repeat stands for both.
+        """
+        thread = self.thread
+        stalled = self.stalled
+        runs = [each.run for each in self.warnings if not each.call_number]
         batches = {stalled and stalled.pk, *(each.run.batch_id for each in self.warnings)} - {None}
         items = Item.objects.filter(Q(batch__in=batches) | Q(pk__in=stalled.held if stalled else []))
         concerned = (
@@ -102,13 +118,22 @@ class Trouble:
         )
         found = without_retried(thread.calls.all()).filter(concerned).defer("search_text").order_by("number")
         is_waiting = bool(stalled and self.offer and stalled.stall in (Stall.REISSUED, Stall.PARTIAL))
-        awaited = {item.call_number for item in self.plan.undone} if self.plan and is_waiting else set()
+        if self.plan and is_waiting:
+            awaited = {item.call_number for item in self.plan.undone}
+        else:
+            awaited = set()
         return [CallInTrouble(call, call.number in awaited and call.status == CallStatus.UNCONFIRMED) for call in found]
 
     @property
     def listed(self) -> tuple[list[CallInTrouble], list[CallInTrouble], int]:
-        """The calls in view, the folded ones, and how many more there are. Doubts come first if not all are in view."""
-        calls = self.calls if len(self.calls) <= _IN_VIEW else sorted(self.calls, key=lambda each: not each.is_in_doubt)
+        """Give the calls in view, the folded ones, and how many more there are.
+
+        Doubts come first if not all are in view.
+        """
+        if len(self.calls) <= _IN_VIEW:
+            calls = self.calls
+        else:
+            calls = sorted(self.calls, key=lambda each: not each.is_in_doubt)
         return calls[:_IN_VIEW], calls[_IN_VIEW:_MOST_CALLS], max(len(calls) - _MOST_CALLS, 0)
 
     @property
@@ -126,7 +151,7 @@ class Trouble:
 
     @cached_property
     def _accounts(self) -> list[Account]:
-        """The stall's, then those of the warnings that it does not explain, the latest first."""
+        """Give the stall's, then those of the warnings that it does not explain, the latest first."""
         if not self.stalled:
             return [self._account_of(each) for each in self.warnings]
         explained = (Code.APPROVAL_UNCONFIRMED, Code.CALL_UNANSWERED, Code.NOT_DELIVERABLE, Code.DELIVERY_UNKNOWN)
@@ -139,7 +164,9 @@ class Trouble:
     def _account_of_stall(self, stall: str) -> Account:
         if self.last_run.stopped_by:
             return words.stopped(self.last_run, words.STALLS[stall])
-        return words.STILL_HELD if self._has_close_failed else words.STALLS[stall]
+        if self._has_close_failed:
+            return words.STILL_HELD
+        return words.STALLS[stall]
 
     def _account_of(self, warning: Finding) -> Account:
         if warning.run.stopped_by and warning.code in (Code.NOT_DELIVERABLE, Code.RUN_FAILED):
@@ -148,10 +175,12 @@ class Trouble:
             return words.MESSAGE_UNDELIVERED
         if warning.code in (Code.NOT_DELIVERABLE, Code.INTERRUPT_REISSUED) and self._was_closed(warning):
             return words.CLOSED
-        if warning.code == Code.CALL_NOT_RUN:  # its line in the list says so, but not what the agent claimed
+        if warning.code == Code.CALL_NOT_RUN:  # Its line in the list says so, but not what the agent claimed.
             return Account(words.NOT_RUN.title, "\n\n".join(words.for_reviewers(warning)[1:]))
         if account := words.WARNINGS.get(warning.code):
-            return words.NOT_RUN if account == words.IN_DOUBT and not self._has_doubt else account
+            if account == words.IN_DOUBT and not self._has_doubt:
+                return words.NOT_RUN
+            return account
         if warning.code == Code.INTERRUPT_REISSUED and warning.batch_id:
             return words.WARNINGS[Code.NOT_DELIVERABLE]
         return Account(labels.HEADINGS[warning.code], "\n\n".join(words.for_reviewers(warning)))
@@ -161,16 +190,21 @@ class Trouble:
 
     @property
     def title(self) -> str:
-        return self._accounts[0].title if self._accounts else words.IN_DOUBT.title
+        if self._accounts:
+            return self._accounts[0].title
+        return words.IN_DOUBT.title
 
     @property
     def sentences(self) -> list[str]:
         said = list(dict.fromkeys(part for each in self._accounts for part in each.happened.split("\n\n") if part))
-        is_withdrawn = self.stalled and self.stalled.stall in words.RECOVERIES and not self.offer
-        advice = [words.NO_LONGER_SAFE] * bool(is_withdrawn)
-        advice += [words.CHECK_AND_RECORD] * (self._can_be_recorded and self.may_review)
-        more = ["The rest is under “Technical details”."] * (len(said) > _MOST_SENTENCES)
-        return [*said[:_MOST_SENTENCES], *more, *advice]
+        sentences = said[:_MOST_SENTENCES]
+        if len(said) > _MOST_SENTENCES:
+            sentences.append("The rest is under “Technical details”.")
+        if self.stalled and self.stalled.stall in words.RECOVERIES and not self.offer:
+            sentences.append(words.NO_LONGER_SAFE)
+        if self._can_be_recorded and self.may_review:
+            sentences.append(words.CHECK_AND_RECORD)
+        return sentences
 
     @property
     def details(self) -> list[tuple[Finding, list[str]]]:
@@ -183,18 +217,22 @@ class Trouble:
 
     @cached_property
     def steps(self) -> list[Step]:
-        """What this person can do. The first is the main one."""
-        thread, steps = self.thread, []
+        """Say what this person can do. The first is the main one."""
+        thread = self.thread
+        steps = []
         listed = {"findings": " ".join(str(each.pk) for each in self.warnings)}
         if self.stalled:
-            return self._steps_for(self.stalled) if self.may_review else []
+            if self.may_review:
+                return self._steps_for(self.stalled)
+            return []
         if self._may_ask and self.can_retry:
             steps.append(Step("retry", words.RETRY, reverse("web:retry", args=[thread.pk])))
         elif self._may_ask and thread.status == ThreadStatus.IDLE and (failed := self._failure_of_last_run):
             fields: dict[str, object] = {"message": "Continue.", "findings": failed.pk}
             steps.append(Step("continue", words.CONTINUE, reverse("web:send-message", args=[thread.pk]), fields))
         if self.may_review:
-            url, caution = reverse("web:acknowledge", args=[thread.pk]), words.LEAVING_A_DOUBT * self._has_doubt
+            url = reverse("web:acknowledge", args=[thread.pk])
+            caution = words.LEAVING_A_DOUBT * self._has_doubt
             steps.append(Step("seen", words.MARK_AS_SEEN, url, {**listed}, caution))
         return steps
 
@@ -207,10 +245,16 @@ class Trouble:
         steps = []
         if self.plan:
             is_only_a_no = batch.stall == Stall.REISSUED and not self.plan.message
-            button = words.FREE_THE_THREAD if is_only_a_no else words.RECOVERIES[batch.stall]
+            if is_only_a_no:
+                button = words.FREE_THE_THREAD
+            else:
+                button = words.RECOVERIES[batch.stall]
             steps.append(Step("recover", button, reverse("web:recover", args=[batch.pk]), {"version": batch.version}))
         if not (self._has_close_failed or batch.stall == Stall.WOULD_RERUN):
-            button = words.CLOSE_WITH_A_NO if recoveries.closing_sends(batch) else words.CLOSE
+            if recoveries.closing_sends(batch):
+                button = words.CLOSE_WITH_A_NO
+            else:
+                button = words.CLOSE
             steps.append(
                 Step("close", button, reverse("web:close", args=[batch.pk]), {"version": batch.version}, words.CLOSING)
             )
@@ -218,7 +262,7 @@ class Trouble:
 
 
 def without_repeats(findings: list[Finding]) -> list[tuple[Finding, list[str]]]:
-    """Each finding, with those of its paragraphs that no earlier one has."""
+    """Give each finding, with those of its paragraphs that no earlier one has."""
     said: set[str] = set()
     shown = []
     for finding in findings:

@@ -132,9 +132,10 @@ def stopped(run: Run, otherwise: Account) -> Account:
     """A person stopped the run, so the agent is not to blame."""
     name = run.stopped_by
     if run.sent_at:
-        happened = (
-            "It was being told no to all that it was waiting for." if run.kind in RELEASES else otherwise.happened
-        )
+        if run.kind in RELEASES:
+            happened = "It was being told no to all that it was waiting for."
+        else:
+            happened = otherwise.happened
         return Account(f"{name} stopped the agent's reply", happened)
     if run.kind in (RunKind.RESUME, RunKind.RESEND):
         return Account("The decisions were not sent", f"{name} stopped them before they left the console.")
@@ -142,7 +143,7 @@ def stopped(run: Run, otherwise: Account) -> Account:
 
 
 def for_reviewers(finding: Finding) -> list[str]:
-    """The paragraphs of a warning's own message that say what happened."""
+    """Give the paragraphs of a warning's own message that say what happened."""
     paragraphs = finding.message.split("\n\n")
     if finding.code == Code.BLOCKED_BY_GUARD:
         return paragraphs[:-1] or paragraphs
@@ -153,7 +154,9 @@ def for_reviewers(finding: Finding) -> list[str]:
 
 def in_full(finding: Finding) -> list[str]:
     paragraphs = finding.message.split("\n\n")
-    return [paragraphs[0], *paragraphs[2:]] if finding.code in _ADVICE_IS_THE_BUTTON else paragraphs
+    if finding.code in _ADVICE_IS_THE_BUTTON:
+        return [paragraphs[0], *paragraphs[2:]]
+    return paragraphs
 
 
 ERASE = Button("Erase this thread", "Removes its content for good. Who did what, and how each call ended, stays.")

@@ -35,7 +35,8 @@ def visible_thread(actor: Actor, pk: UUID) -> Thread:
 
 
 def _context(request: HttpRequest, actor: Actor, pk: UUID) -> dict[str, Any]:
-    thread, until = visible_thread(actor, pk), number_in(request, "until")
+    thread = visible_thread(actor, pk)
+    until = number_in(request, "until")
     if until and not thread.runs.filter(number__gt=until).exists():
         until = None
     for_others = queries.left_to_others(actor)
@@ -54,7 +55,10 @@ def _context(request: HttpRequest, actor: Actor, pk: UUID) -> dict[str, Any]:
         "others_waiting": waiting != ("1" if thread.status == ThreadStatus.WAITING and pk not in for_others else ""),
         "known": frozenset(request.POST.get("known", "").split()),
     }
-    latest = context["timeline"].runs[-1:] if not until else []
+    if not until:
+        latest = context["timeline"].runs[-1:]
+    else:
+        latest = []
     context["may_stop"] = any(_may_stop(actor, thread, run) for run in latest)
     context["is_queued"] = any(run.status == RunStatus.QUEUED for run in latest)
     is_undelivered = any(run.status == RunStatus.UNDELIVERED for run in latest)
@@ -80,7 +84,7 @@ def _may_stop(actor: Actor, thread: Thread, run: Run) -> bool:
 
 
 def current(request: HttpRequest, actor: Actor, pk: UUID, status: int = 200, **extra: Any) -> JsonResponse:
-    """The page as it is now, for its script."""
+    """Give the page as it is now, for its script."""
     html = render_to_string("web/thread/live.html", _context(request, actor, pk), request)
     return JsonResponse({"html": html, **extra}, status=status)
 
@@ -112,7 +116,8 @@ def start(request: HttpRequest, actor: Actor) -> HttpResponse:
     initial = {"agent": linked}
     form = StartForm(actor, request.POST if request.method == "POST" else None, initial=initial, label_suffix="")
     if form.is_valid():
-        agent, message = form.cleaned_data["agent"], form.cleaned_data["message"].replace("\r\n", "\n")
+        agent = form.cleaned_data["agent"]
+        message = form.cleaned_data["message"].replace("\r\n", "\n")
         try:
             return redirect("web:thread", pk=turns.start_thread(actor=actor, agent=agent, message=message).pk)
         except ApplicationError as error:

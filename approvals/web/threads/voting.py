@@ -20,7 +20,9 @@ from .answering import ErrorsAtFields, answer, drawn, has_just_submitted, visibl
 
 @view("POST")
 def vote(request: HttpRequest, actor: Actor, pk: UUID) -> HttpResponse:
-    item, choice, reason = visible_item(actor, pk), request.POST.get("choice", ""), request.POST.get("reason", "")
+    item = visible_item(actor, pk)
+    choice = request.POST.get("choice", "")
+    reason = request.POST.get("reason", "")
 
     def act() -> None:
         access.require_reviewer(actor, item.batch.thread)
@@ -45,7 +47,9 @@ def vote(request: HttpRequest, actor: Actor, pk: UUID) -> HttpResponse:
 
 
 def _is_my_vote(actor: Actor, item: Item, choice: str) -> bool:
-    actions = [Action.APPROVE, Action.RESPOND] if choice == "edit" or choice.startswith("agree:") else [choice]
+    actions = [choice]
+    if choice == "edit" or choice.startswith("agree:"):
+        actions = [Action.APPROVE, Action.RESPOND]
     return item.votes.filter(user=actor.person, action__in=actions).exists()
 
 
@@ -60,9 +64,12 @@ def _vote_with_editor(actor: Actor, editor: Editor, reason: str) -> None:
     value = editor.value()
     if value is MISSING or value is None:
         raise ErrorsAtFields(editor)
-    given = Decision(Action.APPROVE, reason, value) if editor.is_edit else Decision(Action.RESPOND, reason, None, value)
+    if editor.is_edit:
+        given = Decision(Action.APPROVE, reason, value)
+    else:
+        given = Decision(Action.RESPOND, reason, None, value)
     try:
-        if editor.has_errors:  # the fields that could be read may be wrong too
+        if editor.has_errors:  # The fields that could be read may be wrong too.
             vote_validation.validate({editor.item: given})
         else:
             votes.cast_vote(actor=actor, item=editor.item, vote=given)
@@ -87,8 +94,9 @@ def clear_vote(request: HttpRequest, actor: Actor, pk: UUID) -> HttpResponse:
 
 @view("POST")
 def draft(request: HttpRequest, actor: Actor, pk: UUID) -> HttpResponse:
-    """An editor, drawn again with what has been typed. Nothing is stored."""
-    item, change = visible_item(actor, pk), request.POST.get("change", "")
+    """Draw an editor again with what has been typed. Nothing is stored."""
+    item = visible_item(actor, pk)
+    change = request.POST.get("change", "")
     access.require_reviewer(actor, item.batch.thread)
     if change == "discard":
         editor = Editor(item)
@@ -102,8 +110,9 @@ def draft(request: HttpRequest, actor: Actor, pk: UUID) -> HttpResponse:
 
 @view("POST")
 def vote_remaining(request: HttpRequest, actor: Actor, pk: UUID) -> HttpResponse:
-    """Only the items that the page listed, and never in place of a vote that the actor has cast."""
-    batch, listed = visible_batch(actor, pk), set(request.POST.get("items", "").split())
+    """Vote only on the items that the page listed, and never in place of a vote that the actor has cast."""
+    batch = visible_batch(actor, pk)
+    listed = set(request.POST.get("items", "").split())
 
     def act() -> None:
         remaining = [item for item in batch.items.exclude(votes__user=actor.person) if str(item.pk) in listed]

@@ -50,6 +50,9 @@ def recognise(pause: Pause) -> Dialect:
 
 
 def guarded_call(name: str, arguments: Any) -> str | None:
-    """For any framework's helper call, the id of the call that it guards ("" if none). None for a real call."""
+    """For any framework's helper call, give the id of the call that it guards ("" if none).
+
+    It is None for a real call.
+    """
     guarded = (dialect.guarded_call(name, arguments) for dialect in _FRAMEWORKS if name in dialect.helper_names)
     return next((call_id for call_id in guarded if call_id is not None), None)

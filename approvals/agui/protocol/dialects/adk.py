@@ -46,7 +46,9 @@ class ADK(Dialect):
         return listed or any(helper.name == _HELPER for helper in pause.helpers.values())
 
     def guarded_call(self, name: str, arguments: Any) -> str | None:
-        return as_text(as_dict(arguments, "originalFunctionCall").get("id")) if name == _HELPER else None
+        if name == _HELPER:
+            return as_text(as_dict(arguments, "originalFunctionCall").get("id"))
+        return None
 
     def items(self, pause: Pause) -> list[Item]:
         listed = {as_text(interrupt.get("id")): interrupt for interrupt in pause.interrupts}
@@ -58,13 +60,19 @@ class ADK(Dialect):
         return confirmations + [self.item(interrupt) for key, interrupt in listed.items() if key not in requests]
 
     def _confirmation(self, interrupt: Json, helper_arguments: str) -> Item:
-        item, request = self.item(interrupt), parsed(helper_arguments)
+        item = self.item(interrupt)
+        request = parsed(helper_arguments)
         call = as_dict(request, "originalFunctionCall")
         about_call(item, call.get("id"), call.get("name"), call.get("args"))
         hint = as_text(as_dict(request, "toolConfirmation").get("hint"))
         # The default hint is addressed to programmers.
-        item.message = "" if "ToolConfirmation payload" in hint else hint
-        item.kind, item.free_form, item.editable = Kind.APPROVAL, False, False
+        if "ToolConfirmation payload" in hint:
+            item.message = ""
+        else:
+            item.message = hint
+        item.kind = Kind.APPROVAL
+        item.free_form = False
+        item.editable = False
         item.answer_format = {"flag": "approved", "helper": helper_arguments}
         return item
 
@@ -77,7 +85,10 @@ class ADK(Dialect):
         if helpers:
             # Only one answer takes effect unless all the helper calls stand in one message. Its session has the rest
             # of the history, and if it has lost that, it would take the user's message as new and start over.
-            earlier = request["messages"] if len(helpers) < len(answers) else []
+            if len(helpers) < len(answers):
+                earlier = request["messages"]
+            else:
+                earlier = []
             asks = {"id": f"{request['runId']}-asks", "role": "assistant", "toolCalls": helpers}
             request["messages"] = [*earlier, asks]
 

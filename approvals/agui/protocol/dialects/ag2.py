@@ -34,10 +34,10 @@ class AG2(Dialect):
         "INTERRUPT_NOT_PROVEN": Stall.HELD,
         "INTERRUPT_PAYLOAD_REFUSED": Stall.INVALID,
     }
-    cancels = False  # a cancel ends the whole turn, with the calls that it has yet to ask about
+    cancels = False  # A cancel ends the whole turn, with the calls that it has yet to ask about.
     rejecting_frees = True
     reports_late = True
-    echoes = False  # so `true` is what the tool returned
+    echoes = False  # So `true` is what the tool returned.
 
     def recognises(self, pause: Pause) -> bool:
         return any("ag2" in as_dict(interrupt, "metadata") for interrupt in pause.interrupts)
@@ -59,7 +59,9 @@ class AG2(Dialect):
                 entry["metadata"]["ag2"] = {"proof": proof}
 
     def meaning(self, text: str) -> Sign | None:
-        return Sign.ERROR if text.startswith("Traceback (most recent call last):\n") else super().meaning(text)
+        if text.startswith("Traceback (most recent call last):\n"):
+            return Sign.ERROR
+        return super().meaning(text)
 
     def hold(self, aftermath: Aftermath) -> Hold | None:
         # A turn that it still holds ends with a result for each call that it announced, even a refused one. If it has

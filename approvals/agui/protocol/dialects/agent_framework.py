@@ -43,7 +43,7 @@ def _asks(pause: Pause) -> bool:
 
 
 def _confirms_changes(interrupt: Json) -> bool:
-    """Whether it asks about a predicted change whose tool has no gate, so that the host holds no approval for it."""
+    """Say whether it asks about a predicted change whose tool has no gate, so the host holds no approval for it."""
     return "confirmation_tool_call_id" in details(interrupt)
 
 
@@ -51,14 +51,18 @@ def _flag(interrupt: Json) -> str | None:
     """The schema lists the tool's own arguments beside the flag, so a name alone does not say which is the flag."""
     schema = as_dict(interrupt, "responseSchema")
     declared = [name for name in ("approved", "accepted") if name in as_dict(schema, "properties")]
-    return "accepted" if schema.get("required") == ["accepted"] else next(iter(declared), None)
+    if schema.get("required") == ["accepted"]:
+        return "accepted"
+    return next(iter(declared), None)
 
 
 def _steps(arguments: Any) -> list[Json]:
-    """The arguments' steps, if they are ones that the host can take back with a status each."""
+    """Give the arguments' steps, if they are ones that the host can take back with a status each."""
     steps = as_dict(arguments).get("steps")
     usable = [step for step in as_dicts(steps) if "description" in step and step.get("status") in _STEP_STATUSES]
-    return usable if usable == steps else []
+    if usable == steps:
+        return usable
+    return []
 
 
 class Family(Dialect):
@@ -110,11 +114,15 @@ class Family(Dialect):
         by_call = {as_text(as_dict(request, "function_call").get("call_id")): request for request in requests}
         listed = []
         for interrupt in pause.interrupts:
-            own_id, call_id = as_text(interrupt.get("id")), as_text(interrupt.get("toolCallId"))
+            own_id = as_text(interrupt.get("id"))
+            call_id = as_text(interrupt.get("toolCallId"))
             if call_id and call_id not in pause.helpers:
                 request = by_call.get(call_id)
             else:
-                request = (by_call.get(own_id) or by_id.get(own_id)) if own_id else None
+                if own_id:
+                    request = by_call.get(own_id) or by_id.get(own_id)
+                else:
+                    request = None
             # An interrupt that does not describe its call leaves that to the event that announced it.
             bare = request and not _function_call(interrupt)
             listed.append(self.item({**interrupt, "value": request} if bare else interrupt))
@@ -124,20 +132,28 @@ class Family(Dialect):
         missing = []
         for request in requests:
             item = self.item({"id": request.get("id"), "value": request})
-            item.interrupt_id, item.listed = item.interrupt_id or item.call_id, False
+            item.interrupt_id = item.interrupt_id or item.call_id
+            item.listed = False
             if (name := item.call_id or item.interrupt_id) not in seen:
                 seen.add(name)
                 missing.append(item)
             order.setdefault(item.call_id, len(order))
-        return sorted(listed + missing, key=lambda item: order.get(item.call_id, len(order))) if missing else listed
+        if missing:
+            return sorted(listed + missing, key=lambda item: order.get(item.call_id, len(order)))
+        return listed
 
     def item(self, interrupt: Json) -> Item:
         item = super().item(interrupt)
         if call := _function_call(interrupt):
             about_call(item, call.get("call_id"), call.get("name"), call.get("arguments"))
-            item.kind, item.free_form, item.facts = Kind.APPROVAL, False, None
-        elif item.kind == Kind.APPROVAL and has_an_exact_schema(item):  # a workflow's own question guards no call
-            item.kind, item.answer_format, item.editable, item.edit_schema = Kind.QUESTION, {}, False, None
+            item.kind = Kind.APPROVAL
+            item.free_form = False
+            item.facts = None
+        elif item.kind == Kind.APPROVAL and has_an_exact_schema(item):  # A workflow's own question guards no call.
+            item.kind = Kind.QUESTION
+            item.answer_format = {}
+            item.editable = False
+            item.edit_schema = None
         if item.kind == Kind.APPROVAL:
             # A `reason` in its schema is the tool's own argument, which a reviewer's reason would overwrite.
             item.answer_format = {"flag": _flag(interrupt) or self.flag}
@@ -156,7 +172,10 @@ class Family(Dialect):
             if answer.item.answer_format.get("steps"):
                 request["resume"].remove(entry)
                 accepted = not answer.decision.refuses
-                steps = _steps(answer.arguments) if accepted else []
+                if accepted:
+                    steps = _steps(answer.arguments)
+                else:
+                    steps = []
                 append_tool_message(request, answer.item.interrupt_id, dumps({"accepted": accepted, "steps": steps}))
         if not request["resume"]:
             del request["resume"]
@@ -184,7 +203,9 @@ class Family(Dialect):
         unread = (
             answer is text and text.lstrip().startswith("{") and text.count("{") + text.count("[") > Limits.json_depth
         )
-        return readable({"result": answer}) if unread or "accepted" in as_dict(answer) else content
+        if unread or "accepted" in as_dict(answer):
+            return readable({"result": answer})
+        return content
 
 
 class AgentFramework(Family):
@@ -222,7 +243,8 @@ class AgentFramework(Family):
         super().shape(request, answers)
 
     def hold(self, aftermath: Aftermath) -> Hold | None:
-        reissued, answers = aftermath.reissued, aftermath.answers
+        reissued = aftermath.reissued
+        answers = aftermath.answers
         if aftermath.fresh or not reissued or not answers:
             return None
         approved = any(item.decision and item.decision.action == Action.APPROVE for item in aftermath.decided)
@@ -278,7 +300,9 @@ class AgentFramework10(Family):
         # The first answer is always taken, but a rejection need not leave a trace.
         first = aftermath.answers[0]
         held = [answer.item for answer in aftermath.unanswered if not (answer is first and first.decision.refuses)]
-        return Hold(Stall.PARTIAL, held) if held else None
+        if held:
+            return Hold(Stall.PARTIAL, held)
+        return None
 
 
 class AgentFrameworkPreview(Family):

@@ -42,7 +42,8 @@ class AgentFrameworkWorkflow(Family):
 
     def item(self, interrupt: Json) -> Item:
         item = super().item(interrupt)
-        item.editable, item.edit_schema = False, None
+        item.editable = False
+        item.edit_schema = None
         if item.kind == Kind.QUESTION:
             item.facts = details(interrupt).get("data")
         return item

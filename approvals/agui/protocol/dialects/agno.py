@@ -44,12 +44,13 @@ class Agno(Dialect):
         own = {call.name for call in calls} - pause.background.client_tools
         wants_input = bool(announced and "user" in announced[1] and "confirmation" not in announced[1])
         if announced and calls and (wants_input or "confirmation" in announced[1]):
-            own.add(calls[-1].name)  # it lists a client's calls first, so the last is its own
+            own.add(calls[-1].name)  # It lists a client's calls first, so the last is its own.
         items = [Item(each.call_id, call_id=each.call_id, kind=Kind.APPROVAL) for each in calls if each.name in own]
         # The sentence is about the last call, and so about each call of that tool.
         for item, call in zip(items, (each for each in calls if each.name in own), strict=True):
             if announced and "confirmation" not in announced[1] and call.name == calls[-1].name:
-                item.kind, item.message = Kind.QUESTION, pause.background.last_text
+                item.kind = Kind.QUESTION
+                item.message = pause.background.last_text
         return items
 
     def payload(self, answer: Answer) -> Any:
@@ -58,7 +59,10 @@ class Agno(Dialect):
             if decision.refuses:
                 raise Unanswerable("Agno has no way to decline a request for input")
             return decision.payload
-        note = {"note": decision.reason} if decision.refuses and decision.reason else {}
+        if decision.refuses and decision.reason:
+            note = {"note": decision.reason}
+        else:
+            note = {}
         return {"accepted": not decision.refuses, **note}
 
     def shape(self, request: Json, answers: Sequence[Answer]) -> None:
@@ -75,7 +79,9 @@ class Agno(Dialect):
     def refusal(self, code: str, message: str, *, at_once: bool = False) -> Stall | None:
         if _FORGOTTEN.fullmatch(message):
             return Stall.FORGOTTEN
-        return Stall.INVALID if message.startswith(_INVALID) else None
+        if message.startswith(_INVALID):
+            return Stall.INVALID
+        return None
 
     def client_result(self, content: Any) -> Any:
         parts = as_dicts(content)
@@ -84,7 +90,9 @@ class Agno(Dialect):
             return content
         wrapped = _read_as_written({"result": parsed(text)})
         others = [part for part in parts if part.get("type") != "text"]
-        return [{"type": "text", "text": wrapped}, *others] if others else wrapped
+        if others:
+            return [{"type": "text", "text": wrapped}, *others]
+        return wrapped
 
 
 def _paused_calls(pause: Pause) -> list[Call]:
@@ -103,7 +111,7 @@ def _read_as_written(value: Any) -> str:
 
 
 def _may_answer(text: str) -> bool:
-    """Whether Agno could find an answer in this. It digs JSON out of other text, after deleting marks from it."""
+    """Say whether Agno could find an answer in this. It digs JSON out of other text, after deleting marks from it."""
     if _END_OF_THINKING not in text:
         try:
             value = as_dict(json.loads(text))

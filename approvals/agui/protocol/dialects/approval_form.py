@@ -16,13 +16,16 @@ _MOST_STEPS = 500
 
 @dataclass(frozen=True)
 class ApprovalForm:
-    flag: str  # empty for a bare boolean
-    reason_with: list[bool]  # the verdicts that may have a `reason` beside them
+    flag: str  # This is empty for a bare boolean.
+    reason_with: list[bool]  # These are the verdicts that may have a `reason` beside them.
     edit_schema: Json | None
 
 
 def approval_form(schema: Json) -> ApprovalForm | None:
-    """None for a question. A schema that accepts anything is one too, because it does not say what a no is."""
+    """Give the form, or None for a question.
+
+    A schema that accepts anything is one too, because it does not say what a no is.
+    """
     branches = _branches(schema)
     for flag in FLAGS:
         if _declaring(branches, flag) and accepts(schema, {flag: True}) and accepts(schema, {flag: False}):
@@ -33,7 +36,7 @@ def approval_form(schema: Json) -> ApprovalForm | None:
 
 
 def subschema(root: Json, part: Any) -> Json:
-    """A part of a schema, with the definitions that it may refer to."""
+    """Give a part of a schema, with the definitions that it may refer to."""
     return {**{key: root[key] for key in ("$defs", "definitions") if key in root}, **as_dict(part)}
 
 
@@ -48,7 +51,7 @@ def _reason_with(schema: Json, branches: list[Json], flag: str) -> list[bool]:
 
 
 def edit_schema(schema: Json, flag: str) -> Json | None:
-    """The schema of `editedArgs`, if a yes may have them."""
+    """Give the schema of `editedArgs`, if a yes may have them."""
     for branch in _declaring(_branches(schema), "editedArgs"):
         if accepts(subschema(schema, as_dict(branch, "properties", flag)), True):
             return subschema(schema, branch["properties"]["editedArgs"])
@@ -60,14 +63,16 @@ def _declaring(branches: list[Json], name: str) -> list[Json]:
 
 
 def _names_a_boolean(branch: Json) -> bool:
-    types, values = branch.get("type"), branch.get("enum")
+    types = branch.get("type")
+    values = branch.get("enum")
     listed = [branch.get("const"), *(values if isinstance(values, list) else ())]
     return "boolean" in (types if isinstance(types, list) else [types]) or any(type(each) is bool for each in listed)
 
 
 def _branches(schema: Json) -> list[Json]:
-    """The schema, and every schema inside it that describes the same value."""
-    found, seen = [schema], {id(schema)}
+    """Give the schema, and every schema inside it that describes the same value."""
+    found = [schema]
+    seen = {id(schema)}
     for branch in found:
         inner = [each for key in ("oneOf", "anyOf", "allOf") for each in as_dicts(branch.get(key))]
         for each in (*inner, _referred_to(schema, as_text(branch.get("$ref")))):
@@ -79,14 +84,16 @@ def _branches(schema: Json) -> list[Json]:
 
 def _referred_to(root: Json, reference: str) -> Json:
     try:
-        return as_dict(jsonpointer.resolve_pointer(root, unquote(reference[1:]))) if reference[:1] == "#" else {}
+        if reference[:1] == "#":
+            return as_dict(jsonpointer.resolve_pointer(root, unquote(reference[1:])))
+        return {}
     except (jsonpointer.JsonPointerException, TypeError):
         return {}
 
 
 def accepts(schema: Json, value: Any) -> bool:
-    """False too if that cannot be told quickly."""
+    """Say whether the schema accepts the value. If that cannot be told quickly, it does not."""
     try:
         return not first_errors(Draft202012Validator, schema, value, count=1, steps=_MOST_STEPS)
-    except Exception:  # the schema is the agent's, and the library trusts schemas
+    except Exception:  # The schema is the agent's, and the library trusts schemas.
         return False

@@ -38,15 +38,15 @@ class Helper:
     call_id: str
     name: str
     arguments_text: str
-    guards: str  # the id of the real call, if it names one
+    guards: str  # This is the id of the real call, if it names one.
 
 
 @dataclass(frozen=True)
 class Background:
     """What else is known when a run ends, for frameworks whose interrupts leave things unsaid."""
 
-    open_calls: Sequence[Call] = ()  # those with neither a result nor a decision
-    last_calls: Sequence[Call] = ()  # those of them that no message has followed
+    open_calls: Sequence[Call] = ()  # These are those with neither a result nor a decision.
+    last_calls: Sequence[Call] = ()  # These are those of them that no message has followed.
     last_text: str = ""  # of the last message, if the agent wrote that in this run
     earlier_items: Sequence[Item] = ()  # of the last turn that had any
     client_tools: frozenset[str] = frozenset()
@@ -61,7 +61,8 @@ class Pause:
     interrupts: list[Json] = field(default_factory=list)
     signals: list[Json] = field(default_factory=list)
     helpers: dict[str, Helper] = field(default_factory=dict)
-    last_raw_events: dict[str, int] = field(default_factory=dict)  # by source: the last `RAW` event's sequence number
+    # These are by source: the last `RAW` event's sequence number.
+    last_raw_events: dict[str, int] = field(default_factory=dict)
     background: Background = field(default_factory=Background)
 
     def signalled(self, name: str) -> list[Json]:
@@ -74,7 +75,9 @@ class Pause:
 def value_of(signal: Json) -> Any:
     """Some adapters send it as JSON text."""
     value = signal.get("value")
-    return parsed(value) if isinstance(value, str) else value
+    if isinstance(value, str):
+        return parsed(value)
+    return value
 
 
 @dataclass(frozen=True)
@@ -90,13 +93,13 @@ class InnerResult:
 class Aftermath:
     """What a dialect can look at to tell whether a run that finished without an error has left its batch stuck."""
 
-    answers: Sequence[Answer]  # those of this run
-    unanswered: Sequence[Answer]  # those of them that it reported nothing about
-    reissued: Sequence[Item]  # decided items whose interrupts it raised again
-    fresh: Sequence[Item]  # new things that it asked
+    answers: Sequence[Answer]  # These are those of this run.
+    unanswered: Sequence[Answer]  # These are those of them that it reported nothing about.
+    reissued: Sequence[Item]  # These are decided items whose interrupts it raised again.
+    fresh: Sequence[Item]  # These are new things that it asked.
     call: Callable[[Item], Call | None]
-    decided: Sequence[Item]  # every item of the last turn that had any
-    history_lost: bool  # its snapshot held nothing of the conversation so far
+    decided: Sequence[Item]  # This is every item of the last turn that had any.
+    history_lost: bool  # Its snapshot held nothing of the conversation so far.
 
 
 @dataclass(frozen=True)
@@ -105,11 +108,11 @@ class Hold:
 
     stall: Stall
     items: Sequence[Item] = ()
-    progress: bool = False  # the agent took the rejections just sent, and now waits only for later items
+    progress: bool = False  # The agent took the rejections just sent, and now waits only for later items.
 
 
 def wording(*exact: str, prefixes: Sequence[str] = (), patterns: Sequence[str] = ()) -> re.Pattern[str]:
-    """A pattern for whole tool messages."""
+    """Make a pattern for whole tool messages."""
     choices = [*map(re.escape, exact), *(re.escape(prefix) + ".*" for prefix in prefixes), *patterns]
     return re.compile("|".join(choices), re.DOTALL)
 
@@ -117,20 +120,23 @@ def wording(*exact: str, prefixes: Sequence[str] = (), patterns: Sequence[str] =
 class Dialect:
     name: ClassVar[str]
     title: ClassVar[str]
-    limits: ClassVar[tuple[str, ...]] = ()  # shown on the agent's page
+    limits: ClassVar[tuple[str, ...]] = ()  # These are shown on the agent's page.
     needs_recoveries: ClassVar[bool] = False  # for ordinary batches, so its page offers to make them automatic
-    known_faults: ClassVar[dict[str, str]] = {}  # by stall or finding code: which releases, and what avoids it
+    # These are by stall or finding code: which releases, and what avoids it.
+    known_faults: ClassVar[dict[str, str]] = {}
 
     helper_names: ClassVar[frozenset[str]] = frozenset()
-    signal_names: ClassVar[frozenset[str]] = frozenset()  # `CUSTOM` events that only announce a pause
-    wordings: ClassVar[dict[Sign, re.Pattern[str]]] = {}  # tool messages that the framework writes itself
-    refusal_codes: ClassVar[dict[str, Stall]] = {}  # `RUN_ERROR` codes that mean nothing was run
-    lifetime: ClassVar[timedelta | None] = None  # how long the host keeps a pause, where it does not say
-    cancels: ClassVar[bool] = True  # false if a cancel has to be said as a rejection
-    rejecting_frees: ClassVar[bool] = False  # whether rejecting all that is left is known to free the thread
-    drops_siblings: ClassVar[bool] = False  # true if a resume is known to forget the ungated calls beside a gated one
-    echoes: ClassVar[bool] = True  # false if it never hands an answer back as a tool message
-    reports_late: ClassVar[bool] = False  # true if an approved call runs at once, and is reported after later pauses
+    signal_names: ClassVar[frozenset[str]] = frozenset()  # These are `CUSTOM` events that only announce a pause.
+    wordings: ClassVar[dict[Sign, re.Pattern[str]]] = {}  # These are tool messages that the framework writes itself.
+    refusal_codes: ClassVar[dict[str, Stall]] = {}  # These are `RUN_ERROR` codes that mean nothing was run.
+    lifetime: ClassVar[timedelta | None] = None  # This is how long the host keeps a pause, where it does not say.
+    cancels: ClassVar[bool] = True  # This is false if a cancel has to be said as a rejection.
+    rejecting_frees: ClassVar[bool] = False  # This says whether rejecting all that is left is known to free the thread.
+    # This is true if a resume is known to forget the ungated calls beside a gated one.
+    drops_siblings: ClassVar[bool] = False
+    echoes: ClassVar[bool] = True  # This is false if it never hands an answer back as a tool message.
+    # This is true if an approved call runs at once, and is reported after later pauses.
+    reports_late: ClassVar[bool] = False
 
     # Asking
 
@@ -138,14 +144,15 @@ class Dialect:
         return False
 
     def guarded_call(self, name: str, arguments: Any) -> str | None:
-        """For a helper call, the id of the call that it guards ("" if none). None for a real call."""
+        """For a helper call, give the id of the call that it guards ("" if none). It is None for a real call."""
         return None
 
     def items(self, pause: Pause) -> list[Item]:
         return [self.item(interrupt) for interrupt in pause.interrupts]
 
     def item(self, interrupt: Json) -> Item:
-        schema, reason = interrupt.get("responseSchema"), interrupt.get("reason")
+        schema = interrupt.get("responseSchema")
+        reason = interrupt.get("reason")
         item = Item(
             interrupt_id=as_text(interrupt.get("id")),
             message=as_text(interrupt.get("message")),
@@ -156,9 +163,11 @@ class Dialect:
             call_id=as_text(interrupt.get("toolCallId")),
         )
         if item.response_schema is None and reason == "confirmation":
-            item.kind, item.answer_format = Kind.APPROVAL, {"flag": ""}
+            item.kind = Kind.APPROVAL
+            item.answer_format = {"flag": ""}
         elif item.response_schema is None and reason == "tool_call":
-            item.kind, item.answer_format = Kind.APPROVAL, {"flag": "approved"}
+            item.kind = Kind.APPROVAL
+            item.answer_format = {"flag": "approved"}
         elif item.call_id or reason in ("tool_call", "confirmation"):
             _read_approval_schema(item)
         item.free_form = item.kind == Kind.QUESTION and item.response_schema is None and reason != "input_required"
@@ -174,7 +183,8 @@ class Dialect:
         return item.interrupt_id
 
     def payload(self, answer: Answer) -> Any:
-        item, decision = answer.item, answer.decision
+        item = answer.item
+        decision = answer.decision
         if "templates" in item.answer_format:
             return answer_templates.fill(item.answer_format["templates"], answer)
         if item.kind == Kind.QUESTION:
@@ -190,20 +200,21 @@ class Dialect:
         return payload
 
     def entry(self, answer: Answer) -> Json:
-        item, decision = answer.item, answer.decision
+        item = answer.item
+        decision = answer.decision
         if decision.refuses and (item.kind == Kind.QUESTION or (self.cancels and decision.action != Action.REJECT)):
             return {"interruptId": item.interrupt_id, "status": "cancelled"}
         return {"interruptId": item.interrupt_id, "status": "resolved", "payload": self.payload(answer)}
 
     def cancel_approves(self, item: Item) -> bool:
-        """Whether the item bears this framework's marks, and a `cancelled` entry for it could be taken for a yes."""
+        """Say whether the item bears this framework's marks, and `cancelled` could be taken for a yes to it."""
         return False
 
     def shape(self, request: Json, answers: Sequence[Answer]) -> None:
         """Change a standard resume request, in place, into what the framework needs."""
 
     def frees(self, stall: str, held: Sequence[Item]) -> bool:
-        """Whether closing this stall should reject what is held, because that is safe and frees the thread."""
+        """Say whether closing this stall should reject what is held, because that is safe and frees the thread."""
         # The reply to an answer that the agent's author defined could not be told from the call's own output.
         authored = any(
             "templates" in item.answer_format or (item.kind == Kind.QUESTION and item.call_id) for item in held
@@ -213,49 +224,52 @@ class Dialect:
     # Reporting
 
     def meaning(self, text: str) -> Sign | None:
-        """What a tool message means, if the framework wrote it."""
+        """Say what a tool message means, if the framework wrote it."""
         return next((sign for sign, pattern in self.wordings.items() if pattern.fullmatch(text)), None)
 
     def metadata_meaning(self, metadata: Json) -> Sign | None:
-        """What a tool message means, if the framework says so in its metadata."""
+        """Say what a tool message means, if the framework says so in its metadata."""
         return None
 
     def failed_call(self, raw_event: Json) -> tuple[str, str] | None:
-        """The id of the call and its error, if this `RAW` event says that a call has failed."""
+        """Give the id of the call and its error, if this `RAW` event says that a call has failed."""
         return None
 
     def delegates(self, tool: str) -> bool:
-        """Whether the tool hands work to a sub-agent, whose calls are asked about under this tool's call id."""
+        """Say whether the tool hands work to a sub-agent, whose calls are asked about under this tool's call id."""
         return False
 
     def inner_results(self, text: str) -> list[InnerResult] | None:
-        """What a delegation's result says about the sub-agent's calls. None for any other tool message."""
+        """Say what a delegation's result says about the sub-agent's calls. It is None for any other tool message."""
         return None
 
     def echoed(self, answer: Any) -> Any:
-        """An answer that the framework has handed back as a tool message, in the spelling of the standard."""
+        """Give an answer that the framework has handed back as a tool message, in the spelling of the standard."""
         return answer
 
     def marks_error(self, encrypted_value: str) -> bool:
-        """Whether the opaque value on a tool message says that it is no success."""
+        """Say whether the opaque value on a tool message says that it is no success."""
         return False
 
     def refusal(self, code: str, message: str, *, at_once: bool = False) -> Stall | None:
-        """What a `RUN_ERROR` means, if it shows that nothing ran. `at_once`: no event but the start came before it."""
+        """Say what a `RUN_ERROR` means, if it shows that nothing ran.
+
+        `at_once`: no event but the start came before it.
+        """
         return self.refusal_codes.get(code)
 
     def hold(self, aftermath: Aftermath) -> Hold | None:
-        """Whether a run that looks finished has in fact left the batch stuck."""
+        """Say whether a run that looks finished has in fact left the batch stuck."""
         return None
 
     # Keeping a gateway client from answering
 
     def resuming_props(self, props: Any) -> Iterable[str]:
-        """The dotted names of the `forwardedProps` by which a request would answer a pause, or get round one."""
+        """Give the dotted names of the `forwardedProps` by which a request would answer a pause, or get round one."""
         return ()
 
     def client_result(self, content: Any) -> Any:
-        """The result of a client's tool, in a form that the framework cannot take for an approval."""
+        """Give the result of a client's tool, in a form that the framework cannot take for an approval."""
         return content
 
 
@@ -263,8 +277,10 @@ def _read_approval_schema(item: Item) -> None:
     """Make the item an approval if a yes or a no alone satisfies its schema."""
     if item.response_schema is None or (form := approval_form(item.response_schema)) is None:
         return
-    item.kind, item.answer_format = Kind.APPROVAL, {"flag": form.flag, "reason": form.reason_with}
-    item.editable, item.edit_schema = form.edit_schema is not None, form.edit_schema
+    item.kind = Kind.APPROVAL
+    item.answer_format = {"flag": form.flag, "reason": form.reason_with}
+    item.editable = form.edit_schema is not None
+    item.edit_schema = form.edit_schema
 
 
 def has_an_exact_schema(approval: Item) -> bool:
@@ -277,14 +293,15 @@ def has_an_exact_schema(approval: Item) -> bool:
 
 def about_call(item: Item, call_id: Any, name: Any, arguments: Any) -> Item:
     """Note the call as the interrupt itself describes it."""
-    item.call_id, item.tool = as_text(call_id) or item.call_id, as_text(name)
+    item.call_id = as_text(call_id) or item.call_id
+    item.tool = as_text(name)
     if (text := as_json_text(arguments)).strip():
         item.argument_sources = {"interrupt": text}
     return item
 
 
 def paused_run_id(request: Json) -> str:
-    """The id of the run that a resume request answers."""
+    """Give the id of the run that a resume request answers."""
     return as_text(request["resume"][0]["metadata"]["approval_console"]["runId"])
 
 

@@ -6,7 +6,7 @@ from approvals.core.values import as_dict
 
 
 def props_at(props: Any, *path: str) -> dict[str, Any]:
-    """The values at a path that are set, by their dotted names.
+    """Give the values at a path that are set, by their dotted names.
 
     Give the path in lower case and without underscores. Adapters convert between spellings, so every spelling matches.
     """
@@ -22,6 +22,6 @@ def props_at(props: Any, *path: str) -> dict[str, Any]:
 
 
 def commands(props: Any) -> list[str]:
-    """The names of the `command` properties that ask for anything. Clients send one with only nulls in it."""
+    """Give the names of the `command` properties that ask for anything. Clients send one with only nulls in it."""
     found = props_at(props, "command").items()
     return [name for name, value in found if not isinstance(value, dict) or any(v is not None for v in value.values())]

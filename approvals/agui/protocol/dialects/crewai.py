@@ -35,14 +35,16 @@ class CrewAI(Dialect):
         return any(interrupt.get("reason") == _REASON for interrupt in _interrupts(pause))
 
     def items(self, pause: Pause) -> list[Item]:
-        items, background = [], pause.background
+        items = []
+        background = pause.background
         for interrupt in _interrupts(pause):
             item = self.item(interrupt)
             item.facts = as_dict(item.metadata, "crewai").get("output")
             # The flow does not say what it pauses for. Calls that the agent has since spoken after are not it.
             calls = [call for call in background.last_calls if call.name not in background.client_tools]
             if words := _yes_and_no(item):
-                item.kind, item.answer_format = Kind.APPROVAL, {"flag": "", "words": words}
+                item.kind = Kind.APPROVAL
+                item.answer_format = {"flag": "", "words": words}
             if calls and (words or background.has_templates):
                 together = f"One answer covers all {len(calls)} calls: approve them all, or reject them all."
                 message = "\n\n".join(filter(None, [item.message, together * (len(calls) > 1)]))
@@ -91,9 +93,11 @@ def _interrupts(pause: Pause) -> list[Json]:
 
 
 def _yes_and_no(item: Item) -> Json | None:
-    """The flow's two outcomes, if one plainly approves and the other plainly rejects."""
+    """Give the flow's two outcomes, if one plainly approves and the other plainly rejects."""
     outcomes = as_dict(item.response_schema).get("enum")
     if not isinstance(outcomes, list) or len(outcomes) != 2:
         return None
     yes, no = ([each for each in outcomes if as_text(each).lower() in words] for words in (_APPROVING, _REJECTING))
-    return {"yes": yes[0], "no": no[0]} if yes and no else None
+    if yes and no:
+        return {"yes": yes[0], "no": no[0]}
+    return None

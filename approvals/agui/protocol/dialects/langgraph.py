@@ -35,7 +35,7 @@ def _field(source: Json, name: str) -> Any:
 
 
 def _comes_from_a_graph(signal: Json) -> bool:
-    """Whether the event carries a graph's own interrupt object, or a request of LangChain's middleware."""
+    """Say whether the event carries a graph's own interrupt object, or a request of LangChain's middleware."""
     value = as_dict(value_of(signal))
     per_call = value.get("type") == "tool_approval" and "tool_call_id" in value
     return bool(as_dict(signal, "rawEvent").keys() & {"id", "ns"} or _field(value, "action_requests") or per_call)
@@ -65,17 +65,18 @@ class LangGraph(Dialect):
         signalled: dict[str, dict[str, Json]] = defaultdict(dict)
         for event in pause.signalled(ON_INTERRUPT):
             raw = as_dict(event, "rawEvent")
-            value = raw["value"] if "value" in raw else value_of(event)
+            if "value" in raw:
+                value = raw["value"]
+            else:
+                value = value_of(event)
             interrupt = {"id": raw.get("id"), "value": value, "responseSchema": raw.get("response_schema")}
             signalled[as_text(raw.get("id"))][canonical(value)] = interrupt
         if pause.interrupts:
             signalled.pop("", None)
         raised = []
         for interrupt in pause.interrupts:
-            value, twins = (
-                as_dict(interrupt, "metadata", "langgraph").get("raw"),
-                signalled[as_text(interrupt.get("id"))],
-            )
+            value = as_dict(interrupt, "metadata", "langgraph").get("raw")
+            twins = signalled[as_text(interrupt.get("id"))]
             twin = twins.pop(canonical(value) if canonical(value) in twins else next(iter(twins), ""), {})
             raised.append(
                 {"value": value, **twin, **{key: each for key, each in interrupt.items() if each is not None}}
@@ -103,18 +104,25 @@ class LangGraph(Dialect):
             allowed = [kind for kind in kinds if kind] or value.get("allowed_decisions")
             return [self._approval(interrupt, value, allowed, arguments and subschema(schema, arguments))]
         item = self.item(interrupt)
-        item.kind, item.answer_format, item.editable = Kind.QUESTION, {}, False
+        item.kind = Kind.QUESTION
+        item.answer_format = {}
+        item.editable = False
         item.free_form = item.response_schema is None
         return [item]
 
     def _approval(self, interrupt: Json, request: Json, allowed: Any, edit_schema: Any) -> Item:
-        allowed = allowed if isinstance(allowed, list) else _EVERYTHING
+        if not isinstance(allowed, list):
+            allowed = _EVERYTHING
         item = self.item({"id": interrupt.get("id"), "expiresAt": interrupt.get("expiresAt")})
         arguments = request.get("args", request.get("arguments"))
         about_call(item, request.get("tool_call_id"), request.get("name"), arguments)
-        item.kind, item.free_form, item.message = Kind.APPROVAL, False, as_text(request.get("description"))
-        item.metadata, item.answer_format = as_dict(interrupt, "metadata"), {"allowed": allowed}
-        item.editable, item.edit_schema = "edit" in allowed, as_dict(edit_schema) or None
+        item.kind = Kind.APPROVAL
+        item.free_form = False
+        item.message = as_text(request.get("description"))
+        item.metadata = as_dict(interrupt, "metadata")
+        item.answer_format = {"allowed": allowed}
+        item.editable = "edit" in allowed
+        item.edit_schema = as_dict(edit_schema) or None
         if "approve" not in allowed and "edit" not in allowed:
             item.withheld_actions.append(Action.APPROVE)
         if "reject" not in allowed:
@@ -122,20 +130,24 @@ class LangGraph(Dialect):
         return item
 
     def answer_key(self, item: Item) -> Hashable:
-        return item.interrupt_id, item.answer_format.get("part")  # one interrupt can hold several calls
+        return item.interrupt_id, item.answer_format.get("part")  # One interrupt can hold several calls.
 
     def payload(self, answer: Answer) -> Any:
-        item, decision = answer.item, answer.decision
+        item = answer.item
+        decision = answer.decision
         if (allowed := item.answer_format.get("allowed")) is None:
             return super().payload(answer)
         if not decision.refuses:
             if decision.edited_arguments is None and "approve" in allowed:
                 return {"type": "approve"}
-            key = "editedAction" if item.answer_format.get("typescript") else "edited_action"
+            if item.answer_format.get("typescript"):
+                key = "editedAction"
+            else:
+                key = "edited_action"
             return {"type": "edit", key: {"name": item.tool, "args": answer.arguments}}
         if "reject" in allowed:
             return {"type": "reject", **({"message": decision.reason} if decision.reason else {})}
-        if "respond" in allowed:  # answers in the tool's place, so it does not run
+        if "respond" in allowed:  # This answers in the tool's place, so it does not run.
             return {"type": "respond", "message": "The reviewer cancelled this call."}
         raise Unanswerable(f"the agent allows no way to refuse {item.tool}")
 
@@ -161,7 +173,7 @@ class LangGraph(Dialect):
         if aftermath.history_lost and aftermath.answers and len(aftermath.unanswered) == len(aftermath.answers):
             return Hold(Stall.FORGOTTEN, [answer.item for answer in aftermath.answers])
         for item in aftermath.reissued:
-            if item.decision is None:  # it stalled this way before, and was closed
+            if item.decision is None:  # It stalled this way before, and was closed.
                 return Hold(Stall.WOULD_RERUN)
             call = aftermath.call(item)
             # In the run that answers it, the same id may just be the tool's next `interrupt()`.

@@ -10,7 +10,8 @@ from approvals.core.values import Json, as_dict, as_dicts, as_text, parsed, read
 
 from .base import ON_INTERRUPT, Background, Dialect, InnerResult, Pause, about_call, wording
 
-_APPROVAL, _SUSPEND = "mastra_tool_approval", "mastra_suspend"
+_APPROVAL = "mastra_tool_approval"
+_SUSPEND = "mastra_suspend"
 _DELEGATION_PREFIX = "agent-"
 
 
@@ -30,26 +31,33 @@ class Mastra(Dialect):
         Sign.REFUSAL: wording(patterns=['"?Tool call was not approved by the user"?']),
     }
     refusal_codes: ClassVar = {"MASTRA_INVALID_TOOL_APPROVAL": Stall.INVALID}
-    cancels = False  # a cancelled `suspend()` ends the turn, with the results and the calls that wait behind it
+    cancels = False  # A cancelled `suspend()` ends the turn, with the results and the calls that wait behind it.
     reports_late = True
 
     def recognises(self, pause: Pause) -> bool:
         return any(_details(interrupt).get("type") in (_APPROVAL, _SUSPEND) for interrupt in _interrupts(pause))
 
     def items(self, pause: Pause) -> list[Item]:
-        items, background = [], pause.background
+        items = []
+        background = pause.background
         for interrupt in _interrupts(pause):
             items.append(item := self.item(interrupt))
             if self._belongs_to_subagent(item, background):
-                announced = _announced_id(item, background) if interrupt.get("subagentRunId") else None
+                if interrupt.get("subagentRunId"):
+                    announced = _announced_id(item, background)
+                else:
+                    announced = None
                 item.call_id = announced or _new_id(item, background)
         return items
 
     def item(self, interrupt: Json) -> Item:
-        item, details = super().item(interrupt), _details(interrupt)
+        item = super().item(interrupt)
+        details = _details(interrupt)
         about_call(item, item.call_id, details.get("toolName"), details.get("args"))
         if details.get("type") == _APPROVAL and item.kind == Kind.QUESTION:
-            item.kind, item.free_form, item.answer_format = Kind.APPROVAL, False, {"flag": "approved"}
+            item.kind = Kind.APPROVAL
+            item.free_form = False
+            item.answer_format = {"flag": "approved"}
         if (payload := details.get("suspendPayload")) != {"message": item.message}:
             item.facts = payload
         return item
@@ -77,13 +85,18 @@ class Mastra(Dialect):
 
     def meaning(self, text: str) -> Sign | None:
         result = as_dict(parsed(text))
-        return Sign.ERROR if result.keys() == {"error"} and as_text(result["error"]) else super().meaning(text)
+        if result.keys() == {"error"} and as_text(result["error"]):
+            return Sign.ERROR
+        return super().meaning(text)
 
     def delegates(self, tool: str) -> bool:
         return tool.startswith(_DELEGATION_PREFIX)
 
     def inner_results(self, text: str) -> list[InnerResult] | None:
-        result = as_dict(parsed(text)) if "subAgentThreadId" in text else {}
+        if "subAgentThreadId" in text:
+            result = as_dict(parsed(text))
+        else:
+            result = {}
         if "subAgentThreadId" not in result:
             return None
         return [

@@ -31,7 +31,8 @@ class Standard(Dialect):
         signalled = [value if as_dict(value).keys() >= {"id", "reason"} else {"value": value} for value in values]
         items = [self.item(interrupt) for interrupt in pause.interrupts or signalled]
         for item in items:
-            item.metadata = item.metadata if pause.interrupts else {**item.metadata, _ONLY_SIGNALLED: True}
+            if not pause.interrupts:
+                item.metadata = {**item.metadata, _ONLY_SIGNALLED: True}
         return items
 
     def takes_template(self, item: Item) -> bool:

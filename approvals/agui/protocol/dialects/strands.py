@@ -53,4 +53,6 @@ class Strands(Dialect):
 
     def refusal(self, code: str, message: str, *, at_once: bool = False) -> Stall | None:
         # Too common a code to trust from an agent that may be anything else.
-        return Stall.INVALID if code == "INVALID_PAYLOAD" else super().refusal(code, message)
+        if code == "INVALID_PAYLOAD":
+            return Stall.INVALID
+        return super().refusal(code, message)

@@ -38,11 +38,12 @@ class TanStack(Dialect):
         about_call(item, item.call_id, item.metadata.get("toolName"), item.metadata.get("input"))
         if item.metadata.get("kind") != "approval":
             return item
-        if item.message == f"Approval required to run {item.tool}":  # the card says as much
+        if item.message == f"Approval required to run {item.tool}":  # The card says as much.
             item.message = ""
         schema = as_dict(item.response_schema)
         if item.kind == Kind.QUESTION and all(accepts(schema, each) for each in ({"approved": True}, _rejection(""))):
-            item.kind, item.edit_schema = Kind.APPROVAL, edit_schema(schema, "approved")
+            item.kind = Kind.APPROVAL
+            item.edit_schema = edit_schema(schema, "approved")
             item.editable = item.edit_schema is not None
             item.answer_format = {"flag": "approved", "reason_in_payload": True}
         return item
@@ -59,10 +60,14 @@ class TanStack(Dialect):
         marks = as_dict(metadata, "tanstack")
         if as_text(marks.get("toolResultOutcome")) in ("denied", "cancelled"):
             return Sign.REFUSAL
-        return Sign.ERROR if marks.get("state") == "output-error" else None
+        if marks.get("state") == "output-error":
+            return Sign.ERROR
+        return None
 
     def refusal(self, code: str, message: str, *, at_once: bool = False) -> Stall | None:
-        return _REFUSALS.get(code) if at_once else None
+        if at_once:
+            return _REFUSALS.get(code)
+        return None
 
 
 def _rejection(reason: str) -> Json:

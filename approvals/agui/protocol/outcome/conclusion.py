@@ -23,9 +23,9 @@ from . import guard_warnings, guarded_calls, interrupts, warnings
 
 
 class Transport(StrEnum):
-    CLOSED = "closed"  # the stream ended, by itself or not; its events say how far the run got
-    STOPPED = "stopped"  # the console stopped reading, so a final event may not have been the last
-    UNDELIVERED = "undelivered"  # the agent never started the run
+    CLOSED = "closed"  # The stream ended, by itself or not; its events say how far the run got.
+    STOPPED = "stopped"  # The console stopped reading, so a final event may not have been the last.
+    UNDELIVERED = "undelivered"  # The agent never started the run.
 
 
 @dataclass(frozen=True)
@@ -50,12 +50,13 @@ class Outcome:
     result: Result
     dialect: Dialect
     error: str = ""
-    items: list[Item] = field(default_factory=list)  # a new batch
+    items: list[Item] = field(default_factory=list)  # This is a new batch.
     stall: Stall | None = None  # of the new batch if there is one, otherwise of the last
-    pending: Sequence[Item] = ()  # the items that the agent may still be waiting for
+    pending: Sequence[Item] = ()  # These are the items that the agent may still be waiting for.
     findings: list[Finding] = field(default_factory=list)
-    premature: list[Finding] = field(default_factory=list)  # they hold, but the agent may yet send what they miss
-    wiped: list[Item] = field(default_factory=list)  # asked by an earlier run of the stream, and never put to anyone
+    premature: list[Finding] = field(default_factory=list)  # They hold, but the agent may yet send what they miss.
+    # These are asked by an earlier run of the stream, and never put to anyone.
+    wiped: list[Item] = field(default_factory=list)
 
 
 def conclude(fold: Fold, ending: Ending, now: datetime) -> Outcome:
@@ -92,7 +93,9 @@ def _subject(fold: Fold) -> str:
 
 
 def _call(fold: Fold, item: Item) -> Call | None:
-    return None if item.call_number is None else fold.conversation.calls[item.call_number]
+    if item.call_number is None:
+        return None
+    return fold.conversation.calls[item.call_number]
 
 
 def _without_result(fold: Fold, items: Sequence[Item]) -> list[Item]:
@@ -104,8 +107,14 @@ def _stall(fold: Fold, outcome: Outcome, observed: Stall, pending: Sequence[Item
     if (stall := stalls.stall_after(fold.run.kind, observed)) is None:
         return False
     sent = [answer.item for answer in fold.run.answers]
-    outcome.stall, outcome.pending = stall, _without_result(fold, sent) if pending is None else pending
-    warned_as = observed if observed == Stall.UNDELIVERED else stall
+    outcome.stall = stall
+    if pending is None:
+        outcome.pending = _without_result(fold, sent)
+    else:
+        outcome.pending = pending
+    warned_as = stall
+    if observed == Stall.UNDELIVERED:
+        warned_as = observed
     outcome.findings += warnings.about_stall(
         warned_as, outcome.error, outcome.dialect, _subject(fold), fold.end.sequence
     )
@@ -135,7 +144,8 @@ def _confirm_release(fold: Fold) -> None:
 
 
 def _undelivered(fold: Fold, cause: str) -> Outcome:
-    outcome, run = Outcome(Result.UNDELIVERED, fold.recorder.dialect, cause), fold.run
+    outcome = Outcome(Result.UNDELIVERED, fold.recorder.dialect, cause)
+    run = fold.run
     if run.kind == RunKind.CLOSE and run.stall in stalls.KNOWN_TO_WAIT:
         outcome.error = f"it could not be told that the batch is closed, because {cause}"
         _stall(fold, outcome, Stall.HELD, [])  # with no item pending, the next close sends nothing
@@ -149,20 +159,28 @@ def _undelivered(fold: Fold, cause: str) -> Outcome:
 def _failed(fold: Fold, code: str, message: str) -> Outcome:
     """The run ended with an error. The dialect says whether that proves that the agent ran nothing."""
     cause = (message or "the agent gave no reason") + (f" ({code[:100]})" if code else "")
-    outcome, run = Outcome(Result.FAILED, fold.recorder.dialect, cause), fold.run
+    outcome = Outcome(Result.FAILED, fold.recorder.dialect, cause)
+    run = fold.run
     at_once = fold.reader.readable_events <= 1 + fold.end.started
     began = fold.recorder.saw_a_result or any(call.has(Sign.PERMIT) for call in fold.recorder.answered)
-    observed = None if began else outcome.dialect.refusal(code, message, at_once=at_once)
+    if began:
+        observed = None
+    else:
+        observed = outcome.dialect.refusal(code, message, at_once=at_once)
     if observed is None or not (run.resumes or observed == Stall.HELD):
         outcome.findings.append(warnings.run_failed(cause, _subject(fold), fold.end.sequence))
         return outcome
     _nothing_ran(fold)
-    pending = _last_batch_without_result(fold) if observed == Stall.HELD else None
+    if observed == Stall.HELD:
+        pending = _last_batch_without_result(fold)
+    else:
+        pending = None
     if observed == Stall.FORGOTTEN:
         _confirm_release(fold)
         delivered = (call for call in fold.recorder.answered if call.decision and not call.refused)
         if any(call.status == CallStatus.UNCONFIRMED for call in delivered):
-            observed, pending = Stall.SPENT, []
+            observed = Stall.SPENT
+            pending = []
     elif run.kind in (RunKind.RELEASE, RunKind.RESEND_REMAINING):  # whatever the error, it refused a recovery's answers
         observed = Stall.INVALID
     _stall(fold, outcome, observed, pending)
@@ -189,17 +207,19 @@ def _cut(fold: Fold, cause: str) -> Outcome:
 
 
 def _outcome_type(outcome: Any) -> str | None:
-    """None if it cannot be read. Before 1.0, an outcome was a bare word."""
+    """Give the outcome's type, or None if it cannot be read. Before 1.0, an outcome was a bare word."""
     if outcome is None:
         return "success"
     if outcome in ("success", "interrupt", "cancelled"):
         return str(outcome)
-    return kind if isinstance(kind := as_dict(outcome).get("type"), str) else None
+    if isinstance(kind := as_dict(outcome).get("type"), str):
+        return kind
+    return None
 
 
 def _finished(fold: Fold, now: datetime) -> Outcome:
     ended_as = _outcome_type(fold.pause.finished.get("outcome"))
-    if ended_as == "cancelled" and not fold.pause.interrupts:  # stopped on purpose, so it waits for nothing
+    if ended_as == "cancelled" and not fold.pause.interrupts:  # It was stopped on purpose, so it waits for nothing.
         return Outcome(Result.CANCELLED, fold.recorder.dialect)
     asked = interrupts.read(fold)
     outcome = Outcome(Result.FINISHED, asked.dialect if asked.items else fold.recorder.dialect)
@@ -211,8 +231,9 @@ def _finished(fold: Fold, now: datetime) -> Outcome:
     if ended_as not in ("success", "cancelled") and not asked.items:
         outcome.findings.append(warnings.outcome_unknown(_subject(fold), fold.end.sequence))
     hold = outcome.dialect.hold(_aftermath(fold, asked))
-    if hold and hold.progress and fold.run.releases:  # the same release goes on, so people need no warning
-        outcome.stall, outcome.pending = hold.stall, hold.items
+    if hold and hold.progress and fold.run.releases:  # The same release goes on, so people need no warning.
+        outcome.stall = hold.stall
+        outcome.pending = hold.items
         return outcome
     if hold and hold.stall != Stall.WOULD_RERUN:
         if hold.stall == Stall.FORGOTTEN:
@@ -225,7 +246,8 @@ def _finished(fold: Fold, now: datetime) -> Outcome:
     _confirm_release(fold)
     if asked.items:
         asked.open(now)
-        outcome.result, outcome.items = Result.PAUSED, asked.items
+        outcome.result = Result.PAUSED
+        outcome.items = asked.items
         if missing := sum(not item.listed for item in asked.items):
             outcome.findings.append(
                 warnings.interrupts_missing(missing, asked.dialect, _subject(fold), fold.end.sequence)
@@ -259,7 +281,8 @@ class _Fate(NamedTuple):
 
 def _fate_of(call: Call, fold: Fold, outcome: Outcome, asked: set[int | None], paused_runs: set[int]) -> _Fate:
     """Look the call up in a table, whose first row that applies gives its fate."""
-    run, dialect = fold.run, outcome.dialect
+    run = fold.run
+    dialect = outcome.dialect
     is_of_this_run = call.run_number == run.number
     is_beside_an_item = call.run_number in paused_runs
     is_for_the_client = call.name in run.client_tools
@@ -304,14 +327,16 @@ def _restall_by_the_guard(fold: Fold, outcome: Outcome) -> None:
     if outcome.items or outcome.stall not in (None, Stall.UNKNOWN):
         return
     if outcome.stall and not fold.run.releases and guarded_calls.leave_no_doubt(fold):
-        outcome.stall, outcome.pending = None, ()
+        outcome.stall = None
+        outcome.pending = ()
         outcome.findings = [guard_warnings.cut_without_doubt(outcome.error, _subject(fold), fold.end.sequence)]
     if dropped := guarded_calls.dropped(fold):
         _stall(fold, outcome, Stall.DROPPED, dropped)
 
 
 def _add_findings(fold: Fold, outcome: Outcome) -> None:
-    calls, subject = fold.conversation.calls.values(), _subject(fold)
+    calls = fold.conversation.calls.values()
+    subject = _subject(fold)
     symptom = outcome.stall or (SOME_RESULTS if fold.recorder.saw_a_result else "")
     fault = outcome.dialect.known_faults.get(symptom, "")
     # Until the model makes new calls, such an agent is not late with the results of those that it has asked about.

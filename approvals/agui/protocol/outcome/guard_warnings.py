@@ -9,7 +9,8 @@ from approvals.core.values import canonical, digest, parsed, readable
 
 from ..attempts import Attempt
 
-_LONGEST_CALL, _MOST_APPROVALS = 500, 5
+_LONGEST_CALL = 500
+_MOST_APPROVALS = 5
 
 
 def blocked_by_guard(
@@ -48,7 +49,8 @@ def blocked_by_guard(
 
 
 def _call(tool: str, arguments: Any) -> str:
-    text = f"{' '.join(tool.split())} {readable(parsed(canonical(arguments)))}"  # so that 16 and 16.0 look alike
+    # This is so that 16 and 16.0 look alike.
+    text = f"{' '.join(tool.split())} {readable(parsed(canonical(arguments)))}"
     if len(text) > _LONGEST_CALL:
         return f"{text[:_LONGEST_CALL]}…"
     return text

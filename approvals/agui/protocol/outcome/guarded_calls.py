@@ -20,7 +20,7 @@ def doubt_permitted(fold: Fold) -> None:
 
 
 def has_not_run(fold: Fold, call: Call) -> bool:
-    """Whether a call that is still open is certain not to have run, because the guard was there whenever it could."""
+    """Say whether an open call is certain not to have run, because the guard was there whenever it could."""
     before = any(entry["run"] == fold.run.number - 1 for entry in call.signs(Sign.NO_PERMIT))
     could_have_run_before = call.approved and call not in fold.recorder.answered and not before
     return fold.recorder.is_guarded(call) and not (could_have_run_before or call.number in fold.replays.left_open)
@@ -34,7 +34,7 @@ def settle_without_permit(fold: Fold, call: Call, *, asked: bool, waits: bool, p
     proposed = (each for each in fold.conversation.in_flight() if each.run_number == fold.run.number)
     kept = paused and not any(each.repeats(call) for each in proposed)
     still_open = asked or (not call.answered and (kept if call.approved else waits))
-    call.result = None  # the agent's words stay in the evidence
+    call.result = None  # The agent's words stay in the evidence.
     if call.approved or not still_open:
         call.note(Sign.NO_PERMIT, EventRef(fold.run.number, fold.end.sequence, "guard"))
     if still_open:
@@ -46,7 +46,7 @@ def settle_without_permit(fold: Fold, call: Call, *, asked: bool, waits: bool, p
 
 
 def dropped(fold: Fold) -> list[Item]:
-    """One item for each approved call that this run should have carried out, and certainly did not."""
+    """Give one item for each approved call that this run should have carried out, and certainly did not."""
     calls = fold.conversation.with_siblings(fold.recorder.answered)
     not_run = {
         call.number
@@ -59,7 +59,7 @@ def dropped(fold: Fold) -> list[Item]:
 
 
 def leave_no_doubt(fold: Fold) -> bool:
-    """Whether the guard accounts for everything that the run's answers could have set off."""
+    """Say whether the guard accounts for everything that the run's answers could have set off."""
     siblings = fold.conversation.with_siblings(fold.recorder.answered)
     return (
         all(answer.item.call_number for answer in fold.run.answers)

@@ -41,8 +41,9 @@ class Interrupts:
             item.expires_at = self._deadline(item, now)
 
     def _occurrence(self, item: Item) -> Call:
-        """The known call, or a new occurrence if it has been asked about before, so that it inherits no decision."""
-        conversation, number = self.fold.conversation, self.fold.run.number
+        """Give the known call, or a new occurrence if it was asked about before, so that it inherits no decision."""
+        conversation = self.fold.conversation
+        number = self.fold.run.number
         known = self.calls.get(item)
         if known is None:
             call = conversation.add_call(item.call_id or item.interrupt_id, item.tool, number)
@@ -52,16 +53,20 @@ class Interrupts:
             call = conversation.add_occurrence(known, now.call_id, number)
             call.name = storable(item.tool or now.name)
             described = now.sources or item.argument_sources or call.name != known.name
-            call.argument_sources = dict(now.sources) if described else known.argument_sources
+            if described:
+                call.argument_sources = dict(now.sources)
+            else:
+                call.argument_sources = known.argument_sources
         else:
             call = known
         return call
 
     def _tie(self, item: Item, call: Call) -> None:
-        ref, conversation = EventRef(self.fold.run.number, self.fold.end.sequence), self.fold.conversation
+        ref = EventRef(self.fold.run.number, self.fold.end.sequence)
+        conversation = self.fold.conversation
         if call.name and storable(item.tool) not in ("", call.name):
             call.note(Sign.CHANGED, ref, call.name)
-        call.name = storable(item.tool) or call.name  # the history must carry what the reviewer is shown
+        call.name = storable(item.tool) or call.name  # The history must carry what the reviewer is shown.
         if call.has(Sign.ASKED) and item.argument_sources and not call.takes(item.arguments):  # by another item
             call.note(Sign.CHANGED, ref, item.argument_sources["interrupt"])
         call.argument_sources = {**call.argument_sources, **item.argument_sources}
@@ -77,11 +82,13 @@ class Interrupts:
                 call.note(Sign.ASKED_AGAIN, ref)
         if call.ran:
             call.note(Sign.ASKED_TOO_LATE, ref)
-        if item.kind == Kind.APPROVAL:  # it replaces earlier answers that named no call
+        if item.kind == Kind.APPROVAL:  # It replaces earlier answers that named no call.
             call.uncover()
         call.note(Sign.ASKED, ref)
         status.move(call, News.HELD_UP)
-        item.call_number, item.call_id, item.tool = call.number, call.call_id, call.name
+        item.call_number = call.number
+        item.call_id = call.call_id
+        item.tool = call.name
         item.argument_sources = call.argument_sources
         item.state_change = (
             state.proposed(self.fold.predictions.baselines.get(call.call_id, {}), item.arguments) or None
@@ -89,23 +96,33 @@ class Interrupts:
 
     def _deadline(self, item: Item, now: datetime) -> datetime | None:
         seconds = self.fold.run.settings.deadline_seconds
-        lifetime = timedelta(seconds=seconds) if seconds else None if item.expires_at else self.dialect.lifetime
+        if seconds:
+            lifetime = timedelta(seconds=seconds)
+        elif item.expires_at:
+            lifetime = None
+        else:
+            lifetime = self.dialect.lifetime
         return min(filter(None, (item.expires_at, now + lifetime if lifetime else None)), default=None)
 
 
 def read(fold: Fold) -> Interrupts:
-    """Raises `LimitExceeded` if the run asks for more than a batch may hold."""
-    settings, pause = fold.run.settings, fold.pause
+    """This raises `LimitExceeded` if the run asks for more than a batch may hold."""
+    settings = fold.run.settings
+    pause = fold.pause
     _require_fits_a_batch(len(pause.interrupts), settings.limits)
     pause.background = _background(fold)
-    dialect = dialects.named(settings.dialect) if settings.dialect else dialects.recognise(pause)
+    if settings.dialect:
+        dialect = dialects.named(settings.dialect)
+    else:
+        dialect = dialects.recognise(pause)
     interrupts = Interrupts(fold, dialect, dialect.items(pause))
     _require_fits_a_batch(len(interrupts.items), settings.limits)
     for item in interrupts.items:
         if helper := pause.helpers.get(item.call_id):
             item.call_id = helper.guards
         if settings.answer_templates and dialect.takes_template(item):
-            item.kind, item.answer_format = Kind.APPROVAL, {"templates": settings.answer_templates}
+            item.kind = Kind.APPROVAL
+            item.answer_format = {"templates": settings.answer_templates}
             item.editable = "edit" in settings.answer_templates
     _find_repeats(interrupts)
     _find_calls(interrupts)
@@ -122,7 +139,8 @@ def read(fold: Fold) -> Interrupts:
 
 
 def _background(fold: Fold) -> Background:
-    run, conversation = fold.run, fold.conversation
+    run = fold.run
+    conversation = fold.conversation
     last = [each for each in conversation.messages[-1:] if (each.role, each.run_number) == ("assistant", run.number)]
     undecided = (call for call in conversation.in_flight() if not (call.decision or call.answered))
     open_calls = [call for call in undecided if call.number not in fold.replays.left_open]
@@ -145,7 +163,8 @@ def _require_fits_a_batch(count: int, limits: Limits) -> None:
 
 def _find_repeats(interrupts: Interrupts) -> None:
     """Find the items that were asked before: an approval by its call, and anything else by its id and its words."""
-    by_key, by_call = defaultdict(list), defaultdict(list)
+    by_key = defaultdict(list)
+    by_call = defaultdict(list)
     for item in interrupts.fold.run.last_turn_items:
         by_key[interrupts.dialect.answer_key(item)].append(item)
         by_call[item.call_id].append(item)
@@ -163,7 +182,8 @@ def _about_the_same_call(fold: Fold, item: Item, earlier: Item) -> bool:
     latest = fold.conversation.latest(item.call_id or earlier.call_id)
     if latest is None or earlier.call_number is None:
         return latest is None and earlier.call_number is None
-    call, now = fold.conversation.calls[earlier.call_number], fold.recorder.restated.get(latest.number)
+    call = fold.conversation.calls[earlier.call_number]
+    now = fold.recorder.restated.get(latest.number)
     # Once the agent has reported its refusal, the same call announced again is another occurrence.
     announced_anew = fold.run.resumes and call.refused and not latest.has(Sign.ASKED) and latest.repeats(call)
     accounts = item.argument_sources or (now.sources if now else {})
@@ -196,7 +216,10 @@ def _find_calls(interrupts: Interrupts) -> None:
         else:
             templated = "templates" in item.answer_format
             alone = templated and len(untied) == 1
-            matches = _described_by(item, free, alone=alone) if templated or item.free_form else []
+            if templated or item.free_form:
+                matches = _described_by(item, free, alone=alone)
+            else:
+                matches = []
         if len(matches) == 1:
             call = interrupts.calls[item] = matches[0]
             free.remove(call)
@@ -210,7 +233,7 @@ def _find_calls(interrupts: Interrupts) -> None:
 
 
 def _described_by(item: Item, calls: list[Call], *, alone: bool) -> list[Call]:
-    """The calls that an author's own interrupt may be about. It is tied only if there is exactly one."""
+    """Give the calls that an author's own interrupt may be about. It is tied only if there is exactly one."""
     calls = [call for call in calls if call.in_flight]
     mentioned = {canonical(part) for part in walk([item.facts, item.metadata])}
     by_id = [call for call in calls if canonical(call.call_id) in mentioned]

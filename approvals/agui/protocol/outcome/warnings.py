@@ -113,7 +113,10 @@ def interrupts_missing(count: int, dialect: Dialect, subject: str, ended_at: int
 
 
 def snapshot_incomplete(calls: Sequence[Call], subject: str) -> Finding:
-    happened = f"A snapshot left out the result of {', '.join(map(label, calls[:5]))}{' and more' * (len(calls) > 5)}."
+    named = ", ".join(map(label, calls[:5]))
+    if len(calls) > 5:
+        named += " and more"
+    happened = f"A snapshot left out the result of {named}."
     advice = "Nothing needs doing. The console keeps each result, and puts it back in the history that it sends."
     sequences = sorted({entry["sequence"] for call in calls for entry in call.signs(Sign.OMITTED)})
     return Finding(Code.SNAPSHOT_INCOMPLETE, subject, [happened, advice], sequences)

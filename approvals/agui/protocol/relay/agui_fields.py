@@ -8,15 +8,18 @@ from ..event_fields import LARGEST_INTEGER, TOKEN_COUNTS, is_count
 
 
 def envelope(event: Json) -> Json:
-    """The fields that any event may have."""
+    """Give the fields that any event may have."""
     if event.keys().isdisjoint(("metadata", "rawEvent", "timestamp")):
         return {}
-    stamp = {"timestamp": event["timestamp"]} if is_count(event.get("timestamp")) else {}
+    if is_count(event.get("timestamp")):
+        stamp = {"timestamp": event["timestamp"]}
+    else:
+        stamp = {}
     return {**optional(event, metadata=dict, rawEvent=object), **stamp}
 
 
 def total_usage(entries: list[Any]) -> list[Json]:
-    """The token usage of several runs, with one entry for each provider and model."""
+    """Give the token usage of several runs, with one entry for each provider and model."""
     totals: dict[tuple[Any, Any], Json] = {}
     for entry in as_dicts(entries):
         names = optional(entry, provider=str, model=str)
@@ -28,4 +31,6 @@ def total_usage(entries: list[Any]) -> list[Json]:
 
 
 def owner_field(owner: str) -> Json:
-    return {"subagentRunId": owner} if owner else {}
+    if owner:
+        return {"subagentRunId": owner}
+    return {}

@@ -25,7 +25,8 @@ class _Shown:
 
 class CallEvents:
     def __init__(self, send: Callable[[Json], None], normalizer: EventNormalizer, known: Collection[Call]) -> None:
-        self._send, self._normalizer = send, normalizer
+        self._send = send
+        self._normalizer = normalizer
         self._last_known = max((call.number for call in known), default=0)
         self._ids = UniqueIds(call.call_id for call in known if call.announced)
         self._shown: dict[int, _Shown] = {}
@@ -52,7 +53,8 @@ class CallEvents:
 
     def join(self, call: Call, parent_of_call: str) -> None:
         """Announce a call whose arguments were streaming when the client came."""
-        self._changed[call.number], self._parent_ids[call.number] = call, parent_of_call
+        self._changed[call.number] = call
+        self._parent_ids[call.number] = parent_of_call
 
     def learn(self, calls: Iterable[Call], parent_ids: dict[int, str]) -> None:
         """Take in calls that have changed. Each change is sent when `reach` gets to the event that caused it."""
@@ -108,10 +110,13 @@ class CallEvents:
 
     def _start(self, call: Call, event: Json) -> _Shown:
         earlier = self._shown.get(call.earlier or 0)
-        if earlier and not earlier.answered:  # asked for again, which to the client is the same call
+        if earlier and not earlier.answered:  # It was asked for again, which to the client is the same call.
             self._shown[call.number] = self._shown.pop(call.earlier or 0)
             return earlier
-        about_it = event if event.get("type") == "TOOL_CALL_START" else {}
+        if event.get("type") == "TOOL_CALL_START":
+            about_it = event
+        else:
+            about_it = {}
         parent_of_call = self._parent_ids.pop(call.number, None) or f"console-call-{call.number}"
         parent, owner = self._normalizer.parent_of_call(parent_of_call, self._normalizer.subagents.owner(about_it))
         shown = self._shown[call.number] = _Shown(self._ids.take(call.call_id), owner, 0)
@@ -128,9 +133,13 @@ class CallEvents:
         if shown.answered:
             return
         self._end(shown)
-        shown.answered, message = True, history.tool_message(call, for_agent=False)
+        shown.answered = True
+        message = history.tool_message(call, for_agent=False)
         fields = {"toolCallId": shown.call_id, "role": "tool", "content": clean_content(message["content"])}
-        envelope = agui_fields.envelope(event) if event.get("type") == "TOOL_CALL_RESULT" else {}
+        if event.get("type") == "TOOL_CALL_RESULT":
+            envelope = agui_fields.envelope(event)
+        else:
+            envelope = {}
         message_id = self._normalizer.messages.take(message["id"])
         self._send(
             {"type": "TOOL_CALL_RESULT", "messageId": message_id, **fields, **owner_field(shown.owner), **envelope}

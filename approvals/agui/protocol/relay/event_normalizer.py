@@ -14,7 +14,9 @@ from .agui_fields import owner_field
 from .subagents import Subagents
 from .unique_ids import UniqueIds
 
-_TEXT, _REASONING, _SPAN = "TEXT_MESSAGE", "REASONING_MESSAGE", "REASONING"
+_TEXT = "TEXT_MESSAGE"
+_REASONING = "REASONING_MESSAGE"
+_SPAN = "REASONING"
 _ROLES = ("assistant", "user", "system", "developer")
 
 
@@ -25,11 +27,13 @@ class EventNormalizer:
     """
 
     def __init__(self, send: Callable[[Json], None], message_ids: list[str], client_state: Any, limits: Limits) -> None:
-        self._send, self._limits, self._state = send, limits, client_state
+        self._send = send
+        self._limits = limits
+        self._state = client_state
         self.messages = UniqueIds(message_ids)
-        self._shown: dict[tuple[str, str], str] = {}  # by family and the agent's id, for one of its runs
-        self._openers: dict[str, Json] = {}  # by shown id: the role, name and owner, which may never change
-        self._open: dict[tuple[str, str], None] = {}  # families and shown ids
+        self._shown: dict[tuple[str, str], str] = {}  # These are by family and the agent's id, for one of its runs.
+        self._openers: dict[str, Json] = {}  # These are by shown id: the role, name and owner, which may never change.
+        self._open: dict[tuple[str, str], None] = {}  # These are families and shown ids.
         self._reasoning_owners: dict[str, str] = {}
         self._activities: dict[str, str] = {}
         self.subagents = Subagents(send)
@@ -49,7 +53,7 @@ class EventNormalizer:
         }
 
     def feed(self, event: Json) -> None:
-        """Takes the events after their expansion."""
+        """Take the events after their expansion."""
         family, _, phase = event["type"].rpartition("_")
         if handler := self._handlers.get(event["type"]):
             handler(event)
@@ -80,7 +84,7 @@ class EventNormalizer:
             self._state_snapshot({"type": "STATE_SNAPSHOT", "snapshot": current})
 
     def parent_of_call(self, message_id: str, owner: str) -> tuple[str, str]:
-        """The assistant message that a call goes into, and that message's owner, which the call must share."""
+        """Give the assistant message that a call goes into, and that message's owner, which the call must share."""
         shown = self._message(_TEXT, message_id, {"role": "assistant", **owner_field(owner)})
         opener = self._openers[shown]
         if opener["role"] != "assistant" or owner not in ("", opener.get("subagentRunId")):
@@ -90,21 +94,35 @@ class EventNormalizer:
     # Text and reasoning
 
     def _streamed(self, event: Json, family: str, phase: str) -> None:
-        owner, given = self.subagents.owner(event), as_text(event["messageId"])
+        owner = self.subagents.owner(event)
+        given = as_text(event["messageId"])
         if phase == "END":
             self._close(family, self._shown.get((family, given), given), event)
             return
-        delta = as_text(event.get("delta")) if phase == "CONTENT" else ""
+        if phase == "CONTENT":
+            delta = as_text(event.get("delta"))
+        else:
+            delta = ""
         if not delta and phase != "START":
             return
-        shown = given if family == _SPAN else self._shown.get((family, given))
+        shown: str | None
+        if family == _SPAN:
+            shown = given
+        else:
+            shown = self._shown.get((family, given))
         shown = shown or self._message(family, given, _opener(event, family, owner))
         if (family, shown) not in self._open:
             self._open[family, shown] = None
-            opener = {} if family == _SPAN else self._openers[shown]
+            if family == _SPAN:
+                opener = {}
+            else:
+                opener = self._openers[shown]
             if family != _TEXT:
                 opener = self._with_reasoning_owner(shown, opener, owner)
-            envelope = {} if delta else agui_fields.envelope(event)
+            if delta:
+                envelope = {}
+            else:
+                envelope = agui_fields.envelope(event)
             self._send({"type": f"{family}_START", "messageId": shown, **opener, **envelope})
         if delta:
             self._send({"type": f"{family}_CONTENT", "messageId": shown, "delta": delta, **self._own(event, shown)})
@@ -122,7 +140,7 @@ class EventNormalizer:
         return self._shown[family, given]
 
     def _own(self, event: Json, shown: str) -> Json:
-        """The fields that an event brings to the message that it continues. It cannot change the owner."""
+        """Give the fields that an event brings to the message that it continues. It cannot change the owner."""
         owner = self.subagents.owner(event)
         agrees = owner and owner == self._openers.get(shown, {}).get("subagentRunId")
         return {**agui_fields.envelope(event), **owner_field(owner if agrees else "")}
@@ -130,14 +148,21 @@ class EventNormalizer:
     def _close(self, family: str, shown: str, event: Json) -> None:
         if (family, shown) in self._open:
             del self._open[family, shown]
-            own = agui_fields.envelope(event) if family == _SPAN else self._own(event, shown)
+            if family == _SPAN:
+                own = agui_fields.envelope(event)
+            else:
+                own = self._own(event, shown)
             self._send({"type": f"{family}_END", "messageId": shown, **own})
 
     def _encrypted_value(self, event: Json) -> None:
-        given, value = as_text(event.get("entityId")), as_text(event.get("encryptedValue"))
+        given = as_text(event.get("entityId"))
+        value = as_text(event.get("encryptedValue"))
         shown = self._shown.get((_REASONING, given)) or self._shown.get((_TEXT, given)) or given
         if value and event.get("subtype") in ("message", "tool-call"):
-            entity = shown if event["subtype"] == "message" else given
+            if event["subtype"] == "message":
+                entity = shown
+            else:
+                entity = given
             fields = {"subtype": event["subtype"], "entityId": entity, "encryptedValue": value}
             self._send({"type": event["type"], **fields, **agui_fields.envelope(event)})
 
@@ -155,11 +180,15 @@ class EventNormalizer:
             self.subagents.pass_on(event, delta=operations)
 
     def _activity_snapshot(self, event: Json) -> None:
-        given, kind = as_text(event.get("messageId")), as_text(event.get("activityType"))
+        given = as_text(event.get("messageId"))
+        kind = as_text(event.get("activityType"))
         if given and isinstance(event.get("content"), dict):
             if given not in self._activities:
                 restated = self._openers.get(given, {}).get("role") == "activity"
-                self._activities[given] = given if restated else self.messages.take(given)
+                if restated:
+                    self._activities[given] = given
+                else:
+                    self._activities[given] = self.messages.take(given)
             fields = {"activityType": kind, "content": event["content"], **optional(event, replace=bool)}
             self.subagents.pass_on(event, messageId=self._activities[given], **fields)
 
@@ -184,5 +213,8 @@ class EventNormalizer:
 def _opener(event: Json, family: str, owner: str) -> Json:
     if family == _REASONING:
         return {"role": "reasoning", **owner_field(owner)}
-    role = event["role"] if event.get("role") in _ROLES else "assistant"
+    if event.get("role") in _ROLES:
+        role = event["role"]
+    else:
+        role = "assistant"
     return {"role": role, **optional(event, name=str), **owner_field(owner)}

@@ -30,8 +30,8 @@ _WORDS_FOR_STATUS = {"waiting": "This is waiting for a decision", "blocked": "Th
 class ClientAnswer:
     thread: str
     sequence: int  # of the last event that the client got before the interrupt
-    turn: int | None  # the first release's ids have none
-    item: str | None  # the id of the item that it was asked to confirm
+    turn: int | None  # This is the first release's ids have none.
+    item: str | None  # This is the id of the item that it was asked to confirm.
     verdict: bool | None  # None if it says neither yes nor no
     is_cancel: bool
     has_edit: bool
@@ -70,11 +70,12 @@ def confirm_interrupt(review: Json, sequence: int, item: Item, call: Call) -> Js
 
 
 def read_answer(entry: Any) -> ClientAnswer | None:
-    """One entry of a `resume`. None if it answers an interrupt that is not the console's."""
+    """Read one entry of a `resume`. It is None if it answers an interrupt that is not the console's."""
     entry = as_dict(entry)
     if not (own := _ID.fullmatch(as_text(entry.get("interruptId", entry.get("interrupt_id"))))):
         return None
-    payload, is_cancel = entry.get("payload"), entry.get("status") == "cancelled"
+    payload = entry.get("payload")
+    is_cancel = entry.get("status") == "cancelled"
     # A no counts in any plain wording. A yes must be exactly what the schema asks for.
     is_yes = entry.get("status") == "resolved" and (
         payload is True or any(as_dict(payload).get(flag) is True for flag in FLAGS)

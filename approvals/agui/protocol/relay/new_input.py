@@ -32,7 +32,8 @@ _ANSWERED_EARLIER = {
 class ClientMessageIds:
     """The ids that a client gave to its own messages. Agents change those ids, and may reword the messages."""
 
-    by_number: dict[str, list[str]]  # by message number: the client's id, and the digest of the content as sent
+    # These are by message number: the client's id, and the digest of the content as sent.
+    by_number: dict[str, list[str]]
 
     def remember(self, message: Message, sent: Json) -> None:
         self.by_number[str(message.number)] = [sent["id"], digest(sent["content"])]
@@ -45,12 +46,16 @@ class ClientMessageIds:
         return message.author != first.author
 
     def ids(self, conversation: Conversation) -> dict[int, str]:
-        """By number, the id under which a client gets each message that must keep one."""
-        ids, taken = {}, {""}
+        """Give, by number, the id under which a client gets each message that must keep one."""
+        ids = {}
+        taken = {""}
         for message in sorted(conversation.messages, key=lambda message: message.number):
             own = self.by_number.get(str(message.number), [""])[0]
             if own not in taken or message.role == "user":
-                ids[message.number] = f"console-user-{message.number}" if own in taken else own
+                if own in taken:
+                    ids[message.number] = f"console-user-{message.number}"
+                else:
+                    ids[message.number] = own
                 taken.add(own)
         return ids
 
@@ -59,7 +64,7 @@ class ClientMessageIds:
 class Unseen:
     """The messages of a client's that the thread does not have."""
 
-    history: list[Json]  # up to the last reply, so the agent must not act on them
+    history: list[Json]  # These are up to the last reply, so the agent must not act on them.
     new: list[Json]
 
 
@@ -67,7 +72,7 @@ def opening_messages(messages: list[Json]) -> Unseen:
     """Find what a new thread begins with: the user's messages, and the plain text around them."""
     answered = _last_answer(messages) + 1
     if not any(each["role"] == "user" for each in messages[:answered]):
-        answered = 0  # a greeting answers nothing
+        answered = 0  # A greeting answers nothing.
     return Unseen(_as_history(messages[:answered]), [each for each in messages[answered:] if _is_plain(each)])
 
 
@@ -121,7 +126,8 @@ def _last_answer(messages: list[Json], known_ids: Container[str] = ()) -> int:
 
     A reply that the thread has cannot be to a message that it lacks, though it may have streamed in after that one.
     """
-    last, listed = -1, set()
+    last = -1
+    listed = set()
     for at, each in enumerate(messages):
         is_known = each["id"] in known_ids and each["id"] not in listed
         if each["role"] == "assistant" and (each["content"] or each["hasCalls"]) and not is_known:
@@ -155,7 +161,8 @@ def _places_of_unknown(messages: list[Json], conversation: Conversation, client_
             own_id, as_sent = client_ids.by_number.get(str(message.number), [message.message_id, now])
             for key in {(own_id, as_sent), (shown[message.number], as_sent), (shown[message.number], now)}:
                 unmatched[key].append(message.number)
-    ids, contents = {key[0] for key in unmatched} - {""}, {key[1] for key in unmatched}
+    ids = {key[0] for key in unmatched} - {""}
+    contents = {key[1] for key in unmatched}
     replied_at = max((at for at, each in enumerate(messages) if _is_reply(each)), default=-1)
     spoke_at = max((at for at, each in enumerate(messages) if each["role"] == "user"), default=-1)
 
@@ -168,7 +175,10 @@ def _places_of_unknown(messages: list[Json], conversation: Conversation, client_
         candidates = unmatched.get(key, deque())
         while candidates and candidates[0] in matched:
             candidates.popleft()
-        number = candidates[0] if candidates else None
+        if candidates:
+            number = candidates[0]
+        else:
+            number = None
         # Further up, either half is enough: some clients tidy old text, and some make up ids for each request.
         tidied = key[0] in ids and at < max(spoke_at, replied_at)
         if number is not None or tidied or (key[1] in contents and at < replied_at):
@@ -186,9 +196,9 @@ def _is_reply(message: Json) -> bool:
 def new_results(
     messages: list[Json], conversation: Conversation, tools: Container[str], dialect: Dialect
 ) -> Iterator[tuple[Call, Json]]:
-    """The client's results for the calls that wait for it, which are those of its own `tools`."""
+    """Give the client's results for the calls that wait for it, which are those of its own `tools`."""
     if _shows_lost_calls(messages, conversation):
-        return  # the agent has had these results, and would do again what it did with them
+        return  # The agent has had these results, and would do again what it did with them.
     offered: dict[str, list[Json]] = defaultdict(list)
     for each in messages:
         if each["role"] == "tool":

@@ -30,7 +30,7 @@ _ENDS = ("RUN_FINISHED", "RUN_ERROR")
 
 class Frame(NamedTuple):
     sequence: int
-    run: Any  # whatever tells the agent's runs apart
+    run: Any  # This is whatever tells the agent's runs apart.
     text: str
 
 
@@ -39,10 +39,10 @@ class Page:
     """The next recorded events, and the calls that have changed."""
 
     frames: Sequence[Frame]
-    sequence: int  # how far they reach, since events may have been pruned
+    sequence: int  # This is how far they reach, since events may have been pruned.
     calls: Sequence[Call] = ()
-    parent_ids: dict[int, str] = field(default_factory=dict)  # message ids, by call number
-    starting_states: dict[Any, Any] = field(default_factory=dict)  # by run
+    parent_ids: dict[int, str] = field(default_factory=dict)  # These are message ids, by call number.
+    starting_states: dict[Any, Any] = field(default_factory=dict)  # These are by run.
     recoveries: Recoveries = field(default_factory=Recoveries)
 
 
@@ -54,7 +54,8 @@ class Relay:
     ) -> None:
         self.tells_statuses = tells_statuses
         self.decided_by: Mapping[tuple[int, str], str] = {}  # by a call's number and its decision
-        self._ids, self._limits = {"threadId": request.thread_id, "runId": request.run_id}, limits
+        self._ids = {"threadId": request.thread_id, "runId": request.run_id}
+        self._limits = limits
         self._unsent: list[str] = []
         known_ids = [each["id"] for each in request.messages]
         self._normalizer = EventNormalizer(
@@ -74,7 +75,8 @@ class Relay:
         self._unsent.append(f"data: {values.dumps(event)}\n\n")
 
     def drain(self) -> bytes:
-        unsent, self._unsent[:] = "".join(self._unsent).encode(), []
+        unsent = "".join(self._unsent).encode()
+        self._unsent[:] = []
         return unsent
 
     def begin(self, conversation: Conversation) -> None:
@@ -88,7 +90,9 @@ class Relay:
 
         A snapshot holds no custom events and no activity, so feed the whole turn all the same.
         """
-        self._received, self._joined, self.state_moved = received, sequence, True
+        self._received = received
+        self._joined = sequence
+        self.state_moved = True
         for message in conversation.messages:
             calls = conversation.by_numbers(message.calls)
             streaming = [call for call in calls if call.in_flight and not call.announced]
@@ -108,7 +112,8 @@ class Relay:
         for frame, event in events:
             missed = frame.sequence <= self._joined
             if frame.run != self.run:
-                self.run, self._final_event = frame.run, {}
+                self.run = frame.run
+                self._final_event = {}
                 if not missed:
                     self._next_run(frame, page.starting_states)
             kind = event["type"]
@@ -121,7 +126,7 @@ class Relay:
                 self._boundary(frame, event)
             elif not missed:
                 self._pass(event)
-                if not (isinstance(event, FromChunk) and kind.endswith("_END")):  # that ends what came earlier
+                if not (isinstance(event, FromChunk) and kind.endswith("_END")):  # That ends what came earlier.
                     self._calls.reach(frame.sequence, event)
             elif kind in _ACTIVITY or (kind == "CUSTOM" and frame.sequence > self._received):
                 self._pass(event)
@@ -134,7 +139,9 @@ class Relay:
             return []
         if frame.run not in self._expansions:
             self._expansions[frame.run] = Expansion()
-        return self._expansions[frame.run].expand(event, frame.sequence) if isinstance(event.get("type"), str) else []
+        if isinstance(event.get("type"), str):
+            return self._expansions[frame.run].expand(event, frame.sequence)
+        return []
 
     def _pass(self, event: Json) -> None:
         kind = event["type"]
@@ -146,7 +153,7 @@ class Relay:
     def _next_run(self, frame: Frame, starting_states: dict[Any, Any]) -> None:
         self._calls.catch_up(frame.sequence - 1)
         self._normalizer.end_run()
-        if frame.run in starting_states:  # a refused prediction has been rolled back
+        if frame.run in starting_states:  # A refused prediction has been rolled back.
             self._normalizer.sync_state(starting_states[frame.run])
 
     def _boundary(self, frame: Frame, event: Json) -> None:
@@ -167,7 +174,7 @@ class Relay:
         """The thread waits for reviewers."""
         self._normalizer.end_run()
         self._calls.end_all()
-        if self._snapshot_withheld:  # it may have said things that the agent never streamed
+        if self._snapshot_withheld:  # It may have said things that the agent never streamed.
             self._send_snapshots(conversation, client_ids)
         else:
             self.tell_statuses(conversation)
@@ -209,7 +216,8 @@ class Relay:
     def fail(self, conversation: Conversation, client_ids: ClientMessageIds, code: str, message: str) -> None:
         """End with the agent's own error if it gave one, and otherwise with this."""
         if self._final_event.get("type") == "RUN_ERROR":
-            code, message = self._final_event.get("code", ""), as_json_text(self._final_event.get("message")) or message
+            code = self._final_event.get("code", "")
+            message = as_json_text(self._final_event.get("message")) or message
         self._close_open_events(conversation, client_ids, {"type": "SUBAGENT_ERROR", "message": message})
         self._end("RUN_ERROR", message=message, **({"code": code} if code else {}))
 
@@ -272,8 +280,9 @@ def _first_misplaced(messages: list[Json], known_ids: Iterable[str]) -> int | No
 
 
 def _replayed_until(events: list[tuple[Frame, Json]]) -> dict[Any, int]:
-    """For each stream that holds several runs, where the last begins. The earlier ones are history."""
-    ended, until = set(), {}
+    """For each stream that holds several runs, find where the last begins. The earlier ones are history."""
+    ended = set()
+    until = {}
     for frame, event in events:
         if event["type"] in _ENDS:
             ended.add(frame.run)

@@ -24,7 +24,8 @@ class Malformed(ValueError):
 class TooMany(ValueError):
     def __init__(self, attr: str, kind: str, limit: int, advice: str = "") -> None:
         super().__init__(f"The console takes at most {limit:,} {kind}. {advice}".strip())
-        self.attr, self.kind = attr, kind
+        self.attr = attr
+        self.kind = kind
 
 
 class ClientCannotDecide(Exception):
@@ -41,16 +42,18 @@ class ClientRequest:
     run_id: str
     messages: list[Json]
     state: Any  # None if it sent none
-    options: Json  # `tools`, `context` and `forwardedProps`
+    options: Json  # These are `tools`, `context` and `forwardedProps`.
     answers: list[ClientAnswer]  # to the console's own interrupts
-    unknown_parts: int  # how many content parts were left out, being of kinds that AG-UI 1.0 does not have
+    unknown_parts: int  # This is how many content parts were left out, being of kinds that AG-UI 1.0 does not have.
 
 
 def check_lengths(body: Any, limits: Limits) -> None:
-    """Raises `TooMany`. Each entry of these lists costs time while the thread is locked."""
+    """This raises `TooMany`. Each entry of these lists costs time while the thread is locked."""
 
     def entries(parent: Any, name: str) -> list[Any]:
-        return value if isinstance(value := as_dict(parent).get(name), list) else []
+        if isinstance(value := as_dict(parent).get(name), list):
+            return value
+        return []
 
     # The agent's replies can take a thread past the limit, and its client must still be able to catch up.
     check_message_count(len(messages := entries(body, "messages")) // 2, limits)
@@ -67,7 +70,7 @@ def check_message_count(count: int, limits: Limits) -> None:
 
 
 def read(body: Any) -> ClientRequest:
-    """Raises `Malformed` or `ClientCannotDecide`."""
+    """This raises `Malformed` or `ClientCannotDecide`."""
     if not isinstance(body, dict):
         raise Malformed(None, "Send an AG-UI RunAgentInput, which is a JSON object.")
     answers = _answers(body.get("resume"))
@@ -121,8 +124,9 @@ def _objects(body: Json, name: str, required: str = "") -> list[Json]:
 
 
 def _message(given: Json, at: int) -> Json:
-    """The message without calls, and without the extra fields in which some frameworks look for approvals."""
-    role, content = given["role"], given.get("content")
+    """Give the message without calls, and without the extra fields in which some frameworks look for approvals."""
+    role = given["role"]
+    content = given.get("content")
     message = {"id": as_text(given.get("id")), "role": role}
     if role == "tool":
         call_id = as_text(given.get("toolCallId") or given.get("tool_call_id"))

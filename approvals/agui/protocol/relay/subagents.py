@@ -14,11 +14,12 @@ class Subagents:
     """An event's owner is the sub-agent that sent it, under the id that the client knows it by, or "" for the agent."""
 
     def __init__(self, send: Callable[[Json], None]) -> None:
-        self._send, self._ids = send, UniqueIds()
-        self._owners: dict[str, str] = {}  # by the agent's id
+        self._send = send
+        self._ids = UniqueIds()
+        self._owners: dict[str, str] = {}  # These are by the agent's id.
         self._started: set[str] = set()
         self._active: dict[str, None] = {}
-        self._steps: dict[tuple[str, str], None] = {}  # the open ones' owners and names
+        self._steps: dict[tuple[str, str], None] = {}  # These are the open ones' owners and names.
 
     def owner(self, event: Json) -> str:
         if (given := as_text(event.get("subagentRunId"))) and given not in self._owners:
@@ -69,5 +70,8 @@ class Subagents:
             message = as_text(event.get("message")) or "The sub-agent failed."
             self.pass_on(event, message=message, **optional(event, code=str))
         else:
-            outcome = {"outcome": {"type": "success"}} if ended_as == "success" else {}
+            if ended_as == "success":
+                outcome = {"outcome": {"type": "success"}}
+            else:
+                outcome = {}
             self.pass_on(event, **outcome, **optional(event, result=object))

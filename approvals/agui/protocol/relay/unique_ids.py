@@ -11,14 +11,14 @@ class UniqueIds:
         self._taken = dict.fromkeys(taken, 1)
 
     def __iter__(self) -> Iterator[str]:
-        """In the order in which the client met them."""
+        """Go through them in the order in which the client met them."""
         return iter(self._taken)
 
     def __contains__(self, name: str) -> bool:
         return name in self._taken
 
     def take(self, wanted: str) -> str:
-        """The agent's own id if it is free, and otherwise that id with a suffix."""
+        """Give the agent's own id if it is free, and otherwise that id with a suffix."""
         name = wanted
         while name in self._taken:
             self._taken[wanted] += 1

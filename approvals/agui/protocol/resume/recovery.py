@@ -21,7 +21,7 @@ def as_decided(items: Sequence[Item]) -> list[Answer]:
 
 
 def refusing(items: Sequence[Item]) -> list[Answer]:
-    """Answers that say no to everything. For a question, that goes out as a cancel."""
+    """Make answers that say no to everything. For a question, that goes out as a cancel."""
     return [Answer(item, Decision(Action.REJECT)) for item in items]
 
 
@@ -61,10 +61,10 @@ def abandon(conversation: Conversation, items: Sequence[Item], *, last_run: int,
 def left_undone(
     conversation: Conversation, items: Sequence[Item], pending: Sequence[Item], *, forgotten: bool = False
 ) -> list[Item]:
-    """Among the pending items and their siblings, one item for each call that people wanted and that has no result."""
+    """Among the pending items and their siblings, give one for each call that people wanted and that has no result."""
     wanted = [Action.APPROVE, Action.RESPOND, *([Action.EXPIRE] if forgotten else [])]
     siblings = conversation.with_siblings(_calls(conversation, pending))
-    if forgotten:  # one that an earlier resume approved may have run before the agent forgot the rest
+    if forgotten:  # One that an earlier resume approved may have run before the agent forgot the rest.
         siblings = [call for call in siblings if call.status != CallStatus.UNCONFIRMED]
     undone = {call.number for call in siblings if call.decision in wanted and call.is_undone}
     questions = [
@@ -75,7 +75,7 @@ def left_undone(
 
 
 def follow_up(conversation: Conversation, items: Sequence[Item]) -> str:
-    """The message that asks for calls again. It never quotes a rejected one."""
+    """Give the message that asks for calls again. It never quotes a rejected one."""
     if not items:
         return NOTE_PREFIX + "What you last asked for was refused, and did not run. Carry on without it."
     if not (calls := _calls(conversation, items)):
@@ -88,7 +88,7 @@ def follow_up(conversation: Conversation, items: Sequence[Item]) -> str:
 
 
 def carries_to(approved: Item, item: Item) -> bool:
-    """Whether an approval given for one item is, beyond doubt, an approval of the other."""
+    """Say whether an approval given for one item is, beyond doubt, an approval of the other."""
     decision = approved.decision
     return (
         decision is not None
@@ -102,7 +102,7 @@ def carries_to(approved: Item, item: Item) -> bool:
 
 
 def repeats(conversation: Conversation, asked_for: Sequence[Item], run_number: int) -> dict[Call, Call | None]:
-    """For the call of each of these items, the same call as the run proposed it again, if it did."""
+    """For the call of each of these items, find the same call as the run proposed it again, if it did."""
     proposed = [call for call in conversation.calls.values() if call.run_number == run_number]
     found = {}
     for call in _calls(conversation, asked_for):
@@ -114,9 +114,9 @@ def repeats(conversation: Conversation, asked_for: Sequence[Item], run_number: i
 
 
 def reopened(conversation: Conversation, items: Sequence[Item]) -> list[Item]:
-    """The same items, undecided. Their calls become new occurrences, because a status never goes back."""
+    """Give the same items, undecided. Their calls become new occurrences, because a status never goes back."""
     occurrences: dict[int | None, int] = {}
-    for call in conversation.in_flight():  # the agent did not take the earlier answers
+    for call in conversation.in_flight():  # The agent did not take the earlier answers.
         call.uncover()
     for earlier in _calls(conversation, items):
         call = conversation.add_occurrence(earlier, earlier.call_id, earlier.run_number)

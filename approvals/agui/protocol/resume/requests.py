@@ -23,7 +23,7 @@ class Address:
     agent: str
     thread_id: str
     run_id: str
-    options: Json = field(default_factory=dict)  # the client's `tools`, `context` and `forwardedProps`
+    options: Json = field(default_factory=dict)  # These are the client's `tools`, `context` and `forwardedProps`.
 
 
 def message_request(conversation: Conversation, address: Address, pending: frozenset[int] = frozenset()) -> Json:
@@ -42,7 +42,10 @@ def message_request(conversation: Conversation, address: Address, pending: froze
 def resume_request(
     conversation: Conversation, address: Address, dialect: Dialect, answers: Sequence[Answer], paused_run_id: str
 ) -> Json:
-    """One request that carries all the answers. May raise `ConflictingAnswers` or the dialect's `Unanswerable`."""
+    """Make one request that carries all the answers.
+
+    It may raise `ConflictingAnswers` or the dialect's `Unanswerable`.
+    """
     _require_agreement(answers, lambda answer: dialect.answer_key(answer.item), "share one interrupt id")
     answers = _as_sent(conversation, answers)
     approvals = [each for each in answers if each.item.call_number and each.decision.action == Action.APPROVE]
@@ -85,7 +88,7 @@ def _as_sent(conversation: Conversation, answers: Sequence[Answer]) -> list[Answ
 
 
 def _binding(answer: Answer, address: Address, paused_run_id: str) -> Json:
-    """What an agent can check to be sure that an answer is for this pause, this call and these arguments."""
+    """Give what an agent can check to be sure that an answer is for this pause, this call and these arguments."""
     item = answer.item
     binding = {"agent": address.agent, "threadId": address.thread_id, "runId": paused_run_id}
     if item.call_id:

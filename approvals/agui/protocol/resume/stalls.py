@@ -61,7 +61,7 @@ class Recovery(StrEnum):
 @dataclass(frozen=True)
 class Offer:
     action: Recovery
-    run_kind: RunKind | None  # the run that it queues first
+    run_kind: RunKind | None  # This is the run that it queues first.
     description: str
 
 
@@ -99,7 +99,7 @@ OFFERS: dict[str, Offer] = {
 
 
 def stall_after(kind: str, observed: Stall) -> Stall | None:
-    """How the batch stalls, if it does, after a run of this kind has shown this."""
+    """Say how the batch stalls, if it does, after a run of this kind has shown this."""
     return _STALL_AFTER[observed][_COLUMNS[kind]]
 
 
@@ -114,7 +114,7 @@ def step_without_a_person(
     reasked: bool,
     disputed: bool,
 ) -> Literal["close", "recover"] | None:
-    """What the console does by itself when a run of this kind has left the batch in this stall.
+    """Say what the console does by itself when a run of this kind has left the batch in this stall.
 
     It finishes a close, a release or a resend of the remaining answers that the agent is taking piece by piece. With
     automatic recovery, it also begins that resend, and reasks once in a turn. It finishes a resume that it submitted
@@ -126,7 +126,11 @@ def step_without_a_person(
     progress = stall == Stall.PARTIAL and took_some_answers
     releasing = stall == Stall.REISSUED and kind in RELEASES and not failed
     if kind == RunKind.CLOSE:
-        return "close" if progress or releasing else None
+        if progress or releasing:
+            return "close"
+        return None
     first_reask = stall in (Stall.REISSUED, Stall.DROPPED) and not disputed and automatic and not reasked
     goes_on = progress and (automatic or console_submitted or kind == RunKind.RESEND_REMAINING)
-    return "recover" if releasing or first_reask or goes_on else None
+    if releasing or first_reask or goes_on:
+        return "recover"
+    return None

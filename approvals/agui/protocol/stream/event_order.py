@@ -14,7 +14,8 @@ _NOUNS = {
     "STEP": "a step",
     "SUBAGENT": "a sub-agent",
 }
-_OPENING, _CLOSING = ("START", "STARTED"), ("END", "FINISHED", "ERROR")
+_OPENING = ("START", "STARTED")
+_CLOSING = ("END", "FINISHED", "ERROR")
 _FAMILY_OF_ROLE = {"reasoning": "REASONING", "activity": "ACTIVITY"}
 
 
@@ -24,7 +25,7 @@ class OrderCheck:
     def __init__(self, note: Callable[[str], None]) -> None:
         self._note = note
         self._last_boundary = ""
-        self._open: set[tuple[str, ...]] = set()  # each begins with its family
+        self._open: set[tuple[str, ...]] = set()  # Each begins with its family.
         self._owners: dict[tuple[str, ...], str] = {}  # of all that this run has opened
         self._unanswered: set[str] = set()
 
@@ -49,12 +50,15 @@ class OrderCheck:
             self._snapshot(event)
 
     def _boundary(self, event: Json) -> None:
-        kind, active = event["type"], self._last_boundary == "RUN_STARTED"
+        kind = event["type"]
+        active = self._last_boundary == "RUN_STARTED"
         if kind == "RUN_STARTED":
             if active:
                 self._note("a second RUN_STARTED inside a run")
             else:
-                self._open, self._owners, self._unanswered = set(), {}, set()
+                self._open = set()
+                self._owners = {}
+                self._unanswered = set()
         elif kind == "RUN_ERROR":
             if self._last_boundary == kind:
                 self._note("a second RUN_ERROR")
@@ -84,7 +88,7 @@ class OrderCheck:
         if event["type"] == "TOOL_CALL_START":
             self._unanswered.add(key[1])
             parent = ("TEXT_MESSAGE", as_text(event.get("parentMessageId")))
-            if parent in self._owners:  # a call belongs to whoever owns its message
+            if parent in self._owners:  # A call belongs to whoever owns its message.
                 self._require_owner(parent, owner)
                 owner = owner or self._owners[parent]
         # A span and the reasoning message inside it may share an id, and then share an owner.

@@ -29,8 +29,8 @@ class Report:
     call_id: str
     content: Any
     ref: EventRef
-    fields: Json = field(default_factory=dict)  # its id, `error` and opaque fields
-    marked: bool = False  # flagged as an error in a framework's own way
+    fields: Json = field(default_factory=dict)  # These are its id, `error` and opaque fields.
+    marked: bool = False  # This is flagged as an error in a framework's own way.
 
     @property
     def text(self) -> str:
@@ -54,16 +54,17 @@ class EvidenceRecorder:
     """Applies one run's reports to the calls of its thread."""
 
     def __init__(self, conversation: Conversation, run: RunFacts) -> None:
-        self.conversation, self.run = conversation, run
+        self.conversation = conversation
+        self.run = run
         self.dialect = dialects.named(run.settings.dialect or run.dialect)
         self.answered = conversation.by_numbers(answer.item.call_number for answer in run.answers)
         self._refused = [call for call in dict.fromkeys(self.answered + conversation.in_flight()) if call.refusal]
         self._approved = [call for call in conversation.calls.values() if call.approved]
         self.saw_a_result = False
-        self.guarded_tools: frozenset[str] = frozenset()  # those that the run's response named
-        self.restated: dict[int, Restatement] = {}  # by call number
+        self.guarded_tools: frozenset[str] = frozenset()  # These are those that the run's response named.
+        self.restated: dict[int, Restatement] = {}  # These are by call number.
         self._streamed_as: dict[int, str] = {}
-        self._results_of_this_run: dict[int, set[str]] = defaultdict(set)  # by call number
+        self._results_of_this_run: dict[int, set[str]] = defaultdict(set)  # These are by call number.
 
     def record(self, call: Call, report: Report) -> None:
         """Add a report to the call's evidence, and change the call's status if the report proves anything."""
@@ -118,12 +119,15 @@ class EvidenceRecorder:
             return
         restatement.sources["stream" if streamed else "snapshot"] = text
         # After an edit, a snapshot may keep the old arguments. A stream that announces them is about to run them.
-        unchanged = same(parsed(text), call.arguments) if streamed else call.fits(text)
+        if streamed:
+            unchanged = same(parsed(text), call.arguments)
+        else:
+            unchanged = call.fits(text)
         if not (unchanged or call.refused or call.arguments is None):
             call.note(Sign.CHANGED, ref, text)
 
     def match_under_new_id(self, call_id: str, name: str, arguments: Any) -> Call | None:
-        """The approved call, if any, that a hosted runtime is now running under this new id."""
+        """Give the approved call, if any, that a hosted runtime is now running under this new id."""
         known = self.conversation.latest(call_id)
         if known and (known.call_id == call_id or known in self.answered):  # only an old alias is free for reuse
             return None
@@ -134,7 +138,7 @@ class EvidenceRecorder:
         return None
 
     def unreported(self, name: str) -> list[Call]:
-        """The calls of this tool that the run delivers approvals for, and that have no result yet."""
+        """Give the calls of this tool that the run delivers approvals for, and that have no result yet."""
         return [call for call in self.answered if call.approved and call.name == name and call.result is None]
 
     def is_guarded(self, call: Call) -> bool:
@@ -154,7 +158,7 @@ class EvidenceRecorder:
                 self._refused_and_guarded(call)
             elif call.refusal and (call.result is not None or call.has(Sign.RESULT_UNDER_NEW_ID)):
                 status.move(call, News.CONTRADICTION)
-            elif call.has(Sign.REFUSAL):  # a call that has no item of its own is known to be refused only now
+            elif call.has(Sign.REFUSAL):  # A call that has no item of its own is known to be refused only now.
                 status.show_refusal(call)
 
     def _refused_and_guarded(self, call: Call) -> None:
@@ -211,10 +215,11 @@ class EvidenceRecorder:
 
     def _refusal_without_a_no(self, call: Call, report: Report) -> None:
         """No reviewer refused the call, so these may be the tool's own words. They are kept as its result."""
-        call.result, call.result_fields = report.content, report.fields
+        call.result = report.content
+        call.result_fields = report.fields
         self._note(call, Sign.REFUSAL, report)
         status.move(call, News.CONTRADICTION)
-        if call.has(Sign.COVERED) and report.ref.source != "client":  # the agent may have misread someone's yes
+        if call.has(Sign.COVERED) and report.ref.source != "client":  # The agent may have misread someone's yes.
             call.note(Sign.UNANSWERED, report.ref)
 
     def _after_refusal(self, call: Call, report: Report, sign: Sign | None) -> None:
@@ -282,7 +287,7 @@ class EvidenceRecorder:
         earlier = self._results_of_this_run.get(call.number)
         if not earlier or call.result is None or report.content == call.result:
             return False
-        if report.ref.source == "snapshot":  # it may repeat an earlier result, or only encode it differently
+        if report.ref.source == "snapshot":  # It may repeat an earlier result, or only encode it differently.
             return _as_read(report) not in earlier
         return self._streamed_as.get(call.number, report.call_id) == report.call_id
 
@@ -299,7 +304,8 @@ class EvidenceRecorder:
         self._results_of_this_run[call.number].add(_as_read(report))
         if report.ref.source == "event":
             self._streamed_as[call.number] = report.call_id
-        call.result, call.result_fields = report.content, report.fields
+        call.result = report.content
+        call.result_fields = report.fields
         self._note(call, sign, report)
 
     def _note(self, call: Call, sign: Sign, report: Report) -> None:
@@ -318,7 +324,7 @@ def _echoes_the_client(call: Call, report: Report) -> bool:
 
 
 def _is_echo(call: Call, text: str) -> bool:
-    """Whether a tool message is the answer that the console sent, handed back."""
+    """Say whether a tool message is the answer that the console sent, handed back."""
     # A tool that asks a question may well return the answer, but a yes alone does not say that it went on to run.
     sent = [each for each in call.sent_payloads if call.action != Action.RESPOND or verdict_of(each)]
     if call.approved or call.refused:

@@ -49,7 +49,7 @@ class _Chunked:
 
 
 def owner_of(event: Json) -> str:
-    """The id of the sub-agent that it names, or "" for the parent agent."""
+    """Give the id of the sub-agent that it names, or "" for the parent agent."""
     return as_text(event.get("subagentRunId"))
 
 
@@ -58,11 +58,11 @@ class Expansion:
 
     def __init__(self, note: Callable[[str], None] = lambda _: None) -> None:
         self._note = note
-        self._open: dict[str, _Chunked] = {}  # by owner, who has one at a time
-        self._last_ids: dict[str, dict[str, str]] = defaultdict(dict)  # by family and owner
+        self._open: dict[str, _Chunked] = {}  # These are by owner, who has one at a time.
+        self._last_ids: dict[str, dict[str, str]] = defaultdict(dict)  # These are by family and owner.
 
     def expand(self, event: Json, sequence: int) -> list[Json]:
-        """What the event stands for, which is nothing if its type is unknown."""
+        """Give what the event stands for, which is nothing if its type is unknown."""
         if event["type"] in RETIRED:
             event = {**event, "type": RETIRED[event["type"]]}
         if (kind := event["type"]) not in EVENTS:
@@ -79,7 +79,8 @@ class Expansion:
 
     def _with_message_id(self, event: Json, family: str, phase: str, sequence: int) -> Json:
         """The retired events have no ids. Each continues what was last started."""
-        owner, last_ids = owner_of(event), self._last_ids[family]
+        owner = owner_of(event)
+        last_ids = self._last_ids[family]
         if given := as_text(event.get("messageId")):
             last_ids[owner] = given
             return event
@@ -92,7 +93,8 @@ class Expansion:
         return [FromChunk({"type": f"{each.family}_END", ID_FIELDS[each.family]: each.id}) for each in ended]
 
     def _chunk(self, chunk: Json, family: str, sequence: int) -> list[Json]:
-        id_field, owner = ID_FIELDS[family], owner_of(chunk)
+        id_field = ID_FIELDS[family]
+        owner = owner_of(chunk)
         content = {**chunk, "type": "TOOL_CALL_ARGS" if family == "TOOL_CALL" else f"{family}_CONTENT"}
         given = as_text(chunk.get(id_field))
         candidates = self._continued_by(family, given, owner)
@@ -102,7 +104,10 @@ class Expansion:
             return [continued if given or owner else Unlabelled(continued)]
         if not given:
             self._note("a chunk that several sub-agents may have sent" if candidates else "a first chunk with no id")
-            given = "" if candidates else self._last_id(family, owner)
+            if candidates:
+                given = ""
+            else:
+                given = self._last_id(family, owner)
         if family == "TOOL_CALL" and not given:
             return [content]  # with no id, because a guess could put these arguments on another call
         if family == "TOOL_CALL" and chunk.get("toolCallName") is None:
@@ -113,7 +118,7 @@ class Expansion:
         return [*ended, FromChunk({**chunk, "type": f"{family}_START", id_field: given}), {**content, id_field: given}]
 
     def _continued_by(self, family: str, given_id: str, owner: str) -> list[_Chunked]:
-        """What a chunk may continue: what has its id, or else its owner's, or with no owner named, anyone's."""
+        """Give what a chunk may continue: what has its id, or else its owner's, or with no owner named, anyone's."""
         own = self._open.get(owner)
         if own and own.family == family and given_id in ("", own.id):
             return [own]
@@ -124,7 +129,9 @@ class Expansion:
     def _last_id(self, family: str, owner: str) -> str:
         """Another event has come between two chunks. The later one goes on with the same thing, if that is plain."""
         last_ids = self._last_ids[family]
-        return last_ids.get(owner, "") if owner or len(last_ids) != 1 else next(iter(last_ids.values()))
+        if owner or len(last_ids) != 1:
+            return last_ids.get(owner, "")
+        return next(iter(last_ids.values()))
 
     def _check_repeats(self, chunked: _Chunked, chunk: Json) -> None:
         for name in _OPENING_FIELDS.get(chunked.family, ()):

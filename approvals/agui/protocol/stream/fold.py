@@ -43,15 +43,19 @@ class Fold:
     def __init__(
         self, conversation: Conversation, run: RunFacts, check_deadline: Callable[[], None] = lambda: None
     ) -> None:
-        self.conversation, self.run, self.check_deadline = conversation, run, check_deadline
+        self.conversation = conversation
+        self.run = run
+        self.check_deadline = check_deadline
         self.reader = EventReader(run.settings.limits)
         self.recorder = EvidenceRecorder(conversation, run)
         self.call_events = ToolCallEvents(self.recorder)
-        self.ref = EventRef(run.number)  # the event that is being read
-        self.end, self.replays, self.predictions = RunEnd(), Replays(), state.Predictions()
+        self.ref = EventRef(run.number)  # This is the event that is being read.
+        self.end = RunEnd()
+        self.replays = Replays()
+        self.predictions = state.Predictions()
         self.history_lost = False
         self._messages = StreamedMessages(conversation, run.number)
-        self._results: dict[str, tuple[Call, Report]] = {}  # by message id
+        self._results: dict[str, tuple[Call, Report]] = {}  # These are by message id.
         self._helper_ids: set[str] = set()
         self._handlers: dict[str, Callable[[Json], None]] = {
             "RUN_STARTED": self._run_started,
@@ -78,7 +82,7 @@ class Fold:
         return self.call_events.pause
 
     def feed(self, frame: str, sequence: int) -> None:
-        """Raises `LimitExceeded` for an event beyond a limit. Anything else that is wrong is noted and skipped."""
+        """This raises `LimitExceeded` for an event beyond a limit. Anything else that is wrong is noted and skipped."""
         self.ref = EventRef(self.run.number, sequence)
         events = self.reader.read(frame, sequence)
         if events is None and "TOOL_CALL" in frame:
@@ -109,7 +113,10 @@ class Fold:
         self.call_events.end_all(self.check_deadline)
         self.sync()
         self.replays.undo(self.conversation, self.run.number, self.check_deadline)
-        asked = dialects.recognise(self.pause).items(self.pause) if self.end.error is None else []
+        if self.end.error is None:
+            asked = dialects.recognise(self.pause).items(self.pause)
+        else:
+            asked = []
         for item in asked:
             if helper := self.pause.helpers.get(item.call_id):
                 item.call_id = helper.guards
@@ -130,7 +137,8 @@ class Fold:
 
     def _run_error(self, event: Json) -> None:
         if self.end.error is None:
-            self.end.error, self.end.sequence = event, self.ref.sequence
+            self.end.error = event
+            self.end.sequence = self.ref.sequence
 
     # Messages
 
@@ -138,7 +146,8 @@ class Fold:
         self._messages.feed(event)
 
     def _encrypted_value(self, event: Json) -> None:
-        entity, value = as_text(event.get("entityId")), as_text(event.get("encryptedValue"))
+        entity = as_text(event.get("entityId"))
+        value = as_text(event.get("encryptedValue"))
         opaque = {"encryptedValue": value}
         if not value:
             return
@@ -210,7 +219,8 @@ class Fold:
 
     def _state_delta(self, event: Json) -> None:
         try:
-            operations, limits = state.patch_operations(event.get("delta")), self.run.settings.limits
+            operations = state.patch_operations(event.get("delta"))
+            limits = self.run.settings.limits
             self.conversation.set_state(state.patched(self.conversation.state, operations, limits, self.check_deadline))
         except LimitExceeded:
             raise

@@ -19,16 +19,18 @@ class KnownHistory:
 
     def __init__(self, conversation: Conversation, listed_message_ids: Set[str]) -> None:
         self.messages = list(conversation.messages)
-        self.parents: dict[int, Message] = {}  # by call number
+        self.parents: dict[int, Message] = {}  # These are by call number.
         self._conversation = conversation
-        self._turns: dict[int, int | None] = {}  # by call number: the number of the user's message before it
+        self._turns: dict[int, int | None] = {}  # These are by call number: the number of the user's message before it.
         self._by_id: dict[tuple[str, str], deque[Message]] = defaultdict(deque)
         self._by_text: dict[tuple[str, str], deque[Message]] = defaultdict(deque)
-        self._unlisted: dict[str, dict[Hashable, OrderedDict[Call, None]]] = {}  # by call id, and then by one fact
+        # These are by call id, and then by one fact.
+        self._unlisted: dict[str, dict[Hashable, OrderedDict[Call, None]]] = {}
         self._indexed_as: dict[tuple[str, int], set[Hashable]] = {}
         turn = None
         for message in self.messages:
-            turn = message.number if message.role == "user" else turn
+            if message.role == "user":
+                turn = message.number
             self._by_id[message.role, message.message_id].append(message)
             if message.text and message.message_id not in listed_message_ids:
                 self._by_text[message.role, message.text].append(message)
@@ -38,7 +40,7 @@ class KnownHistory:
     def message(
         self, role: str, message_id: str, text: str, calls: list[Call], taken: Container[int]
     ) -> Message | None:
-        """The message that has this id, or else this text, or else one of these calls, unless its number is taken."""
+        """Give the message with this id, or else this text, or else one of these calls, unless its number is taken."""
         parents = deque(self.parents[call.number] for call in calls if call.number in self.parents)
         for candidates in (self._by_id.get((role, message_id)), self._by_text.get((role, text)), parents):
             while candidates:
@@ -47,7 +49,7 @@ class KnownHistory:
         return None
 
     def likely_calls(self, call_id: str, arguments: str, turn: int | None, message_id: str) -> list[Call]:
-        """The calls with this id that are not listed yet: first those of this turn, then those of this message.
+        """Give the calls with this id that are not listed yet: first those of this turn, then those of this message.
 
         On a tie the earlier comes first, so that an old result is never credited to a call that has yet to run.
         """
@@ -67,7 +69,7 @@ class KnownHistory:
         return sorted(alike, key=distance)
 
     def call_with_result(self, call_id: str, result: Any) -> Call | None:
-        """A call with this id that is not listed yet, and already has this result."""
+        """Give a call with this id that is not listed yet, and already has this result."""
         alike = islice(self._by_fact(call_id).get(("result", content_text(result)), ()), _MOST_COMPARED)
         return next((call for call in alike if call.result == result), None)
 

@@ -15,13 +15,15 @@ _VIOLATIONS_KEPT = 20
 
 class EventReader:
     def __init__(self, limits: Limits) -> None:
-        self.violations: dict[str, list[int]] = defaultdict(list)  # the events' sequence numbers, by what was wrong
+        # These are the events' sequence numbers, by what was wrong.
+        self.violations: dict[str, list[int]] = defaultdict(list)
         self.readable_events = 0
-        self._limits, self._sequence = limits, 0
+        self._limits = limits
+        self._sequence = 0
         self._expansion, self._order = Expansion(self.note_violation), OrderCheck(self.note_violation)
 
     def read(self, frame: str, sequence: int) -> list[Json] | None:
-        """The events that the frame stands for, or None if it cannot be read. May raise `LimitExceeded`."""
+        """Give the events that the frame stands for, or None if it cannot be read. It may raise `LimitExceeded`."""
         self._sequence = sequence
         try:
             event = as_dict(values.loads(frame, self._limits.json_depth))

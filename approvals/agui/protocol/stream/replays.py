@@ -13,9 +13,11 @@ _SECOND_RESULTS = (Sign.RESULT_AGAIN, Sign.RESULT_UNDER_NEW_ID)
 
 class Replays:
     def __init__(self) -> None:
-        self.originals: dict[str, Call] = {}  # by id: old calls that a replay announced, whose results may follow
-        self.left_open: set[int] = set()  # the numbers of the calls that only a replay announced, with no result
-        self.wiped: list[Item] = []  # what the earlier runs paused for, less the calls that were known before
+        # These are by id: old calls that a replay announced, whose results may follow.
+        self.originals: dict[str, Call] = {}
+        # These are the numbers of the calls that only a replay announced, with no result.
+        self.left_open: set[int] = set()
+        self.wiped: list[Item] = []  # This is what the earlier runs paused for, less the calls that were known before.
 
     def note_pause(self, asked: Sequence[Item], conversation: Conversation, run_number: int) -> None:
         """A pause is a replay only if its calls are from earlier runs. Call this after `undo`, which drops repeats."""

@@ -22,7 +22,7 @@ _SELDOM_TRACKED = ("reasoning", "activity")
 
 
 def report_of(message: Json, ref: EventRef, message_id: Any) -> Report:
-    """A tool message or a `TOOL_CALL_RESULT`, in the one form that the rules of evidence take."""
+    """Bring a tool message or a `TOOL_CALL_RESULT` into the one form that the rules of evidence take."""
     fields = history.opaque_fields(message, "encryptedValue", "metadata", "subagentRunId")
     if as_text(message_id):
         fields["id"] = as_text(message_id)
@@ -41,15 +41,19 @@ class SnapshotMerge:
     def __init__(
         self, recorder: EvidenceRecorder, ref: EventRef, helpers: set[str], check_deadline: Callable[[], None]
     ) -> None:
-        self._recorder, self._conversation, self._run = recorder, recorder.conversation, recorder.run
-        self._ref, self._helpers, self._check_deadline = ref, helpers, check_deadline
-        self._ordered: dict[int, Message] = {}  # the messages that it has listed so far, by number
+        self._recorder = recorder
+        self._conversation = recorder.conversation
+        self._run = recorder.run
+        self._ref = ref
+        self._helpers = helpers
+        self._check_deadline = check_deadline
+        self._ordered: dict[int, Message] = {}  # These are the messages that it has listed so far, by number.
         self._ids_taken: dict[str, Message] = {}
-        self._turn: int | None = None  # the number of the last user's message that it listed
-        self._nearest: dict[str, Call] = {}  # by call id: the last call that it listed under that id
+        self._turn: int | None = None  # This is the number of the last user's message that it listed.
+        self._nearest: dict[str, Call] = {}  # These are by call id: the last call that it listed under that id.
         self._before_this_turn: set[Call] = set()
-        self._placed: dict[int, Message] = {}  # by call number: the message in which it listed the call
-        self._reported: set[int] = set()  # the numbers of the calls whose results it listed
+        self._placed: dict[int, Message] = {}  # These are by call number: the message in which it listed the call.
+        self._reported: set[int] = set()  # These are the numbers of the calls whose results it listed.
 
     def apply(self, incoming: list[Json]) -> None:
         self._known = KnownHistory(self._conversation, {as_text(message.get("id")) for message in incoming})
@@ -66,13 +70,17 @@ class SnapshotMerge:
 
     @property
     def lost_history(self) -> bool:
-        """Whether it listed nothing from before this run, as an agent does that has restarted."""
+        """Say whether it listed nothing from before this run, as an agent does that has restarted."""
         earlier = (message for message in self._known.messages if message.run_number < self._run.number)
         return not any(message.number in self._ordered for message in earlier)
 
     def _message(self, incoming: Json, role: str) -> None:
-        message_id, body = as_text(incoming.get("id")), history.body_of(incoming)
-        listed = as_dicts(incoming.get("toolCalls") or incoming.get("tool_calls")) if role == "assistant" else []
+        message_id = as_text(incoming.get("id"))
+        body = history.body_of(incoming)
+        if role == "assistant":
+            listed = as_dicts(incoming.get("toolCalls") or incoming.get("tool_calls"))
+        else:
+            listed = []
         calls = list({call.number: call for each in listed if (call := self._call(each, message_id))}.values())
         same_id = self._ids_taken.get(message_id)
         repeated = same_id is not None and same_id.role == role and same_id.text == content_text(body.get("content"))
@@ -82,7 +90,10 @@ class SnapshotMerge:
         message = message or self._conversation.new_message(message_id, role, self._run.number)
         message.message_id = message_id or message.message_id
         # The agent may rewrite its own messages. Of other people's, it must not lose what it leaves out.
-        message.body = body if message.origin == Origin.AGENT else {**message.body, **body}
+        if message.origin == Origin.AGENT:
+            message.body = body
+        else:
+            message.body = {**message.body, **body}
         self._ordered[message.number] = self._ids_taken[message.message_id] = message
         for call in calls:
             self._placed[call.number] = message
@@ -93,10 +104,12 @@ class SnapshotMerge:
                 self._before_this_turn = set(self._nearest.values())
 
     def _call(self, listed: Json, message_id: str) -> Call | None:
-        """The occurrence that a listed call is. None for a helper or a repeat."""
+        """Give the occurrence that a listed call is. It is None for a helper or a repeat."""
         self._check_deadline()
-        call_id, function = as_text(listed.get("id")), as_dict(listed, "function")
-        name, text = as_text(function.get("name")), as_json_text(function.get("arguments"))
+        call_id = as_text(listed.get("id"))
+        function = as_dict(listed, "function")
+        name = as_text(function.get("name"))
+        text = as_json_text(function.get("arguments"))
         if not call_id or (name in dialects.HELPER_NAMES and dialects.guarded_call(name, parsed(text)) is not None):
             self._helpers.add(call_id)
             return None
@@ -105,7 +118,7 @@ class SnapshotMerge:
             return None
         call = call or self._unseen_call(call_id, name, text)
         self._nearest[call_id] = call
-        if call.number in self._placed:  # a hosted call, listed under both of its ids
+        if call.number in self._placed:  # This is a hosted call, listed under both of its ids.
             return None
         call.name = call.name or name
         call.call_fields = {**call.call_fields, **history.opaque_fields(listed, "encryptedValue", "metadata")}
@@ -117,7 +130,7 @@ class SnapshotMerge:
         return call
 
     def _known_call(self, call_id: str, text: str, message_id: str) -> Call | None:
-        """The likeliest call with these arguments. Failing that, one whose arguments may still be changing."""
+        """Give the likeliest call with these arguments. Failing that, one whose arguments may still be changing."""
         likely = self._known.likely_calls(call_id, text, self._turn, message_id)
         for call in likely:
             if call.fits(text):
@@ -174,7 +187,10 @@ class SnapshotMerge:
             in_reach = anchor is not None or message.run_number == self._run.number
             tracked = message.role not in _SELDOM_TRACKED or message.role in listed_roles
             if message.origin == Origin.AGENT and in_reach and tracked:
-                message.body = history.opaque_fields(message.body, "subagentRunId") if message.calls else {}
+                if message.calls:
+                    message.body = history.opaque_fields(message.body, "subagentRunId")
+                else:
+                    message.body = {}
             if message.body or message.calls:
                 following[anchor].append(message)
         merged = list(following[None])

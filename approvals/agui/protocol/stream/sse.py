@@ -18,13 +18,16 @@ class Decoder:
         self._received = 0
 
     def feed(self, chunk: bytes) -> Iterator[str]:
-        """Yields every whole frame that came before a limit, and only then raises `LimitExceeded`."""
+        """This yields every whole frame that came before a limit, and only then raises `LimitExceeded`."""
         if not chunk:
             return
         room = self._limits.run_bytes - self._received
         self._received += len(chunk)
         chunk = chunk[:room]
-        start = 1 if self._after_return and chunk.startswith(b"\n") else 0
+        if self._after_return and chunk.startswith(b"\n"):
+            start = 1
+        else:
+            start = 0
         self._after_return = chunk.endswith(b"\r")
         *lines, rest = chunk[start:].replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n")
         for line in lines:
@@ -36,7 +39,7 @@ class Decoder:
             raise LimitExceeded(f"the run is larger than {self._limits.run_bytes:,} bytes")
 
     def finish(self) -> Iterator[str]:
-        """Yields a last frame that the stream ended without closing."""
+        """This yields a last frame that the stream ended without closing."""
         if frame := self._end_line() or self._end_line():
             yield frame
 
@@ -55,4 +58,6 @@ class Decoder:
             return ""
         frame = self._data[:-1].decode(errors="replace")
         self._data.clear()
-        return frame if frame.strip() else ""
+        if frame.strip():
+            return frame
+        return ""

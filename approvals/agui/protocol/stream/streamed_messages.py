@@ -14,13 +14,15 @@ class StreamedMessages:
     """A message joins the conversation only once it has text, a call or an encrypted value."""
 
     def __init__(self, conversation: Conversation, run_number: int) -> None:
-        self._conversation, self._run_number = conversation, run_number
+        self._conversation = conversation
+        self._run_number = run_number
         self._messages: dict[_Key, Message] = {}
-        self._still_empty: dict[_Key, Json] = {}  # the role and other fields of those that have not joined yet
+        # These are the role and other fields of those that have not joined yet.
+        self._still_empty: dict[_Key, Json] = {}
         self._pieces: dict[Message, list[str]] = defaultdict(list)
 
     def feed(self, event: Json) -> None:
-        """Takes the start, content or end of a message."""
+        """Take the start, content or end of a message."""
         key = ("reasoning" if event["type"].startswith("REASONING") else "text", as_text(event["messageId"]))
         if message := self._messages.get(key):
             message.body = history.with_metadata(message.body, event)
@@ -43,10 +45,12 @@ class StreamedMessages:
         if (key := ("text", parent_id)) not in self._messages:
             self._still_empty.setdefault(key, history.opaque_fields(event, "subagentRunId"))
         message = self._messages.get(key) or self._join(key)
-        return message if message.role == "assistant" else None
+        if message.role == "assistant":
+            return message
+        return None
 
     def named(self, message_id: str) -> Message | None:
-        """The message with this id, whether this run streamed it or not."""
+        """Give the message with this id, whether this run streamed it or not."""
         for key in (("text", message_id), ("reasoning", message_id)):
             if key in self._messages or key in self._still_empty:
                 return self._messages.get(key) or self._join(key)
@@ -65,6 +69,6 @@ class StreamedMessages:
         self._pieces.clear()
 
     def forget_dropped(self) -> None:
-        """After a snapshot, so that no later event brings back text that it retracted."""
+        """Call this after a snapshot, so that no later event brings back text that it retracted."""
         kept = set(self._conversation.messages)
         self._messages = {key: message for key, message in self._messages.items() if message in kept}

@@ -22,10 +22,10 @@ class _Draft:
     ref: EventRef
     parent: Message | None
     owner: str
-    fields: Json = field(default_factory=dict)  # its metadata and encrypted value
+    fields: Json = field(default_factory=dict)  # These are its metadata and encrypted value.
     garbled_at: EventRef | None = None
     pieces: list[str] = field(default_factory=list)
-    call: Call | None = None  # unset while only its arguments can tell what it is
+    call: Call | None = None  # This is unset while only its arguments can tell what it is.
 
     @property
     def text(self) -> str:
@@ -35,10 +35,12 @@ class _Draft:
 
 class ToolCallEvents:
     def __init__(self, recorder: EvidenceRecorder) -> None:
-        self._recorder, self._conversation, self._run = recorder, recorder.conversation, recorder.run
+        self._recorder = recorder
+        self._conversation = recorder.conversation
+        self._run = recorder.run
         self._open: dict[str, _Draft] = {}
         self._grown: set[str] = set()
-        self.pause = Pause()  # helper calls end up here, and never become chips
+        self.pause = Pause()  # Helper calls end up here, and never become chips.
 
     def is_open(self, call_id: str) -> bool:
         return call_id in self._open
@@ -60,7 +62,7 @@ class ToolCallEvents:
             draft.garbled_at = ref
         if isinstance(event, Unlabelled) and draft.owner and self._parent_is_mid_call():
             self.lose_piece(ref)
-        if not (other_owner and draft.owner):  # two sub-agents may have chosen the same id
+        if not (other_owner and draft.owner):  # Two sub-agents may have chosen the same id.
             draft.pieces.append(as_json_text(event.get("delta")))
             self._grown.add(call_id)
             self.merge_metadata(call_id, event)
@@ -79,7 +81,7 @@ class ToolCallEvents:
             draft.fields = history.with_metadata(draft.fields, event)
 
     def keep_encrypted_value(self, call_id: str, encrypted_value: str) -> bool:
-        """False if there is no such call."""
+        """Keep the value with its call. Return False if there is no such call."""
         if draft := self._open.get(call_id):
             draft.fields["encryptedValue"] = encrypted_value
         elif call := self._conversation.latest(call_id):
@@ -116,9 +118,12 @@ class ToolCallEvents:
             self.end(call_id)
 
     def _identify(self, draft: _Draft) -> Call | None:
-        """A new call, or None if the draft is a helper or a known call announced again."""
+        """Give a new call, or None if the draft is a helper or a known call announced again."""
         text = draft.text
-        arguments = parsed(text) if text.strip() else None
+        if text.strip():
+            arguments = parsed(text)
+        else:
+            arguments = None
         if (guards := dialects.guarded_call(draft.name, arguments)) is not None:
             self.pause.helpers[draft.call_id] = Helper(draft.call_id, draft.name, text, guards)
             return None
@@ -132,7 +137,7 @@ class ToolCallEvents:
 
     def _is_same(self, known: Call, draft: _Draft, arguments: object) -> bool:
         if known.name not in ("", draft.name) and self._recorder.dialect.delegates(draft.name):
-            return False  # the known call is the sub-agent's, and was asked about under this id
+            return False  # The known call is the sub-agent's, and was asked about under this id.
         if known.answered:
             # A snapshot may have shown the whole call just before the stream did.
             return known.run_number == self._run.number and "stream" not in known.argument_sources
