@@ -81,5 +81,5 @@ def with_rules(root, scripted):
 
 
 def pytest_itemcollected(item):
-    if item.path.parent.name in ("browser", "demo", "operations", "team"):
+    if item.path.parent.name in ("browser", "demo", "operations", "team") and item.path.name != "test_rights.py":
         item.add_marker(pytest.mark.slow)

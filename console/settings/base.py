@@ -1,4 +1,4 @@
-"""What an operator sets, through the environment. `docs/deployment.md` lists them."""
+"""What an operator sets, through the environment. `docs/settings.md` lists them."""
 
 from pathlib import Path
 from typing import Any

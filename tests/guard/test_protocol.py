@@ -334,3 +334,44 @@ def test_the_guard_proves_that_a_call_which_is_given_up_did_not_run(guarded, roo
     thread.submit("approve")
     root.ok("POST", f"threads/{thread.id}/abandon/", {})
     assert standing(thread)[0] == ("not_run", "guard")
+
+
+def disable_the_voter(console, root, thread):
+    console.shell("User.objects.filter(username='leaver').update(is_active=False)")
+
+
+def withdraw(console, root, thread):
+    root.ok("POST", f"threads/{thread.id}/withdraw/", {})
+
+
+def reject_by_rule(console, root, thread):
+    root.ok("PATCH", f"agents/{thread.now()['agent']}/", {"rules": [{"name": "freeze", "then": "reject"}]})
+
+
+@pytest.mark.parametrize("meanwhile", [disable_the_voter, withdraw, reject_by_rule])
+def test_an_approval_that_lapses_after_it_was_sent_gets_no_permit(console, root, guarded, meanwhile):
+    seen, leaver = [], console.client("leaver")
+    console.shell("User.objects.filter(username='leaver').update(is_active=True)")
+
+    def reply(grant):
+        grant.run("a")
+        meanwhile(console, root, thread)
+        seen.append(grant.verdict("b"))
+        return SILENT
+
+    thread, _ = guarded(asking_for("a", "b"), reply)
+    leaver.ok(*thread.submission("approve", "approve"))
+    assert (standing(thread), seen) == ([("executed", "guard"), ("not_run", "guard")], ["not_approved"])
+    [warning] = [each["message"] for each in thread.rows("findings") if each["code"] == "blocked_by_guard"]
+    assert "taken back, or no longer counts" in warning
+
+
+def test_a_deadline_that_passes_once_the_agent_has_the_approval_takes_no_permit_away(console, guarded):
+    def reply(grant):
+        console.expire(thread, 0)
+        grant.run("a")
+        return SILENT
+
+    thread, _ = guarded(asking_for("a"), reply)
+    thread.submit("approve")
+    assert standing(thread) == [("executed", "guard")]

@@ -63,12 +63,19 @@ class Walk:
             self._do(self.chance.choice(self._next_steps()))
         self.finish()
 
+    def step(self, while_waiting):
+        """Take this step if the thread has an open batch, and otherwise move it on."""
+        self.thread.refresh_from_db()
+        self._do(while_waiting if self.thread.status == "waiting" else self.chance.choice(self._usual_steps()))
+
+    def _usual_steps(self):
+        onward = {"idle": [self.say], "waiting": [self.vote, self.decide, self.decide], "running": [self.deliver]}
+        return onward.get(self.thread.status, [self.recover, self.recover, self.close, self.give_up])
+
     def _next_steps(self):
         """Most steps move the thread on, so that a walk gets far. Any of the others can come at any time."""
-        onward = {"idle": [self.say], "waiting": [self.vote, self.decide, self.decide], "running": [self.deliver]}
-        usual = onward.get(self.thread.status, [self.recover, self.recover, self.close, self.give_up])
         if self.chance.random() < 0.7:
-            return usual
+            return self._usual_steps()
         noes = [self.say, self.withdraw, self.stop, self.give_up]
         changes = [self.change_rules, self.change_settings, self.change_url, self.change_rights]
         return [*noes, *changes, self.expire, self.expire, self.restart]

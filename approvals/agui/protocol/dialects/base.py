@@ -125,7 +125,7 @@ class Dialect:
     # These are by stall or finding code: which releases, and what avoids it.
     known_faults: ClassVar[dict[str, str]] = {}
 
-    helper_names: ClassVar[frozenset[str]] = frozenset()
+    helper_names: ClassVar[frozenset[str]] = frozenset()  # These calls only ask about another, and are never chips.
     signal_names: ClassVar[frozenset[str]] = frozenset()  # These are `CUSTOM` events that only announce a pause.
     wordings: ClassVar[dict[Sign, re.Pattern[str]]] = {}  # These are tool messages that the framework writes itself.
     refusal_codes: ClassVar[dict[str, Stall]] = {}  # These are `RUN_ERROR` codes that mean nothing was run.
@@ -141,6 +141,7 @@ class Dialect:
     # Asking
 
     def recognises(self, pause: Pause) -> bool:
+        """Say whether this run is the framework's. Go by marks that are its alone, and not by version."""
         return False
 
     def guarded_call(self, name: str, arguments: Any) -> str | None:
@@ -151,6 +152,7 @@ class Dialect:
         return [self.item(interrupt) for interrupt in pause.interrupts]
 
     def item(self, interrupt: Json) -> Item:
+        """Read what there is to decide. Notes for the answer go in `answer_format`, which is stored."""
         schema = interrupt.get("responseSchema")
         reason = interrupt.get("reason")
         item = Item(
@@ -174,6 +176,7 @@ class Dialect:
         return item
 
     def takes_template(self, item: Item) -> bool:
+        """Say whether the agent's `answer_templates` apply."""
         return item.free_form
 
     # Answering
@@ -200,6 +203,7 @@ class Dialect:
         return payload
 
     def entry(self, answer: Answer) -> Json:
+        """Write one answer. Raise `Unanswerable` if there is no safe way to say it, and nothing is sent."""
         item = answer.item
         decision = answer.decision
         if decision.refuses and (item.kind == Kind.QUESTION or (self.cancels and decision.action != Action.REJECT)):
@@ -211,7 +215,10 @@ class Dialect:
         return False
 
     def shape(self, request: Json, answers: Sequence[Answer]) -> None:
-        """Change a standard resume request, in place, into what the framework needs."""
+        """Change a standard resume request, in place, into what the framework needs.
+
+        Raise `ConflictingAnswers` to refuse the submit.
+        """
 
     def frees(self, stall: str, held: Sequence[Item]) -> bool:
         """Say whether closing this stall should reject what is held, because that is safe and frees the thread."""
