@@ -232,7 +232,9 @@ class Trouble:
             steps.append(Step("continue", words.CONTINUE, reverse("web:send-message", args=[thread.pk]), fields))
         if self.may_review:
             url = reverse("web:acknowledge", args=[thread.pk])
-            caution = words.LEAVING_A_DOUBT * self._has_doubt
+            caution = ""
+            if self._has_doubt:
+                caution = words.LEAVING_A_DOUBT
             steps.append(Step("seen", words.MARK_AS_SEEN, url, {**listed}, caution))
         return steps
 
