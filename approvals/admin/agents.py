@@ -11,7 +11,8 @@ from approvals.web.base import actor_of
 
 from .base import Managed
 
-_REVIEW = ("groups", "using_groups", "required_approvals", "allow_self_approval", "deadline_seconds", "remind_seconds")
+_TIMES = ("deadline_seconds", "remind_seconds", "permit_seconds")
+_REVIEW = ("groups", "using_groups", "required_approvals", "allow_self_approval", *_TIMES)
 _FIRST = ("slug", "name", "description", "url", "headers", "clear_headers")
 
 

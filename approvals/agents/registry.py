@@ -34,6 +34,7 @@ SETTINGS = (
     "on_client_stop",
     "deadline_seconds",
     "remind_seconds",
+    "permit_seconds",
     "refusal_pattern",
     "answer_templates",
     "forward_headers",
@@ -69,6 +70,9 @@ def save_agent(
     for name, value in settings.items():
         setattr(agent, name, value)
     agent.answer_templates = agent.answer_templates or None
+    if before and agent.asks_for_itself != (not before["url"]) and agent.threads.exists():
+        detail = "An agent that has threads can neither gain a URL nor lose one. Register another agent."
+        raise ApplicationError("agent_in_use", detail, "url")
     if agent.url != before.get("url"):  # What answers at the new address may be another framework.
         agent.last_dialect = ""
         agent.guarded_tools = []

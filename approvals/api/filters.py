@@ -35,6 +35,7 @@ class ThreadFilter(filters.FilterSet):
     needs_attention = Flag()
     external_id = filters.CharFilter(strip=False)
     on_behalf_of = filters.CharFilter()
+    job = filters.CharFilter("request__job")
     rule = filters.CharFilter(method="by_rule", help_text="Threads with an item that has the rule of this name.")
 
     def by_rule(self, threads: QuerySet[Any], name: str, rule: str) -> QuerySet[Any]:

@@ -15,11 +15,10 @@ from approvals.agui.protocol.attempts import Attempt
 from approvals.agui.runs import grants, permits
 from approvals.calls.permits import PermitRefused
 from approvals.common.bodies import error_body
-from approvals.core.calls import CallStatus, receipt_of
-from approvals.core.values import Json, as_json_text
+from approvals.core.values import Json
 from approvals.models import Run
 
-from .request_serializers import Strict
+from .request_serializers import AttemptBody, ObjectField, ReceiptBody, Strict, receipt_from
 
 
 class GrantAuthentication(authentication.BaseAuthentication):
@@ -41,31 +40,13 @@ class GrantScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-ca
         return {"type": "http", "scheme": "bearer", "description": "From a run's `Approval-Console-Grant` header."}
 
 
-class AttemptBody(Strict):
-    attempt = serializers.CharField(max_length=200, help_text="Random. A repeat of it gets the same permit.")
-
-
 class PermitBody(AttemptBody):
     tool = serializers.CharField(trim_whitespace=False, max_length=1000)
-    arguments = serializers.JSONField()
+    arguments = ObjectField()
     defaulted = serializers.ListField(child=serializers.CharField(trim_whitespace=False), default=list)
     tentative = serializers.BooleanField(
         default=False,
         help_text="A refusal then raises no warning, and lists the tool's unused approvals in `approved`.",
-    )
-
-    def validate_arguments(self, arguments: Any) -> Json:
-        """A tool may have any number of arguments, so these are one value and no list with a limit."""
-        if not isinstance(arguments, dict):
-            raise serializers.ValidationError("Give an object.", "not_a_dict")
-        return arguments
-
-
-class ReceiptBody(Strict):
-    status = serializers.ChoiceField([CallStatus.EXECUTED.value, CallStatus.FAILED.value])
-    result = serializers.JSONField(required=False, allow_null=True)
-    cut = serializers.BooleanField(
-        required=False, help_text="Whether `result` is only the start. By default, if it has 100,000 characters."
     )
 
 
@@ -113,6 +94,5 @@ class ReceiptView(_GuardView):
     def put(self, request: Request, pk: UUID) -> Response:
         """Say how the permitted call ended. This is taken after the run has ended too."""
         run, body = self.read(ReceiptBody)
-        receipt = receipt_of(body["status"], as_json_text(body.get("result")), cut=body.get("cut"))
-        permits.record_receipt(run=run, permit_id=pk, receipt=receipt)
+        permits.record_receipt(run=run, permit_id=pk, receipt=receipt_from(body))
         return Response({"id": pk})

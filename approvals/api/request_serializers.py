@@ -7,9 +7,11 @@ from django.conf import settings
 from rest_framework import serializers
 
 from approvals import access
+from approvals.core.calls import CallStatus, receipt_of
 from approvals.core.limits import LONGEST_LIST
-from approvals.core.values import Json, storable
+from approvals.core.values import Json, as_json_text, storable
 from approvals.core.votes import Action, Decision
+from approvals.direct.asking import Proposal
 from approvals.models import Agent
 
 
@@ -43,7 +45,7 @@ class MessageBody(Strict):
     message = serializers.CharField(trim_whitespace=False)
 
 
-class ThreadBody(MessageBody):
+class ForAnAgent(Strict):
     agent = serializers.SlugField()
     on_behalf_of = serializers.CharField(
         required=False, allow_blank=True, allow_null=True, help_text="The application's end user."
@@ -53,6 +55,55 @@ class ThreadBody(MessageBody):
         if agent := access.visible_agents(self.context["actor"]).filter(slug=slug).first():
             return agent
         raise serializers.ValidationError(f"No agent has the slug {slug!r}.", "does_not_exist")
+
+
+class ThreadBody(ForAnAgent, MessageBody):
+    pass
+
+
+class ObjectField(serializers.JSONField):
+    """A tool may have any number of arguments, so they are one value and no list with a limit."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        if not isinstance(data, dict):
+            raise serializers.ValidationError("Give an object.", "not_a_dict")
+        return data
+
+
+class ProposalBody(Strict):
+    tool = serializers.CharField(max_length=200)
+    arguments = ObjectField()
+    editable = serializers.BooleanField(default=True)
+    before = ObjectField(required=False, allow_null=True, help_text="The current values that it would replace.")
+
+
+class RequestBody(ForAnAgent):
+    calls = serializers.ListSerializer[Json](
+        child=ProposalBody(), allow_empty=False, max_length=settings.LIMITS.batch_items
+    )
+    message = serializers.CharField(required=False, allow_blank=True, allow_null=True, max_length=10_000)
+    job = serializers.CharField(required=False, allow_blank=True, allow_null=True, max_length=200)
+    deadline_seconds = serializers.IntegerField(required=False, allow_null=True, min_value=1, max_value=365 * 24 * 3600)
+
+    def validate(self, body: Json) -> Json:
+        given = {name: value for name, value in body.items() if value is not None}
+        return given | {"calls": [Proposal(**call) for call in body["calls"]]}
+
+
+class AttemptBody(Strict):
+    attempt = serializers.CharField(max_length=200, help_text="Random. A repeat of it gets the same permit.")
+
+
+class ReceiptBody(Strict):
+    status = serializers.ChoiceField([CallStatus.EXECUTED.value, CallStatus.FAILED.value])
+    result = serializers.JSONField(required=False, allow_null=True)
+    cut = serializers.BooleanField(
+        required=False, help_text="Whether `result` is only the start. By default, if it has 100,000 characters."
+    )
+
+
+def receipt_from(data: Json) -> Json:
+    return receipt_of(data["status"], as_json_text(data.get("result")), cut=data.get("cut"))
 
 
 class VoteBody(Strict):

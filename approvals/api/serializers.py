@@ -60,6 +60,7 @@ class GroupNames(serializers.ListField):
 
 
 class AgentSerializer(Strict, AgentSummarySerializer):
+    url = serializers.CharField(max_length=2000, required=False, allow_blank=True, allow_null=True)
     headers = serializers.DictField(child=serializers.CharField(allow_blank=True), write_only=True, required=False)
     has_headers = serializers.BooleanField(source="sealed_headers", read_only=True)
     auth = serializers.DictField(
@@ -85,6 +86,9 @@ class AgentSerializer(Strict, AgentSummarySerializer):
             *("auth", "has_auth", "client_certificate", "has_client_certificate"),
             *("last_dialect", "known_limits", "guarded_tools", "last_error", "last_error_at", "created_at"),
         )
+
+    def validate_url(self, url: str | None) -> str:
+        return url or ""
 
     def validate_dialect(self, dialect: str | None) -> str:
         return dialect or ""
@@ -156,7 +160,7 @@ class ItemSerializer(Resource):
         model = Item
         fields = (
             *("id", "batch", "kind", "message", "metadata", "facts", "tool", "tool_call", "arguments"),
-            *("argument_sources", "state_change", "actions", "editable", "edit_schema", "response_schema"),
+            *("argument_sources", "before", "state_change", "actions", "editable", "edit_schema", "response_schema"),
             *("expires_at", "carried_from", "rule", "required_approvals", "votes", "decision"),
         )
 
@@ -240,6 +244,16 @@ class ToolCallSerializer(Resource):
 
     def get_result_cut(self, call: ToolCall) -> bool:
         return call.result_cut and self.reader.reads_as_reviewer(call.thread_id)
+
+
+class CallPermitSerializer(serializers.Serializer[Any]):
+    id = serializers.UUIDField()
+    arguments = serializers.JSONField(help_text="Run the call with exactly these. A reviewer may have edited them.")
+
+
+class CallReceiptSerializer(serializers.Serializer[Any]):
+    id = serializers.UUIDField()
+    status = serializers.CharField()
 
 
 class FindingSerializer(Resource):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from typing import Any
+from uuid import UUID
 
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
@@ -12,6 +13,8 @@ from rest_framework.response import Response
 from approvals import access
 from approvals.agui.runs import stopping, turns
 from approvals.calls import confirmations, findings
+from approvals.common.errors import NotFound
+from approvals.direct import ending, permits
 from approvals.maintenance import erasing
 from approvals.models import Finding, Run, Thread, ToolCall
 from approvals.review import giving_up, saying_no
@@ -19,7 +22,15 @@ from approvals.review import giving_up, saying_no
 from . import filters, serializers
 from .base import IDEMPOTENCY_KEY, ReadView
 from .paging import InSequence
-from .request_serializers import AbandonBody, ConfirmBody, MessageBody, ThreadBody
+from .request_serializers import (
+    AbandonBody,
+    AttemptBody,
+    ConfirmBody,
+    MessageBody,
+    ReceiptBody,
+    ThreadBody,
+    receipt_from,
+)
 from .serializers import EventSerializer, FindingSerializer, MessageSerializer, ThreadSerializer
 
 
@@ -70,8 +81,11 @@ class ThreadView(ReadView):
     def stop(self, request: Request, pk: str) -> Response:
         """End the queued or streaming run. One that was sent ends as a cut stream.
 
-        If the run carries decisions, a requester's stop withdraws the rest of the turn instead.
+        If the run carries decisions, a requester's stop withdraws the rest of the turn instead. In a request,
+        this takes back the approvals whose calls have not begun.
         """
+        if self.get_object().agent.asks_for_itself:
+            return self._act(ending.stop)
         return self._act(stopping.stop)
 
     @extend_schema(request=None, responses={202: ThreadSerializer}, parameters=[IDEMPOTENCY_KEY])
@@ -111,6 +125,35 @@ class ToolCallView(ReadView):
         access.require_reviewer(self.actor, call.thread)
         confirm = partial(confirmations.confirm, actor=self.actor, call=call)
         return self.once(200, lambda: self.get_serializer(confirm(**self.body(ConfirmBody))).data)
+
+    @extend_schema(request=AttemptBody, responses={201: serializers.CallPermitSerializer})
+    @action(detail=True, methods=["post"])
+    def permit(self, request: Request, pk: str) -> Response:
+        """Use the approval of your own request's call. 403 `not_approved`; 409 `already_used`."""
+        permit = permits.issue(actor=self.actor, call_id=_call_id(pk), attempt=self.body(AttemptBody)["attempt"])
+        return Response({"id": permit.pk, "arguments": permit.tool_call.arguments}, 201)
+
+    @extend_schema(request=AttemptBody, responses={204: None})
+    @action(detail=True, methods=["post"])
+    def void(self, request: Request, pk: str) -> Response:
+        """Say that you will not start the call, though your attempt may have had its permit."""
+        permits.void(actor=self.actor, call_id=_call_id(pk), attempt=self.body(AttemptBody)["attempt"])
+        return Response(status=204)
+
+    @extend_schema(request=ReceiptBody, responses=serializers.CallReceiptSerializer)
+    @action(detail=True, methods=["put"])
+    def receipt(self, request: Request, pk: str) -> Response:
+        """Say how the permitted call ended. 409 `no_permit` or `receipt_differs`."""
+        receipt = receipt_from(self.body(ReceiptBody))
+        call = permits.record_receipt(actor=self.actor, call_id=_call_id(pk), receipt=receipt)
+        return Response({"id": call.pk, "status": call.status})
+
+
+def _call_id(given: str) -> UUID:
+    try:
+        return UUID(given)
+    except ValueError:
+        raise NotFound from None
 
 
 class RunView(ReadView):

@@ -15,6 +15,7 @@ from .batches import BatchView, ItemView
 from .guard import PermitsView, ReceiptView, VoidView
 from .insights import InsightsView
 from .notifications import NotificationView, ReceiverView
+from .requests import RequestView
 from .threads import FindingView, RunView, ThreadView, ToolCallView
 from .tokens import TokenView
 
@@ -38,6 +39,7 @@ app_name = "api"
 router = SimpleRouter()
 router.register("agents", AgentView)
 router.register("threads", ThreadView)
+router.register("requests", RequestView, basename="request")
 router.register("batches", BatchView)
 router.register("items", ItemView)
 router.register("tool-calls", ToolCallView)

@@ -4,7 +4,7 @@ from approvals import access, audit
 from approvals.access import Actor
 from approvals.common.errors import Conflict
 from approvals.core.calls import CallStatus
-from approvals.models import ThreadStatus, ToolCall
+from approvals.models import ACTIVE, ToolCall
 from approvals.threads.locking import lock_thread
 from approvals.threads.notes import checked_text
 
@@ -23,7 +23,7 @@ def confirm(*, actor: Actor, call: ToolCall, ran: bool, note: str) -> ToolCall:
             else:
                 by = ""
             raise Conflict("not_in_doubt", f"This call is not in doubt. It is {row.status.replace('_', ' ')}{by}.")
-        if thread.status == ThreadStatus.RUNNING:
+        if thread.runs.filter(status__in=ACTIVE).exists():
             raise Conflict("thread_busy", "The agent is working, and may still report on this call. Wait, or stop it.")
         confirmed = store.core_call(row)
         status.confirm(confirmed, ran=ran, by=actor.name, note=note, run_number=thread.run_count)

@@ -27,11 +27,14 @@ _OF_AN_ITEM = ("tool_call", "kind", "decision", "rule", "carried_from", *(f"batc
 
 
 @receiver(came_to_rest)
-def record(thread: Thread, **_: object) -> None:
-    """Add `call.ended` for each decided call that is over, unless the trail already says how it stands."""
+def _on_coming_to_rest(thread: Thread, **_: object) -> None:
     is_at_its_first_batch = thread.batch_count == 1 and thread.status == ThreadStatus.WAITING
-    if is_at_its_first_batch or not thread.batch_count:
-        return  # Nothing has been decided yet.
+    if thread.batch_count and not is_at_its_first_batch:  # Otherwise nothing has been decided yet.
+        record(thread)
+
+
+def record(thread: Thread) -> None:
+    """Add `call.ended` for each decided call that is over, unless the trail already says how it stands."""
     over = ToolCall.objects.filter(_DECIDED, thread=thread, status__in=_OVER).exclude(ended_as=F("status"))
     rows = list(over.order_by("number"))
     if not rows:
@@ -79,7 +82,9 @@ def _covering(call: Call, items: list[Item]) -> list[Item]:
     """Give the items that name no call, in the last such batch that was asked before the call was covered."""
     covered_in = call.signs(Sign.COVERED)[0]["run"]
     untied = [item for item in items if item.tool_call_id is None]
-    earlier = [item for item in untied if call.run_number <= item.batch.run.number < covered_in] or untied
+    earlier = [
+        item for item in untied if item.batch.run and call.run_number <= item.batch.run.number < covered_in
+    ] or untied
     last = max((item.batch.number for item in earlier), default=0)
     return [item for item in earlier if item.batch.number == last]
 

@@ -30,7 +30,9 @@ def acknowledge(*, actor: Actor, finding: Finding) -> Finding:
     return finding
 
 
-def raise_new(thread: Thread, run_id: UUID, stalled: Batch | None, found: Sequence[findings.Finding]) -> list[Finding]:
+def raise_new(
+    thread: Thread, run_id: UUID | None, stalled: Batch | None, found: Sequence[findings.Finding]
+) -> list[Finding]:
     """Store those that have not been raised before, and return them."""
     if not found:
         return []

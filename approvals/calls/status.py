@@ -186,6 +186,12 @@ def void_permit(call: Call, run_number: int, *, may_have_run_unguarded: bool) ->
         rule_out(call, Proof.NO_PERMIT)
 
 
+def take_back(call: Call) -> None:
+    """End an approved call that needs a permit, and will now get none."""
+    call.note(Sign.WITHDRAWN, EventRef(call.run_number, source="console"))
+    rule_out(call, Proof.NO_PERMIT)
+
+
 def confirm(call: Call, *, ran: bool, by: str, note: str, run_number: int) -> None:
     """Settle an unconfirmed call on a reviewer's word. A later result or receipt can still prove them wrong."""
     if ran:

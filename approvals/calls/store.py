@@ -6,7 +6,7 @@ from uuid import UUID
 
 from approvals.core.calls import Call
 from approvals.core.values import as_json_text
-from approvals.models import Thread, ToolCall
+from approvals.models import CalledTool, GatedTool, Thread, ToolCall
 
 _FIELDS = [field.name for field in fields(Call)]
 _OUTCOME = ["receipt", "status", "result", "evidence"]
@@ -74,3 +74,10 @@ def note_retries(thread: Thread, first_attempts: Mapping[int, int]) -> None:
     for row in rows:
         row.retry_of = first_attempts[row.number]
     ToolCall.objects.bulk_update(rows, ["retry_of"])
+
+
+def note_tools(thread: Thread, calls: Iterable[Call]) -> None:
+    """Remember that the thread's agent has called these calls' tools."""
+    # They are sorted so that two transactions cannot wait for each other.
+    names = sorted({GatedTool.stored_name(call.name) for call in calls if call.name})
+    CalledTool.objects.bulk_create([CalledTool(agent=thread.agent, name=name) for name in names], ignore_conflicts=True)

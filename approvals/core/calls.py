@@ -27,6 +27,9 @@ MAY_HAVE_RUN = "It may have run before this."
 _MOST_EARLIER_RESULTS = 20
 _INNER = "-inner-"  # Model providers allow only letters, digits, hyphens and underscores in an id.
 
+# A program's request has no run, so its calls and its message have this for a run's number.
+NO_RUN = 0
+
 # Where arguments can come from, most trusted first.
 SOURCES = ("interrupt", "snapshot", "stream", "stream_again")
 
@@ -56,6 +59,7 @@ class Sign(StrEnum):
     PERMIT_VOIDED = "permit_voided"  # The guard had stopped waiting for it, so it takes the place of `PERMIT`.
     NO_PERMIT = "no_permit"  # This is a run ended in which the tool could not start without one.
     CONFIRMED = "confirmed"  # A reviewer checked; the evidence has `by` whom, whether it `ran`, and their note as text.
+    WITHDRAWN = "withdrawn"  # Its approval was taken back before the tool started.
     SENT_AGAIN = "sent_again"  # This is its approval, after a reviewer had recorded that it did not run.
 
 
@@ -125,6 +129,7 @@ class HasArguments:
 class HasEvidence:
     """A call, in the core or as a row."""
 
+    run_number: Any
     status: Any
     evidence: Any
     result: Any
@@ -169,8 +174,11 @@ class HasEvidence:
         return self.result
 
     def result_for(self, *, a_reviewer: bool) -> Any:
-        """A requester sees only what the agent reported, because it may have meant to keep the rest from them."""
-        if a_reviewer:
+        """A requester sees only what the agent reported, because it may have meant to keep the rest from them.
+
+        In a request, the receipt is their own.
+        """
+        if a_reviewer or self.run_number == NO_RUN:
             return self.best_result
         return self.result
 

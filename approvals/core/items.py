@@ -32,6 +32,7 @@ class ItemDisplay:
     message: str = ""
     metadata: Json = field(default_factory=dict)
     facts: Any = None  # This is whatever else the agent sent to be read.
+    before: Json | None = None  # These are the current values that the call would replace.
     state_change: Json | None = None  # by state key: `before`, `after` and the `argument` that it comes from
 
 

@@ -25,6 +25,7 @@ from approvals.models import (
     Event,
     Item,
     Note,
+    Request,
     StoredAnswer,
     Thread,
     ThreadInput,
@@ -143,6 +144,7 @@ def _erase_name(thread: Thread) -> None:
 
 def _erase_conversation(thread: Thread) -> None:
     thread.messages.all().delete()
+    Request.objects.filter(thread=thread).update(job="", body_digest="")
     thread.pending_notes = []
     thread.turns.update(options={}, sealed_headers="")
     ThreadInput.objects.filter(thread=thread).update(state={}, client_message_ids={})
@@ -158,7 +160,7 @@ def _erase_reviews(thread: Thread) -> None:
     for item in items.only("batch", "decision", "ruling"):
         ruling = item.ruling and {**item.ruling, "reason_for_review": item.ruling["reason_for_review"] and ERASED}
         items.filter(pk=item.pk).update(decision=erasure.decision(item.decision), ruling=ruling)
-    unset = dict.fromkeys(("facts", "response_schema", "edit_schema", "state_change"))
+    unset = dict.fromkeys(("facts", "response_schema", "edit_schema", "state_change", "before"))
     items.update(**_NO_ARGUMENTS, **unset, interrupt_id="", message="", metadata={}, answer_format={}, search_text="")
     Vote.objects.filter(item__batch__thread=thread).update(**_NO_ANSWER, payload=None)
     Note.objects.filter(batch__thread=thread).delete()

@@ -13,6 +13,7 @@ from approvals.calls.status import News
 from approvals.core.calls import CallStatus
 from approvals.core.findings import Code, Finding
 from approvals.core.runs import RunKind, Stall
+from approvals.direct import ending
 from approvals.models import ACTIVE, RunStatus, Thread, ThreadStatus
 from approvals.threads.locking import lock_thread
 
@@ -49,6 +50,9 @@ def stall_unsettled() -> None:
 
 def _give_up(thread_id: UUID) -> None:
     with lock_thread(thread_id) as thread:
+        if thread.agent.asks_for_itself:
+            ending.close_after_restore(thread)
+            return
         batch = thread.current_batch
         run = thread.runs.filter(status__in=ACTIVE).first()
         conversation = conversations.load_conversation(thread)

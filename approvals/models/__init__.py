@@ -11,5 +11,6 @@ from .idempotency import StoredAnswer
 from .notifications import Notification, NotificationStatus, Receiver, ReceiverAgent, ReceiverKind
 from .permits import Permit
 from .pieces import Piece
+from .requests import Request
 from .runs import ACTIVE, Event, Run, RunStatus, request_fields
 from .threads import Message, SaidNo, Thread, ThreadInput, ThreadStatus, ToolCall, Turn, without_retried

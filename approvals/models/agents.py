@@ -96,12 +96,18 @@ class ClientStop(models.TextChoices):
 
 
 class Agent(Record):
-    """An AG-UI endpoint that an admin registered."""
+    """An AG-UI endpoint that an admin registered or, with no URL, a program that asks for itself."""
 
     slug = models.SlugField(unique=True, help_text="Its name in URLs and in the API.")
     name = models.CharField(max_length=100, blank=True, help_text="Shown in place of the slug.")
     description = models.TextField(blank=True, max_length=2000)
-    url = models.CharField("URL", max_length=2000, validators=[validate_url])
+    url = models.CharField(
+        "URL",
+        max_length=2000,
+        blank=True,
+        validators=[validate_url],
+        help_text="A program that asks for itself has none.",
+    )
     sealed_headers = models.TextField(blank=True, editable=False)
     sealed_auth = models.TextField(blank=True, editable=False)
     sealed_client_certificate = models.TextField(blank=True, editable=False)
@@ -150,6 +156,11 @@ class Agent(Record):
         validators=[MinValueValidator(1), MaxValueValidator(_YEAR)],
         help_text="Receivers of batch.overdue are told once of a batch that waits longer than this.",
     )
+    permit_seconds = models.PositiveIntegerField(
+        default=3600,
+        validators=[MinValueValidator(1), MaxValueValidator(_YEAR)],
+        help_text="How long a program has to start an approved call, and then to say how it ended.",
+    )
     refusal_pattern = models.CharField(
         max_length=500,
         blank=True,
@@ -186,6 +197,11 @@ class Agent(Record):
 
     def __str__(self) -> str:
         return self.name or self.slug
+
+    @property
+    def asks_for_itself(self) -> bool:
+        """Say whether its threads are requests. This cannot change once it has one."""
+        return not self.url
 
     @cached_property
     def group_ids(self) -> frozenset[int]:

@@ -40,7 +40,9 @@ UNSETTLED = (BatchStatus.OPEN, BatchStatus.SUBMITTED, BatchStatus.STALLED)
 class Batch(Record):
     thread = models.ForeignKey(Thread, models.CASCADE, related_name="batches", db_index=False)
     number = models.PositiveIntegerField()
-    run = models.ForeignKey(Run, models.CASCADE, related_name="paused_for", help_text="The run that paused.")
+    run = models.ForeignKey(
+        Run, models.CASCADE, null=True, related_name="paused_for", help_text="The run that paused, if any."
+    )
     turn = models.PositiveIntegerField()
     dialect = models.CharField(max_length=40)
     status = models.CharField(max_length=16, choices=BatchStatus, default=BatchStatus.OPEN)
@@ -93,7 +95,7 @@ class Batch(Record):
 
     def has_agent_url_changed(self, agent_url: str) -> bool:
         """Say whether the run that paused is known to have gone to another URL."""
-        return self.run.agent_url not in ("", agent_url)
+        return self.run is not None and self.run.agent_url not in ("", agent_url)
 
     def save_new_version(self) -> None:
         """Every change to a batch or its votes ends with this, so that a submit of an older version is refused."""
@@ -123,6 +125,7 @@ class Item(calls.HasArguments, Record):
     edit_schema = ExactJSONField(null=True)
     answer_format = ExactJSONField(default=dict)
     state_change = ExactJSONField(null=True)
+    before = ExactJSONField(null=True, help_text="The current values that the call would replace.")
     search_text = StorableTextField(blank=True, help_text="Its message and facts, case-folded.")
     # One-to-one, so that no approval can carry over twice.
     carried_from = models.OneToOneField("self", models.CASCADE, null=True, related_name="carried_to")

@@ -28,7 +28,7 @@ class Finding(Record):
     """A place where the agent's behaviour and the decisions disagree."""
 
     thread = models.ForeignKey(Thread, models.CASCADE, related_name="findings", db_index=False)
-    run = models.ForeignKey(Run, models.CASCADE, related_name="findings")
+    run = models.ForeignKey(Run, models.CASCADE, null=True, related_name="findings")
     batch = models.ForeignKey(
         Batch, models.CASCADE, null=True, related_name="findings", help_text="The one it stalled."
     )

@@ -17,6 +17,7 @@ from approvals.core.values import dumps
 from approvals.core.votes import Action
 from approvals.models import Agent, AuditEntry, Batch, Item, Message, RuleLock, Vote
 
+from . import sources
 from .items import core_item, describe
 from .rules import repeats
 from .rules.rule import Rule, Then
@@ -77,6 +78,8 @@ def _barred(batch: Batch, items: list[Item], calls: Mapping[int, Call], requeste
     first_run = _first_run_since_message(batch)
     why_not = repeats.why_not_again(calls, asked, _said_since(batch, first_run), first_run, requester=requester)
     barred = {item: why for item in items if (why := why_not.get(str(item.pk)))}
+    refused = sources.of(batch).refused_tools(batch, {item.tool for item in items})
+    barred |= {item: refused[item.tool] for item in items if item.tool in refused}
     return barred | {
         item: "the agent does not take an approval for it" for item in items if Action.APPROVE not in item.actions
     }

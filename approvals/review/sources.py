@@ -1,7 +1,7 @@
 """The one interface between deciding a batch and delivering its decisions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from approvals.access import Actor
 from approvals.core.calls import Call
@@ -26,6 +26,10 @@ class Source(ABC):
     @abstractmethod
     def sharing_an_answer(self, batch: Batch, items: Sequence[Item]) -> set[Item]:
         """Find the items that can only get one answer between them."""
+
+    @abstractmethod
+    def refused_tools(self, batch: Batch, tools: Collection[str]) -> dict[str, str]:
+        """Find which of these tools no rule may approve, for what has happened in other threads, and say why."""
 
     @abstractmethod
     def heed_no(self, batch: Batch, actor: Actor) -> Batch:

@@ -4,6 +4,7 @@ from django.conf import settings
 
 from approvals.accounts.sign_on import renewal
 from approvals.common.background import every, in_database, spawn
+from approvals.direct import ending
 from approvals.review import deadlines
 
 _DEADLINE_SECONDS = 0.5
@@ -18,6 +19,7 @@ def start() -> None:
 
 async def _act_on_deadlines() -> None:
     await in_database(deadlines.act_on_those_due)
+    await in_database(ending.lapse_those_due)
 
 
 async def _ask_about_voters() -> None:

@@ -13,6 +13,7 @@ from approvals.common.signals import Milestone, came_to_rest, milestone, thread_
 from approvals.models import ACTIVE, UNSETTLED, BatchStatus, Thread, ThreadStatus, Turn
 
 _STATUS_FOR_BATCH: dict[str, ThreadStatus] = {
+    BatchStatus.SUBMITTED: ThreadStatus.RUNNING,
     BatchStatus.OPEN: ThreadStatus.WAITING,
     BatchStatus.STALLED: ThreadStatus.BLOCKED,
 }

@@ -53,6 +53,7 @@ class NotYet(Exception):
 def admit_to_thread(*, actor: Actor, agent: Agent, request: ClientRequest, headers: dict[str, str]) -> Admission:
     """`headers` are those to forward to the agent. May raise `ClientCannotDecide`, `TooMany` or `NotYet`."""
     access.require_asker(actor)
+    turns.require_url(agent)
     request = client_tools.screened(agent, request)
     try:
         admitted = _admit(actor, agent, request, headers)

@@ -7,7 +7,7 @@ from approvals.access import THE_CONSOLE
 from approvals.core.calls import CallStatus
 from approvals.core.runs import RunKind
 from approvals.core.votes import Action
-from approvals.models import Batch, Item, Vote
+from approvals.models import Batch, Item, Run, Vote
 from approvals.review.approvals import Use, usable
 from approvals.review.items import core_item
 
@@ -17,10 +17,10 @@ from ..protocol.resume import recovery
 _CARRIED = ("user", "in_person", "as_requester", "on_behalf_of", "rule", "rule_digest", "reason", "at")
 
 
-def carry_over(batch: Batch, items: Sequence[Item], conversation: Conversation) -> None:
+def carry_over(batch: Batch, run: Run, items: Sequence[Item], conversation: Conversation) -> None:
     """Apply each unused approval once, to a call that the follow-up run proposed."""
     thread = batch.thread
-    if batch.run.kind == RunKind.MESSAGE:
+    if run.kind == RunKind.MESSAGE:
         return
     follow_up = thread.runs.filter(turn=thread.turn, kind=RunKind.FOLLOW_UP).order_by("number").last()
     if follow_up is None:
@@ -28,7 +28,7 @@ def carry_over(batch: Batch, items: Sequence[Item], conversation: Conversation) 
     standing = usable(thread, follow_up.item_ids, Use.RECOVER)
     # An approval was given to the agent at one address, and carries over to no other.
     approvals = {
-        origin: each for origin, each in standing.items() if not origin.batch.has_agent_url_changed(batch.run.agent_url)
+        origin: each for origin, each in standing.items() if not origin.batch.has_agent_url_changed(run.agent_url)
     }
     used = set(Item.objects.filter(carried_from__in=approvals).values_list("carried_from", flat=True))
     # If the agent has reported on the earlier call after all, its approval is used too.

@@ -7,7 +7,7 @@ from approvals.core.calls import CallStatus
 from approvals.core.findings import Finding
 from approvals.core.items import Item
 from approvals.core.runs import RunKind
-from approvals.models import Batch, BatchStatus, CalledTool, GatedTool, Run, Thread
+from approvals.models import Batch, BatchStatus, Run, Thread
 from approvals.review import batches, saying_no, without_people
 
 from ..protocol.outcome.conclusion import Outcome, Result
@@ -28,7 +28,7 @@ def apply_outcome(thread: Thread, run: Run, fold: Fold, outcome: Outcome) -> Non
         data = {"batch": str(answered.pk), "run": str(run.pk), "result": outcome.result, "error": outcome.error}
         audit.record(THE_CONSOLE, "resume.ended", thread, **data)
     _note_error_and_dialect(thread, run, outcome)
-    _note_called_tools(thread, run, fold)
+    store.note_tools(thread, (call for call in fold.conversation.calls.values() if call.run_number == run.number))
     if fold.end.started or fold.recorder.guarded_tools:  # The reply was the agent's own, and not some proxy's.
         grants.note_on_agent(thread, run, fold.recorder.guarded_tools)
     if answered and answered.status == BatchStatus.SUBMITTED and (outcome.items or not outcome.stall):
@@ -58,18 +58,12 @@ def apply_outcome(thread: Thread, run: Run, fold: Fold, outcome: Outcome) -> Non
     if waiting := stalled or opened:
         saying_no.apply_to(waiting)
         if waiting.status == BatchStatus.OPEN:
-            carry_over(waiting, items, fold.conversation)
+            carry_over(waiting, run, items, fold.conversation)
             without_people.decide(waiting, items, fold.conversation.calls)
         elif stalled and stalled.status == BatchStatus.STALLED:
             recoveries.recover_automatically(stalled, run)
     elif answered and again and outcome.result == Result.FINISHED and not thread.has_withdrawn:
         recoveries.queue_follow_up(answered, conversations.load_conversation(thread), again, carry=True)
-
-
-def _note_called_tools(thread: Thread, run: Run, fold: Fold) -> None:
-    calls = [call for call in fold.conversation.calls.values() if call.run_number == run.number and call.name]
-    names = sorted({GatedTool.stored_name(call.name) for call in calls})  # in order, so that no two runs deadlock
-    CalledTool.objects.bulk_create([CalledTool(agent=thread.agent, name=name) for name in names], ignore_conflicts=True)
 
 
 def _note_error_and_dialect(thread: Thread, run: Run, outcome: Outcome) -> None:

@@ -1,26 +1,26 @@
 """Answering the guard of a run: which approval a call may use, and where its receipt belongs."""
 
-from collections.abc import Collection, Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import lru_cache, partial
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
 from approvals import audit
 from approvals.access import THE_CONSOLE
-from approvals.calls import findings, permits
+from approvals.calls import endings, findings, permits
 from approvals.calls.pacing import paced_transaction
 from approvals.calls.permits import PermitRefused
 from approvals.common.errors import NotFound
-from approvals.core.calls import CallStatus
+from approvals.core.calls import Call, CallStatus
 from approvals.core.findings import Code
 from approvals.core.permits import Refusal
 from approvals.core.runs import RESENDS, RunKind
 from approvals.core.values import Json, storable
 from approvals.core.votes import Action
-from approvals.models import Item, Permit, Run, RunStatus, Thread, ToolCall
+from approvals.models import BatchStatus, Item, Permit, Run, RunStatus, Thread, ThreadStatus, ToolCall
 from approvals.review.approvals import Use, are_usable
-from approvals.threads.locking import locked_threads, saving_changes
+from approvals.threads.locking import locked_threads, saving_changes, saving_progress
 
 from ..protocol.attempts import Approvals, Attempt, as_arguments
 from ..protocol.outcome.guard_warnings import blocked_by_guard
@@ -67,7 +67,11 @@ def void(*, run: Run, attempt_id: str) -> None:
     run = thread.runs.only(*_OF_A_RUN).get(pk=run.pk)
     if permit := run.permits.filter(attempt=attempt_id, voided=False).first():
         unguarded = grants.may_have_run_unguarded(thread, permit.tool_call, run_number=run.number, turn=run.turn)
-        permits.record_voided(thread, permit, run.number, may_have_run_unguarded=unguarded)
+        _store(
+            thread,
+            run,
+            partial(permits.record_voided, THE_CONSOLE, thread, permit, run.number, may_have_run_unguarded=unguarded),
+        )
     if grants.is_open(run):
         run.voided_attempts = [*(run.voided_attempts or ()), attempt_id][-_VOIDED_PER_RUN:]
         run.save(update_fields=["voided_attempts"])
@@ -80,7 +84,22 @@ def record_receipt(*, run: Run, permit_id: UUID, receipt: Json) -> None:
     permit = Permit.objects.filter(pk=permit_id, run=run).select_related("tool_call").first()
     if permit is None:
         raise NotFound("This grant took no such permit.")
-    permits.record_receipt(thread, permit, receipt, run.number)
+    if not permits.is_repeat(permit.tool_call, receipt):
+        _store(thread, run, partial(permits.record_receipt, THE_CONSOLE, thread, permit, receipt, run.number))
+
+
+def _store(thread: Thread, run: Run, change_call: Callable[[], Call]) -> None:
+    """Change one call of the locked thread, and store whatever follows from that."""
+    if thread.status == ThreadStatus.RUNNING:  # The findings and the trail follow when the run ends.
+        with saving_progress([thread]):
+            change_call()
+        return
+    with saving_changes(thread):
+        permits.update_findings(thread, run.pk, [change_call()])
+        endings.record(thread)
+        batch = thread.current_batch
+        if batch and batch.status == BatchStatus.STALLED:  # What its recovery would send may have changed.
+            batch.save_new_version()
 
 
 def _decide(thread: Thread, run: Run, attempt: Attempt) -> Permit | Refusal:
@@ -98,7 +117,9 @@ def _decide(thread: Thread, run: Run, attempt: Attempt) -> Permit | Refusal:
     has_lapsed = False
     for number in _unused(run, matching & approvals.delivered.keys()).values_list("number", flat=True):
         if are_usable(thread, approvals.delivered[number], Use.PERMIT):
-            return permits.create(thread, thread.calls.only(*_OF_A_CALL).get(number=number), attempt.id, run.pk)
+            return permits.create(
+                THE_CONSOLE, thread, thread.calls.only(*_OF_A_CALL).get(number=number), attempt.id, run.pk
+            )
         has_lapsed = True
     if has_lapsed:
         return Refusal.LAPSED

@@ -1,7 +1,7 @@
 """Batches that an agent's run has paused for. Their decisions go back in one resume."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from approvals.access import Actor
 from approvals.calls import findings
@@ -42,6 +42,10 @@ class AgentRuns(Source):
         keys = {item: dialect.answer_key(core_item(item)) for item in items}
         counts = Counter(keys.values())
         return {item for item, key in keys.items() if counts[key] > 1}
+
+    def refused_tools(self, batch: Batch, tools: Collection[str]) -> dict[str, str]:
+        """Each conversation stands alone."""
+        return {}
 
     def heed_no(self, batch: Batch, actor: Actor) -> Batch:
         """A resume that is on its way is checked as it leaves, so only a stalled batch needs anything."""

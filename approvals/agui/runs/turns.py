@@ -38,11 +38,17 @@ def start_thread(*, actor: Actor, agent: Agent, message: str, on_behalf_of: str 
     return send_message(actor=actor, thread=create_thread(actor, agent, title=message), message=message)
 
 
+def require_url(agent: Agent) -> None:
+    if agent.asks_for_itself:
+        raise Conflict("agent_has_no_url", "This agent is a program that asks for itself, so it takes no message.")
+
+
 def send_message(*, actor: Actor, thread: Thread, message: str) -> Thread:
     if not message.strip():
         raise ApplicationError("blank", "Write a message.", "message")
     with lock_thread(thread.pk) as thread:
         access.require_asker(actor, thread)
+        require_url(thread.agent)
         access.require_not_erased(thread)
         if thread.status in _BUSY:
             raise ThreadBusy(_BUSY[thread.status])

@@ -14,7 +14,7 @@ class Command(ServiceCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("slug")
-        parser.add_argument("url")
+        parser.add_argument("url", nargs="?", help="leave it out for a program that asks for itself")
         parser.add_argument("--name")
         parser.add_argument("--header", action="append", metavar="'NAME: VALUE'", help="may be repeated")
         parser.add_argument("--group", action="append", help="a group of reviewers; may be repeated")
@@ -41,4 +41,8 @@ class Command(ServiceCommand):
         )
         for caution in cautions.about_agent(agent):
             self.stderr.write(caution)
-        return f"{'Changed' if known else 'Registered'} {agent.slug}."
+        if known:
+            return f"Changed {agent.slug}."
+        if agent.asks_for_itself:
+            return f"Registered {agent.slug}, as a program that asks for itself."
+        return f"Registered {agent.slug}."

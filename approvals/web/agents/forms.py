@@ -148,7 +148,10 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
         )
         self.fields["deadline_seconds"].label = "Deadline, in seconds"
         self.fields["remind_seconds"].label = "Reminder, in seconds"
+        self.fields["permit_seconds"].label = "Time to run an approved call, in seconds"
+        self.fields["permit_seconds"].required = False
         self.fields["on_client_stop"].required = False
+        self.fields["url"].required = bool(agent.url)
         for name in ("headers", "auth", "client_certificate"):
             if not getattr(agent, f"sealed_{name}"):
                 del self.fields[f"clear_{name}"]
@@ -182,6 +185,12 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
     def clean_on_client_stop(self) -> str:
         return str(self.cleaned_data["on_client_stop"] or self.instance.on_client_stop)
 
+    def clean_permit_seconds(self) -> int:
+        given: int | None = self.cleaned_data["permit_seconds"]
+        if given is None:
+            return int(self.instance.permit_seconds)
+        return given
+
     def clean_answer_templates(self) -> Any:
         if text := self.cleaned_data["answer_templates"]:
             return _read(text)
@@ -214,3 +223,26 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
             requester_groups=[group.name for group in data["using_groups"]] if "using_groups" in data else None,
             **{name: data[name] for name in registry.SETTINGS if name in data},
         )
+
+
+class NewAgentForm(AgentForm):
+    """It first asks which kind the agent is. The page then shows only the fields of that kind."""
+
+    kind = forms.ChoiceField(
+        label="What kind is it?",
+        choices=[
+            ("ag-ui", "An agent with an AG-UI address, which the console runs"),
+            ("program", "A program that asks for itself: a job, a script, a pipeline, a coding agent or an MCP server"),
+        ],
+        initial="ag-ui",
+        required=False,
+        widget=forms.RadioSelect,
+    )
+
+    def clean(self) -> None:
+        super().clean()
+        if self.cleaned_data.get("kind") == "program":
+            self.errors.pop("url", None)  # The box is hidden, so whatever was left in it does not count.
+            self.cleaned_data["url"] = ""
+        elif self.cleaned_data.get("url") == "":
+            self.add_error("url", forms.ValidationError("Give the agent's address.", "required"))

@@ -11,6 +11,7 @@ from . import labels
 # A name in braces is a field of the entry's data, or one that `gist` adds.
 _WORDS = {
     "thread.started": "started the thread",
+    "request.made": "made a request",
     "thread.abandoned": "gave up the thread",
     "thread.erased": "erased the thread's content",
     "message.sent": "sent a message",
@@ -32,10 +33,10 @@ _WORDS = {
     "batch.stalled_by_restore": "held back a batch after a restore",
     "resume.sent": "sent the decisions to the agent",
     "resume.ended": "recorded the agent's run as {result}",
-    "permit.issued": "allowed the guard to run {call}",
-    "permit.refused": "did not allow the guard to run {call}",
-    "permit.voided": "heard that the guard stopped waiting, and never started {call}",
-    "receipt.recorded": "heard from the tool {tool}: {status}",
+    "permit.issued": "recorded the permit to run {call}",
+    "permit.refused": "recorded that there is no permit for {call}",
+    "permit.voided": "recorded that a permit went unused, so nothing started {call}",
+    "receipt.recorded": "recorded the receipt of {tool}: {status}",
     "call.ended": "recorded the outcome of {tool} as {status}{decided}: {arguments}",
     "call.confirmed": "checked, and recorded as {status}: {call}",
     "finding.acknowledged": "marked a warning as seen ({code})",

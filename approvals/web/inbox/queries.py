@@ -46,6 +46,7 @@ class Filters(forms.Form):
     agent = forms.CharField(required=False)
     tool = forms.CharField(required=False)
     rule = forms.CharField(required=False)
+    job = forms.CharField(required=False)
     q = forms.CharField(required=False, max_length=500)
     after = forms.UUIDField(required=False)
 
@@ -133,6 +134,7 @@ class Inbox:
         self.view = chosen.get("view") or "waiting"
         self.after = chosen.get("after")
         self.agent, self.tool, self.rule, self.q = (chosen.get(name, "") for name in ("agent", "tool", "rule", "q"))
+        self.job = chosen.get("job", "")
         self.next_page: UUID | None = None
         self.searched_part = False
 
@@ -147,7 +149,7 @@ class Inbox:
 
     @property
     def is_filtered(self) -> bool:
-        return bool(self.agent or self.tool or self.rule or self.q)
+        return bool(self.agent or self.job or self.tool or self.rule or self.q)
 
     def rows(self) -> list[Row]:
         """Give one page. It sets `next_page`."""
@@ -231,6 +233,8 @@ class Inbox:
         calls = ToolCall.objects.filter(thread=OuterRef("pk"))
         if self.agent:
             threads = threads.filter(agent__slug=self.agent)
+        if self.job:
+            threads = threads.filter(request__job=self.job)
         if self.tool and self.is_queue:
             threads = threads.filter(Exists(Item.objects.filter(batch=OuterRef("current_batch"), tool=self.tool)))
         elif self.tool:

@@ -13,6 +13,7 @@ from approvals.access import Actor
 from approvals.agui.runs import recoveries, stopping, turns
 from approvals.calls import confirmations, findings
 from approvals.common.errors import ApplicationError, Conflict
+from approvals.direct import ending
 from approvals.maintenance import erasing
 from approvals.models import Batch, Thread, ToolCall
 from approvals.review import assignments, giving_up, notes
@@ -103,7 +104,10 @@ def retry(request: HttpRequest, actor: Actor, thread: Thread) -> None:
 
 @_on_thread
 def stop(request: HttpRequest, actor: Actor, thread: Thread) -> None:
-    stopping.stop(actor=actor, thread=thread, run_number=number_in(request, "run"))
+    if thread.agent.asks_for_itself:
+        ending.stop(actor=actor, thread=thread)
+    else:
+        stopping.stop(actor=actor, thread=thread, run_number=number_in(request, "run"))
 
 
 @_on_thread

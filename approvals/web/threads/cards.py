@@ -13,7 +13,7 @@ from approvals.access import Actor, Rights
 from approvals.agui.protocol import state
 from approvals.core.calls import SOURCES, CallStatus, sources_disagree
 from approvals.core.items import Kind
-from approvals.core.values import canonical
+from approvals.core.values import as_dict, canonical
 from approvals.core.votes import Action, Decision, is_a_rule
 from approvals.models import Batch, Item, Thread, ToolCall, Vote
 from approvals.review import submit, tally
@@ -210,6 +210,15 @@ class Card:
             change = state.proposed(change, answer.edited_arguments)
         sides = [{key: entry[side] for key, entry in change.items() if side in entry} for side in ("before", "after")]
         return list(diff.changes(*map(lossless_json.of, sides)))
+
+    @property
+    def replaced_values(self) -> list[diff.Change]:
+        """Compare the current values with those that the arguments would put in their place."""
+        before = self.item.before or {}
+        answer = self.decision or (self.mine and self.mine.answer)
+        arguments = as_dict(self.item.arguments_after(answer.edited_arguments if answer else None))
+        after = {name: arguments.get(name, value) for name, value in before.items()}
+        return list(diff.changes(lossless_json.of(before), lossless_json.of(after)))
 
     @cached_property
     def editor(self) -> Editor | None:

@@ -1,13 +1,14 @@
 """A call as its chip shows it, with the evidence for its status."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from approvals.agui.protocol import dialects
-from approvals.core.calls import CallStatus, Sign
+from approvals.core.calls import NO_RUN, CallStatus, Sign
 from approvals.core.votes import Action
 from approvals.models import (
     Item,
@@ -47,6 +48,18 @@ _SIGNS: dict[str, str] = {
     Sign.NO_PERMIT: "The guard had not seen the tool start when the run ended",
     Sign.SENT_AGAIN: "The approval was then sent again",
     Sign.RELEASED: "The console rejected it, to free the thread",
+    Sign.WITHDRAWN: "The approval was taken back before the call began",
+}
+_SIGNS_IN_A_REQUEST = _SIGNS | {
+    Sign.ASKED: "The program asked for approval",
+    Sign.PERMIT: "The program took the permit to start it, which used the approval up",
+    Sign.RECEIPT: "The program said how it ended",
+    Sign.PERMIT_VOIDED: "The program said that it would not start it",
+    Sign.NO_PERMIT: "It did not start while its approval held",
+}
+_HINTS_IN_A_REQUEST: dict[str, str] = {
+    CallStatus.WAITING: "The program has not begun it yet.",
+    CallStatus.RUNNING: "The program has begun it, and has yet to say how it ended.",
 }
 
 
@@ -59,6 +72,8 @@ class Occurrence:
     @property
     def evidence(self) -> dict[str, list[dict[str, Any]]]:
         """Give what the agent said `before` the first delivery of a decision, and `after` it."""
+        if self.call.run_number == NO_RUN:
+            return self._evidence_of_a_request()
         delivered: float
         if self.deliveries:
             delivered = self.deliveries[0].number
@@ -67,20 +82,25 @@ class Occurrence:
         sides = defaultdict(list)
         # A permit and its receipt are noted when the console next looks, which may be after the agent's report.
         for entry in sorted(self.call.evidence, key=lambda each: (each["run"], each["kind"] not in _OF_THE_TOOL)):
-            says: str | None
-            if entry["source"] == "client":
-                says = "The client whose tool it is gave the result"
-            else:
-                says = _SIGNS.get(entry["kind"])
-            shown = {**entry, "says": says or entry["kind"]}
-            if entry["kind"] == Sign.COVERED:
-                shown |= {"says": f"{says} {labels.BADGES[entry['text']][0]}", "text": ""}
-            if entry["kind"] == Sign.CONFIRMED:
-                shown["says"] = (
-                    f"{entry['by']} checked, and recorded that it {'ran' if entry['ran'] else 'did not run'}"
-                )
+            shown = _worded(entry, _SIGNS)
             sides["before" if entry["run"] < delivered else "after"].append(shown)
         return sides
+
+    def _evidence_of_a_request(self) -> dict[str, list[dict[str, Any]]]:
+        """All but the asking comes after the decision."""
+        shown = [_worded(entry, _SIGNS_IN_A_REQUEST) for entry in self.call.evidence]
+        return {"before": shown[:1], "after": shown[1:]}
+
+
+def _worded(entry: dict[str, Any], words: dict[str, str]) -> dict[str, Any]:
+    says = words.get(entry["kind"], entry["kind"])
+    if entry["source"] == "client":
+        says = "The client whose tool it is gave the result"
+    if entry["kind"] == Sign.COVERED:
+        return {**entry, "says": f"{says} {labels.BADGES[entry['text']][0]}", "text": ""}
+    if entry["kind"] == Sign.CONFIRMED:
+        says = f"{entry['by']} checked, and recorded that it {'ran' if entry['ran'] else 'did not run'}"
+    return {**entry, "says": says}
 
 
 class ShownCall:
@@ -115,6 +135,8 @@ class ShownCall:
         """Say why it stands as it does, while other calls are still being decided."""
         if self._thread.current_batch_id is None or self._thread.status == ThreadStatus.BLOCKED:
             return ""
+        if self.call.run_number == NO_RUN:
+            return _HINTS_IN_A_REQUEST.get(self.call.status, "")
         if self.call.status == CallStatus.WAITING and self.item is None:
             return "Held up by another decision. If it needs approval, the agent will ask about it afterwards."
         if self.call.status == CallStatus.WAITING and self.call.decision and self._is_unsent:
@@ -145,3 +167,8 @@ class ShownCall:
         if edited is None:
             return []
         return edit_of(self.decided.call, edited)
+
+
+def summed_up(chips: Iterable[ShownCall]) -> str:
+    counts = Counter(chip.call.status for chip in chips)
+    return ", ".join(f"{counts[status]} {status.replace('_', ' ')}" for status in CallStatus if counts[status])

@@ -1,6 +1,6 @@
 """What has happened in a thread, run by run."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Container
 from dataclasses import dataclass, field
 from itertools import accumulate, groupby
@@ -30,7 +30,7 @@ from approvals.models import (
     ToolCall,
 )
 
-from .chips import Occurrence, ShownCall
+from .chips import Occurrence, ShownCall, summed_up
 from .revisions import revision
 from .trouble import without_repeats
 
@@ -151,7 +151,7 @@ class Timeline:
             span = (1, 0)
         self.earlier, self.later = span[0] - 1, span[1] + len(self.runs)
         self._shown_runs = {run.number: ShownRun(run) for run in self.runs}
-        by_id = {run.pk: self._shown_runs[run.number] for run in self.runs}
+        by_id: dict[UUID | None, ShownRun] = {run.pk: self._shown_runs[run.number] for run in self.runs}
 
         calls = thread.calls.filter(run_number__range=span)
         # A call may be asked about in a later run than the one that proposed it.
@@ -228,8 +228,7 @@ class Timeline:
             turn = self.runs[-1].turn
         else:
             turn = 0
-        chips = Counter(chip.call.status for chip in self.chips.values() if chip.item and chip.item.batch.turn == turn)
-        return ", ".join(f"{chips[status]} {status.replace('_', ' ')}" for status in CallStatus if chips[status])
+        return summed_up(chip for chip in self.chips.values() if chip.item and chip.item.batch.turn == turn)
 
     def _chips(self, thread: Thread, calls: list[ToolCall], items: list[Item]) -> dict[int, ShownCall]:
         occurrences = {call.number: Occurrence(call) for call in calls}

@@ -59,13 +59,17 @@ class CallInTrouble:
 
 
 def giving_up(thread: Thread) -> Step:
-    return Step(
-        "give-up", words.GIVE_UP, reverse("web:abandon", args=[thread.pk]), {"run": thread.run_count}, words.GIVING_UP
-    )
+    button = words.GIVE_UP
+    if thread.agent.asks_for_itself:
+        button = words.GIVE_UP_A_REQUEST
+    return Step("give-up", button, reverse("web:abandon", args=[thread.pk]), {"run": thread.run_count}, words.GIVING_UP)
 
 
 def erasing(thread: Thread) -> Step:
-    return Step("erase", words.ERASE, reverse("web:erase", args=[thread.pk]), {"run": thread.run_count}, words.ERASING)
+    button = words.ERASE
+    if thread.agent.asks_for_itself:
+        button = button._replace(label="Erase this request")
+    return Step("erase", button, reverse("web:erase", args=[thread.pk]), {"run": thread.run_count}, words.ERASING)
 
 
 class Trouble:
@@ -81,7 +85,7 @@ class Trouble:
         self.warnings = list(warnings.defer(*request_fields("run"), "batch__held").order_by("-pk")[:_MOST_WARNINGS])
         for warning in self.warnings:
             warning.message = warning.message_for(a_reviewer=actor.rights.reads(thread.agent))
-        self.last_run = thread.runs.filter(number__lte=thread.run_count).latest("number")
+        self.last_run = thread.runs.filter(number__lte=thread.run_count).order_by("number").last()
         self.offer = self.stalled and recoveries.offer(self.stalled)
         self.plan = None
         if self.stalled and self.offer:
@@ -90,15 +94,18 @@ class Trouble:
 
     @classmethod
     def of(cls, actor: Actor, thread: Thread) -> "Trouble | None":
-        """While the agent is working, what it reports next may still settle everything."""
-        if thread.needs_attention and thread.status != ThreadStatus.RUNNING:
+        """While the agent is working, what it reports next may still settle everything.
+
+        In a request, each call ends by itself.
+        """
+        if thread.needs_attention and (thread.status != ThreadStatus.RUNNING or thread.agent.asks_for_itself):
             return cls(actor, thread)
         return None
 
     @property
     def times(self) -> int:
         """Say how often the latest failure has happened."""
-        return max((each.times for each in self.warnings if each.run_id == self.last_run.pk), default=1)
+        return max((each.times for each in self.warnings if each.run == self.last_run), default=1)
 
     @cached_property
     def calls(self) -> list[CallInTrouble]:
@@ -108,8 +115,8 @@ class Trouble:
         """
         thread = self.thread
         stalled = self.stalled
-        runs = [each.run for each in self.warnings if not each.call_number]
-        batches = {stalled and stalled.pk, *(each.run.batch_id for each in self.warnings)} - {None}
+        runs = [each.run for each in self.warnings if each.run and not each.call_number]
+        batches = {stalled and stalled.pk, *(each.run.batch_id for each in self.warnings if each.run)} - {None}
         items = Item.objects.filter(Q(batch__in=batches) | Q(pk__in=stalled.held if stalled else []))
         concerned = (
             Q(pk__in=items.values("tool_call"))
@@ -162,13 +169,15 @@ class Trouble:
         return [*first, self._account_of_stall(self.stalled.stall), *rest]
 
     def _account_of_stall(self, stall: str) -> Account:
-        if self.last_run.stopped_by:
+        if self.last_run and self.last_run.stopped_by:
             return words.stopped(self.last_run, words.STALLS[stall])
         if self._has_close_failed:
             return words.STILL_HELD
         return words.STALLS[stall]
 
     def _account_of(self, warning: Finding) -> Account:
+        if warning.run is None:
+            return words.of_a_request(warning)
         if warning.run.stopped_by and warning.code in (Code.NOT_DELIVERABLE, Code.RUN_FAILED):
             return words.stopped(warning.run, words.WARNINGS[warning.code])
         if warning.code == Code.NOT_DELIVERABLE and self.can_retry:
@@ -212,7 +221,7 @@ class Trouble:
 
     @property
     def _has_close_failed(self) -> bool:
-        has_tried = self.last_run.kind == RunKind.CLOSE and not self.last_run.stopped_by
+        has_tried = self.last_run and self.last_run.kind == RunKind.CLOSE and not self.last_run.stopped_by
         return bool(has_tried and self.stalled and self.stalled.stall == Stall.HELD)
 
     @cached_property
@@ -241,7 +250,7 @@ class Trouble:
     @property
     def _failure_of_last_run(self) -> Finding | None:
         failures = (each for each in self.warnings if each.code == Code.RUN_FAILED)
-        return next((each for each in failures if each.run_id == self.last_run.pk), None)
+        return next((each for each in failures if each.run == self.last_run), None)
 
     def _steps_for(self, batch: Batch) -> list[Step]:
         steps = []

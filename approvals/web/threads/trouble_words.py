@@ -7,6 +7,8 @@ from approvals.core.findings import Code
 from approvals.core.runs import RELEASES, RunKind, Stall
 from approvals.models import Finding, Run
 
+from ..display.labels import HEADINGS
+
 
 class Account(NamedTuple):
     title: str
@@ -161,3 +163,22 @@ def in_full(finding: Finding) -> list[str]:
 
 ERASE = Button("Erase this thread", "Removes its content for good. Who did what, and how each call ended, stays.")
 ERASING = "Its messages, arguments, results, reasons and notes go, from the audit trail too. Backups keep their copy."
+
+
+GIVE_UP_A_REQUEST = Button(
+    "Give up this request", "Cancels every call in it. The program is told so, and runs nothing."
+)
+_IN_A_REQUEST: dict[str, Account] = {
+    Code.APPROVAL_UNCONFIRMED: Account(IN_DOUBT.title, "The console has no word from the program on how it ended."),
+    Code.CALL_NOT_RUN: Account(
+        "An approved call did not run",
+        "The program did not start it while its approval held. If it is still wanted, the program must ask again.",
+    ),
+    Code.TOOL_FAILED: Account("A call failed", "Check what it did before the program asks for it again."),
+}
+
+
+def of_a_request(warning: Finding) -> Account:
+    if warning.code in _IN_A_REQUEST:
+        return _IN_A_REQUEST[warning.code]
+    return Account(HEADINGS[warning.code], "\n\n".join(for_reviewers(warning)))

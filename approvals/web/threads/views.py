@@ -22,6 +22,7 @@ from approvals.review import assignments, saying_no
 from ..base import add_form_errors, number_in, render, view
 from ..inbox import queries
 from .cards import Review
+from .request_timeline import RequestTimeline
 from .timeline import Timeline
 from .trouble import Trouble, erasing, giving_up
 
@@ -44,7 +45,7 @@ def _context(request: HttpRequest, actor: Actor, pk: UUID) -> dict[str, Any]:
     context: dict[str, Any] = {
         "thread": thread,
         "until": until,
-        "timeline": Timeline(thread, until, for_a_reviewer=actor.rights.reads(thread.agent)),
+        "is_request": thread.agent.asks_for_itself,
         "trouble": Trouble.of(actor, thread),
         "giving_up": giving_up(thread),
         "may_review": actor.rights.reviews(thread.agent),
@@ -55,15 +56,17 @@ def _context(request: HttpRequest, actor: Actor, pk: UUID) -> dict[str, Any]:
         "others_waiting": waiting != ("1" if thread.status == ThreadStatus.WAITING and pk not in for_others else ""),
         "known": frozenset(request.POST.get("known", "").split()),
     }
-    if not until:
-        latest = context["timeline"].runs[-1:]
+    if context["is_request"]:
+        context["timeline"] = RequestTimeline(thread, for_a_reviewer=context["reads_as_reviewer"])
     else:
-        latest = []
-    context["may_stop"] = any(_may_stop(actor, thread, run) for run in latest)
-    context["is_queued"] = any(run.status == RunStatus.QUEUED for run in latest)
-    is_undelivered = any(run.status == RunStatus.UNDELIVERED for run in latest)
-    offers_retry = is_undelivered and context["may_ask"] and not context["trouble"]
-    context["shows_retry_link"] = offers_retry and turns.can_retry(thread)
+        context["timeline"] = Timeline(thread, until, for_a_reviewer=context["reads_as_reviewer"])
+    if not (until or context["is_request"]):
+        latest = context["timeline"].runs[-1:]
+        context["may_stop"] = any(_may_stop(actor, thread, run) for run in latest)
+        context["is_queued"] = any(run.status == RunStatus.QUEUED for run in latest)
+        is_undelivered = any(run.status == RunStatus.UNDELIVERED for run in latest)
+        offers_retry = is_undelivered and context["may_ask"] and not context["trouble"]
+        context["shows_retry_link"] = offers_retry and turns.can_retry(thread)
     if (batch := thread.current_batch) and batch.status == BatchStatus.OPEN:
         parts = re.findall("[0-9]{1,4}", request.POST.get("parts") or request.GET.get("parts", ""))
         context["review"] = Review(actor, batch, list(map(int, parts)))
@@ -106,7 +109,7 @@ class StartForm(forms.Form):
 
     def __init__(self, actor: Actor, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.agents = self.fields["agent"].queryset = access.visible_agents(actor)  # type: ignore[attr-defined]
+        self.agents = self.fields["agent"].queryset = access.visible_agents(actor).exclude(url="")  # type: ignore[attr-defined]
 
 
 @view("GET", "POST")
