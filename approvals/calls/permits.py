@@ -1,6 +1,6 @@
 """A permit is the single use of one approval. Its receipt is the tool's own word on how the call ended.
 
-Whoever gives a permit first asks `review/approvals.py` whether the approval may still be used.
+Whoever gives a permit first asks `review/usable_approvals.py` whether the approval may still be used.
 """
 
 from collections.abc import Iterable

@@ -20,7 +20,7 @@ from approvals.core.items import Item, Kind
 from approvals.core.runs import Origin
 from approvals.core.values import Json, digest, readable, storable
 from approvals.models import Agent, Batch, Message, Request, Thread, ThreadStatus, Turn
-from approvals.review import batches, without_people
+from approvals.review import batches, without_reviewer
 from approvals.threads.locking import saving_changes
 from approvals.threads.starting import create_thread
 
@@ -112,7 +112,7 @@ def _create(actor: Actor, agent: Agent, wish: Wish, external_id: str) -> Thread:
         batch = Batch(thread=thread)
         audit.record(actor, "request.made", thread, batch=str(batch.pk), job=wish.job)
         asked = [_item(call, proposal, agent, wish) for call, proposal in zip(calls.values(), wish.calls, strict=True)]
-        without_people.decide(batch, batches.open_batch(batch, asked), calls)
+        without_reviewer.decide(batch, batches.open_batch(batch, asked), calls)
     return thread
 
 

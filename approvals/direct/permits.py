@@ -18,8 +18,8 @@ from approvals.core.permits import Refusal
 from approvals.core.values import Json
 from approvals.core.votes import Action
 from approvals.models import Item, Permit, Thread, ToolCall
-from approvals.review import approvals
-from approvals.review.approvals import Use
+from approvals.review import usable_approvals
+from approvals.review.usable_approvals import Use
 from approvals.threads.locking import locked_threads, saving_changes, saving_progress
 
 from . import ending
@@ -45,7 +45,7 @@ def issue(*, actor: Actor, call_id: UUID, attempt: str) -> Permit:
 
 def _still_stands(thread: Thread, row: ToolCall) -> bool:
     item_ids = list(Item.objects.filter(tool_call=row).values_list("pk", flat=True))
-    standing = approvals.usable(thread, item_ids, Use.PERMIT)
+    standing = usable_approvals.usable(thread, item_ids, Use.PERMIT)
     return any(timezone.now() < ending.permits_due(item.batch) for item in standing)
 
 

@@ -17,7 +17,7 @@ from approvals.core.votes import EXPIRED
 from approvals.models import Batch, BatchStatus, Submitter
 from approvals.threads.locking import lock_thread
 
-from . import submit, tally, without_people
+from . import submit, tally, without_reviewer
 from .items import describe
 
 _AT_ONCE = 100
@@ -58,7 +58,7 @@ def expire(thread_id: UUID, batch_id: UUID) -> None:
         batch.next_expiry = min(still_to_come, default=None)
         batch.save_new_version()
 
-        if not without_people.may_submit(batch, items):
+        if not without_reviewer.may_submit(batch, items):
             return
         if thread.batches.filter(turn=batch.turn, submitted_as=Submitter.EXPIRY).count() < _CANCELS_PER_TURN:
             submit.hand_over_if_possible(THE_CONSOLE, batch, items, Submitter.EXPIRY)

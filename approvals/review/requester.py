@@ -11,7 +11,7 @@ from approvals.core.items import Item as CoreItem
 from approvals.core.votes import Action, Decision
 from approvals.models import Batch, BatchStatus, Item, Submitter, Vote
 
-from . import submit, tally, without_people
+from . import submit, tally, without_reviewer
 from .deciders import who_must_decide
 from .items import core_item, describe
 
@@ -63,7 +63,7 @@ def answer(actor: Actor, batch: Batch, answers: Mapping[str, Decision]) -> None:
         audit.record(actor, "item.voted", batch.thread, **describe(item, vote.answer))
     tally.recount(items)
     batch.save_new_version()
-    if without_people.may_submit(batch, items) and not any(map(without_people.is_expired, items)):
+    if without_reviewer.may_submit(batch, items) and not any(map(without_reviewer.is_expired, items)):
         submit.hand_over_if_possible(actor, batch, items, Submitter.REQUESTER)
 
 

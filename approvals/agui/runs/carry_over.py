@@ -8,8 +8,8 @@ from approvals.core.calls import CallStatus
 from approvals.core.runs import RunKind
 from approvals.core.votes import Action
 from approvals.models import Batch, Item, Run, Vote
-from approvals.review.approvals import Use, usable
 from approvals.review.items import core_item
+from approvals.review.usable_approvals import Use, usable
 
 from ..protocol.conversation import Conversation
 from ..protocol.resume import recovery

@@ -8,7 +8,7 @@ from approvals.core.findings import Finding
 from approvals.core.items import Item
 from approvals.core.runs import RunKind
 from approvals.models import Batch, BatchStatus, Run, Thread
-from approvals.review import batches, saying_no, without_people
+from approvals.review import batches, saying_no, without_reviewer
 
 from ..protocol.outcome.conclusion import Outcome, Result
 from ..protocol.outcome.warnings import not_repeated, pause_wiped
@@ -59,7 +59,7 @@ def apply_outcome(thread: Thread, run: Run, fold: Fold, outcome: Outcome) -> Non
         saying_no.apply_to(waiting)
         if waiting.status == BatchStatus.OPEN:
             carry_over(waiting, run, items, fold.conversation)
-            without_people.decide(waiting, items, fold.conversation.calls)
+            without_reviewer.decide(waiting, items, fold.conversation.calls)
         elif stalled and stalled.status == BatchStatus.STALLED:
             recoveries.recover_automatically(stalled, run)
     elif answered and again and outcome.result == Result.FINISHED and not thread.has_withdrawn:

@@ -19,7 +19,7 @@ from approvals.core.runs import RESENDS, RunKind
 from approvals.core.values import Json, storable
 from approvals.core.votes import Action
 from approvals.models import BatchStatus, Item, Permit, Run, RunStatus, Thread, ThreadStatus, ToolCall
-from approvals.review.approvals import Use, are_usable
+from approvals.review.usable_approvals import Use, are_usable
 from approvals.threads.locking import locked_threads, saving_changes, saving_progress
 
 from ..protocol.attempts import Approvals, Attempt, as_arguments

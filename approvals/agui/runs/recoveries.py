@@ -15,10 +15,10 @@ from approvals.core.runs import RELEASES, RESENDS, Origin, RunKind, Stall
 from approvals.core.values import Json
 from approvals.models import Batch, BatchStatus, RecoveryMode, Run, RunStatus, Thread
 from approvals.models.fields import new_id
-from approvals.review import approvals, batches, rule_votes, tally
-from approvals.review.approvals import Use
+from approvals.review import batches, rule_votes, tally, usable_approvals
 from approvals.review.rules.rule import WITHOUT_REVIEWERS
 from approvals.review.rulings import ItemRuling
+from approvals.review.usable_approvals import Use
 from approvals.threads.locking import lock_thread
 
 from ..protocol import dialects
@@ -52,7 +52,7 @@ def offer(batch: Batch) -> Offer | None:
         return offered
     # A reviewer may have recorded, since the stall, that one of these calls did run.
     ran = batch.thread.calls.filter(items__in=batch.held, status=CallStatus.EXECUTED)
-    if any(call.confirmation for call in ran) or not approvals.are_usable(batch.thread, batch.held, Use.RECOVER):
+    if any(call.confirmation for call in ran) or not usable_approvals.are_usable(batch.thread, batch.held, Use.RECOVER):
         return None
     return offered
 
@@ -75,9 +75,9 @@ def recover(*, actor: Actor, batch: Batch, version: int | None = None) -> Batch:
     with lock_thread(batch.thread_id) as thread:
         batch = _require_stalled(actor, thread, batch, version)
         if (offered := offer(batch)) is None:
-            has_lapsed = batch.stall in OFFERS and not approvals.are_usable(thread, batch.held, Use.RECOVER)
+            has_lapsed = batch.stall in OFFERS and not usable_approvals.are_usable(thread, batch.held, Use.RECOVER)
             if has_lapsed:
-                why = f", because {approvals.LAPSED}"
+                why = f", because {usable_approvals.LAPSED}"
             else:
                 why = ""
             raise Conflict("no_recovery", f"No recovery is safe for this batch{why}. It can be closed.")

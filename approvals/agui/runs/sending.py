@@ -18,8 +18,8 @@ from approvals.core.items import Answer
 from approvals.core.runs import RESENDS
 from approvals.core.values import Json
 from approvals.models import Run, RunStatus, Thread, encryption
-from approvals.review import approvals
-from approvals.review.approvals import Use
+from approvals.review import usable_approvals
+from approvals.review.usable_approvals import Use
 from approvals.threads.locking import lock_thread, locked_threads, saving_progress
 
 from ..protocol.outcome.warnings import agent_url_changed
@@ -98,8 +98,8 @@ def _require_deliverable(thread: Thread, run: Run, answers: Sequence[Answer]) ->
     use = Use.SEND
     if run.kind in RESENDS:
         use = Use.RECOVER
-    if approved and not approvals.are_usable(thread, approved, use):
-        raise Undeliverable(approvals.LAPSED)
+    if approved and not usable_approvals.are_usable(thread, approved, use):
+        raise Undeliverable(usable_approvals.LAPSED)
 
 
 def try_again_later(claim: Claim, run: Run, cause: str) -> bool:
