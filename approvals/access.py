@@ -97,8 +97,8 @@ class Actor:
     user: User | None = None
     token: Token | None = None
     rule: str = ""
-    on_behalf_of: str = ""  # This is the end user that an application says it acts for.
-    via: str = ""  # This is what made the console act, if it was not its own doing.
+    on_behalf_of: str = ""  # An application says that it acts for this end user.
+    via: str = ""  # It names what made the console act, if the act was not its own.
 
     def acting_for(self, end_user: str, attr: str) -> "Actor":
         """`attr` is where the name was given, for an error."""

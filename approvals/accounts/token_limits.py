@@ -25,12 +25,10 @@ def count_request(token: str) -> None:
     limit = settings.TOKEN_REQUESTS_PER_MINUTE
     with _lock:
         ends_at, count = _requests.get(token, (now, 0))
-        if now < ends_at:
-            ends_at = ends_at
-            count = count + 1
-        else:
+        if now >= ends_at:
             ends_at = now + _MINUTE
-            count = 1
+            count = 0
+        count += 1
         _requests[token] = (ends_at, count)
     if count > limit:
         detail = f"This token has made more than {limit:,} requests in a minute. Nothing was done."

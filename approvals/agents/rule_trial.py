@@ -37,7 +37,7 @@ class Trial:
     approve: int = 0
     reject: int = 0
     requester: int = 0
-    sampled: bool = False  # only the latest items were tried
+    sampled: bool = False  # It is true if only the latest items were tried.
     by_rule: dict[str, int] = field(default_factory=lambda: defaultdict(int))
     errors: list[TriedItem] = field(default_factory=list)
     disagreements: list[TriedItem] = field(default_factory=list)

@@ -41,7 +41,7 @@ _FIELDS = ("id", "at", "actor", "actor_kind", "token", "action", "agent", "threa
 _COLUMNS = (*_FIELDS, "vote", "tool", "arguments", "reason", "data", "by", "status", "arguments_differ")
 # What a spreadsheet would run as a formula, or turn into a number or a date.
 _NOT_TEXT = re.compile(r"[\s'=+@\uff1d\uff0b\uff0d\uff20-]|[\d.(][\d\s.,:/%()eE+-]*\Z")
-_INSIDE_TEXT = r'([^"\\]|\\.)*'  # This is what stands between the quotes of a JSON string.
+_INSIDE_TEXT = r'([^"\\]|\\.)*'  # It matches what stands between the quotes of a JSON string.
 
 
 class _MomentField(IsoDateTimeField):

@@ -18,7 +18,7 @@ _CHECK_AGAIN = f"{CHECK} again, to see whether the call ran once, twice or not a
 class _Warning:
     code: Code
     applies: Callable[[Call], bool]
-    happened: str  # `{name}` stands for the call, and `{earlier}` for the number of the one that it repeats..
+    happened: str  # `{name}` stands for the call, and `{earlier}` for the number of the one that it repeats.
     advice: str
     signs: tuple[Sign, ...] = ()  # The events behind these are cited.
     suffix: str = ""  # It tells two warnings of one code apart.

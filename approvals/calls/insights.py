@@ -14,7 +14,7 @@ from approvals.models import Agent, DailyFigure
 
 LONGEST_DAYS = 366
 USUAL_DAYS = 30
-ENOUGH_TO_SUGGEST = 20  # This is approvals by people, with no refusal and no edit.
+ENOUGH_TO_SUGGEST = 20  # People must have approved a tool this often, with no refusal and no edit.
 _MOST_TOOLS = 100
 _ENDINGS = (CallStatus.EXECUTED, CallStatus.FAILED, CallStatus.NOT_RUN, CallStatus.UNCONFIRMED)
 
@@ -35,8 +35,8 @@ class Day:
 class ToolFigures:
     agent: Agent
     tool: str
-    counts: Counter[tuple[str, str]] = field(default_factory=Counter)  # by decider and verdict
-    waits: Counter[int] = field(default_factory=Counter)  # of people's decisions, by step
+    counts: Counter[tuple[str, str]] = field(default_factory=Counter)  # The key is the decider and the verdict.
+    waits: Counter[int] = field(default_factory=Counter)  # It counts people's decisions by step.
 
     def _sum(self, deciders: tuple[str, ...] = (Decider.RULES, Decider.PEOPLE), *verdicts: str) -> int:
         return sum(self.counts[decider, verdict] for decider in deciders for verdict in verdicts or Verdict)
@@ -83,7 +83,7 @@ class ToolFigures:
 class Insights:
     days: list[Day]
     tools: list[ToolFigures]  # These are the busiest first.
-    endings: dict[str, int]  # of approved calls, by status
+    endings: dict[str, int]  # It counts approved calls by status.
 
 
 def insights(*, actor: Actor, slug: str = "", days: int = USUAL_DAYS) -> Insights:

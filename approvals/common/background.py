@@ -56,7 +56,7 @@ async def every(
         except Exception as error:
             if not outages.is_outage(error):
                 logger.exception("%s failed", work.__qualname__)
-            elif cause != (cause := outages.cause_of(error)):  # once for each outage, and with no traceback
+            elif cause != (cause := outages.cause_of(error)):  # Each outage is logged once, with no traceback.
                 logger.warning("%s could not use the database (%s)", work.__qualname__, cause)
         timer = asyncio.get_running_loop().call_later(seconds, wake.set)
         try:

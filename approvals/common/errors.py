@@ -10,7 +10,7 @@ class ApplicationError(Exception):
     """`attr` names the field at fault, as a dotted path such as `payload.year`."""
 
     status = 400
-    headers: Mapping[str, str] = {}  # for an HTTP reply
+    headers: Mapping[str, str] = {}  # An HTTP reply carries these.
 
     def __init__(self, code: str, detail: str, attr: str | None = None) -> None:
         super().__init__(detail)

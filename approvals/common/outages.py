@@ -12,7 +12,7 @@ _DISK_FULL = "53100"
 _OVER_A_LIMIT = "54"
 _PASSING = ("25006", "25P03", "25P04")
 
-disk_was_full_at = -math.inf  # by `time.monotonic`; readiness reads it
+disk_was_full_at = -math.inf  # The clock is `time.monotonic`. Readiness reads it.
 
 
 def _code(error: BaseException) -> str:

@@ -33,7 +33,7 @@ def tls_context(client_certificate: str = "") -> ssl.SSLContext:
         with tempfile.NamedTemporaryFile() as file:  # Python reads one only from a file; this one is private and brief
             file.write(client_certificate.encode())
             file.flush()
-            context.load_cert_chain(file.name, password="")  # without a password, OpenSSL would ask at the terminal
+            context.load_cert_chain(file.name, password="")  # With no password, OpenSSL would ask at the terminal.
     return context
 
 
@@ -63,8 +63,10 @@ def _all_authorities() -> str:
     if system.capath:
         files += Path(system.capath).glob("*.[0-9]")  # OpenSSL reads only the files that are named by their hash
     certificates: list[str] = []
+    trial = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     for file in files:
-        with contextlib.suppress(OSError):  # as in OpenSSL, a dead link among the system's files does no harm
+        with contextlib.suppress(OSError):  # As in OpenSSL, a dead link or a damaged file harms no other.
+            trial.load_verify_locations(file)
             certificates += _CERTIFICATE.findall(file.read_text("ascii", "ignore"))
     return "".join(f"{each}\n" for each in dict.fromkeys(certificates))
 
@@ -92,9 +94,17 @@ def transport_to(url: httpx2.URL, client_certificate: str = "") -> httpx2.AsyncH
     # A reused connection can die as the request leaves, and then nobody knows whether it arrived.
     limits = httpx2.Limits(max_keepalive_connections=0)
     try:
-        return httpx2.AsyncHTTPTransport(verify=tls_context(client_certificate), limits=limits, proxy=proxy_for(url))
+        return httpx2.AsyncHTTPTransport(verify=tls_context(client_certificate), limits=limits, proxy=_proxy_to(url))
     except (ValueError, ImportError, httpx2.InvalidURL):
         raise UnusableProxy(f"the proxy that is set for {url.scheme} is not an http or https address") from None
+
+
+def _proxy_to(url: httpx2.URL) -> httpx2.Proxy | str | None:
+    """A proxy that speaks TLS is trusted by the same authorities as everything else."""
+    address = proxy_for(url)
+    if address and httpx2.URL(address).scheme == "https":
+        return httpx2.Proxy(address, ssl_context=tls_context())
+    return address
 
 
 def proxy_for(url: httpx2.URL) -> str | None:

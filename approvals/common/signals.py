@@ -5,14 +5,14 @@ from enum import StrEnum
 from django.dispatch import Signal
 
 # These are sent after the commit. They only prompt a look at the database, so losing one loses nothing.
-thread_changed = Signal()  # with `thread_id`, `version`, `sequence`, and `streaming` if only a run's progress changed
+thread_changed = Signal()  # It has `thread_id`, `version`, `sequence`, and `streaming` for a run's mere progress.
 run_queued = Signal()
 run_stopped = Signal()
 notification_queued = Signal()
 
-# This is sent inside the transaction, with `event`, `thread` and `batch_id`, so that notifications commit with it.
+# It is sent inside the transaction, with `event`, `thread` and `batch_id`, so that notifications commit with it.
 milestone = Signal()
-# This is sent inside the transaction, with `thread`, when it has stopped running or has another batch to wait for.
+# It is sent inside the transaction, with `thread`, when that has stopped running or has another batch to wait for.
 came_to_rest = Signal()
 
 

@@ -45,7 +45,7 @@ class Sign(StrEnum):
     ERROR = "error"
     REFUSAL = "refusal"
     PLACEHOLDER = "placeholder"
-    EARLIER_RESULT = "earlier_result"  # This is one that a later result of the same run took the place of.
+    EARLIER_RESULT = "earlier_result"  # A later result of the same run has taken this one's place.
     RESULT_AGAIN = "result_again"
     RESULT_UNDER_NEW_ID = "result_under_new_id"
     CHANGED = "changed"
@@ -57,10 +57,10 @@ class Sign(StrEnum):
     PERMIT = "permit"
     RECEIPT = "receipt"
     PERMIT_VOIDED = "permit_voided"  # The guard had stopped waiting for it, so it takes the place of `PERMIT`.
-    NO_PERMIT = "no_permit"  # This is a run ended in which the tool could not start without one.
+    NO_PERMIT = "no_permit"  # The tool could not start without a permit, and none can be given any more.
     CONFIRMED = "confirmed"  # A reviewer checked; the evidence has `by` whom, whether it `ran`, and their note as text.
     WITHDRAWN = "withdrawn"  # Its approval was taken back before the tool started.
-    SENT_AGAIN = "sent_again"  # This is its approval, after a reviewer had recorded that it did not run.
+    SENT_AGAIN = "sent_again"  # Its approval left again, after a reviewer had recorded that it did not run.
 
 
 class Witness(StrEnum):
@@ -114,7 +114,7 @@ class HasArguments:
 
     @property
     def arguments_as_text(self) -> str:
-        """This is `arguments` in the agent's own spelling, unless they were edited."""
+        """Give `arguments` in the agent's own spelling, unless they were edited."""
         if self.edited_arguments is None:
             return self.arguments_text or ""
         return readable(self.edited_arguments)
@@ -215,12 +215,12 @@ class HasEvidence:
 class CallProposal(HasArguments, Tracked):
     """What a call would do: its tool, and each account of its arguments."""
 
-    call_id: str  # This is the agent's id, which need not be unique.
+    call_id: str  # The agent chose this id, which need not be unique.
     name: str
     aliases: list[str] = field(default_factory=list)  # These are ids under which a hosted runtime ran it.
     # These are by `SOURCES`; fixed once it is asked about.
     argument_sources: dict[str, str] = field(default_factory=dict)
-    announced: bool = True  # This is false while its arguments are still streaming.
+    announced: bool = True  # It is false while the arguments are still streaming.
     edited_arguments: Json | None = None
     call_fields: Json = field(default_factory=dict)  # These are opaque fields that the history must hand back.
 
@@ -247,10 +247,10 @@ class CallEvidence(HasEvidence, Tracked):
     """What was seen of a call."""
 
     evidence: list[Json] = field(default_factory=list)  # Each has a `Sign` as its kind, an `EventRef` and a text.
-    result: Any = None  # as the agent reported it
+    result: Any = None  # It is kept as the agent reported it.
     receipt: Json | None = None  # These are the `status` and `result` that the tool itself gave, through the guard.
     result_fields: Json = field(default_factory=dict)  # These are opaque fields of the result's message.
-    # This is what resumes have said about it, to know an echo by.
+    # Resumes have said these things about it, by which an echo is known.
     sent_payloads: list[Any] = field(default_factory=list)
 
     @property
@@ -283,9 +283,9 @@ class CallEvidence(HasEvidence, Tracked):
 class Call(CallProposal, CallEvidence):
     """One occurrence of a call, with its decision and its status."""
 
-    number: int  # This is unique in the thread.
+    number: int  # It is unique in the thread.
     run_number: int
-    earlier: int | None = None  # This is the number of the occurrence that this one asks for again.
+    earlier: int | None = None  # This call asks again for the occurrence with that number.
     status: str = CallStatus.RUNNING  # Only `calls/status.py` changes it.
     decision: str = ""
     reason: str = ""

@@ -5,7 +5,7 @@ import unicodedata
 from .erasure import ERASED
 from .votes import is_a_rule
 
-LONGEST_NAME = 254  # as an email address
+LONGEST_NAME = 254  # An email address can be this long.
 
 
 def read_name(given: str) -> str:

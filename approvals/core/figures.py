@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .calls import CallStatus
 from .votes import Action, Decision, is_a_rule
 
-_WAIT_RATIO = 1.2  # of one step of waiting time to the next, so a step's middle is within a tenth of any wait in it
+_WAIT_RATIO = 1.2  # Each step is this much longer, so its middle is within a tenth of any wait in it.
 
 
 class Decider(StrEnum):

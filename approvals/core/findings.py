@@ -50,8 +50,8 @@ CHECK = "Check the system that the tool acts on"
 @dataclass(frozen=True)
 class Finding:
     code: Code
-    subject: str  # with the code, it tells one finding from another, so that none is raised twice
-    paragraphs: Sequence[str]  # This is what happened and what it means, then what to do.
+    subject: str  # With the code, it tells one finding from another, so that none is raised twice.
+    paragraphs: Sequence[str]  # They say what happened and what it means, then what to do.
     sequences: Sequence[int] = ()
     call_number: int | None = None
     stalls: bool = False  # This says whether a recovery of the batch resolves it.

@@ -31,9 +31,9 @@ class ItemDisplay:
 
     message: str = ""
     metadata: Json = field(default_factory=dict)
-    facts: Any = None  # This is whatever else the agent sent to be read.
+    facts: Any = None  # It holds whatever else the agent sent to be read.
     before: Json | None = None  # These are the current values that the call would replace.
-    state_change: Json | None = None  # by state key: `before`, `after` and the `argument` that it comes from
+    state_change: Json | None = None  # For each state key, it has `before`, `after` and the source `argument`.
 
 
 @dataclass(eq=False, kw_only=True)
@@ -67,8 +67,8 @@ class ItemForm:
 class Item(ItemDisplay, ItemCall, ItemForm):
     interrupt_id: str
     expires_at: datetime | None = None
-    forgotten_at: datetime | None = None  # This is when the agent itself drops it, whatever deadline the console sets.
-    listed: bool = True  # This is false if the run's final event left it out.
+    forgotten_at: datetime | None = None  # The agent itself drops the item then, whatever deadline the console sets.
+    listed: bool = True  # It is false if the run's final event left the item out.
     # These are set once the item is stored.
     id: str = ""
     batch_number: int = 0

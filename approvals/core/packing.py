@@ -18,13 +18,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 
-WORTH_PACKING = 1024  # This is in characters.
+WORTH_PACKING = 1024  # A text of fewer characters is stored as it is.
 WORTH_CUTTING = 4096  # A shorter text is only compressed, since finding its pieces takes queries.
 
-_GAP = "\0"  # This is where a string was taken out; no stored text holds this character.
-_LONG_STRING = r'(?=(?:[^"\\]|\\.){256})((?:[^"\\]++|\\.)++)'  # at least 256 characters
+_GAP = "\0"  # It marks where a string was taken out. No stored text holds this character.
+_LONG_STRING = r'(?=(?:[^"\\]|\\.){256})((?:[^"\\]++|\\.)++)'  # It matches 256 characters or more.
 _ID = r'(?=[\w-]{0,63}\d)([\w-]{16,64}+)(?=")'  # 16 to 64 letters, digits, - or _, one of them a digit
-_TAKEN_OUT = re.compile(rf'"(?<!\\")(?:{_LONG_STRING}|{_ID})', re.ASCII)  # This is each up to its closing quote.
+_TAKEN_OUT = re.compile(rf'"(?<!\\")(?:{_LONG_STRING}|{_ID})', re.ASCII)  # A match stops before its closing quote.
 _MOST_SEARCHED = 6_000_000  # This many characters bound the time under the lock. Later strings stay in the outline.
 # An outline is only cut after one of these, which is about one message. The bounds hold for text with other braces.
 _UP_TO_A_BRACE = re.compile(r".{1,32}[^}]{0,1024}", re.DOTALL)

@@ -8,8 +8,8 @@ class RunKind(StrEnum):
     RESUME = "resume"
     RESEND = "resend"
     RESEND_REMAINING = "resend_remaining"
-    RELEASE = "release"  # This is the first half of a reask, which rejects what the agent is waiting for.
-    FOLLOW_UP = "follow_up"  # This is the second half, which asks for the calls again.
+    RELEASE = "release"  # The first half of a reask rejects what the agent is waiting for.
+    FOLLOW_UP = "follow_up"  # The second half asks for the calls again.
     CLOSE = "close"
 
 

@@ -24,7 +24,7 @@ class _Decoder(json.JSONDecoder):
         super().__init__(object_pairs_hook=_object, parse_float=_float, parse_constant=_constant)
 
     def decode(self, s: str, *_: Any) -> Any:
-        return super().decode(s.strip("\ufeff\u200b\u00a0\x1a \t\r\n"))  # what editors and pasting leave around it
+        return super().decode(s.strip("\ufeff\u200b\u00a0\x1a \t\r\n"))  # Editors and pasting leave these around it.
 
 
 def read_json(source: str | bytes, max_depth: int = Limits.json_depth) -> Any:

@@ -46,7 +46,7 @@ class Decision:
 
     @property
     def substance(self) -> str:
-        """This is equal for two answers that would make the agent do the same thing."""
+        """It is equal for two answers that would make the agent do the same thing."""
         action = self.action
         if action == Action.EXPIRE:
             action = Action.CANCEL

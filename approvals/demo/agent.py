@@ -60,7 +60,7 @@ async def _stream(agent: SampleAgent, request: Json) -> AsyncIterator[str]:
     events = whole_run(request, events, interrupts)
     # A guarded tool waits for the console, which is this same process, so the events are made in another thread.
     while event := await asyncio.to_thread(next, events, None):
-        await asyncio.sleep(0.3 if event["type"] == "TOOL_CALL_RESULT" else 0.02)  # This is slow enough to watch.
+        await asyncio.sleep(0.3 if event["type"] == "TOOL_CALL_RESULT" else 0.02)  # A person can follow at this speed.
         yield f"data: {dumps(event)}\n\n"
 
 

@@ -33,7 +33,7 @@ _PATHS_TO_THREAD = {
 }
 
 
-@transaction.atomic  # This is so that the runner never sees these runs waiting.
+@transaction.atomic  # The runner must never see these runs waiting.
 def make_up(agent: Agent, requester: Actor, reviewer: Actor) -> None:
     chance = random.Random(1)
     began = timezone.now()

@@ -20,7 +20,7 @@ REQUESTER = "helpdesk-app"
 
 
 def seed(address: str) -> None:
-    os.environ["APPROVAL_CONSOLE_URL"] = address  # for the guard
+    os.environ["APPROVAL_CONSOLE_URL"] = address  # The guard reads it.
     users.ensure_user(actor=THE_CONSOLE, name=ADMIN, role=Role.ADMIN)
     reviewer = Actor(users.ensure_user(actor=THE_CONSOLE, name=REVIEWER, role=Role.REVIEWER))
     requester = Actor(users.ensure_user(actor=THE_CONSOLE, name=REQUESTER, role=Role.REQUESTER))

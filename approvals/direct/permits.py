@@ -40,7 +40,7 @@ def issue(*, actor: Actor, call_id: UUID, attempt: str) -> Permit:
         if _still_stands(thread, row):
             return _create(actor, thread, row, attempt)
         _end_as_lapsed(actor, thread, row)
-    raise PermitRefused(Refusal.LAPSED)  # This is raised only now, so that the call's ending is committed.
+    raise PermitRefused(Refusal.LAPSED)  # It is raised only now, so that the call's ending is committed.
 
 
 def _still_stands(thread: Thread, row: ToolCall) -> bool:

@@ -35,7 +35,7 @@ def reach_of(rights: Rights, agents: Collection[Agent]) -> Reach:
 
 class Socket(Protocol):
     credential: Credential
-    reach: Reach | None  # as it last was, if the socket wants to hear when that changes
+    reach: Reach | None  # It is kept only if the socket wants to hear when it changes.
 
     async def send(self, text_data: str) -> None: ...
 
@@ -94,7 +94,7 @@ class Broadcast:
         pending = self._pending
         self._pending = {}
         rooms = {*pending, *([None] if any(pending.values()) else [])}
-        if rechecks := now - self._checked_at > _RECHECK_SECONDS:  # This is so that a quiet socket is closed too.
+        if rechecks := now - self._checked_at > _RECHECK_SECONDS:  # A quiet socket must be closed too.
             self._checked_at, rooms = now, set(self._sockets)
         audience = {room: list(self._sockets[room]) for room in rooms if room in self._sockets}
         if not audience:

@@ -28,7 +28,7 @@ class Credential:
     name: str
     token: str = ""
     session: str = ""
-    password: str = ""  # This is its hash: a change of password ends the session.
+    password: str = ""  # Its hash is kept, because a change of password ends the session.
     is_from_link: bool = False
 
 
@@ -51,7 +51,7 @@ def identify(scope: Any) -> Credential | None:
 
 
 def _is_own_origin(origin: str, host: str) -> bool:
-    """This is as strict as CSRF: another port of the same host is another site."""
+    """The check is as strict as CSRF: another port of the same host is another site."""
     try:
         same = bool(host) and urlsplit(origin).netloc == host
     except ValueError:

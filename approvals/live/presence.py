@@ -15,7 +15,7 @@ from .credentials import current_rights
 
 _PRESENT = "presence"
 _REPEAT_SECONDS = 20
-_LAPSE_SECONDS = 50  # after which the people of a process that has died are gone
+_LAPSE_SECONDS = 50  # After this long, the people of a process that has died are gone.
 
 
 class Viewer(Socket, Protocol):

@@ -16,7 +16,7 @@ from approvals.models import Event, Piece, Run, StoredAnswer, ThreadStatus, Turn
 
 from . import space
 
-_ROWS_AT_ONCE = 2000  # This is so that votes and runs get their turn on SQLite.
+_ROWS_AT_ONCE = 2000  # On SQLite, votes and runs get their turn in between.
 _LONGEST_DAYS = 36_500
 _NO_REQUEST = dict.fromkeys(request_fields())
 _ANSWERS_KEPT = timedelta(days=1)  # A retry that found no stored answer would be carried out again.

@@ -68,7 +68,8 @@ def _give_up(thread_id: UUID) -> None:
         if run:
             thread.runs.filter(pk=run.pk).update(status=RunStatus.CUT, error=_CAUSE, finished_at=timezone.now())
         if batch:
-            recoveries.stall(batch, Stall.UNKNOWN, [])  # with no item pending, not even closing it sends an answer
+            batch.thread = thread  # Stalling changes the thread, and this is the copy that is saved.
+            recoveries.stall(batch, Stall.UNKNOWN, [])  # With no item pending, not even closing it sends an answer.
             audit.record(THE_CONSOLE, "batch.stalled_by_restore", thread, batch=str(batch.pk))
             found = Finding(Code.DELIVERY_UNKNOWN, subject, _ABOUT_BATCH, stalls=True)
             findings.raise_new(thread, run.pk if run else batch.run_id, batch, [found])

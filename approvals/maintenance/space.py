@@ -4,7 +4,7 @@ from django.db import connection
 
 _INCREMENTAL = 2
 _READERS_MILLISECONDS = 500  # Writers wait meanwhile, so with a longer reader the log is left as it is.
-_PAGES_AT_ONCE = 2000  # This is so that votes and runs get their turn.
+_PAGES_AT_ONCE = 2000  # Votes and runs get their turn in between.
 
 
 def give_back() -> None:

@@ -43,7 +43,7 @@ def validate_header_names(names: Any) -> None:
         raise ValidationError("Give a list of header names.", "invalid")
     validate_length(names)
     for position, name in enumerate(names, 1):
-        if not _HEADER_NAME.fullmatch(name):  # not quoted, in case a secret was pasted in its place
+        if not _HEADER_NAME.fullmatch(name):  # It is not quoted, in case a secret was pasted in its place.
             raise ValidationError(
                 f"The name of header {position} has a character that no header name may hold.", "invalid"
             )
@@ -221,7 +221,7 @@ class Agent(Record):
 
     @property
     def dialect_name(self) -> str:
-        """This is the dialect that an admin set, or else the one recognised at its latest pause."""
+        """Give the dialect that an admin set, or else the one recognised at its latest pause."""
         return self.dialect or self.last_dialect
 
 

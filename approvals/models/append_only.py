@@ -60,7 +60,7 @@ def _execute(statements: dict[str, list[str]]) -> None:
 def _install(sender: AppConfig, **_: Any) -> None:
     if sender.label == AuditEntry._meta.app_label:
         with transaction.atomic():
-            _execute(_REMOVE)  # an earlier release's
+            _execute(_REMOVE)  # An earlier release may have left its own.
             _execute(_INSTALL)
 
 

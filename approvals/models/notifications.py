@@ -42,7 +42,7 @@ class Receiver(Record):
         """For a while after a replacement the old one signs too, so that the receiver can change over without a gap."""
         secrets = [encryption.decrypt(self.sealed_secret, "Its URL and secret")]
         if self.old_secret_until and timezone.now() < self.old_secret_until:
-            with contextlib.suppress(encryption.Unreadable):  # which may be why it was replaced
+            with contextlib.suppress(encryption.Unreadable):  # That may be why it was replaced.
                 secrets.append(encryption.decrypt(self.sealed_old_secret, "Its old secret"))
         return secrets
 

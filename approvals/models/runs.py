@@ -84,7 +84,7 @@ class Run(Record):
 
     @cached_property
     def request(self) -> Any:
-        """This is None once it has been pruned."""
+        """It is None once it has been pruned."""
         if self.packed_request is None:
             return self.plain_request
         return json.loads(unpack(self.thread_id, self.packed_request) or "null")

@@ -61,7 +61,7 @@ class Thread(Record):
         constraints = (models.UniqueConstraint(fields=["external_id", "agent"], name="one_thread_per_external_id"),)
         indexes = (
             models.Index(fields=["status", "id"]),
-            models.Index(fields=["status", "current_batch"]),  # the inbox's order
+            models.Index(fields=["status", "current_batch"]),  # The inbox is in this order.
             models.Index(fields=["agent", "id"]),
             models.Index(fields=["requester", "id"]),
             models.Index(fields=["on_behalf_of", "id"]),

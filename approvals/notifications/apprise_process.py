@@ -10,11 +10,11 @@ import signal
 import sys
 
 _MEMORY_BYTES = 400 * 2**20
-_LIFETIME_SECONDS = 50  # in case the console dies before it can stop this process
+_LIFETIME_SECONDS = 50  # The console may die before it can stop this process.
 
 
 def main() -> int:
-    with contextlib.suppress(ImportError, OSError, ValueError):  # not every system has these
+    with contextlib.suppress(ImportError, OSError, ValueError):  # Not every system has these.
         import resource
 
         signal.alarm(_LIFETIME_SECONDS)

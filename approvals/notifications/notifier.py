@@ -82,7 +82,7 @@ class Notifier:
             is_gone = failure.is_gone
         except encryption.Unreadable as failure:
             error = str(failure)
-        except Exception as failure:  # only its type is safe to keep: its message could quote the URL
+        except Exception as failure:  # Only its type is safe to keep, as its message could quote the URL.
             error = f"The attempt failed ({type(failure).__name__})."
         if error:
             logger.warning("Receiver %r, attempt %d: %s", claimed.receiver.name, claimed.attempts, error)

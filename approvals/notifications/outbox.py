@@ -16,7 +16,7 @@ from approvals.core.values import Json
 from approvals.models import Item, Notification, NotificationStatus, Receiver, Thread
 
 TEST = "receiver.test"
-_LEASE = timedelta(seconds=60)  # This is longer than any attempt.
+_LEASE = timedelta(seconds=60)  # No attempt takes as long.
 _WAITS = (1, 5, 30, 120, 600, 1800, 3600, 3 * 3600, 7 * 3600, 12 * 3600)  # These seconds come to about a day.
 _KEPT = timedelta(days=30)
 

@@ -25,16 +25,16 @@ class Askers:
     """Those who asked for a batch, where the agent does not let them approve it."""
 
     user_ids: frozenset[int] = frozenset()
-    end_user: str = ""  # This is the name that the application gave, as `comparable` makes it.
+    end_user: str = ""  # The application gave this name, and `comparable` has normalised it.
 
 
 @dataclass(frozen=True)
 class Deciders:
     item: Item
     rules: BatchRules
-    ruling: ItemRuling  # by the rules in force
+    ruling: ItemRuling  # The rules that are in force gave it.
     askers: Askers
-    groups_of: Callable[[int], frozenset[str]]  # This is the names of a user's groups, by the user's id.
+    groups_of: Callable[[int], frozenset[str]]  # It gives the names of a user's groups, by the user's id.
 
     @property
     def agent(self) -> Agent:

@@ -39,7 +39,7 @@ def add_noes(actor: Actor, batch: Batch, noes: Sequence[No]) -> None:
         text = no["text"]
         is_from_client = by == batch.thread.requester.username
         earlier = list(batch.notes.filter(by=by, from_client=is_from_client).values_list("text", flat=True))
-        if text not in earlier and len(earlier) < MOST_NOES:  # This is so that no client can bury the reviewers' notes.
+        if text not in earlier and len(earlier) < MOST_NOES:  # No client may bury the reviewers' notes.
             audit.record(actor, "batch.noted", batch.thread, batch=str(batch.pk))
             batch.notes.create(by=by, from_client=is_from_client, text=text)
 

@@ -24,10 +24,10 @@ class ItemRuling:
     """What `Item.ruling` holds."""
 
     then: str = Then.REVIEW
-    decided_by: str = ""  # This is the digest of the rule that approves or rejects it, or leaves it to the requester.
+    decided_by: str = ""  # The rule with this digest approves or rejects it, or leaves it to the requester.
     needs: Needs = field(default_factory=Needs)
     deadline_seconds: int | None = None
-    reason_for_review: str = ""  # This is why no rule could approve it, as the end of a sentence.
+    reason_for_review: str = ""  # It tells why no rule could approve the item, as the end of a sentence.
     rule: str = ""
 
     @classmethod

@@ -19,7 +19,7 @@ from .deciders import Deciders, who_must_decide
 
 @dataclass(frozen=True)
 class Tally:
-    deciders: Deciders  # This is raised by the edits that count.
+    deciders: Deciders  # The edits that count can raise this demand.
     decision: Decision | None
     counted: list[Vote]
     discounted: list[Vote]

@@ -21,7 +21,7 @@ def prepare_database() -> None:
         if name := newer_migration(executor.loader.applied_migrations):
             raise CommandError(f"A newer release has migrated this database (to {name}). Run that release.")
         if not executor.loader.applied_migrations and connection.vendor == "sqlite":
-            space.give_back()  # while the file is empty, so that no `prune` ever has to rewrite it
+            space.give_back()  # The file is still empty, so no `prune` ever has to rewrite it.
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", verbosity=0, interactive=False)
         if restoring.is_pending():

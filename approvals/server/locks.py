@@ -18,7 +18,7 @@ from console.postgresql import Connection
 _MIGRATING = 0x41430001
 _SERVING = 0x41430002
 _SECRET_KEY = 0x41430003
-_PATIENCE_SECONDS = 2  # for the server to notice that a crashed holder is gone
+_PATIENCE_SECONDS = 2  # The server takes this long to notice that a crashed holder is gone.
 
 
 def _connect() -> psycopg.Connection[Any]:

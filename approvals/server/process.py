@@ -89,7 +89,7 @@ def serve(host: str, port: int, on_ready: Callable[[str], None]) -> None:
     )
     sys.setswitchinterval(0.001)  # A busy fold then delays each step of a request by 1 ms, not 5.
     gc.set_threshold(20_000)  # A request's objects are mostly gone by then.
-    gc.freeze()  # This is so that no collection walks through every loaded module.
+    gc.freeze()  # No collection then walks through every loaded module.
     server.run()
     if not started:
         raise CommandError(f"Could not listen on {host}, port {port}. Is something else using it?")

@@ -39,7 +39,7 @@ class Backpressure:
         self._timeout: asyncio.TimerHandle | None = None
         self.open = asyncio.Event()
         self.open.set()
-        self.backlog = 0  # This is bytes written since it was paused.
+        self.backlog = 0  # So many bytes have been written since the transport was paused.
 
     def pauseProducing(self) -> None:
         if self.open.is_set():
@@ -142,7 +142,7 @@ class Request(WebRequest):
 class Socket(WebSocketProtocol):
     def onOpen(self) -> None:
         self._backpressure = Backpressure(self.transport)
-        self.transport.unregisterProducer()  # the HTTP channel that it was upgraded from
+        self.transport.unregisterProducer()  # The producer is the HTTP channel that it was upgraded from.
         self.transport.registerProducer(self._backpressure, True)
         super().onOpen()
 

@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 LAYER = "hub"
 THREAD_CHANGED = "thread.changed"
 _HEARTBEAT_SECONDS = 1
-_GATHER_SECONDS = 0.02  # This is between two sends, so that a busy process makes few of them.
+_GATHER_SECONDS = 0.02  # This long passes between two sends, so that a busy process makes few of them.
 _SILENCE_SECONDS = 5
 _POLL_SECONDS = 1
 _POLL_OVERLAP = timedelta(seconds=10)  # This covers slow commits, and clocks that differ between hosts.

@@ -71,7 +71,7 @@ def saving_progress(threads: Collection[Thread]) -> Iterator[None]:
     for thread in threads:
         thread.version += 1
     yield
-    with connection.cursor() as cursor:  # `bulk_update` builds an expression for each value, at many times the cost..
+    with connection.cursor() as cursor:  # `bulk_update` builds an expression for each value, at many times the cost.
         moment = Thread._meta.get_field("updated_at").get_db_prep_value(timezone.now(), connection)
         cursor.executemany(_PROGRESS, [(each.version, each.sequence, moment, each.pk.hex) for each in threads])
     for thread in threads:

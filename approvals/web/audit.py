@@ -86,7 +86,7 @@ def _offer_choices(form: forms.Form, actor: Actor, agents: dict[str, Agent]) -> 
 @view("GET")
 def trail(request: HttpRequest, actor: Actor) -> HttpResponse:
     filters = AuditFilter(request.GET, AuditEntry.objects.all())
-    filters.is_valid()  # This is so that the tab stays when another filter is wrong.
+    filters.is_valid()  # The tab must stay when another filter is wrong.
     by_call = bool(filters.form.cleaned_data.get("calls"))
     _dress(filters.form, by_call=by_call)
     agents = access.visible_agents(actor).only("slug", "name").prefetch_related("scope")

@@ -29,7 +29,7 @@ class SettingsForm(forms.BaseForm):
     """
 
     instance: Any
-    actor: Actor | None = None  # This is who posts it; a form of secret fields alone needs none.
+    actor: Actor | None = None  # This actor posts the form. One of secret fields alone needs none.
     # Fields that never show their value, each with the column that it replaces when it is filled in.
     secret_fields: ClassVar[Mapping[str, str]] = {}
 

@@ -8,7 +8,7 @@ import tempfile
 for _name in [name for name in os.environ if name.startswith("CONSOLE_") or name in ("DATABASE_URL", "REDIS_URL")]:
     del os.environ[_name]
 os.environ["CONSOLE_DATA_DIR"] = tempfile.mkdtemp(prefix="approval-console-demo-")
-os.environ["CONSOLE_LOG_LEVEL"] = "WARNING"  # This is so that the sign-in link stays in view.
+os.environ["CONSOLE_LOG_LEVEL"] = "WARNING"  # The sign-in link must stay in view.
 atexit.register(shutil.rmtree, os.environ["CONSOLE_DATA_DIR"], ignore_errors=True)
 
 from console.settings import *  # noqa: E402, F403

@@ -38,7 +38,7 @@ _database = database_setting("DATABASE_URL") or _in_data_dir
 if _database["ENGINE"].endswith("sqlite3"):
     # Without all three, concurrent writers fail instead of waiting their turn.
     _database["OPTIONS"] = {"init_command": "PRAGMA journal_mode=WAL", "transaction_mode": "IMMEDIATE", "timeout": 30}
-    # This is so that what is erased leaves the file.
+    # What is erased must leave the file.
     _database["OPTIONS"]["init_command"] += "; PRAGMA secure_delete=ON"
 else:
     from console.postgresql import Connection
@@ -46,7 +46,7 @@ else:
     _database["CONN_HEALTH_CHECKS"] = True
     _database["OPTIONS"] = {
         "connect_timeout": 5,
-        "keepalives_idle": 5,  # with these, no wait outlives a server that has vanished
+        "keepalives_idle": 5,  # With these, no wait outlives a server that has vanished.
         "keepalives_interval": 3,
         "keepalives_count": 3,
         "tcp_user_timeout": 15_000,

@@ -83,7 +83,7 @@ OIDC_SCOPES = " ".join(dict.fromkeys(["openid", *_scopes.replace(",", " ").split
 OIDC_DOMAINS = _domains_setting("CONSOLE_OIDC_DOMAINS")
 OIDC_GROUPS_CLAIMS = list_setting("CONSOLE_OIDC_GROUPS_CLAIM") or ["groups"]
 OIDC_GROUP_MAP = _pairs_setting("CONSOLE_OIDC_GROUP_MAP")
-OIDC_ROLE_GROUPS = {  # This is the highest role first.
+OIDC_ROLE_GROUPS = {  # The highest role comes first.
     "admin": list_setting("CONSOLE_OIDC_ADMIN_GROUPS"),
     "reviewer": list_setting("CONSOLE_OIDC_REVIEWER_GROUPS"),
     "auditor": list_setting("CONSOLE_OIDC_AUDITOR_GROUPS"),

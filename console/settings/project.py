@@ -65,6 +65,6 @@ TEMPLATES: list[dict[str, Any]] = [
 ]
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_folder("static")]
-SERVESTATIC_USE_FINDERS = True  # This is so that there is no collectstatic step.
+SERVESTATIC_USE_FINDERS = True  # There is then no collectstatic step.
 TIME_ZONE = "UTC"
 USE_I18N = False

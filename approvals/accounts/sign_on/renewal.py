@@ -32,8 +32,8 @@ logger = logging.getLogger(__name__)
 
 _PATIENCE = timedelta(seconds=5)
 _PATIENCE_WHILE_SLOW = timedelta(seconds=1)
-_LONGEST_PAUSE = timedelta(seconds=30)  # after a renewal that got no answer
-_ABANDONED_AFTER = timedelta(seconds=90)  # by then each of a renewal's requests has timed out, or its process has died
+_LONGEST_PAUSE = timedelta(seconds=30)  # The pause follows a renewal that got no answer.
+_ABANDONED_AFTER = timedelta(seconds=90)  # By then a renewal has timed out, or its process has died.
 _POLL_SECONDS = 0.05
 
 _provider_is_slow = threading.Event()

@@ -29,7 +29,7 @@ def sign_in(person: Person, refresh_token: str) -> User:
     """Return the person's account, made or brought up to date. Raises `ApplicationError` if they may not sign in."""
     try:
         _require_subject(person.subject)
-        # This is committed even if they are refused, so that their tokens and votes stop.
+        # It is committed even if they are refused, so that their tokens and votes stop.
         user = _store(person, refresh_token)
         if refusal := person.refusal():
             raise refusal

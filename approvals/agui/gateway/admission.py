@@ -40,7 +40,7 @@ class Admission:
 
     thread: Thread
     conversation: Conversation
-    started: bool  # This says whether this request began a turn.
+    started: bool  # It is true if this request began a turn.
 
 
 class NotYet(Exception):

@@ -50,7 +50,7 @@ class NotAllowed(ApplicationError):
 @dataclass(frozen=True)
 class _Asking:
     actor: Actor
-    token: str  # This is its public id.
+    token: str  # The token's public id stands for it.
     agent: Agent
     request: client_request.ClientRequest
     forwarded: dict[str, str]
@@ -161,7 +161,7 @@ def _body(request: HttpRequest) -> object:
     except ValueError as error:
         raise ApplicationError("parse_error", str(error)) from None
     client_request.check_lengths(body, settings.LIMITS)
-    if holds_own_token(dumps(body), request.headers):  # as the agent would get it, whatever its encoding was
+    if holds_own_token(dumps(body), request.headers):  # This is the body as the agent would get it.
         raise ApplicationError(
             "token_in_body", "The request's body holds the console's token, which the agent must never get."
         )

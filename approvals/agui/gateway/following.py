@@ -29,7 +29,7 @@ _RECHECK_SECONDS = 5
 _OF_THE_THREAD = ("version", "sequence", "status", "current_batch", "turn", "said_no", "batch_count", "has_stalled")
 _FAILURES = (RunStatus.FAILED, RunStatus.CUT, RunStatus.UNDELIVERED)
 _PAUSE_OF_A_RUN = ("thread__sequence", "thread__status", "thread__current_batch", "thread__turn")
-_GIVEN_UP = (RunStatus.CANCELLED, RunStatus.PAUSED)  # on an idle thread, a pause is one whose batch was closed
+_GIVEN_UP = (RunStatus.CANCELLED, RunStatus.PAUSED)  # On an idle thread, a pause is one whose batch was closed.
 
 
 class Follower:
@@ -61,10 +61,10 @@ class Follower:
         self._checked_at = time.monotonic()
         self._held_at: tuple[object, ...] | None = None
         self._held_until = math.inf
-        self._told: Json = {}  # This is the last review event's value.
+        self._told: Json = {}  # The last review event had this value.
         self._is_agent_unreachable = statuses and _undelivered_runs(thread.pk).exists()
         self._told_news = self._news(thread)
-        if statuses and thread.status == ThreadStatus.RUNNING:  # This is so that it can say no before any pause.
+        if statuses and thread.status == ThreadStatus.RUNNING:  # The client can then say no before any pause.
             self.relay.tell_review(self._review(thread))
         if admission.started:
             self.relay.begin(admission.conversation)
@@ -109,7 +109,7 @@ class Follower:
         # The requester may have answered in another request, or an admin may have changed a rule.
         may_differ = "confirm" in self._told and thread.version > self._version
         page, with_calls = reading.next_page(thread, self._sequence, self._version, self.relay)
-        page.recoveries = self._recoveries(thread)  # after the calls, so that it knows of every retry among them
+        page.recoveries = self._recoveries(thread)  # They are read last, so that no retry among the calls is missed.
         self.relay.feed(page)
         self._sequence = page.sequence
         if with_calls:
@@ -122,7 +122,7 @@ class Follower:
             self._held_until = math.inf
         elif self._held_at != _pause_of(thread) or self.held_for == 0 or may_differ or has_news:
             self._finish_or_hold(thread)
-        if hub.closing and not self.ended:  # This is so that the client can catch up from another process.
+        if hub.closing and not self.ended:  # The client can then catch up from another process.
             conversation = self._recoveries(thread).conversation_as_shown(conversations.load_conversation(thread))
             self._interrupt(thread, conversation, [review_interrupt(self._review(thread))])
         return self.relay.drain()

@@ -13,7 +13,7 @@ from approvals.core.tracked import Tracked
 from approvals.core.values import Json, content_text, storable
 from approvals.core.votes import Decision
 
-_NO_STATE: Any = object()  # not None, because an agent may set its state to null
+_NO_STATE: Any = object()  # None would not do, because an agent may set its state to null.
 
 
 @dataclass(eq=False)
@@ -143,7 +143,7 @@ class Conversation:
                 call.uncover()
                 call.note(Sign.COVERED, EventRef(run_number, source="console"), action_of(decision))
                 call.reason = decision.reason
-            if len(covered) == 1:  # with more, nothing says whose arguments an edit replaces
+            if len(covered) == 1:  # With more, nothing says whose arguments an edit replaces.
                 covered[0].edited_arguments = decision.edited_arguments
 
     def give_up_waiting(self) -> None:

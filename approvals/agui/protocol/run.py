@@ -26,11 +26,11 @@ class RunFacts:
     number: int
     kind: str = RunKind.MESSAGE
     settings: AgentSettings = field(default_factory=AgentSettings)
-    dialect: str = ""  # This is the one last seen on the thread.
+    dialect: str = ""  # The thread was last seen to speak this dialect.
     client_tools: frozenset[str] = frozenset()
-    answers: list[Answer] = field(default_factory=list)  # This is what it delivers.
-    last_turn_items: list[Item] = field(default_factory=list)  # of the last turn that had any
-    stall: str = ""  # This is the one that it tries to recover from.
+    answers: list[Answer] = field(default_factory=list)  # The run delivers these.
+    last_turn_items: list[Item] = field(default_factory=list)  # They are from the last turn that had any.
+    stall: str = ""  # The run tries to recover from this stall.
 
     @property
     def resumes(self) -> bool:

@@ -11,7 +11,7 @@ from django.conf import settings
 
 T = TypeVar("T")
 
-_SHARE_OF_A_CORE = 0.25  # This is earned while waiting for the agent, so that a long and quiet run never runs out.
+_SHARE_OF_A_CORE = 0.25  # A run earns this while it waits, so that a long and quiet one never runs out.
 
 # These are apart from the database's workers, and many, so that a slow fold keeps no other run waiting.
 _workers = ThreadPoolExecutor(64, thread_name_prefix="fold")

@@ -36,7 +36,7 @@ _FLUSH_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 2
 _MARKING_SECONDS = 20  # The agent has the request's headers meanwhile, and may give up waiting for its body.
 _GATHER_SECONDS = 0.005  # A quick agent's whole reply then takes one transaction.
-_LINGER_SECONDS = 10  # This is how long after a final event an error, or another run, may still follow.
+_LINGER_SECONDS = 10  # For this long after a final event, an error or another run may still follow.
 _REST_PER_FLUSH = 8  # A flush is followed by a rest this many times its cost, if that is more than `_FLUSH_SECONDS`.
 
 

@@ -27,7 +27,7 @@ class StreamBuffer:
         self._chunks: deque[bytes | None] = deque()  # None is the end of the stream
         self._frames: deque[str] = deque()
         self._added = self._decoded = self._values = 0
-        self._limit = ""  # This is one that the decoder met after the frames that are waiting.
+        self._limit = ""  # The decoder met this limit after the frames that are waiting.
         self._room = asyncio.Event()
         self.arrived = asyncio.Event()
         self.any_frame = False
@@ -84,7 +84,7 @@ class StreamBuffer:
             self._limit = str(error)
 
     def _feed(self, frame: str) -> None:
-        self._values += count_values(frame)  # before it is parsed, which bounds the memory
+        self._values += count_values(frame)  # Counting before parsing bounds the memory.
         self.any_frame = True
         if self._values > settings.MAX_RUN_VALUES:
             self._recording.stop(f"the run holds more than {settings.MAX_RUN_VALUES:,} JSON values")

@@ -7,7 +7,7 @@ import httpx2
 
 from approvals.common import outbound
 from approvals.core.audiences import without_keys
-from approvals.core.limits import Limits
+from approvals.core.limits import LimitExceeded, Limits, run_too_large
 
 from ..protocol.outcome.conclusion import Ending, Transport
 from .clock import clock
@@ -37,7 +37,7 @@ class Post:
         self._client_certificate = client_certificate
         self.sent = False
         self.status = 0
-        self.not_a_stream: Ending | None = None  # This is how it ended, unless the reply held events all the same.
+        self.not_a_stream: Ending | None = None  # It ended so, unless the reply held events all the same.
         self.silence = f"the agent was silent for {limits.silence_seconds:g} seconds"
         self._listening_since: float | None = None
 
@@ -84,6 +84,8 @@ class Post:
                 return await (self._events(response, take) if response.is_success else self._status(response))
             finally:
                 await response.aclose()
+        except LimitExceeded as error:
+            return Ending(Transport.STOPPED, str(error))
         except httpx2.DecodingError:  # What came before it has been read, and may have been the whole run.
             return Ending(cause=_UNREADABLE)
         except (httpx2.HTTPError, OSError, outbound.UnusableProxy) as error:
@@ -98,7 +100,8 @@ class Post:
             return Ending(Transport.STOPPED, _UNREADABLE)
         opening = b""
         self._listening_since = clock.now()
-        async for chunk in response.aiter_bytes():
+        inflating = httpx2.Response(response.status_code, headers=response.headers, content=self._on_the_wire(response))
+        async for chunk in inflating.aiter_bytes():
             opening = opening or chunk[:4096]
             self._listening_since = None
             await take(chunk)
@@ -109,6 +112,13 @@ class Post:
             described = (self._quote(kind.encode()) or "no content type") + self._excerpt(opening)
             self.not_a_stream = Ending(cause=f"the reply was not an AG-UI event stream but {described}")
         return Ending()
+
+    async def _on_the_wire(self, response: httpx2.Response) -> AsyncIterator[bytes]:
+        """The limit holds before inflating too, because compressed bytes can add up to nothing."""
+        async for chunk in response.aiter_raw():
+            yield chunk
+            if response.num_bytes_downloaded > self._limits.run_bytes:
+                raise run_too_large(self._limits)
 
     async def _status(self, response: httpx2.Response) -> Ending:
         try:

@@ -20,7 +20,7 @@ from . import slots
 from .slots import Owner
 
 _AT_ONCE = 100
-_FURTHEST_DUE = timedelta(seconds=60)  # This is more than any lease or retry.
+_FURTHEST_DUE = timedelta(seconds=60)  # No lease or retry is as long.
 
 
 class ClaimLost(Exception):
@@ -118,7 +118,7 @@ def note_error_on_agent(thread: Thread, cause: str) -> None:
 
 
 def note_on_agent(thread: Thread, **fields: object) -> None:
-    """This is skipped while the agent is locked, because whoever edits it may be waiting for this thread's lock."""
+    """It does nothing while the agent is locked, because whoever edits it may be waiting for this thread's lock."""
     Agent.objects.filter(pk__in=unlocked_ids(Agent.objects.filter(pk=thread.agent_id))).update(**fields)
 
 

@@ -73,7 +73,8 @@ def _note_error_and_dialect(thread: Thread, run: Run, outcome: Outcome) -> None:
         claims.note_on_agent(thread, last_error="", last_error_at=None)
     if outcome.items:
         thread.dialect = outcome.dialect.name
-        if thread.agent.last_dialect != thread.dialect:
+        was_recognised = not thread.agent.dialect
+        if was_recognised and thread.agent.last_dialect != thread.dialect:
             claims.note_on_agent(thread, last_dialect=thread.dialect)
 
 

@@ -46,7 +46,7 @@ def issue(*, run: Run, attempt: Attempt, tentative: bool = False) -> Permit:
         outcome = _decide(thread, run, attempt)
         if isinstance(outcome, Permit):
             return outcome
-        if not (tentative or outcome == Refusal.VOIDED):  # to try again after a timeout is no fault
+        if not (tentative or outcome == Refusal.VOIDED):  # To try again after a timeout is no fault.
             _warn(thread, run, attempt, outcome)
     raise PermitRefused(outcome)
 

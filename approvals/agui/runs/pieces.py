@@ -12,7 +12,7 @@ from approvals.models import Piece, Thread
 from approvals.models.pieces import in_groups
 from approvals.threads.locking import locked_threads
 
-_MOST_NEW_PIECES = 2000  # for one text, which bounds the time under the lock; the rest stay inside that text
+_MOST_NEW_PIECES = 2000  # This bounds one text's time under the lock. The rest stay inside that text.
 
 
 def pack(thread: Thread, text: str) -> bytes | None:

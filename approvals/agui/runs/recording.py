@@ -36,7 +36,7 @@ class Recording:
         )
         conversation = conversations.load_conversation(self.run.thread)
         run = _core_run(self.run)
-        # This is stored only when the run is sent, or has ended.
+        # It is stored only when the run is sent, or has ended.
         if self.run.sent_at:
             self._starting = []
         else:
@@ -147,7 +147,7 @@ def _insert_events(recordings: Mapping[Thread, Recording]) -> None:
     rows = []
     now = Event._meta.get_field("at").get_db_prep_value(timezone.now(), connection)
     for thread, recording in recordings.items():
-        ids = (thread.pk.hex, recording.run.pk.hex)  # as SQLite stores them, and as PostgreSQL can read them
+        ids = (thread.pk.hex, recording.run.pk.hex)  # SQLite stores them so, and PostgreSQL can read that.
         # A commit can succeed and still report an error, so some may be stored already.
         for sequence, frame in recording.unstored:
             if sequence > thread.sequence:

@@ -34,7 +34,7 @@ class Plan:
 
     answers: list[Answer]
     request: Json | None
-    message: str | None  # This is the follow-up; a call is left out of it if the agent reports a result first.
+    message: str | None  # The follow-up says this, less any call whose result comes first.
     undone: list[items.Item]  # These are those whose calls are wanted, and are still to run.
 
 

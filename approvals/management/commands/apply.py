@@ -105,7 +105,7 @@ def _apply(slug: str, table: Json) -> list[str]:
             else:
                 names = value and "set"
             lines.append(f"{name}: {names or 'none'} (values are not shown)")
-        transaction.set_rollback(not lines)  # This is so that the audit trail holds only real changes.
+        transaction.set_rollback(not lines)  # The audit trail must hold only real changes.
     if lines:
         return [f"{slug}: {'changed' if agent else 'new'}", *(f"  {line}" for line in lines)]
     return []

@@ -27,7 +27,7 @@ OPERATORS = {
     "has": ("is given", "{is_there} && {path} != null"),
     "only": ("has no arguments but", "{path}.all(name, name in {value})"),
 }
-THE_CALL = "args"  # This is the path that goes with the operator `only`.
+THE_CALL = "args"  # This path goes with the operator `only`.
 OF_TEXT = ("startsWith", "endsWith", "contains")
 BOUNDS = {"<=": operator.le, "<": operator.lt, ">=": operator.ge, ">": operator.gt}
 _OPPOSITES = {"<=": ">", "<": ">=", ">=": "<", ">": "<=", "==": "!=", "!=": "=="}
@@ -40,7 +40,7 @@ _KEYWORDS = re.compile(
 
 @dataclass(frozen=True)
 class Comparison:
-    path: str  # in CEL, such as `args.amount`
+    path: str  # It is written in CEL, such as `args.amount`.
     operator: str
     value: Any = None
 

@@ -17,7 +17,7 @@ LONGEST = 1000
 # One call may cost this much over all rules. A step is about a tenth of a microsecond.
 MOST_STEPS = 500_000
 _STEPS_FOR_A_NODE = 10
-_STEPS_FOR_AN_INSTRUCTION = 10  # to compile it, which the evaluator does each time that it uses a pattern
+_STEPS_FOR_AN_INSTRUCTION = 10  # The evaluator compiles a pattern each time that it uses one.
 
 _ENVIRONMENT = cel.NewEnv(
     variables={"tool": cel.Type.STRING, "args": cel.Type.DYN, "requester": cel.Type.STRING},
@@ -74,8 +74,8 @@ class Condition:
     program: cel.Expression
     nodes: int
     loops: int
-    longest_list: int  # of those that are written in it
-    pattern_size: int  # This is the instructions of all its patterns.
+    longest_list: int  # It measures the lists that are written in the condition.
+    pattern_size: int  # Its patterns have this many instructions in all.
 
     def holds(self, subject: Subject) -> bool:
         """Evaluate the condition, or raise `Unknown`."""

@@ -18,7 +18,7 @@ LONGEST_ARGUMENTS = 100_000
 class Needs:
     """What it takes for people to approve a call."""
 
-    approvals: int = 0  # at least this many
+    approvals: int = 0  # At least this many are needed.
     also_needs_the_agents_quorum: bool = True
     groups: list[list[str]] = field(default_factory=list)  # Each approver is in a group of each list.
     people_only: bool = False
@@ -45,12 +45,12 @@ class Needs:
 
 @dataclass(frozen=True)
 class Ruling:
-    decides: Rule | None = None  # This is the rule that approves or rejects the call, or leaves it to the requester.
-    reviews: Rule | None = None  # This is the one that says who decides it, if people do.
+    decides: Rule | None = None  # This rule approves or rejects the call, or leaves it to the requester.
+    reviews: Rule | None = None  # This rule says who decides the call, if people do.
     needs: Needs = field(default_factory=Needs)
-    doubt: str = ""  # This is why the rules cannot say, as the end of a sentence.
-    failed: Rule | None = None  # This is the rule whose condition could not be evaluated.
-    would_reject: Rule | None = None  # This is a rule after that one, which does match.
+    doubt: str = ""  # It tells why the rules cannot say, as the end of a sentence.
+    failed: Rule | None = None  # This rule's condition could not be evaluated.
+    would_reject: Rule | None = None  # This rule comes after the failed one, and does match.
 
     @property
     def then(self) -> str:

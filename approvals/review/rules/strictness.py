@@ -38,7 +38,7 @@ def written(node: Node) -> str:
         case "function" if node.word == "has" and len(parts) == 1:
             [field] = node.children
             return f"_has_({written(field.children[0])}, {dumps(field.word)})"
-        case "==" | "!=" | "<" | "<=" | ">" | ">=":  # with `dyn`, a whole number can be compared with a fraction
+        case "==" | "!=" | "<" | "<=" | ">" | ">=":  # With `dyn`, a whole number can be compared with a fraction.
             return f"dyn({parts[0]}) {node.kind} {operands[1]}"
         case "&&" | "||" | "+" | "-" | "*" | "/" | "%":
             is_a_chain = node.children[0].kind == node.kind  # Brackets would nest a long one too deeply.

@@ -51,7 +51,7 @@ class Node:
     """
 
     kind: str
-    word: str  # This is a name, or the text of a literal.
+    word: str  # It holds a name, or the text of a literal.
     children: tuple["Node", ...]
 
     @property

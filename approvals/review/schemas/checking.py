@@ -13,7 +13,7 @@ from .bounded import TooSlow
 from .messages import Problem
 
 SECONDS = 5
-_STEPS = 2000  # for all the cases together, if they are to be checked in this process
+_STEPS = 2000  # Cases that take more steps in all are checked in a subprocess.
 _MEMORY = 1024**3
 
 
@@ -40,5 +40,5 @@ if __name__ == "__main__":
         import resource
 
         resource.setrlimit(resource.RLIMIT_AS, (_MEMORY, _MEMORY))
-        resource.setrlimit(resource.RLIMIT_CPU, (SECONDS * 2, SECONDS * 2))  # in case the parent is killed
+        resource.setrlimit(resource.RLIMIT_CPU, (SECONDS * 2, SECONDS * 2))  # The parent may be killed.
     json.dump([validation.problems(*case) for case in json.load(sys.stdin)], sys.stdout)

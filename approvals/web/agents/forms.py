@@ -56,9 +56,9 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
     )
 
     dialect = forms.ChoiceField(
-        choices=[("", "---------"), *((dialect.name, dialect.title) for dialect in DIALECTS.values())],
+        choices=[("", "Recognise it from each run"), *((dialect.name, dialect.title) for dialect in DIALECTS.values())],
         required=False,
-        help_text="Leave empty to recognise it from each run.",
+        help_text="A change applies to later requests for a decision, and not to one that is waiting.",
     )
     headers = forms.CharField(
         label="Secret headers",

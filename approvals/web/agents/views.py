@@ -18,7 +18,7 @@ from ..base import add_form_errors, render, view
 from ..rules.words import shown_rules
 from .forms import HOSTED_FIELDS, AgentForm, NewAgentForm
 
-_CHAT_SECTION = "For a chat application"  # This is open for a new agent too, so that what it proposes is seen.
+_CHAT_SECTION = "For a chat application"  # It is open for a new agent too, so that what it proposes is seen.
 _DECIDING_SECTION = "Who asks, who decides, and by when"
 _SECTIONS = {
     "Connection": ("kind", "slug", "url", "name", "description", "headers", "clear_headers"),

@@ -15,12 +15,12 @@ from .lossless_json import Number, Object
 ABSENT: Any = object()
 _CONTEXT = 3
 _MOST_COMPARISONS = 4_000_000  # Matching can take quadratic time.
-_LONG_TEXT = 40  # in a shorter one, the change is plain to see
+_LONG_TEXT = 40  # In a shorter text, the change is plain to see.
 
 
 @dataclass(frozen=True)
 class Line:
-    kind: str  # This is same, removed, added or skipped.
+    kind: str  # A line is same, removed, added or skipped.
     text: str
     parts: list[tuple[str, bool]] | None = None  # These are its text in pieces, each with whether it changed.
 

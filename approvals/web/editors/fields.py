@@ -23,7 +23,7 @@ _UNREADABLE = "unreadable"
 @dataclass
 class Field:
     shape: Shape
-    name: str  # This is made of positions, since an agent's keys may hold anything.
+    name: str  # It is made of positions, since an agent's keys may hold anything.
     key: str = ""
     text: str = ""
     chosen: list[str] = field(default_factory=list)

@@ -19,10 +19,10 @@ _ZONE = r"(\.\d+)?(Z|[+-]\d\d:\d\d)"
 @dataclass(frozen=True)
 class Format:
     error: str
-    control: str = "text"  # This is the type of its input.
+    control: str = "text"  # The input has this type.
     pattern: str = r"\S+"
     parse: Callable[[str], Any] = str
-    picks: str = ""  # This is what a date or time picker can hold; it has no time zone, so its times are in UTC.
+    picks: str = ""  # A date or time picker can hold this. It has no time zone, so its times are in UTC.
 
     @property
     def has_time(self) -> bool:

@@ -33,7 +33,7 @@ class Shape:
     help: str = ""
     required: bool = False
     default: Any = MISSING
-    empty: Any = MISSING  # This is what an empty control stands for.
+    empty: Any = MISSING  # An empty control stands for this value.
     long: bool = False
     format: Format | None = None
     in_optional_group: bool = False

@@ -33,12 +33,12 @@ from approvals.threads import lists
 
 PAGE_SIZE = 50
 MOST_COUNTED = 999
-SEARCH_WINDOW = 10_000  # This is how many threads one page of a search through history looks at.
+SEARCH_WINDOW = 10_000  # One page of a search through history looks at this many threads.
 _MOST_WORDS = 10
 _MOST_TOOLS = 1000
 _PREVIEWED = 3
 _VIEWS = ("waiting", "mine", "attention", "history")
-_STILL_OPEN = Q(decision=None) | Q(batch__thread__undecided=0)  # to a vote, or to the submit
+_STILL_OPEN = Q(decision=None) | Q(batch__thread__undecided=0)  # The item waits for a vote, or for the submit.
 
 
 class Filters(forms.Form):

@@ -21,7 +21,7 @@ from approvals.review.rules.comparisons import (
 from ..display.text import plain
 from ..editors.fields import read_number
 
-OTHER = " "  # This is the choice that opens a box to type in; no stored name is a space.
+OTHER = " "  # This choice opens a box to type in. No stored name is a space.
 
 _YES_OR_NO = {"true": True, "yes": True, "false": False, "no": False}
 _QUOTED = re.compile('["\u201c](.*)["\u201d]', re.DOTALL)

@@ -28,7 +28,7 @@ class Draft:
         self._seen = Seen(agent)
         self.position: int | None = None
         self.form: RuleForm | None = None
-        self.focus = ""  # This is the id of what the page should move to.
+        self.focus = ""  # The page moves the focus to the element with this id.
 
     @classmethod
     def posted(cls, agent: Agent, data: QueryDict) -> "Draft":

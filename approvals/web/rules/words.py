@@ -23,7 +23,7 @@ _MOST_NAMED = 20
 @dataclass(frozen=True)
 class Caution:
     text: str
-    move_to: int | None = None  # This is the position at which it would no longer hold.
+    move_to: int | None = None  # At this position the warning would no longer hold.
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from ..editors.editor import Editor, edit_of, edit_or_answer
 from .revisions import revision
 
 _MAY_HAVE_RUN = (CallStatus.EXECUTED, CallStatus.FAILED, CallStatus.UNCONFIRMED)
-CARDS_PER_PART = 50  # of a large batch, only the parts near the reviewer are drawn in full
+CARDS_PER_PART = 50  # Of a large batch, only the parts near the reviewer are drawn in full.
 _SUMMED_UP = {
     Action.APPROVE: "approve",
     Action.RESPOND: "answer",
@@ -145,7 +145,7 @@ class Card:
             return ""
         if self.ruling.is_for_requester:
             return "It is waiting to be confirmed."
-        counted = [vote for vote in self.count.counted if vote.user]  # with no decision, an edit has set a rule's aside
+        counted = [vote for vote in self.count.counted if vote.user]  # An edit may have set a rule's vote aside.
         if self.is_question:
             noun = "answer"
         else:
@@ -232,7 +232,7 @@ def _has_value(vote: Vote | Decision | None) -> bool:
 
 
 def other_sources(sources: dict[str, str]) -> list[tuple[str, values.Arguments]]:
-    """Give where the agent's accounts of the arguments disagree, each but the one that counts."""
+    """If the agent's accounts of the arguments disagree, give each but the one that counts."""
     if sources_disagree(sources):
         names = [name for name in SOURCES if name in sources]
     else:

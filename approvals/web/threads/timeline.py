@@ -76,11 +76,11 @@ class ShownRun:
     run: Run
     entries: list[ShownMessage | ShownCall] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    # This is what was done about it, and the words for that.
+    # These say what was done about it, as a code and in words.
     acts: list[tuple[AuditEntry, str]] = field(default_factory=list)
     # These are each with the items that are no chips.
     batches: list[tuple[Batch, list[Item]]] = field(default_factory=list)
-    folded: "Folded | None" = None  # for its whole turn, if it is the last of that on the page
+    folded: "Folded | None" = None  # A turn's last run on the page holds what is folded for all of it.
 
     @property
     def remarks(self) -> list[tuple[Finding, list[tuple[Finding, list[str]]]]]:

@@ -71,6 +71,7 @@ def _context(request: HttpRequest, actor: Actor, pk: UUID) -> dict[str, Any]:
         parts = re.findall("[0-9]{1,4}", request.POST.get("parts") or request.GET.get("parts", ""))
         context["review"] = Review(actor, batch, list(map(int, parts)))
     if batch and batch.status != BatchStatus.SUBMITTED and context["may_review"]:
+        context["shows_team"] = True
         context["reviewers"] = assignments.candidates(thread.agent)
         prefetch_related_objects([batch], "notes")
         others = [note for note in batch.notes.all() if note.from_client or note.by != actor.name]

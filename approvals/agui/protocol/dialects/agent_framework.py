@@ -73,7 +73,7 @@ class Family(Dialect):
     wordings: ClassVar = {
         Sign.REFUSAL: wording(
             "Error: Tool call invocation was rejected by user.",
-            patterns=[r'"?Tool call invocation rejected\.(?: .*|")?'],  # on .NET, where the reason follows
+            patterns=[r'"?Tool call invocation rejected\.(?: .*|")?'],  # On .NET, the reason follows.
         ),
         Sign.PLACEHOLDER: wording(
             "Tool execution skipped - user provided follow-up message",
@@ -118,11 +118,10 @@ class Family(Dialect):
             call_id = as_text(interrupt.get("toolCallId"))
             if call_id and call_id not in pause.helpers:
                 request = by_call.get(call_id)
+            elif own_id:
+                request = by_call.get(own_id) or by_id.get(own_id)
             else:
-                if own_id:
-                    request = by_call.get(own_id) or by_id.get(own_id)
-                else:
-                    request = None
+                request = None
             # An interrupt that does not describe its call leaves that to the event that announced it.
             bare = request and not _function_call(interrupt)
             listed.append(self.item({**interrupt, "value": request} if bare else interrupt))

@@ -16,7 +16,7 @@ _MOST_STEPS = 500
 
 @dataclass(frozen=True)
 class ApprovalForm:
-    flag: str  # This is empty for a bare boolean.
+    flag: str  # It is empty for a bare boolean.
     reason_with: list[bool]  # These are the verdicts that may have a `reason` beside them.
     edit_schema: Json | None
 

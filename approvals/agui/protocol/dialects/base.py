@@ -38,7 +38,7 @@ class Helper:
     call_id: str
     name: str
     arguments_text: str
-    guards: str  # This is the id of the real call, if it names one.
+    guards: str  # It holds the id of the real call, if the guard names one.
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ class Background:
 
     open_calls: Sequence[Call] = ()  # These are those with neither a result nor a decision.
     last_calls: Sequence[Call] = ()  # These are those of them that no message has followed.
-    last_text: str = ""  # of the last message, if the agent wrote that in this run
-    earlier_items: Sequence[Item] = ()  # of the last turn that had any
+    last_text: str = ""  # The last message has this text, if the agent wrote it in this run.
+    earlier_items: Sequence[Item] = ()  # They are from the last turn that had any.
     client_tools: frozenset[str] = frozenset()
     has_templates: bool = False
 
@@ -98,7 +98,7 @@ class Aftermath:
     reissued: Sequence[Item]  # These are decided items whose interrupts it raised again.
     fresh: Sequence[Item]  # These are new things that it asked.
     call: Callable[[Item], Call | None]
-    decided: Sequence[Item]  # This is every item of the last turn that had any.
+    decided: Sequence[Item]  # These are the items of the last turn that had any.
     history_lost: bool  # Its snapshot held nothing of the conversation so far.
 
 
@@ -121,7 +121,7 @@ class Dialect:
     name: ClassVar[str]
     title: ClassVar[str]
     limits: ClassVar[tuple[str, ...]] = ()  # These are shown on the agent's page.
-    needs_recoveries: ClassVar[bool] = False  # for ordinary batches, so its page offers to make them automatic
+    needs_recoveries: ClassVar[bool] = False  # It is true if even ordinary batches need a recovery.
     # These are by stall or finding code: which releases, and what avoids it.
     known_faults: ClassVar[dict[str, str]] = {}
 
@@ -129,13 +129,13 @@ class Dialect:
     signal_names: ClassVar[frozenset[str]] = frozenset()  # These are `CUSTOM` events that only announce a pause.
     wordings: ClassVar[dict[Sign, re.Pattern[str]]] = {}  # These are tool messages that the framework writes itself.
     refusal_codes: ClassVar[dict[str, Stall]] = {}  # These are `RUN_ERROR` codes that mean nothing was run.
-    lifetime: ClassVar[timedelta | None] = None  # This is how long the host keeps a pause, where it does not say.
-    cancels: ClassVar[bool] = True  # This is false if a cancel has to be said as a rejection.
+    lifetime: ClassVar[timedelta | None] = None  # The host keeps a pause this long, unless it says otherwise.
+    cancels: ClassVar[bool] = True  # It is false if a cancel has to be said as a rejection.
     rejecting_frees: ClassVar[bool] = False  # This says whether rejecting all that is left is known to free the thread.
-    # This is true if a resume is known to forget the ungated calls beside a gated one.
+    # It is true if a resume is known to forget the ungated calls beside a gated one.
     drops_siblings: ClassVar[bool] = False
-    echoes: ClassVar[bool] = True  # This is false if it never hands an answer back as a tool message.
-    # This is true if an approved call runs at once, and is reported after later pauses.
+    echoes: ClassVar[bool] = True  # It is false if the host never hands an answer back as a tool message.
+    # It is true if an approved call runs at once, and is reported after later pauses.
     reports_late: ClassVar[bool] = False
 
     # Asking

@@ -50,8 +50,8 @@ class Outcome:
     result: Result
     dialect: Dialect
     error: str = ""
-    items: list[Item] = field(default_factory=list)  # This is a new batch.
-    stall: Stall | None = None  # of the new batch if there is one, otherwise of the last
+    items: list[Item] = field(default_factory=list)  # These make a new batch.
+    stall: Stall | None = None  # It stalls the new batch if there is one, and otherwise the last.
     pending: Sequence[Item] = ()  # These are the items that the agent may still be waiting for.
     findings: list[Finding] = field(default_factory=list)
     premature: list[Finding] = field(default_factory=list)  # They hold, but the agent may yet send what they miss.
@@ -148,7 +148,7 @@ def _undelivered(fold: Fold, cause: str) -> Outcome:
     run = fold.run
     if run.kind == RunKind.CLOSE and run.stall in stalls.KNOWN_TO_WAIT:
         outcome.error = f"it could not be told that the batch is closed, because {cause}"
-        _stall(fold, outcome, Stall.HELD, [])  # with no item pending, the next close sends nothing
+        _stall(fold, outcome, Stall.HELD, [])  # With no item pending, the next close sends nothing.
     elif _stall(fold, outcome, Stall.UNDELIVERED, [answer.item for answer in run.answers]):
         _nothing_ran(fold)
     else:
@@ -181,7 +181,7 @@ def _failed(fold: Fold, code: str, message: str) -> Outcome:
         if any(call.status == CallStatus.UNCONFIRMED for call in delivered):
             observed = Stall.SPENT
             pending = []
-    elif run.kind in (RunKind.RELEASE, RunKind.RESEND_REMAINING):  # whatever the error, it refused a recovery's answers
+    elif run.kind in (RunKind.RELEASE, RunKind.RESEND_REMAINING):  # Any error here refuses a recovery's answers.
         observed = Stall.INVALID
     _stall(fold, outcome, observed, pending)
     return outcome

@@ -49,7 +49,7 @@ def blocked_by_guard(
 
 
 def _call(tool: str, arguments: Any) -> str:
-    # This is so that 16 and 16.0 look alike.
+    # 16 and 16.0 must look alike.
     text = f"{' '.join(tool.split())} {readable(parsed(canonical(arguments)))}"
     if len(text) > _LONGEST_CALL:
         return f"{text[:_LONGEST_CALL]}…"

@@ -27,7 +27,7 @@ class Interrupts:
     dialect: Dialect
     items: list[Item]
     calls: dict[Item, Call] = field(default_factory=dict)
-    repeats: dict[Item, Item] = field(default_factory=dict)  # for an item that is asked again: the earlier one
+    repeats: dict[Item, Item] = field(default_factory=dict)  # It leads from a repeated item to the earlier one.
 
     def open(self, now: datetime) -> None:
         """Give every item its call, its arguments and its deadline, and make those calls `waiting`."""
@@ -67,7 +67,7 @@ class Interrupts:
         if call.name and storable(item.tool) not in ("", call.name):
             call.note(Sign.CHANGED, ref, call.name)
         call.name = storable(item.tool) or call.name  # The history must carry what the reviewer is shown.
-        if call.has(Sign.ASKED) and item.argument_sources and not call.takes(item.arguments):  # by another item
+        if call.has(Sign.ASKED) and item.argument_sources and not call.takes(item.arguments):  # Another item asks.
             call.note(Sign.CHANGED, ref, item.argument_sources["interrupt"])
         call.argument_sources = {**call.argument_sources, **item.argument_sources}
         if call.earlier is None:

@@ -19,7 +19,7 @@ from .unique_ids import UniqueIds
 class _Shown:
     call_id: str
     owner: str = ""
-    characters: int | None = None  # of its arguments that have been sent, while it is open
+    characters: int | None = None  # While it is open, so much of its arguments has been sent.
     answered: bool = False
 
 
@@ -34,7 +34,7 @@ class CallEvents:
         self._changed: dict[int, Call] = {}
         self._due: dict[int, list[int]] = defaultdict(
             list
-        )  # call numbers, by the sequence number of the event that changed them
+        )  # The key is the sequence number of the event that changed these calls.
 
     def __contains__(self, call_id: str) -> bool:
         return call_id in self._ids

@@ -29,10 +29,10 @@ _WORDS_FOR_STATUS = {"waiting": "This is waiting for a decision", "blocked": "Th
 @dataclass(frozen=True)
 class ClientAnswer:
     thread: str
-    sequence: int  # of the last event that the client got before the interrupt
-    turn: int | None  # This is the first release's ids have none.
-    item: str | None  # This is the id of the item that it was asked to confirm.
-    verdict: bool | None  # None if it says neither yes nor no
+    sequence: int  # The client's last event before the interrupt had this number.
+    turn: int | None  # An id that a chat has kept from the first release names no turn.
+    item: str | None  # The client was asked to confirm the item with this id.
+    verdict: bool | None  # It is None if the answer says neither yes nor no.
     is_cancel: bool
     has_edit: bool
     has_payload: bool

@@ -11,10 +11,10 @@ from ..conversation import Conversation, Message
 
 @dataclass(frozen=True)
 class Recoveries:
-    retry_of: Mapping[int, int] = field(default_factory=dict)  # by call number, the call that did not run
+    retry_of: Mapping[int, int] = field(default_factory=dict)  # It leads from a call to the one that did not run.
     releases: Collection[int] = ()  # These are the numbers of the runs in which the console rejected a whole batch.
-    follow_up: int | None = None  # that of the follow-up under way, whose calls are not matched to earlier ones yet
-    open_from: int | None = None  # that of the turn's first run, while a recovery may still change how its calls end
+    follow_up: int | None = None  # This follow-up is under way, so its calls are not matched to earlier ones yet.
+    open_from: int | None = None  # From this run on, a recovery may still change how the calls end.
 
     def calls_as_shown(self, calls: Iterable[Call]) -> dict[int, Call]:
         """Give the last attempt at each call, under the number of the first."""

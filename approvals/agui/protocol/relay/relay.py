@@ -30,7 +30,7 @@ _ENDS = ("RUN_FINISHED", "RUN_ERROR")
 
 class Frame(NamedTuple):
     sequence: int
-    run: Any  # This is whatever tells the agent's runs apart.
+    run: Any  # Any value that tells the agent's runs apart will do.
     text: str
 
 
@@ -39,7 +39,7 @@ class Page:
     """The next recorded events, and the calls that have changed."""
 
     frames: Sequence[Frame]
-    sequence: int  # This is how far they reach, since events may have been pruned.
+    sequence: int  # They reach this far, even if events have been pruned.
     calls: Sequence[Call] = ()
     parent_ids: dict[int, str] = field(default_factory=dict)  # These are message ids, by call number.
     starting_states: dict[Any, Any] = field(default_factory=dict)  # These are by run.
@@ -53,7 +53,7 @@ class Relay:
         self, request: ClientRequest, conversation: Conversation, limits: Limits, *, tells_statuses: bool = False
     ) -> None:
         self.tells_statuses = tells_statuses
-        self.decided_by: Mapping[tuple[int, str], str] = {}  # by a call's number and its decision
+        self.decided_by: Mapping[tuple[int, str], str] = {}  # The key is a call's number and its decision.
         self._ids = {"threadId": request.thread_id, "runId": request.run_id}
         self._limits = limits
         self._unsent: list[str] = []

@@ -11,7 +11,7 @@ from ..dialects import STANDARD
 from .interrupts import ClientAnswer, read_answer
 
 _LONGEST_THREAD_ID = 255
-_PARTS_PER_MESSAGE = 5  # on average, in a request with as many messages as it may have
+_PARTS_PER_MESSAGE = 5  # The largest request may have this many on average.
 _SPELLINGS = {"threadId": "thread_id", "runId": "run_id", "forwardedProps": "forwarded_props"}
 
 
@@ -43,8 +43,8 @@ class ClientRequest:
     messages: list[Json]
     state: Any  # None if it sent none
     options: Json  # These are `tools`, `context` and `forwardedProps`.
-    answers: list[ClientAnswer]  # to the console's own interrupts
-    unknown_parts: int  # This is how many content parts were left out, being of kinds that AG-UI 1.0 does not have.
+    answers: list[ClientAnswer]  # They answer the console's own interrupts.
+    unknown_parts: int  # So many content parts were left out, being of kinds that AG-UI 1.0 does not have.
 
 
 def check_lengths(body: Any, limits: Limits) -> None:
@@ -75,7 +75,7 @@ def read(body: Any) -> ClientRequest:
         raise Malformed(None, "Send an AG-UI RunAgentInput, which is a JSON object.")
     answers = _answers(body.get("resume"))
     for name in ("forwardedProps", "forwarded_props"):
-        for attr in STANDARD.resuming_props(body.get(name)):  # of every framework, since the agent's may not be known
+        for attr in STANDARD.resuming_props(body.get(name)):  # The agent's framework may not be known.
             raise ClientCannotDecide(attr)
     # Some Python clients write snake_case, which most agents accept.
     body = {name: body.get(twin) for name, twin in _SPELLINGS.items()} | {
@@ -105,7 +105,7 @@ def _answers(resume: Any) -> list[ClientAnswer]:
     for at, entry in enumerate(resume if isinstance(resume, list) else [] if resume is None else [resume]):
         if (answer := read_answer(entry)) is None:
             raise ClientCannotDecide("resume")
-        if answer.item and answer.verdict and answer.has_edit:  # to run the call as it was would not be what they meant
+        if answer.item and answer.verdict and answer.has_edit:  # They did not mean the call to run as it was.
             raise ClientCannotDecide(f"resume.{at}.payload.editedArgs")
         if answer.item and answer.verdict is None and answer.has_payload:
             raise Malformed(f"resume.{at}.payload", 'Answer with {"approved": true} or {"approved": false}.')

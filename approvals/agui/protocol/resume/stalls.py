@@ -61,7 +61,7 @@ class Recovery(StrEnum):
 @dataclass(frozen=True)
 class Offer:
     action: Recovery
-    run_kind: RunKind | None  # This is the run that it queues first.
+    run_kind: RunKind | None  # The recovery first queues a run of this kind.
     description: str
 
 

@@ -26,7 +26,7 @@ class OrderCheck:
         self._note = note
         self._last_boundary = ""
         self._open: set[tuple[str, ...]] = set()  # Each begins with its family.
-        self._owners: dict[tuple[str, ...], str] = {}  # of all that this run has opened
+        self._owners: dict[tuple[str, ...], str] = {}  # It covers all that this run has opened.
         self._unanswered: set[str] = set()
 
     def check(self, event: Json) -> None:

@@ -30,7 +30,7 @@ class Report:
     content: Any
     ref: EventRef
     fields: Json = field(default_factory=dict)  # These are its id, `error` and opaque fields.
-    marked: bool = False  # This is flagged as an error in a framework's own way.
+    marked: bool = False  # The framework has flagged it as an error, in its own way.
 
     @property
     def text(self) -> str:
@@ -129,7 +129,7 @@ class EvidenceRecorder:
     def match_under_new_id(self, call_id: str, name: str, arguments: Any) -> Call | None:
         """Give the approved call, if any, that a hosted runtime is now running under this new id."""
         known = self.conversation.latest(call_id)
-        if known and (known.call_id == call_id or known in self.answered):  # only an old alias is free for reuse
+        if known and (known.call_id == call_id or known in self.answered):  # Only an old alias is free for reuse.
             return None
         for call in self.unreported(name):
             if not call.aliases and same(call.arguments, arguments):
@@ -243,7 +243,7 @@ class EvidenceRecorder:
         if call.result is None and not any(entry["text"] == MAY_HAVE_RUN for entry in call.signs(Sign.RELEASED)):
             self._note(call, Sign.REFUSAL, report)
             call.result_fields = report.fields
-            if self.dialect is not dialects.STANDARD:  # from an unknown framework, the tool itself may say so
+            if self.dialect is not dialects.STANDARD:  # With an unknown framework, the tool itself may say so.
                 status.rule_out(call, Proof.FRAMEWORK_SAYS_SO)
 
     def _first_result(self, call: Call, report: Report, *, failed: bool) -> None:

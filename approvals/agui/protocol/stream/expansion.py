@@ -109,7 +109,7 @@ class Expansion:
             else:
                 given = self._last_id(family, owner)
         if family == "TOOL_CALL" and not given:
-            return [content]  # with no id, because a guess could put these arguments on another call
+            return [content]  # It gets no id, because a guess could put these arguments on another call.
         if family == "TOOL_CALL" and chunk.get("toolCallName") is None:
             self._note("a first chunk with no tool name")
         ended = self._end(owner)

@@ -27,7 +27,7 @@ class RunEnd:
     started: bool = False
     finished: bool = False
     error: Json | None = None
-    sequence: int = 0  # of the final event
+    sequence: int = 0  # The final event has this number.
 
     @property
     def reached(self) -> bool:
@@ -49,7 +49,7 @@ class Fold:
         self.reader = EventReader(run.settings.limits)
         self.recorder = EvidenceRecorder(conversation, run)
         self.call_events = ToolCallEvents(self.recorder)
-        self.ref = EventRef(run.number)  # This is the event that is being read.
+        self.ref = EventRef(run.number)  # It points to the event that is being read.
         self.end = RunEnd()
         self.replays = Replays()
         self.predictions = state.Predictions()

@@ -50,7 +50,7 @@ def sounds_refused(call: Call, text: str, refusal_pattern: str) -> bool:
 
 
 def opens_as_refusal(text: str) -> bool:
-    """This is enough to doubt that a call ran, but not to be sure that it did not: the rest may report a success."""
+    """A match makes it doubtful that a call ran, and no more, because the rest may report a success."""
     opening = text[:_LONGEST].strip().lstrip('"').lower().removeprefix("error:")
     return _is_refusal_sentence(re.split(r"[.:;,!](?:\s|$)|\n", opening, maxsplit=1)[0])
 

@@ -17,7 +17,7 @@ class Replays:
         self.originals: dict[str, Call] = {}
         # These are the numbers of the calls that only a replay announced, with no result.
         self.left_open: set[int] = set()
-        self.wiped: list[Item] = []  # This is what the earlier runs paused for, less the calls that were known before.
+        self.wiped: list[Item] = []  # The earlier runs paused for these, whose calls were not known before.
 
     def note_pause(self, asked: Sequence[Item], conversation: Conversation, run_number: int) -> None:
         """A pause is a replay only if its calls are from earlier runs. Call this after `undo`, which drops repeats."""

@@ -49,7 +49,7 @@ class SnapshotMerge:
         self._check_deadline = check_deadline
         self._ordered: dict[int, Message] = {}  # These are the messages that it has listed so far, by number.
         self._ids_taken: dict[str, Message] = {}
-        self._turn: int | None = None  # This is the number of the last user's message that it listed.
+        self._turn: int | None = None  # The last user's message that the snapshot listed has this number.
         self._nearest: dict[str, Call] = {}  # These are by call id: the last call that it listed under that id.
         self._before_this_turn: set[Call] = set()
         self._placed: dict[int, Message] = {}  # These are by call number: the message in which it listed the call.
@@ -118,7 +118,7 @@ class SnapshotMerge:
             return None
         call = call or self._unseen_call(call_id, name, text)
         self._nearest[call_id] = call
-        if call.number in self._placed:  # This is a hosted call, listed under both of its ids.
+        if call.number in self._placed:  # A hosted call is listed under both of its ids.
             return None
         call.name = call.name or name
         call.call_fields = {**call.call_fields, **history.opaque_fields(listed, "encryptedValue", "metadata")}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from approvals.core.limits import LimitExceeded, Limits
+from approvals.core.limits import LimitExceeded, Limits, run_too_large
 
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
@@ -18,7 +18,7 @@ class Decoder:
         self._received = 0
 
     def feed(self, chunk: bytes) -> Iterator[str]:
-        """This yields every whole frame that came before a limit, and only then raises `LimitExceeded`."""
+        """Yield every whole frame that came before a limit, and only then raise `LimitExceeded`."""
         if not chunk:
             return
         room = self._limits.run_bytes - self._received
@@ -36,7 +36,7 @@ class Decoder:
                 yield frame
         self._extend(rest)
         if self._received > self._limits.run_bytes:
-            raise LimitExceeded(f"the run is larger than {self._limits.run_bytes:,} bytes")
+            raise run_too_large(self._limits)
 
     def finish(self) -> Iterator[str]:
         """This yields a last frame that the stream ended without closing."""

@@ -25,7 +25,7 @@ class _Draft:
     fields: Json = field(default_factory=dict)  # These are its metadata and encrypted value.
     garbled_at: EventRef | None = None
     pieces: list[str] = field(default_factory=list)
-    call: Call | None = None  # This is unset while only its arguments can tell what it is.
+    call: Call | None = None  # It is unset while only the arguments can tell which call it is.
 
     @property
     def text(self) -> str:
