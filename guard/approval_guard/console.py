@@ -1,8 +1,6 @@
-"""The requests to the console: for a permit, to void an attempt, and with a receipt."""
+"""What a protected tool sends to the console: for a permit, to void an attempt, and with a receipt."""
 
 import json
-import logging
-import os
 import time
 import uuid
 from collections.abc import Callable
@@ -13,14 +11,13 @@ from typing import Any
 import httpx
 
 from .arguments import Arguments
+from .client import NO_URL, setting
 from .queues import Errand, Queue
+from .refusals import code_of, logger, name_of, reason_of
 from .runs import Run
-
-logger = logging.getLogger("approval_guard")
 
 _REPORT_PATIENCE_SECONDS = 3600
 _LONGEST_PAUSE_SECONDS = 15
-_LONGEST_RESULT = 100_000
 
 
 @dataclass(frozen=True)
@@ -58,8 +55,7 @@ class Console:
 
     @property
     def url(self) -> str:
-        """Read at each use, because applications often load their settings after they have defined their tools."""
-        return (self._url or os.environ.get("APPROVAL_CONSOLE_URL", "")).strip().rstrip("/")
+        return setting(self._url, "APPROVAL_CONSOLE_URL").rstrip("/")
 
     def ask(self, attempt: Attempt, arguments: Arguments) -> Errand[Permit | Refusal]:
         errand: Errand[Permit | Refusal] = Errand(self._asking, attempt.run.grant)
@@ -69,7 +65,7 @@ class Console:
                 return self._ask(attempt, arguments, errand.deadline(self.timeout))
 
         def unanswered(error: Exception) -> Refusal:
-            return Refusal(f"the console could not be asked for a permit ({_name(error)}).", permit_may_exist=True)
+            return Refusal(f"the console could not be asked for a permit ({name_of(error)}).", permit_may_exist=True)
 
         attempt.run.asking.append(errand)
         errand.start(ask, unanswered)
@@ -77,7 +73,7 @@ class Console:
 
     def _ask(self, attempt: Attempt, arguments: Arguments, deadline: float) -> Permit | Refusal:
         if not self.url.startswith(("http://", "https://")):
-            return Refusal("set APPROVAL_CONSOLE_URL to the console's address, with its http:// or https://.")
+            return Refusal(NO_URL)
 
         def send(call: dict[str, Any], **options: bool) -> httpx.Response:
             body = {"tool": attempt.tool, "attempt": attempt.id, **call, **options}
@@ -93,7 +89,7 @@ class Console:
             if source := _take_source(approved, arguments):
                 call = source
                 attempt.run.approvals[attempt.tool] = approved  # The rest of the batch need not fetch them again.
-            elif _code(reply) not in ("already_used", "attempt_voided"):
+            elif code_of(reply) not in ("already_used", "attempt_voided"):
                 withheld = arguments.objects_not_in(approved)  # People read a refusal, and these may hold secrets.
                 call = {**as_called, "arguments": arguments.as_json(withheld)}
             reply = send(call)
@@ -104,27 +100,14 @@ class Console:
             advice = f" If the framework injects {', '.join(withheld)}, list that in ignore=."
         else:
             advice = ""
-        has_ended = reply.status_code == 409 and _code(reply) == "grant_ended"
-        return Refusal(_reason(reply) + advice, permit_may_exist=has_ended)
+        has_ended = reply.status_code == 409 and code_of(reply) == "grant_ended"
+        return Refusal(reason_of(reply) + advice, permit_may_exist=has_ended)
 
     def void(self, attempt: Attempt) -> None:
         """The tool will not start. The console may have given a permit all the same, and would wait for its receipt."""
         self._tell("POST", "void/", attempt.run, {"attempt": attempt.id})
 
-    def report_result(self, permit: Permit, result: Any) -> Errand[None]:
-        return self._report(permit, "executed", lambda: _text(result))
-
-    def report_error(self, permit: Permit, error: BaseException) -> Errand[None]:
-        return self._report(permit, "failed", lambda: _name(error))
-
-    def _report(self, permit: Permit, status: str, write: Callable[[], str]) -> Errand[None]:
-        try:
-            text = write()
-        except Exception:  # That a result cannot be written down must not change it, nor lose its receipt.
-            text = "(The result could not be written as text.)"
-        receipt: dict[str, Any] = {"status": status, "result": text[:_LONGEST_RESULT]}
-        if len(text) == _LONGEST_RESULT:  # Unless it is told otherwise, the console takes a full receipt for a cut one.
-            receipt["cut"] = False
+    def report(self, permit: Permit, receipt: dict[str, Any]) -> Errand[None]:
         return self._tell("PUT", f"{permit.id}/receipt/", permit.run, receipt)
 
     def _tell(self, method: str, path: str, run: Run, body: dict[str, Any]) -> Errand[None]:
@@ -138,11 +121,11 @@ class Console:
             _repeat(send, time.monotonic() + _REPORT_PATIENCE_SECONDS).raise_for_status()
 
         run.telling.append(errand)
-        errand.start(tell, lambda error: logger.error("The console did not take %s: %s", path, _name(error)))
+        errand.start(tell, lambda error: logger.error("The console did not take %s: %s", path, name_of(error)))
         return errand
 
     def _send(self, method: str, path: str, run: Run, body: dict[str, Any]) -> httpx.Response:
-        """This raises `httpx.HTTPError` unless the console gives a definite answer."""
+        """Raise `httpx.HTTPError` unless the console gives a definite answer."""
         url = f"{self.url}/api/v1/guard/permits/{path}"
         headers = {"Authorization": f"Bearer {run.grant}", "Content-Type": "application/json"}
         reply = self._http.request(method, url, content=json.dumps(body), headers=headers, timeout=self.timeout)
@@ -172,29 +155,3 @@ def _take_source(approvals: list[dict[str, Any]], arguments: Arguments) -> dict[
                 approvals.remove(approved)
             return {"arguments": approved, "defaulted": []}
     return None
-
-
-def _code(reply: httpx.Response) -> str:
-    return str(reply.json()["errors"][0]["code"])
-
-
-def _reason(reply: httpx.Response) -> str:
-    try:
-        return "{detail} ({code})".format(**reply.json()["errors"][0])
-    except (ValueError, LookupError, TypeError):
-        return f"the console's address answered HTTP {reply.status_code}. Check APPROVAL_CONSOLE_URL."
-
-
-def _name(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}".removesuffix(": ")
-
-
-def _text(result: Any) -> str:
-    def plain(value: Any) -> Any:
-        if hasattr(value, "model_dump"):
-            return value.model_dump(mode="json")
-        return str(value)
-
-    if isinstance(result, str):
-        return result
-    return json.dumps(result, default=plain, ensure_ascii=False)

@@ -1,84 +1,95 @@
-"""What an agent's author uses: `protect` for each tool, and `wrap` for the application."""
+"""What a program's author uses."""
 
-import asyncio
 import functools
-import inspect
-import threading
-from collections.abc import Awaitable, Callable, Collection, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable
+from contextlib import AbstractContextManager
 from typing import Any, TypeVar, overload
 
-from .arguments import Arguments
-from .console import Attempt, Console, Permit, Refusal, logger
-from .queues import Errand
-from .runs import App, Runs
+from . import context
+from .arguments import require_function
+from .asking import Function, asking
+from .batches import Batch, Outcome
+from .client import Client
+from .protecting import Protector
+from .runs import App
 
 Tool = TypeVar("Tool", bound=Callable[..., Any])
 
-_RECEIPT_WAIT_SECONDS = 2  # after this the tool's result goes on its way, and the receipt follows when it can
-_PROTECTION = "_approval_guard_protection"  # A protected function has its `Protection` in this attribute.
-
-
-class NotApproved(Exception):
-    """The tool did not run. The message says why."""
-
-
-@dataclass(frozen=True, eq=False)
-class Protection:
-    """One use of `protect`."""
-
-    tool: Callable[..., Any]
-    name: str
-    all_names: frozenset[str]  # These include the names under which the function was protected already.
-    ignored: set[str]
-
-
-class Execution:
-    """A tool at work under its permit."""
-
-    def __init__(self, protection: Protection, permit: Permit) -> None:
-        self.permit = permit
-        self._outermost = protection
-        self._entered = {protection}
-        self._lock = threading.Lock()
-
-    def admits(self, inner: Protection, args: Any, kwargs: Any) -> bool:
-        """Say whether this is the same call, reaching a tool that is protected twice.
-
-        Each layer is admitted only once.
-        """
-        if inner.name not in self._outermost.all_names:
-            return False
-        arguments = Arguments(inner.tool, inner.ignored | self._outermost.ignored, args, kwargs)
-        with self._lock:
-            if inner in self._entered or not arguments.came_from(self.permit.approved):
-                return False
-            self._entered.add(inner)
-            return True
-
-
-# All guards share this, because two of them may protect one tool.
-_execution: ContextVar[Execution] = ContextVar("execution")
-
 
 class Guard:
-    """`url` is the console's address, by default `APPROVAL_CONSOLE_URL`. It has `timeout` seconds to answer."""
+    """The defaults are `APPROVAL_CONSOLE_URL`, `_TOKEN` and `_AGENT`. The console has `timeout` seconds to answer.
 
-    def __init__(self, url: str | None = None, *, timeout: float = 10) -> None:
-        self._console = Console(url, timeout)
-        self._runs = Runs()
-        self._names: set[str] = set()
+    A program that asks for itself uses `ask`. An agent that the console runs uses `protect` and `wrap`, with no token.
+    """
+
+    def __init__(
+        self, url: str | None = None, *, timeout: float = 10, token: str | None = None, agent: str | None = None
+    ) -> None:
+        self.client = Client(url, token, agent, timeout)
+        self._protector = Protector(url, timeout)
 
     @property
     def permit_id(self) -> str:
-        """Give inside a protected tool: the id of the permit that it runs under, which makes a good idempotency key."""
-        return _execution.get().permit.id
+        """Inside a tool, give the id of the permit that it runs under. It makes a good idempotency key."""
+        return context.permit_id.get()
+
+    @overload
+    def ask(
+        self,
+        tool: Tool,
+        /,
+        *,
+        name: str = "",
+        ignore: Collection[str] = (),
+        message: str = "",
+        wait: float | None = None,
+    ) -> Tool: ...
+
+    @overload
+    def ask(
+        self, /, *, name: str = "", ignore: Collection[str] = (), message: str = "", wait: float | None = None
+    ) -> Callable[[Tool], Tool]: ...
+
+    def ask(
+        self,
+        tool: Any = None,
+        /,
+        *,
+        name: str = "",
+        ignore: Collection[str] = (),
+        message: str = "",
+        wait: float | None = None,
+    ) -> Any:
+        """Make each call of the function wait for a decision, and raise `NotApproved` unless it gets a permit.
+
+        Reviewers read `message`, and see every parameter but those in `ignore`. They have `wait` seconds.
+        """
+        if tool is None:
+            return functools.partial(self.ask, name=name, ignore=ignore, message=message, wait=wait)
+        require_function(tool)
+        return asking(self.client, Function(tool, name or tool.__name__, frozenset(_names(ignore))), message, wait)
+
+    def ask_all(
+        self, calls: Iterable[Callable[[], Any]], *, message: str = "", key: str = "", wait: float | None = None
+    ) -> list[Outcome]:
+        """Ask once for some calls, each a `functools.partial`, and run the approved ones in order.
+
+        A job that starts again with the same `key` finds its request, and runs only what has not begun.
+        """
+        return Batch(self.client, calls, message=message, key=key).run(wait)
+
+    async def ask_all_async(
+        self, calls: Iterable[Callable[[], Any]], *, message: str = "", key: str = "", wait: float | None = None
+    ) -> list[Outcome]:
+        return await Batch(self.client, calls, message=message, key=key).run_async(wait)
+
+    def job(self, name: str, *, on_behalf_of: str = "") -> AbstractContextManager[None]:
+        """Inside the `with` block, each request belongs to this run of the program, and is for this end user."""
+        return context.holding(context.job, {"job": name, "on_behalf_of": on_behalf_of})
 
     def wrap(self, app: App) -> App:
         """Give the ASGI application, taking each run's grant from its request and naming the tools in its response."""
-        return self._runs.wrap(app, self._names, self._console.timeout)
+        return self._protector.wrap(app)
 
     @overload
     def protect(self, tool: Tool, /, *, name: str = "", ignore: Collection[str] = ()) -> Tool: ...
@@ -94,112 +105,11 @@ class Guard:
         """
         if tool is None:
             return functools.partial(self.protect, name=name, ignore=ignore)
-        inner = inspect.unwrap(tool)
-        if not inspect.isroutine(tool) or inspect.isgeneratorfunction(inner) or inspect.isasyncgenfunction(inner):
-            raise TypeError("protect takes a plain or async function. Put it below the framework's own decorator.")
-        protection = _protection_of(tool, name, {ignore} if isinstance(ignore, str) else set(ignore))
-        self._names.add(protection.name)
-        if inspect.iscoroutinefunction(tool):
-            protect = self._protect_async
-        else:
-            protect = self._protect_plain
-        protected = functools.wraps(tool)(protect(protection))
-        setattr(protected, _PROTECTION, protection)
-        return protected
-
-    def _protect_plain(self, protection: Protection) -> Callable[..., Any]:
-        def protected(*args: Any, **kwargs: Any) -> Any:
-            if _has_its_permit(protection, args, kwargs):
-                return protection.tool(*args, **kwargs)
-            attempt, asking = self._ask(protection, args, kwargs)
-            asking.wait(self._console.timeout)
-            execution = Execution(protection, self._permit_from(asking, attempt))
-            try:
-                with _during(execution):
-                    result = protection.tool(*args, **kwargs)
-            except BaseException as error:
-                self._console.report_error(execution.permit, error).wait(_RECEIPT_WAIT_SECONDS)
-                raise
-            if inspect.isawaitable(result):  # an async function under a plain decorator, which has yet to run
-                return self._await_during(execution, lambda: result)
-            self._console.report_result(execution.permit, result).wait(_RECEIPT_WAIT_SECONDS)
-            return result
-
-        return protected
-
-    def _protect_async(self, protection: Protection) -> Callable[..., Any]:
-        async def protected(*args: Any, **kwargs: Any) -> Any:
-            if _has_its_permit(protection, args, kwargs):
-                return await protection.tool(*args, **kwargs)
-            attempt, asking = self._ask(protection, args, kwargs)
-            try:
-                await asking.wait_async(self._console.timeout)
-            except asyncio.CancelledError:
-                self._give_up(asking, attempt)
-                raise
-            execution = Execution(protection, self._permit_from(asking, attempt))
-            return await self._await_during(execution, lambda: protection.tool(*args, **kwargs))
-
-        return protected
-
-    async def _await_during(self, execution: Execution, start: Callable[[], Awaitable[Any]]) -> Any:
-        try:
-            with _during(execution):
-                result = await start()
-        except BaseException as error:
-            await self._console.report_error(execution.permit, error).wait_async(_RECEIPT_WAIT_SECONDS)
-            raise
-        await self._console.report_result(execution.permit, result).wait_async(_RECEIPT_WAIT_SECONDS)
-        return result
-
-    def _ask(self, protection: Protection, args: Any, kwargs: Any) -> tuple[Attempt, Errand[Permit | Refusal]]:
-        arguments = Arguments(protection.tool, protection.ignored, args, kwargs)
-        if (run := self._runs.current()) is None:
-            why = "no request from the console is behind this call, or the application is not wrapped by this guard"
-            raise _not_approved(protection.name, f"{why}.")
-        attempt = Attempt(run, protection.name)
-        return attempt, self._console.ask(attempt, arguments)
-
-    def _permit_from(self, asking: Errand[Permit | Refusal], attempt: Attempt) -> Permit:
-        if asking.outcome.done():
-            answer = asking.outcome.result()
-        else:
-            answer = self._console.too_slow
-        if isinstance(answer, Permit):
-            return answer
-        if answer.permit_may_exist:
-            self._give_up(asking, attempt)
-        raise _not_approved(attempt.tool, answer.reason)
-
-    def _give_up(self, asking: Errand[Permit | Refusal], attempt: Attempt) -> None:
-        was_never_sent = asking.outcome.cancel()
-        if not was_never_sent:
-            self._console.void(attempt)
+        require_function(tool)
+        return self._protector.protect(tool, name, _names(ignore))
 
 
-def _protection_of(tool: Callable[..., Any], name: str, ignored: set[str]) -> Protection:
-    """A function that is protected already keeps its name, unless it is given another, and what it ignores."""
-    if (inner := getattr(tool, _PROTECTION, None)) is None:
-        name = name or tool.__name__
-        return Protection(tool, name, frozenset([name]), ignored)
-    name = name or inner.name
-    return Protection(tool, name, inner.all_names | {name}, inner.ignored | ignored)
-
-
-def _has_its_permit(protection: Protection, args: Any, kwargs: Any) -> bool:
-    execution = _execution.get(None)
-    return execution is not None and execution.admits(protection, args, kwargs)
-
-
-@contextmanager
-def _during(execution: Execution) -> Iterator[None]:
-    token = _execution.set(execution)
-    try:
-        yield
-    finally:
-        _execution.reset(token)
-
-
-def _not_approved(name: str, why: str) -> NotApproved:
-    logger.warning("%s did not run: %s", name, why)  # Some frameworks swallow what a tool raises.
-    return NotApproved(f"[Approval Guard] {name} did not run: {why}")
+def _names(given: Collection[str]) -> set[str]:
+    if isinstance(given, str):
+        return {given}
+    return set(given)

@@ -17,7 +17,7 @@ from weakref import WeakValueDictionary
 T = TypeVar("T")
 
 _AT_ONCE = 6
-_AT_ONCE_FOR_A_RUN = 2  # This is less, so that a full batch leaves room for other runs.
+_AT_ONCE_FOR_A_RUN = 2  # It is lower, so that a full batch leaves room for other runs.
 
 
 class Queue:

@@ -29,7 +29,7 @@ class Run:
     """One request from the console."""
 
     grant: str = field(repr=False)
-    thread: object = field(default_factory=object)  # This is its path and `threadId`, once its body has been read.
+    thread: object = field(default_factory=object)  # Once the body has been read, it is the path and `threadId`.
     resumes: bool = False
     pauses: bool = False
     asking: list[Errand[Any]] = field(default_factory=list)  # These are its requests for permits.
