@@ -35,23 +35,35 @@ MAF, PYDANTIC, LANGGRAPH, STRANDS, ADK, MASTRA, AGNO, AG2, TANSTACK = FRAMEWORKS
 
 
 def install(name):
-    """The command that runs the release, from an environment with what `agents/pins/NAME.txt` lists.
-
-    The environment is kept between runs.
-    """
-    home, pins, agent = ENVIRONMENTS / name, AGENTS / "pins" / f"{name}.txt", AGENTS / f"{name.split('-')[0]}_agent"
-    with FileLock(ENVIRONMENTS / f"{name}.lock"):
-        if (script := agent.with_suffix(".mjs")).exists():
-            home.mkdir(exist_ok=True)
-            flags = ["--prefer-offline", "--legacy-peer-deps", "--save-exact", "--prefix", home]
-            subprocess.run([*NPM_INSTALL, *flags, *pins.read_text().split()], check=True)
+    """The command that runs the release, from an environment with what `agents/pins/NAME.txt` lists."""
+    pins, agent = AGENTS / "pins" / f"{name}.txt", AGENTS / f"{name.split('-')[0]}_agent"
+    if (script := agent.with_suffix(".mjs")).exists():
+        home = node_environment(pins)
+        with FileLock(ENVIRONMENTS / f"{name}.lock"):
             shutil.copy(AGENTS / "script.mjs", home)  # Node finds packages only from the folder of the importing file
             return ["node", shutil.copy(script, home)]
-        python = home / "bin" / "python"
+    return [python_environment(pins) / "bin" / "python", agent.with_suffix(".py")]
+
+
+def node_environment(pins):
+    """Give a folder whose `node_modules` has what the file lists. It is kept between runs."""
+    home = ENVIRONMENTS / pins.stem
+    with FileLock(ENVIRONMENTS / f"{pins.stem}.lock"):
+        home.mkdir(exist_ok=True)
+        flags = ["--prefer-offline", "--legacy-peer-deps", "--save-exact", "--prefix", home]
+        subprocess.run([*NPM_INSTALL, *flags, *pins.read_text().split()], check=True)
+    return home
+
+
+def python_environment(pins):
+    """Give a virtual environment that has what the file lists. It is kept between runs."""
+    home = ENVIRONMENTS / pins.stem
+    python = home / "bin" / "python"
+    with FileLock(ENVIRONMENTS / f"{pins.stem}.lock"):
         if not python.exists():
             subprocess.run([UV, "venv", "--quiet", "--clear", "--python", sys.executable, home], check=True)
         subprocess.run([UV, "pip", "sync", "--quiet", "--python", python, pins], check=True)
-        return [python, agent.with_suffix(".py")]
+    return home
 
 
 class Release(Served):
