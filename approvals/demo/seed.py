@@ -10,13 +10,14 @@ from approvals.agents import registry
 from approvals.agui.runs import turns
 from approvals.models import Role, Thread, ThreadStatus, User
 
-from . import history
+from . import history, job
 from .agent import HEADERS
 from .scripts import AGENTS, CHAT_RULES, WITH_HISTORY
 
 ADMIN = "demo-admin"
 REVIEWER = "demo-reviewer"
 REQUESTER = "helpdesk-app"
+SCHEDULER = "scheduler"
 
 
 def seed(address: str) -> None:
@@ -42,6 +43,14 @@ def seed(address: str) -> None:
             turns.start_thread(actor=requester, agent=saved[slug], message=message)
 
 
+def register_the_job() -> str:
+    """Register a program that asks for itself, and give its token."""
+    registry.save_agent(actor=THE_CONSOLE, slug=job.SLUG, name=job.NAME, description=job.DESCRIPTION)
+    user = users.ensure_user(actor=THE_CONSOLE, name=SCHEDULER, role=Role.REQUESTER)
+    _, secret = tokens.issue_token(actor=THE_CONSOLE, user=user, name=job.SLUG)
+    return secret
+
+
 def connect_a_chat(address: str) -> dict[str, str]:
     """Register the support agent once more, set up for a chat. Returns the environment for `examples/copilotkit`."""
     agent = registry.save_agent(
@@ -57,4 +66,5 @@ def connect_a_chat(address: str) -> dict[str, str]:
 
 
 def is_settling() -> bool:
-    return Thread.objects.filter(status=ThreadStatus.RUNNING).exists()
+    has_job_asked = Thread.objects.filter(agent__slug=job.SLUG).exists()
+    return not has_job_asked or Thread.objects.filter(status=ThreadStatus.RUNNING).exists()

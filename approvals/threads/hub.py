@@ -159,7 +159,7 @@ class Hub:
         for thread, version in versions.items():
             if version > self._versions.get(thread, 0):
                 self._dispatch({"type": THREAD_CHANGED, "thread": thread, "version": version, "streaming": False})
-        self._versions = {thread: self._versions[thread] for thread in versions}
+        self._versions = {thread: known for thread, known in self._versions.items() if thread in versions}
         self._polled_at = started
 
 

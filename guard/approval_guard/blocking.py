@@ -1,9 +1,8 @@
 """Waiting for a coroutine from plain code, whose thread may have an event loop of its own."""
 
 import asyncio
+import threading
 from collections.abc import Coroutine
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
@@ -11,9 +10,21 @@ Result = TypeVar("Result")
 
 def block_on(work: Coroutine[Any, Any, Result]) -> Result:
     """Give the coroutine's result. Ctrl-C cancels it, and is raised once the coroutine has cleaned up."""
-    with closing(asyncio.new_event_loop()) as loop, ThreadPoolExecutor(1, "approval-guard") as thread:
-        task = loop.create_task(work)
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(work)
+    has_ended = threading.Event()
+
+    def run() -> None:
         try:
-            return thread.submit(loop.run_until_complete, task).result()
+            loop.run_until_complete(asyncio.wait([task]))
         finally:
-            loop.call_soon_threadsafe(task.cancel)
+            has_ended.set()
+
+    threading.Thread(target=run, name="approval-guard", daemon=True).start()
+    try:
+        has_ended.wait()
+    finally:
+        loop.call_soon_threadsafe(task.cancel)
+        has_ended.wait()
+        loop.close()
+    return task.result()

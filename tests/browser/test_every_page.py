@@ -2,12 +2,14 @@
 
 import json
 import os
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.browser.axe import serious_faults
 from tests.support.agent import Plain, ScriptedAgent
+from tests.support.requests import Program
 from tests.support.streams import EDITABLE, STARTED, approval, paused, proposes, question, reports, run_error, says
 
 MARKUP = "\"'></textarea></title><img class=injected src=/injected><script>injected=1</script>{{7*7}}"
@@ -79,7 +81,19 @@ def paths(shared_console):
         bob.ok("POST", f"batches/{waiting.batch['id']}/notes/", {"text": f"{MARKUP} {UNBROKEN}"})
         waiting.vote(1, "approve")
         waiting.vote(2, "reject", reason=MARKUP)
+    program = Program(shared_console, name=MARKUP, description=MARKUP)
+    calls = [{"tool": MARKUP, "arguments": {ODD: ODD, "iban": UNBROKEN}, "before": {ODD: MARKUP, "iban": "DE1"}}] * 2
+    about = {"calls": calls, "message": f"{MARKUP} {UNBROKEN}", "job": MARKUP, "on_behalf_of": MARKUP}
+    reported = program.ask(**about)
+    program.decide("approve", {"action": "reject", "reason": MARKUP})
+    reported.permit(0)
+    reported.receipt(0, "failed", ODD)
     return {
+        "request": f"/threads/{program.ask(**about).id}/",
+        "request-done": f"/threads/{reported.id}/",
+        "job": f"/?{urlencode({'agent': program.slug, 'job': MARKUP})}",
+        "program": f"/agents/{program.slug}/",
+        "new-agent": "/connect/",
         "inbox": f"/?agent={slug}",
         "mine": f"/?agent={slug}&view=mine",
         "attention": f"/?agent={slug}&view=attention",

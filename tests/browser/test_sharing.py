@@ -132,3 +132,17 @@ def test_the_bar_points_to_a_colleagues_note_and_says_who_has_the_batch(ask, ann
     bob.ok("POST", f"batches/{thread.batch['id']}/notes/", {"text": "Do not approve"})
     bob.ok("PUT", f"batches/{thread.batch['id']}/assignee/", {"user": "bob"})
     expect(review(ann, thread).page.locator("#bar .badge:visible")).to_have_text(["read bob's note", "taken by bob"])
+
+
+def test_with_many_reviewers_a_batch_is_assigned_by_name(ask, console, review):
+    crowd = "[User(username=f'crowd-{number}', role='reviewer') for number in range(51)]"
+    member = console.client("member", "reviewer", "crowd")
+    console.shell(f"Group.objects.get(name='crowd').user_set.add(*User.objects.bulk_create({crowd}))")
+    try:
+        page = review(member, ask("a", reviewer_groups=["crowd"])).page
+        page.locator("#team summary", has_text="Assign").click()
+        page.get_by_label("Username").fill("crowd-7")
+        page.get_by_role("button", name="Assign it").click()
+        expect(page.locator("#assignee")).to_have_text("crowd-7 is on this")
+    finally:
+        console.shell("User.objects.filter(username__startswith='crowd-').update(is_active=False)")

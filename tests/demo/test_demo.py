@@ -70,7 +70,7 @@ def test_approved_calls_change_the_sandbox_and_rejected_ones_do_not(demo):
 
 
 def test_the_faulty_agent_says_that_it_is_and_gets_caught(demo):
-    thread = thread_about(demo, "backups")
+    thread = thread_about(demo, "expired backups")
     assert "deliberate fault" in demo.get(f"agents/{thread.now()['agent']}/")["name"]
     thread.submit("approve", "approve")
     assert thread.chips == [("orders-jan", "executed"), ("orders-feb", "unconfirmed")]
@@ -94,3 +94,10 @@ def test_the_guard_stops_the_second_refund(demo):
     thread.submit("approve")
     assert [(call["status"], call["confirmed_by"]) for call in thread.rows("tool-calls")] == [("executed", "guard")]
     assert (thread.warnings, sandbox(demo).count("on order 1060")) == ({"blocked_by_guard"}, 1)
+
+
+def test_the_waiting_job_deletes_only_what_is_approved(demo):
+    thread = thread_about(demo, "clean-up")
+    thread.submit("approve", "reject")
+    assert thread.chips == [("orders-mar", "executed"), ("orders-apr", "rejected")]
+    assert re.findall(r"Deleted the backup (orders-[ma]\w+)", sandbox(demo)) == ["orders-mar"]

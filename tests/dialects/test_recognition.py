@@ -116,3 +116,8 @@ def test_a_clients_result_that_agno_would_take_for_an_answer_is_wrapped_and_keep
 
 def test_mastras_result_with_an_empty_error_is_no_failure():
     assert named("mastra").meaning('{"error": null}') is None
+
+
+def test_a_dialect_that_an_admin_set_is_not_recorded_as_recognised(play):
+    thread, _ = play(asking_for("a"), dialect="mastra")
+    assert thread.client.get(f"agents/{thread.rested()['agent']}/")["last_dialect"] == ""

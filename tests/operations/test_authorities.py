@@ -39,6 +39,8 @@ def servers(tmp_path_factory):
 @pytest.fixture(scope="module")
 def shared_console(tmp_path_factory, servers):
     settings = {"CONSOLE_CA_FILE": servers["company"][0], "SSL_CERT_FILE": servers["system"][0]}
+    settings["SSL_CERT_DIR"] = damaged = tmp_path_factory.mktemp("damaged")  # It must not spoil the other files.
+    (damaged / "0123abcd.0").write_text("-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n")
     with Console(tmp_path_factory.mktemp("trust"), CONSOLE_CONNECT_PATIENCE_SECONDS=0, **settings) as console:
         yield console
 

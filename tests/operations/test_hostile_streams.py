@@ -141,6 +141,11 @@ def test_a_compressed_reply_is_read(play, compress, encoding):
     assert thread.status == "waiting"
 
 
+def test_a_compressed_reply_is_measured_on_the_wire_too(play):
+    thread, _ = play(compressed(gzip.compress(wire(*BEFORE)) + bytes(31 * MEGABYTE)))
+    assert errors_of(thread) == ["the run is larger than 31,457,280 bytes"]
+
+
 def test_a_compressed_reply_is_measured_as_it_inflates(play):
     packer = zlib.compressobj(wbits=31)
     opening = packer.compress(wire(*BEFORE) + b"data: ") + packer.flush(zlib.Z_FULL_FLUSH)

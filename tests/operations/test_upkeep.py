@@ -146,6 +146,7 @@ def test_a_restore_stalls_everything_unsettled_and_sends_nothing(console, root, 
     assert working.chips == [("a", "executed"), ("b", "unconfirmed")]
     assert queued.chips == [("a", "unconfirmed")]
     assert (unsent.status, unsent.findings) == ("idle", {"run_failed"})
+    assert console.shell(f"print(Thread.objects.get(pk='{undecided.id}').has_stalled)") == "True"
     for thread in (undecided, refused, working, queued):
         chips = thread.chips
         assert (thread.status, thread.batch["recovery"]) == ("blocked", None)

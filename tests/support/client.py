@@ -131,8 +131,12 @@ class Conversation:
         ]
         return "POST", f"batches/{batch['id']}/submit/", {"version": batch["version"], "decisions": decisions}
 
-    def submit(self, *votes):
+    def send(self, *votes):
+        """Submit, and wait for nothing. A request runs until its program has reported."""
         self.client.ok(*self.submission(*votes))
+
+    def submit(self, *votes):
+        self.send(*votes)
         return self.rested()
 
     def recover(self):

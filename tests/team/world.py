@@ -4,6 +4,7 @@ import re
 from functools import cached_property
 
 from tests.support.agent import Plain
+from tests.support.requests import Asked
 from tests.support.streams import asking_for, executing
 from tests.team.support import unique
 
@@ -67,6 +68,25 @@ class World:
     stalled = cached_property(lambda self: self._blocked.batch["id"])
     stalled_version = cached_property(lambda self: self._blocked.batch["version"])
     finding = cached_property(lambda self: self._blocked.rows("findings")[0]["id"])
+
+    @cached_property
+    def program(self):
+        groups = self._root.get(f"agents/{self.agent}/")["reviewer_groups"]
+        return self._root.ok("POST", "agents/", {"slug": self.name, "reviewer_groups": groups})["slug"]
+
+    @cached_property
+    def _approved(self):
+        request = Asked.by(self._owner, self.program, PRIVATE)
+        request.thread.seen_by(self._root).send("approve")
+        return request
+
+    request = property(lambda self: self._approved.id)
+    approved_call = property(lambda self: self._approved.calls[0])
+
+    @cached_property
+    def permitted_call(self):
+        self._approved.permit(0).raise_for_status()
+        return self.approved_call
 
     spare_agent = cached_property(lambda self: self._root.register(self.url))
     token = cached_property(lambda self: self._root.ok("POST", "tokens/", {"user": "root", "name": "spare"})["id"])

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from approvals.common.background import in_database, spawn
-from approvals.demo import pages, seed
+from approvals.demo import job, pages, seed
 from approvals.server import serve
 
 
@@ -30,6 +30,7 @@ class Command(BaseCommand):
 
     async def _seed(self, chat_env: Path | None, address: str) -> None:
         await in_database(seed.seed, address)
+        spawn(job.clean_up(address, await in_database(seed.register_the_job)))
         for _ in range(200):
             if not await in_database(seed.is_settling):
                 break
