@@ -14,7 +14,7 @@ from unittest import mock
 from tests.support.releases import release
 from tests.support.server import Console
 
-from . import browser, guard, lists, rules, sizes, sockets, statements, storage, streams
+from . import browser, guard, lists, requests, rules, sizes, sockets, statements, storage, streams
 from .bench import ON_POSTGRESQL, Row, listening
 
 BENCHMARKS = {
@@ -25,6 +25,7 @@ BENCHMARKS = {
         *(streams.round_trip, streams.burst, streams.steady, sockets.fan_out, lists.stored_threads),
         *(sizes.long_run, sizes.large_batch, sizes.long_thread, sockets.memory, guard.guarded_call),
         *(rules.ruled_batch, rules.looking_back, browser.opened_batch, streams.beside_hanging),
+        *(requests.woken_caller, requests.ruled_request, requests.waiting_callers),
         *(storage.storage, storage.storage_growth),
     )
 }

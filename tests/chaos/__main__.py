@@ -15,19 +15,18 @@ from tests.operations.rig import LOCAL_POSTGRESQL, Redis, readiness, through, tw
 from tests.support.server import Console
 from tests.support.waiting import eventually
 
+from . import requests
 from .agent import CountingAgent
-from .faults import LEASE_SECONDS, Faults
+from .faults import SETTINGS, Faults
 from .guarded_agent import GuardedAgent
 from .reviewers import Reviewers
 from .verdict import broken_promises, needless_doubts, resumes_started_twice
-
-_SETTINGS = {"CONSOLE_LEASE_SECONDS": LEASE_SECONDS, "CONSOLE_TOKEN_REQUESTS_PER_MINUTE": 1_000_000}
 
 
 def run(folder, batches, seed, seconds, *, guarded, lose_processes):
     with contextlib.ExitStack() as stack:
         redis = stack.enter_context(Redis(folder))
-        first = stack.enter_context(Console(folder, REDIS_URL=redis.url, **_SETTINGS))
+        first = stack.enter_context(Console(folder, REDIS_URL=redis.url, **SETTINGS))
         consoles = [first, stack.enter_context(twin(first))]
         agent = stack.enter_context(GuardedAgent(folder, seed, first.url) if guarded else CountingAgent(seed))
         clients = {name: [through(each, first.client(name)) for each in consoles] for name in ("ann", "bob")}
@@ -70,6 +69,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
     parser.add_argument("--batches", type=int, default=2000, help="for the agent without the guard")
     parser.add_argument("--guarded-batches", type=int, default=2000, help="a fifth as many follow, losing consoles")
+    parser.add_argument("--requests", type=int, default=2000, help="by programs that ask for themselves")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--seconds", type=int, default=3600, help="fail if any part takes longer than this")
     parser.add_argument("--keep-logs", action="store_true", help="they are kept anyway if it fails")
@@ -87,6 +87,8 @@ def main():
             for size, kind in parts
             if size
         ]
+        if options.requests:
+            results.append(requests.run(tempfile.mkdtemp(dir=folder), options.requests, options.seed, options.seconds))
         failed = any(results)
     finally:
         if failed or options.keep_logs:

@@ -7,6 +7,7 @@ from collections import Counter
 from tests.operations.rig import drop_connections, locked_database, paused
 
 LEASE_SECONDS = 4
+SETTINGS = {"CONSOLE_LEASE_SECONDS": LEASE_SECONDS, "CONSOLE_TOKEN_REQUESTS_PER_MINUTE": 1_000_000}
 
 
 class Faults:

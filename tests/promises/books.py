@@ -29,6 +29,11 @@ class Books:
     def begin_turn(self):
         self.ran_since_message, self.has_no = set(), False
 
+    def begin_request(self, *, has_no):
+        """Each request numbers its calls from 1."""
+        self.words, self.void, self.submitted_by_a_reviewer = defaultdict(dict), set(), set()
+        self.ran_since_message, self.has_no = set(), has_no
+
     def note_vote(self, item, name, word):
         """The votes begin afresh when a batch is opened again, which gives the call a new item."""
         if self._item_ids.get(item.call_id) != item.pk:

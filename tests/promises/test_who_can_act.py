@@ -11,7 +11,7 @@ from approvals.core.votes import Decision
 from approvals.review import votes
 from approvals.web.inbox.queries import Inbox
 
-from .walk import Walk
+from .run_walk import RunWalk
 
 
 def would_be_taken(person, item):
@@ -34,7 +34,7 @@ def would_be_taken(person, item):
 def test_a_batch_needs_exactly_those_who_can_still_vote_yes_on_it(first_seed):
     outcomes = set()
     for seed in range(first_seed, first_seed + 10):
-        walk, chance = Walk(seed), random.Random(seed)
+        walk, chance = RunWalk(seed), random.Random(seed)
         for _ in range(12):
             walk.step(chance.choice([walk.vote, walk.vote, walk.change_rules, walk.change_settings]))
             thread = walk.thread

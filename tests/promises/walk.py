@@ -1,7 +1,6 @@
-"""One thread, taken through a seeded mix of everything that can happen to it. The promises are checked at each step."""
+"""A seeded mix of what reviewers and admins do. The promises are checked at each step."""
 
 import contextlib
-import json
 import random
 
 from django.test import TestCase
@@ -10,16 +9,13 @@ from django.utils import timezone
 from approvals.access import THE_CONSOLE, Actor
 from approvals.accounts import users
 from approvals.agents import registry
-from approvals.agui.protocol.outcome.conclusion import Ending, Transport
-from approvals.agui.runs import claims, leases, recording, recoveries, stopping, turns
-from approvals.agui.runs.sending import Undeliverable
 from approvals.common.errors import ApplicationError
 from approvals.core.votes import Decision
 from approvals.models import Item, Token
-from approvals.review import deadlines, giving_up, saying_no, votes
+from approvals.review import deadlines, giving_up, votes
 from approvals.review.submit import submit
 
-from .agent import LETTERS, FickleAgent
+from .agent import LETTERS
 from .books import APPROVE, FINANCE, REJECT, Books, Word
 
 RULES = [
@@ -38,16 +34,15 @@ MAY_HAVE_RUN = ("waiting", "running", "executed", "unconfirmed")
 
 
 class Walk:
-    def __init__(self, seed):
+    """A subclass gives the `thread`, its `ledger` of what ran, `_next_steps` and `finish`."""
+
+    def __init__(self, seed, **settings):
         self.chance, self.steps = random.Random(seed), []
         self.books = Books(asker=self.chance.choice(["app", "cy"]))
-        self.fickle = FickleAgent(self.chance, self._on_run)
         self.people = {name: _hire(name) for name in (*REVIEWERS, "app")}
-        self.agent = registry.save_agent(actor=THE_CONSOLE, slug=f"agent-{seed}", url="http://127.0.0.1:9/")
+        self.agent = registry.save_agent(actor=THE_CONSOLE, slug=f"agent-{seed}", **settings)
         self.change_settings()
         self.change_rules(LETTERS)
-        self.thread = turns.start_thread(actor=self.asker, agent=self.agent, message="go")
-        self.streaming = None  # a run that has been sent: its recording, its events still to come, and its ending
 
     @property
     def asker(self):
@@ -63,23 +58,6 @@ class Walk:
             self._do(self.chance.choice(self._next_steps()))
         self.finish()
 
-    def step(self, while_waiting):
-        """Take this step if the thread has an open batch, and otherwise move it on."""
-        self.thread.refresh_from_db()
-        self._do(while_waiting if self.thread.status == "waiting" else self.chance.choice(self._usual_steps()))
-
-    def _usual_steps(self):
-        onward = {"idle": [self.say], "waiting": [self.vote, self.decide, self.decide], "running": [self.deliver]}
-        return onward.get(self.thread.status, [self.recover, self.recover, self.close, self.give_up])
-
-    def _next_steps(self):
-        """Most steps move the thread on, so that a walk gets far. Any of the others can come at any time."""
-        if self.chance.random() < 0.7:
-            return self._usual_steps()
-        noes = [self.say, self.withdraw, self.stop, self.give_up]
-        changes = [self.change_rules, self.change_settings, self.change_url, self.change_rights]
-        return [*noes, *changes, self.expire, self.expire, self.restart]
-
     def _do(self, step):
         self.steps.append(step.__name__)
         with TestCase.captureOnCommitCallbacks(execute=True), contextlib.suppress(ApplicationError):
@@ -87,31 +65,6 @@ class Walk:
         self.check_chips()
 
     # What people do
-
-    def say(self):
-        message = {"actor": self.asker, "thread": self.thread, "message": f"message {len(self.steps)}"}
-        if self.thread.status != "idle":
-            self._note_no(withdraws=self.agent.on_client_stop == "withdraw")
-        with turns.refused_message_says_no(**message):
-            turns.send_message(**message)
-        self.books.begin_turn()
-
-    def withdraw(self):
-        saying_no.withdraw(actor=self.asker, thread=self.thread)
-        self._note_no(withdraws=True)
-
-    def stop(self):
-        stopping.stop(actor=self.chance.choice([self.asker, self.reviewer]), thread=self.thread)
-        self.thread.refresh_from_db()
-        if self.thread.status == "running":  # it could not cut the run
-            self._note_no(withdraws=True)
-        else:
-            self.streaming = None
-
-    def _note_no(self, *, withdraws):
-        self.books.has_no = True
-        if withdraws:
-            self.books.void |= {item.call_id for item in Item.objects.filter(batch__thread=self.thread)}
 
     def vote(self):
         self._vote_on(self.chance.choice(list(self.thread.current_batch.items.all())))
@@ -147,13 +100,6 @@ class Walk:
         votes.cast_vote(actor=Actor(person, None if in_person else Token(user=person)), item=item, vote=vote)
         self.books.note_vote(item, name, Word(edit["target"] if edit and target else target, in_person))
 
-    def recover(self):
-        stalled = self.thread.current_batch
-        recoveries.recover(actor=self.reviewer, batch=stalled)
-
-    def close(self):
-        recoveries.close(actor=self.reviewer, batch=self.thread.current_batch)
-
     def give_up(self):
         giving_up.abandon(actor=self.reviewer, thread=self.thread)
 
@@ -179,9 +125,6 @@ class Walk:
             on_client_stop=self.chance.choice(["note", "withdraw"]),
         )
 
-    def change_url(self):
-        self._change(url=f"http://127.0.0.1:9/{len(self.steps)}")
-
     def _change(self, **settings):
         self.agent.refresh_from_db()
         self.agent = registry.save_agent(actor=THE_CONSOLE, agent=self.agent, **settings)
@@ -202,49 +145,25 @@ class Walk:
         item = self.chance.choice(items)
         Item.objects.filter(pk=item.pk).update(expires_at=now)
         self.thread.batches.filter(pk=batch.pk, status="open").update(next_expiry=now)
-        self.books.void.add(item.call_id)
+        self._note_expiry(item, batch)
         deadlines.expire(self.thread.pk, batch.pk)
 
-    def deliver(self):
-        """Send the queued run, or else take in the reply to the run that was sent."""
-        if self.streaming:
-            (run, events, end), self.streaming = self.streaming, None
-            for event in events:
-                run.feed(json.dumps(event))
-            run.finish(end)
-            return
-        [claim] = claims.claim_queued()
-        run = recording.Recording(claim)
-        try:
-            run.mark_sent()
-        except Undeliverable as error:
-            run.finish(Ending(Transport.UNDELIVERED, str(error)))
-        else:
-            self.streaming = (run, *self.fickle.reply(run.run.request, self.agent.url))
-
-    def restart(self):
-        self.streaming = None
-        leases.lapse_all()
-        for claim in claims.claim_lapsed():
-            recording.abort(claim, "the console stopped")
+    def _note_expiry(self, item, batch):
+        self.books.void.add(item.call_id)
 
     # The promises
-
-    def _on_run(self, call_id, target, url):
-        assert call_id not in self.fickle.ledger, f"{call_id} ran twice"
-        self.books.note_run(call_id, target, url, self.fickle.asked)
 
     def check_chips(self):
         """No chip, and no call's latest row in the trail, may contradict the ledger."""
         calls = list(self.thread.calls.order_by("number"))
         latest = {call.call_id: call for call in calls}
-        for call_id, target in self.fickle.ledger.items():
+        for call_id, target in self.ledger.items():
             shown = latest[call_id]
             assert shown.status in MAY_HAVE_RUN, f"{call_id} ran, and its chip says {shown.status}"
             assert shown.decision in ("approve", "respond"), f"{call_id} ran, and its chip shows no approval"
             assert shown.arguments == {"target": target}, f"{call_id} ran with {target}, not {shown.arguments}"
         for call in calls:
-            assert call.status != "executed" or call.call_id in self.fickle.ledger, f"{call.call_id} did not run"
+            assert call.status != "executed" or call.call_id in self.ledger, f"{call.call_id} did not run"
 
         self.thread.refresh_from_db()
         if self.thread.status != "running":
@@ -255,19 +174,6 @@ class Walk:
                     assert (row["status"], row["arguments"]) == (call.status, call.arguments), (
                         f"the row of {call.call_id}"
                     )
-
-    def finish(self):
-        """Whatever state the thread is in, a reviewer can end it, and it then takes a message."""
-        for step in (self.stop_as_reviewer, self.give_up):
-            self.thread.refresh_from_db()
-            self._do(step)
-        assert (self.thread.status, self.thread.needs_attention) == ("idle", False)
-        turns.send_message(actor=self.asker, thread=self.thread, message="And now?")
-        self._do(self.stop_as_reviewer)
-
-    def stop_as_reviewer(self):
-        self.streaming = None
-        stopping.stop(actor=self.reviewer, thread=self.thread)
 
 
 def _hire(name):
