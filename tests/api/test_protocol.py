@@ -130,7 +130,7 @@ BREACHES = {
     "a sub-agent that never started": [SUB_AGENT_DONE],
     "a sub-agent's id used twice": [SUB_AGENT, SUB_AGENT_DONE] * 2,
     "a patch that is no list": [event("STATE_DELTA", delta={})],
-    "a newer version": [FINISHED, STARTED | {"protocolVersion": "1.1"}],
+    "a newer version": [FINISHED, STARTED | {"protocolVersion": "1.2"}],
 }
 
 

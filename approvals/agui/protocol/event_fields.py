@@ -13,6 +13,8 @@ from approvals.core.values import Json, as_text
 Check = Callable[[Any], bool]
 
 PROTOCOL_VERSION = "1.0"
+# An agent may answer in either of these. Version 1.1 adds only `encryptedValueType`.
+KNOWN_VERSIONS = (PROTOCOL_VERSION, "1.1")
 LARGEST_INTEGER = 2**53 - 1
 TOKEN_COUNTS = (
     "inputTokens",

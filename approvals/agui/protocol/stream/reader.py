@@ -6,7 +6,7 @@ from approvals.core import values
 from approvals.core.limits import LimitExceeded, Limits
 from approvals.core.values import Json, as_dict
 
-from ..event_fields import EVENTS, PROTOCOL_VERSION
+from ..event_fields import EVENTS, KNOWN_VERSIONS
 from .event_order import OrderCheck
 from .expansion import RETIRED, Expansion
 
@@ -39,8 +39,8 @@ class EventReader:
             self.note_violation("an event of an unknown type")
         elif kind in EVENTS and (field := EVENTS[kind].wrong_field(event)):
             self.note_violation(f"a {kind} whose {field} is missing, malformed or of an unknown kind")
-        if kind == "RUN_STARTED" and event.get("protocolVersion") not in (None, PROTOCOL_VERSION):
-            self.note_violation(f"a protocolVersion other than {PROTOCOL_VERSION}")
+        if kind == "RUN_STARTED" and event.get("protocolVersion") not in (None, *KNOWN_VERSIONS):
+            self.note_violation(f"a protocolVersion other than {' or '.join(KNOWN_VERSIONS)}")
         events = self._expansion.expand(event, sequence)
         for each in events:
             self._order.check(each)
