@@ -27,7 +27,10 @@ def of_type(events, *kinds):
 def _no_unknown_fields(value):
     if isinstance(value, BaseModel):
         # JSON Patch allows more members on an operation, and says to ignore them.
-        assert not value.model_extra or hasattr(value, "op"), value
+        unknown = set(value.model_extra or ())
+        if getattr(value, "encrypted_value", None):  # AG-UI 1.1 adds this field, and a 1.0 client strips it.
+            unknown.discard("encryptedValueType")
+        assert not unknown or hasattr(value, "op"), value
         value = list(dict(value).values())
     for child in value if isinstance(value, list) else ():
         _no_unknown_fields(child)

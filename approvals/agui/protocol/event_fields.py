@@ -111,19 +111,20 @@ def _message(required: dict[str, Check], **optional: Check) -> _Object:
     return _Object({"id": _TEXT, **required}, metadata=_DICT, subagentRunId=_TEXT, **optional)
 
 
+_ENCRYPTED = {"encryptedValue": _TEXT, "encryptedValueType": _TEXT}
 _CALL = _Object(
     {"id": _TEXT, "function": _Object({"name": _TEXT, "arguments": _TEXT})},
     type=_word("function"),
-    encryptedValue=_TEXT,
     metadata=_DICT,
+    **_ENCRYPTED,
 )
 _MESSAGE = _by(
     "role",
-    **dict.fromkeys(("system", "developer"), _message({"content": _TEXT}, name=_TEXT, encryptedValue=_TEXT)),
-    user=_message({"content": _is_content}, name=_TEXT, encryptedValue=_TEXT),
-    assistant=_message({}, content=_TEXT, toolCalls=_list(_CALL), name=_TEXT, encryptedValue=_TEXT),
-    tool=_message({"content": _is_content, "toolCallId": _TEXT}, error=_TEXT, encryptedValue=_TEXT),
-    reasoning=_message({"content": _TEXT}, encryptedValue=_TEXT),
+    **dict.fromkeys(("system", "developer"), _message({"content": _TEXT}, name=_TEXT, **_ENCRYPTED)),
+    user=_message({"content": _is_content}, name=_TEXT, **_ENCRYPTED),
+    assistant=_message({}, content=_TEXT, toolCalls=_list(_CALL), name=_TEXT, **_ENCRYPTED),
+    tool=_message({"content": _is_content, "toolCallId": _TEXT}, error=_TEXT, **_ENCRYPTED),
+    reasoning=_message({"content": _TEXT}, **_ENCRYPTED),
     activity=_message({"content": _DICT, "activityType": _TEXT}),
 )
 _INTERRUPT = _message({"reason": _TEXT}, message=_TEXT, toolCallId=_TEXT, responseSchema=_DICT, expiresAt=_TEXT)
@@ -170,7 +171,7 @@ EVENTS: dict[str, _Object] = {
     "REASONING_MESSAGE_END": _event(_MESSAGE_ID),
     "REASONING_MESSAGE_CHUNK": _event({}, messageId=_TEXT, delta=_TEXT),
     "REASONING_ENCRYPTED_VALUE": _event(
-        {"subtype": _word("message", "tool-call"), "entityId": _TEXT, "encryptedValue": _TEXT}
+        {"subtype": _word("message", "tool-call"), "entityId": _TEXT, "encryptedValue": _TEXT}, encryptedValueType=_TEXT
     ),
     "STATE_SNAPSHOT": _event({"snapshot": _anything}),
     "STATE_DELTA": _event({"delta": _PATCH}),

@@ -31,8 +31,19 @@ _NOTES: dict[str, str] = {
 
 
 def opaque_fields(source: Json, *names: str) -> Json:
-    """Give the optional AG-UI fields that are present and of the right type."""
-    return {name: source[name] for name in names if isinstance(source.get(name), _FIELDS[name])}
+    """Give the optional AG-UI fields that are present and of the right type. An encrypted value brings its type."""
+    fields = {name: source[name] for name in names if isinstance(source.get(name), _FIELDS[name])}
+    if "encryptedValue" in fields and isinstance(source.get("encryptedValueType"), str):
+        fields["encryptedValueType"] = source["encryptedValueType"]
+    return fields
+
+
+def updated(fields: Json, newer: Json) -> Json:
+    """Give the fields with the newer ones laid over them. A new encrypted value never keeps the old one's type."""
+    kept = dict(fields)
+    if "encryptedValue" in newer:
+        kept.pop("encryptedValueType", None)
+    return {**kept, **newer}
 
 
 def with_metadata(fields: Json, event: Json) -> Json:

@@ -8,7 +8,7 @@ from typing import Any
 from approvals.core.limits import Limits
 from approvals.core.values import Json, as_text, optional, same
 
-from .. import dialects, state
+from .. import dialects, history, state
 from . import agui_fields
 from .agui_fields import owner_field
 from .subagents import Subagents
@@ -163,7 +163,7 @@ class EventNormalizer:
                 entity = shown
             else:
                 entity = given
-            fields = {"subtype": event["subtype"], "entityId": entity, "encryptedValue": value}
+            fields = {"subtype": event["subtype"], "entityId": entity, **history.opaque_fields(event, "encryptedValue")}
             self._send({"type": event["type"], **fields, **agui_fields.envelope(event)})
 
     # State, activity and the rest

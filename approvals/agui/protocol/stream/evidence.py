@@ -14,8 +14,8 @@ from approvals.core.votes import Action
 from .. import dialects
 from ..conversation import Conversation
 from ..dialects import host_wordings
-from ..dialects.base import InnerResult
-from ..history import NOTE_PREFIX
+from ..dialects.base import Dialect, InnerResult
+from ..history import NOTE_PREFIX, updated
 from ..run import RunFacts
 from .refusal_wordings import opens_as_refusal, sounds_refused
 
@@ -161,6 +161,16 @@ class EvidenceRecorder:
             elif call.has(Sign.REFUSAL):  # A call that has no item of its own is known to be refused only now.
                 status.show_refusal(call)
 
+    def rule_out_refused(self, recognised: Dialect) -> None:
+        """Rule out the calls that the framework itself turned away, before this run's pause showed which one it is."""
+        if recognised is dialects.STANDARD:
+            return
+        for call in self.conversation.in_flight():
+            if call.run_number != self.run.number or call.has(Sign.ASKED) or call.result is not None:
+                continue
+            if any(recognised.meaning(entry["text"]) == Sign.REFUSAL for entry in call.signs(Sign.REFUSAL)):
+                status.rule_out(call, Proof.FRAMEWORK_SAYS_SO)
+
     def _refused_and_guarded(self, call: Call) -> None:
         """It can have had no permit, so it did not run, whatever the agent reported."""
         if call.result is not None:
@@ -172,7 +182,7 @@ class EvidenceRecorder:
     def _keep_as_no_proof(self, call: Call, report: Report, sign: Sign | None) -> None:
         """Only the guard can say whether this call ran. The agent's word on it is kept for its history."""
         if report.content == call.result:
-            call.result_fields = {**call.result_fields, **report.fields}
+            call.result_fields = updated(call.result_fields, report.fields)
             if report.is_error:
                 self._note(call, Sign.ERROR, report)
         elif self._supersedes(call, report) and GUARD_PREFIX not in report.text:
@@ -276,9 +286,9 @@ class EvidenceRecorder:
         if report.ref.source == "snapshot":
             if report.content == call.result:
                 self._note(call, Sign.ERROR if call.status == CallStatus.FAILED else Sign.RESULT, report)
-            call.result_fields = {**call.result_fields, **report.fields}
+            call.result_fields = updated(call.result_fields, report.fields)
         elif self._streamed_as.get(call.number) == report.call_id or self._first_seen_in_this_runs_snapshot(call):
-            call.result_fields = {**call.result_fields, **report.fields}
+            call.result_fields = updated(call.result_fields, report.fields)
         elif not (self.run.resends or _echoes_the_client(call, report)):
             self._note(call, Sign.RESULT_AGAIN, report)
 

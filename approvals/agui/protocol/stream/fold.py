@@ -7,7 +7,7 @@ from approvals.core.calls import Call, EventRef
 from approvals.core.limits import LimitExceeded
 from approvals.core.values import Json, as_dict, as_dicts, as_text
 
-from .. import dialects, state
+from .. import dialects, history, state
 from ..conversation import Conversation
 from ..dialects.base import Pause
 from ..run import RunFacts
@@ -148,18 +148,18 @@ class Fold:
     def _encrypted_value(self, event: Json) -> None:
         entity = as_text(event.get("entityId"))
         value = as_text(event.get("encryptedValue"))
-        opaque = {"encryptedValue": value}
+        opaque = history.opaque_fields(event, "encryptedValue")
         if not value:
             return
         if event.get("subtype") == "tool-call":
-            if not self.call_events.keep_encrypted_value(entity, value):
+            if not self.call_events.keep_encrypted_value(entity, opaque):
                 self.reader.note_violation("an encrypted value for an unknown call")
         elif entity in self._results:
             call, report = self._results[entity]
             marked = self.recorder.dialect.marks_error(value)
-            self.recorder.record(call, replace(report, fields={**report.fields, **opaque}, marked=marked))
+            self.recorder.record(call, replace(report, fields=history.updated(report.fields, opaque), marked=marked))
         elif message := self._messages.named(entity):
-            message.body = {**message.body, **opaque}
+            message.body = history.updated(message.body, opaque)
         else:
             self.reader.note_violation("an encrypted value for an unknown message")
 

@@ -93,7 +93,7 @@ class SnapshotMerge:
         if message.origin == Origin.AGENT:
             message.body = body
         else:
-            message.body = {**message.body, **body}
+            message.body = history.updated(message.body, body)
         self._ordered[message.number] = self._ids_taken[message.message_id] = message
         for call in calls:
             self._placed[call.number] = message
@@ -121,7 +121,8 @@ class SnapshotMerge:
         if call.number in self._placed:  # A hosted call is listed under both of its ids.
             return None
         call.name = call.name or name
-        call.call_fields = {**call.call_fields, **history.opaque_fields(listed, "encryptedValue", "metadata")}
+        fields = history.opaque_fields(listed, "encryptedValue", "metadata")
+        call.call_fields = history.updated(call.call_fields, fields)
         if not call.has(Sign.ASKED):
             if "snapshot" not in call.argument_sources or call.in_flight:
                 call.add_source("snapshot", text)

@@ -80,12 +80,12 @@ class ToolCallEvents:
         if draft := self._open.get(call_id):
             draft.fields = history.with_metadata(draft.fields, event)
 
-    def keep_encrypted_value(self, call_id: str, encrypted_value: str) -> bool:
-        """Keep the value with its call. Return False if there is no such call."""
+    def keep_encrypted_value(self, call_id: str, encrypted: Json) -> bool:
+        """Keep the value and its type with their call. Return False if there is no such call."""
         if draft := self._open.get(call_id):
-            draft.fields["encryptedValue"] = encrypted_value
+            draft.fields = history.updated(draft.fields, encrypted)
         elif call := self._conversation.latest(call_id):
-            call.call_fields = {**call.call_fields, "encryptedValue": encrypted_value}
+            call.call_fields = history.updated(call.call_fields, encrypted)
         return bool(draft or call)
 
     def sync(self) -> None:
@@ -102,7 +102,7 @@ class ToolCallEvents:
             call.announced = True
         if call_id not in self.pause.helpers and (call := call or self._conversation.latest(call_id)):
             encrypted = history.opaque_fields(draft.fields, "encryptedValue")
-            call.call_fields = history.with_metadata({**call.call_fields, **encrypted}, draft.fields)
+            call.call_fields = history.with_metadata(history.updated(call.call_fields, encrypted), draft.fields)
             if draft.garbled_at:
                 call.note(Sign.GARBLED, draft.garbled_at)
 
