@@ -10,7 +10,7 @@ from django.db.models import Q
 from django.template.defaultfilters import pluralize
 
 from approvals.access import Actor, Rights
-from approvals.agui.protocol import state
+from approvals.agui.protocol import dialects, state
 from approvals.core.calls import SOURCES, CallStatus, sources_disagree
 from approvals.core.items import Kind
 from approvals.core.values import as_dict, canonical
@@ -18,6 +18,7 @@ from approvals.core.votes import Action, Decision, is_a_rule
 from approvals.models import Batch, Item, Thread, ToolCall, Vote
 from approvals.review import submit, tally
 from approvals.review.deciders import able_to_approve
+from approvals.review.items import core_item
 from approvals.review.rules.rule import Then
 from approvals.review.rulings import ItemRuling
 
@@ -109,6 +110,14 @@ class Card:
         if is_open:
             return self.count.deciders.why_forbidden(self.review.actor.rights)
         return ""
+
+    @cached_property
+    def reason_reaches_model(self) -> bool:
+        """Say whether the reason for a no is passed on in this turn. A program that asks for itself always gets it."""
+        batch = self.review.batch
+        if batch.thread.agent.asks_for_itself:
+            return True
+        return dialects.named(batch.dialect).reason_reaches_model(core_item(self.item))
 
     @property
     def has_too_few_approvers(self) -> bool:

@@ -12,7 +12,7 @@ from approvals.core.items import Answer, Item, Kind, read_time
 from approvals.core.runs import Stall
 from approvals.core.values import Json, as_dict, as_json_text, as_text, parsed
 from approvals.core.verdicts import FLAGS
-from approvals.core.votes import Action
+from approvals.core.votes import Action, Decision
 
 from .approval_form import approval_form
 
@@ -124,6 +124,8 @@ class Dialect:
     needs_recoveries: ClassVar[bool] = False  # It is true if even ordinary batches need a recovery.
     # These are by stall or finding code: which releases, and what avoids it.
     known_faults: ClassVar[dict[str, str]] = {}
+    # These are by `RUN_ERROR` code: which set-up fails with it, and what works instead.
+    known_errors: ClassVar[dict[str, str]] = {}
 
     helper_names: ClassVar[frozenset[str]] = frozenset()  # These calls only ask about another, and are never chips.
     signal_names: ClassVar[frozenset[str]] = frozenset()  # These are `CUSTOM` events that only announce a pause.
@@ -131,6 +133,8 @@ class Dialect:
     refusal_codes: ClassVar[dict[str, Stall]] = {}  # These are `RUN_ERROR` codes that mean nothing was run.
     lifetime: ClassVar[timedelta | None] = None  # The host keeps a pause this long, unless it says otherwise.
     cancels: ClassVar[bool] = True  # It is false if a cancel has to be said as a rejection.
+    # It is false if a reviewer's reason never reaches the model in the same turn, whatever the answer holds.
+    passes_reasons: ClassVar[bool] = True
     rejecting_frees: ClassVar[bool] = False  # This says whether rejecting all that is left is known to free the thread.
     # It is true if a resume is known to forget the ungated calls beside a gated one.
     drops_siblings: ClassVar[bool] = False
@@ -209,6 +213,19 @@ class Dialect:
         if decision.refuses and (item.kind == Kind.QUESTION or (self.cancels and decision.action != Action.REJECT)):
             return {"interruptId": item.interrupt_id, "status": "cancelled"}
         return {"interruptId": item.interrupt_id, "status": "resolved", "payload": self.payload(answer)}
+
+    def reason_reaches_model(self, item: Item) -> bool:
+        """Say whether a no to this item takes the reviewer's reason to the model in the same turn.
+
+        It does if the reason changes the answer that is sent, so a dialect need not say so separately.
+        """
+        if not self.passes_reasons:
+            return False
+        try:
+            with_a_reason = self.entry(Answer(item, Decision(Action.REJECT, "A reason.")))
+            return with_a_reason != self.entry(Answer(item, Decision(Action.REJECT)))
+        except Unanswerable:
+            return False
 
     def cancel_approves(self, item: Item) -> bool:
         """Say whether the item bears this framework's marks, and `cancelled` could be taken for a yes to it."""

@@ -83,6 +83,12 @@ class Mastra(Dialect):
         suspended = as_dict(item.metadata, "mastra").get("type") == _SUSPEND
         return suspended and (item.free_form or item.kind == Kind.APPROVAL)
 
+    def reason_reaches_model(self, item: Item) -> bool:
+        # The adapter's schema for an approval takes a reason, which the adapter then drops.
+        if as_dict(item.metadata, "mastra").get("type") == _APPROVAL:
+            return False
+        return super().reason_reaches_model(item)
+
     def meaning(self, text: str) -> Sign | None:
         result = as_dict(parsed(text))
         if result.keys() == {"error"} and as_text(result["error"]):
