@@ -24,6 +24,15 @@ def test_a_workflows_question_shows_its_facts_and_no_helper_chip(trial, vote, ra
     assert (thread.status, thread.ran(), thread.chips) == ("idle", ran, [])
 
 
+def test_a_workflow_served_as_an_agent_fails_and_points_to_the_set_up_that_works(trial):
+    thread = trial(f"{MAF}as-agent", "a b")
+    thread.submit("approve")
+    [failure] = [finding for finding in thread.rows("findings") if finding["code"] == "run_failed"]
+    assert "`workflow.as_agent()`" in failure["message"]
+    assert "`AgentFrameworkWorkflow`" in failure["message"]
+    assert (thread.chips, thread.ran(), thread.needs_attention) == ([("a", "unconfirmed")], [], True)
+
+
 def test_an_answer_that_a_workflow_refuses_can_be_corrected(trial):
     thread = trial(f"{MAF}form", "a")
     thread.submit(respond({"tagret": "a"}))

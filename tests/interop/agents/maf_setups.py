@@ -1,6 +1,7 @@
 """Microsoft Agent Framework beyond a plain agent. Each route takes a POST.
 
 - `/workflow`: the agent inside a one-node workflow.
+- `/as-agent`: that workflow served through `as_agent()`, which cannot take an answer.
 - `/question`: a workflow that asks a yes-or-no question, and deploys `a` on a yes.
 - `/form`: a workflow that asks for a `Ticket`, and refuses one that only its schema allows.
 - `/checkpointed`, `/checkpointed-question`: the first two, with checkpoints in the working folder.
@@ -126,6 +127,7 @@ def add_setups(app):
     declared = FunctionTool(name="run_steps", description="Show a plan.", input_model=run_steps.parameters())
     hosts = {
         "/workflow": workflow(lambda: AgentExecutor(agent(), id="deployer"), "plain"),
+        "/as-agent": WorkflowBuilder(start_executor=AgentExecutor(agent(), id="deployer")).build().as_agent(),
         "/question": workflow(lambda: Asker(id="asker"), "question"),
         "/form": workflow(lambda: Clerk(id="clerk"), "form"),
         "/checkpointed": workflow(lambda: AgentExecutor(agent(), id="deployer"), "kept", checkpoints=True),

@@ -217,11 +217,17 @@ class AgentFramework(Family):
         "The host forgets a pause after 24 hours, and when it restarts.",
         "A resume cannot carry a reviewer's reason. The model reads it in the history of the next turn.",
         "With ToolApprovalMiddleware, a run fails when an ungated call stands beside two gated ones.",
+        "A workflow served through as_agent() cannot take an answer. Serve it with AgentFrameworkWorkflow.",
     )
     known_faults: ClassVar = {
         Stall.REISSUED: "This is a known fault of Microsoft Agent Framework 1.4.0 to 1.8.1 "
         "(microsoft/agent-framework#9552). The lasting fix is on the agent's host: add the `MixedBatches` middleware "
         "from `approval_guard.agent_framework`. Until then, setting `recovery: automatic` on the agent handles it.",
+    }
+    known_errors: ClassVar = {
+        "AgentInvalidResponseException": "If this agent is a workflow that is served through `workflow.as_agent()`, "
+        "that is the cause: it cannot take an answer, and later messages fail too. Serve the workflow with "
+        "`AgentFrameworkWorkflow` from `agent_framework_ag_ui` instead, and start a new thread.",
     }
     lifetime = timedelta(hours=24)
     rejecting_frees = True

@@ -168,7 +168,8 @@ def _failed(fold: Fold, code: str, message: str) -> Outcome:
     else:
         observed = outcome.dialect.refusal(code, message, at_once=at_once)
     if observed is None or not (run.resumes or observed == Stall.HELD):
-        outcome.findings.append(warnings.run_failed(cause, _subject(fold), fold.end.sequence))
+        known_error = outcome.dialect.known_errors.get(code, "")
+        outcome.findings.append(warnings.run_failed(cause, _subject(fold), fold.end.sequence, known_error))
         return outcome
     _nothing_ran(fold)
     if observed == Stall.HELD:
@@ -246,6 +247,7 @@ def _finished(fold: Fold, now: datetime) -> Outcome:
     _confirm_release(fold)
     if asked.items:
         asked.open(now)
+        fold.recorder.rule_out_refused(asked.dialect)
         outcome.result = Result.PAUSED
         outcome.items = asked.items
         if missing := sum(not item.listed for item in asked.items):

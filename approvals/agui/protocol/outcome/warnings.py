@@ -67,10 +67,10 @@ def about_stall(stall: Stall, cause: str, dialect: Dialect, subject: str, ended_
         yield Finding(code, subject, paragraphs, [ended_at], stalls=True)
 
 
-def run_failed(cause: str, subject: str, ended_at: int) -> Finding:
+def run_failed(cause: str, subject: str, ended_at: int, known_error: str = "") -> Finding:
     happened = f"The run failed: {cause.rstrip('.')}. Results that were reported before that still stand."
     advice = "Send a message to continue the conversation. Decisions that were delivered are not sent again."
-    return Finding(Code.RUN_FAILED, subject, [happened, advice], [ended_at])
+    return Finding(Code.RUN_FAILED, subject, [happened, advice, known_error], [ended_at])
 
 
 def outcome_unknown(subject: str, ended_at: int) -> Finding:
