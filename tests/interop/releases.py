@@ -21,6 +21,7 @@ NO_TELEMETRY = {"DO_NOT_TRACK": "1", "COPILOTKIT_TELEMETRY_DISABLED": "true", "M
 
 # The current release of each framework, as the start of a route.
 CREWAI = "crewai-1.0.0/"  # it takes no mixed batch, so most of its tests are in test_crewai.py
+CLAUDE = "claude-0.2.3/"  # It asks about one call of a response, so its tests are in test_claude.py.
 MAF, PYDANTIC, LANGGRAPH, STRANDS, ADK, MASTRA, AGNO, AG2, TANSTACK = FRAMEWORKS = [
     "maf-1.8.1/",
     "pydantic-2.82.0/",

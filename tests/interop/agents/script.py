@@ -52,11 +52,11 @@ def _call(word):
     return "deploy", dict(zip(("target", "reason"), word.split(":"), strict=False))
 
 
-def recipe(heading, model):
+def recipe(heading, model, **more):
     """The app that the code under this heading builds, when the reader's own module holds the scripted model."""
     code = RECIPES.read_text().split(f"## {heading}\n")[1].split("```python\n")[1].split("```")[0]
     own = sys.modules["myproject"] = types.ModuleType("myproject")
-    own.model, own.ship = model, execute
+    vars(own).update(model=model, ship=execute, **more)
     module = sys.modules["recipe"] = types.ModuleType("recipe")
     exec(code, vars(module))
     return module.app
