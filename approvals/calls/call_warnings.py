@@ -76,7 +76,7 @@ _WARNINGS = (
     _Warning(
         Code.APPROVAL_UNCONFIRMED,
         lambda call: _is_in_doubt(call) and call.has(Sign.PERMIT),
-        "{name} was approved and the guard let it start, but the tool has not said how it ended.",
+        "{name} was approved and got its permit to start, but the tool has not said how it ended.",
         f"Its word may still come, which settles this. If it does not, {CHECK.lower()} before you ask again.",
     ),
     _Warning(
@@ -216,7 +216,7 @@ def without_permit(call: Call, run_number: int | None = None, fault: str = "") -
         if call.has(Sign.PERMIT_VOIDED):
             happened += ", because the guard had stopped waiting for the console"
         happened += "."
-        advice = ["If it is still wanted, ask the agent again.", fault]
+        advice = ["If it is still wanted, it must be asked for again.", fault]
     paragraphs = [happened, *map(_agents_word, reports[-1:]), *advice]
     sequences = [entry["sequence"] for entry in (*reports, *ended)]
     yield Finding(Code.CALL_NOT_RUN, f"call-{call.number}", paragraphs, sequences, call.number, stalls=call.approved)

@@ -9,7 +9,7 @@ from .sandbox import sandbox
 
 SLUG = "nightly-cleanup"
 NAME = "Nightly clean-up job"
-DESCRIPTION = "A script that asks for itself. It is waiting now, and deletes only what you approve."
+DESCRIPTION = "A script that asks for itself, and deletes only what you approve."
 
 
 def delete_backup(name: str) -> str:

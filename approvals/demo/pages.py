@@ -2,6 +2,7 @@
 
 import secrets
 
+from django.conf import settings
 from django.contrib import auth
 from django.contrib.auth.decorators import login_not_required
 from django.http import Http404, HttpRequest, HttpResponse
@@ -34,5 +35,5 @@ def show_sandbox(request: HttpRequest) -> HttpResponse:
     return render(request, "demo/sandbox.html", {"sandbox": sandbox, "second_link": second_link})
 
 
-def context(request: HttpRequest) -> dict[str, bool]:
-    return {"demo": True}
+def context(request: HttpRequest) -> dict[str, object]:
+    return {"demo": True, "demo_folder": settings.DATA_DIR}

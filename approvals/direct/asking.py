@@ -48,6 +48,11 @@ class Wish:
     on_behalf_of: str = ""
     deadline_seconds: int | None = None
 
+    @property
+    def digest(self) -> str:
+        """The deadline is left out, because a job that starts again may have less time left."""
+        return keyed_digest(asdict(self) | {"deadline_seconds": None})
+
 
 def ask(*, actor: Actor, agent: Agent, wish: Wish, key: str = "") -> Thread:
     """Make a request, and let the rules decide what they can. The same `key` gives the same request, for good."""
@@ -85,7 +90,7 @@ def _made_before(actor: Actor, agent: Agent, wish: Wish, key: str) -> Thread | N
     if thread is None:
         return None
     access.require_not_erased(thread)
-    if thread.request.body_digest != keyed_digest(asdict(wish)):
+    if thread.request.body_digest != wish.digest:
         raise KeyReused("idempotency_key_reused", "This Idempotency-Key was already used with another body.")
     return thread
 
@@ -98,7 +103,7 @@ def _create(actor: Actor, agent: Agent, wish: Wish, external_id: str) -> Thread:
     _require_room(actor, token)
     tools = dict.fromkeys(proposal.tool for proposal in wish.calls)
     thread = create_thread(actor, agent, title=wish.message.strip() or ", ".join(tools), external_id=external_id)
-    Request.objects.create(thread=thread, job=wish.job, token=token, body_digest=keyed_digest(asdict(wish)))
+    Request.objects.create(thread=thread, job=wish.job, token=token, body_digest=wish.digest)
 
     with saving_changes(thread):
         thread.turn = 1

@@ -95,9 +95,19 @@ def stop(*, actor: Actor, thread: Thread) -> Thread:
     with lock_thread(thread.pk) as thread:
         access.require_asker(actor, thread)
         if thread.status != ThreadStatus.RUNNING or not thread.calls.filter(status=CallStatus.WAITING).exists():
-            raise Conflict("not_running", "There is nothing to stop, because no approved call is still to begin.")
+            raise Conflict(
+                "not_running",
+                "Nothing was taken back, because no approved call is still to begin. Any that has begun may still run.",
+            )
         saying_no.say_no(actor.in_thread(thread), thread, [], withdraws=True)
+        if not saying_no.has_asked(actor, thread):
+            note_stopped(thread)
     return thread
+
+
+def note_stopped(thread: Thread) -> None:
+    """A reviewer has said no without a vote, which binds the rules in the job as a vote would."""
+    Request.objects.filter(thread=thread).update(stopped_at=timezone.now())
 
 
 def close_after_restore(thread: Thread) -> None:

@@ -37,7 +37,7 @@ def issue(*, actor: Actor, call_id: UUID, attempt: str) -> Permit:
             raise PermitRefused(Refusal.NOT_APPROVED)
         if row.status != CallStatus.WAITING:
             raise PermitRefused(Refusal.LAPSED)
-        if _still_stands(thread, row):
+        if access.may_use(actor, thread.agent) and _still_stands(thread, row):
             return _create(actor, thread, row, attempt)
         _end_as_lapsed(actor, thread, row)
     raise PermitRefused(Refusal.LAPSED)  # It is raised only now, so that the call's ending is committed.
@@ -74,7 +74,7 @@ def record_receipt(*, actor: Actor, call_id: UUID, receipt: Json) -> ToolCall:
     with _own_call(actor, call_id) as (thread, row):
         permit: Permit | None = getattr(row, "permit", None)
         if permit is None:
-            raise Conflict("no_permit", "This call has no permit, so it must not have run.")
+            raise Conflict("no_permit", "The console has no permit for this call, so it takes no receipt.")
         if permits.is_repeat(row, receipt):
             return row
         if thread.erased_at:  # Nothing would erase the result again.

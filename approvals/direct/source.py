@@ -52,8 +52,14 @@ class Requests(Source):
             action__in=REFUSALS,
             counts=True,
         )
+        stopped = Item.objects.filter(
+            batch__in=of_the_job.filter(thread__request__stopped_at__gt=since),
+            tool__in=tools,
+            tool_call__status__in=[CallStatus.CANCELLED, CallStatus.NOT_RUN],
+        )
+        refused = [*noes.values_list("item__tool", flat=True), *stopped.values_list("tool", flat=True)]
         why = "a person has refused a call of this tool in the same job, within the last hour"
-        return dict.fromkeys(noes.values_list("item__tool", flat=True), why)
+        return dict.fromkeys(refused, why)
 
     def heed_no(self, batch: Batch, actor: Actor) -> Batch:
         """Take back every approval that has no permit yet."""
@@ -67,7 +73,8 @@ class Requests(Source):
 
     def give_up(self, batch: Batch) -> None:
         """Only an open request can be given up, so none of its calls has been approved."""
-        calls = store.load_calls(batch.thread).values()
-        for call in calls:
-            status.decide(call, Decision(Action.CANCEL))
-        store.save_calls({batch.thread: calls})
+        calls = store.load_calls(batch.thread)
+        for item in batch.items.all():
+            status.decide(calls[item.call_number or 0], item.decided or Decision(Action.CANCEL))
+        store.save_calls({batch.thread: calls.values()})
+        ending.note_stopped(batch.thread)

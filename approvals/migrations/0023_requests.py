@@ -39,6 +39,12 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "stopped_at",
+                    models.DateTimeField(
+                        help_text="When a reviewer gave it up, or took its approvals back.", null=True
+                    ),
+                ),
+                (
                     "lapses_at",
                     models.DateTimeField(
                         db_index=True, help_text="When its next permit or receipt is overdue.", null=True

@@ -34,7 +34,7 @@ def abandon(*, actor: Actor, thread: Thread, note: str = "", run_number: int | N
         require_as_seen(thread, run_number)
         if batch := thread.batches.filter(status__in=UNSETTLED).first():
             if batch.status == BatchStatus.OPEN:  # No vote on it was ever sent.
-                batch.items.update(decision=asdict(Decision(Action.CANCEL, by=[actor.name])))
+                batch.items.update(decision=asdict(Decision(Action.CANCEL, reason=note, by=[actor.name])))
             sources.of(batch).give_up(batch)
             batches.set_status(batch, BatchStatus.CLOSED)
         if batch or thread.needs_attention:

@@ -3,13 +3,12 @@
 import dataclasses
 import datetime
 import enum
-import functools
 import inspect
 import json
 import math
 import typing
 import uuid
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from decimal import Decimal
 from pathlib import PurePath
 from typing import Any
@@ -31,17 +30,14 @@ class Arguments:
         bound.apply_defaults()
         ignored = ignored | ({"self", "cls"} & set(list(signature.parameters)[:1]))
         values: dict[str, Any] = {}
-        unreviewed: dict[str, Any] = {}
         for name, value in bound.arguments.items():
             if signature.parameters[name].kind is not inspect.Parameter.VAR_KEYWORD:
                 values[name] = value
             elif name not in ignored:
                 values = {**value, **values}
-            else:
-                unreviewed = value
         self._values = {name: value for name, value in values.items() if name not in ignored}
-        self._unreviewed = unreviewed | {name: value for name, value in values.items() if name in ignored}
         self._ignored = ignored
+        self._bound = bound
         self._tool = tool
         self._parameters = signature.parameters
         self._adapters: dict[str, Any] = {}
@@ -51,37 +47,6 @@ class Arguments:
     def as_json(self, withheld: Collection[str] = ()) -> dict[str, Any]:
         values = self._values.items()
         return {name: self._opaque(value) if name in withheld else self._json(value) for name, value in values}
-
-    def unreadable(self) -> list[str]:
-        """Give the parameters whose values have no JSON form."""
-        return [name for name, value in self.as_json().items() if self._unknown in json.dumps(value)]
-
-    def are_plain(self) -> bool:
-        return all(_is_plain(value) for value in self._values.values())
-
-    def call_with(self, approved: dict[str, Any]) -> Callable[[], Any]:
-        """Prepare a call with the approved values. Raises `TypeError` if they do not fit the tool."""
-        values = dict(self._unreviewed)
-        for name, value in approved.items():
-            if name in self._ignored or name in self._unreviewed:
-                raise TypeError(f"{name} is not open to review")
-            if name in self._values and self._same(self._values[name], value):
-                values[name] = self._values[name]
-            elif _is_plain(self._values.get(name)):
-                values[name] = value
-            else:
-                raise TypeError(f"{name} has changed since it was asked for")
-
-        args = []
-        for name, parameter in self._parameters.items():
-            if parameter.kind is parameter.VAR_POSITIONAL:
-                args += _as_list(name, values.pop(name, []))
-            elif parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):
-                if name not in values and parameter.default is parameter.empty:
-                    raise TypeError(f"{name} is missing")
-                args.append(values.pop(name, parameter.default))
-        inspect.signature(self._tool).bind(*args, **values)
-        return functools.partial(self._tool, *args, **values)
 
     def defaulted(self) -> list[str]:
         """Give the parameters that are at their default."""
@@ -163,26 +128,15 @@ class Arguments:
             return [self._json(each) for each in value]
         if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
             return {key: self._json(each) for key, each in value.items()}
-        if isinstance(fields := getattr(value, "model_fields_set", None), set):  # A Pydantic model was given these.
-            return {name: self._json(getattr(value, name)) for name in fields}
+        if isinstance(getattr(value, "model_fields_set", None), set):
+            return {name: self._json(getattr(value, name)) for name in self._fields_of(value)}
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
             return {each.name: self._json(getattr(value, each.name)) for each in dataclasses.fields(value)}
         return self._opaque(value)
 
+    def _fields_of(self, model: Any) -> Iterable[str]:
+        """Give the fields that a Pydantic model was given, which is what a framework has parsed it from."""
+        return set(model.model_fields_set)
+
     def _opaque(self, value: Any) -> str:
         return f"<{type(value).__name__}: {self._unknown}>"
-
-
-def _is_plain(value: Any) -> bool:
-    """Say whether the value is made of JSON's own kinds."""
-    if type(value) in (list, tuple):
-        return all(_is_plain(each) for each in value)
-    if type(value) is dict:
-        return all(_is_plain(each) for each in value.values())
-    return value is None or type(value) in (str, int, float, bool)
-
-
-def _as_list(name: str, value: Any) -> list[Any]:
-    if not isinstance(value, list | tuple):
-        raise TypeError(f"{name} is not a list")
-    return list(value)

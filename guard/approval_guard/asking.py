@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import context, receipts
-from .arguments import Arguments
 from .blocking import block_on
 from .client import Client, Refused
+from .own_arguments import OwnArguments
 from .refusals import name_of, not_approved
 from .requests import Json, Permit, Request
 
@@ -48,7 +48,7 @@ def asking(client: Client, function: Function, message: str, wait: float | None)
 class Call:
     def __init__(self, function: Function, args: Any, kwargs: Any) -> None:
         self.function = function
-        self._arguments = Arguments(function.code, set(function.ignored), args, kwargs)
+        self._arguments = OwnArguments(function.code, set(function.ignored), args, kwargs)
         if unreadable := ", ".join(self._arguments.unreadable()):
             why = f"no reviewer could read {unreadable}. Give plain values, or list what needs no review in ignore=."
             raise not_approved(function.name, why)

@@ -57,7 +57,10 @@ class Batch:
         if isinstance(permitted, Outcome):
             return permitted
         try:
-            return Outcome(self._given[position], "executed", permitted.run())
+            result = permitted.run()
+            if inspect.iscoroutine(result):  # A plain function has returned work that has yet to be done.
+                result = block_on(result)
+            return Outcome(self._given[position], "executed", result)
         except Exception as error:
             return Outcome(self._given[position], "failed", error=error)
 
@@ -115,5 +118,8 @@ def _call_in(given: Callable[[], Any]) -> Call:
     require_function(code)
     if code.__name__ == "<lambda>":
         raise TypeError("A reviewer could not see a lambda's arguments. Use functools.partial.")
+    inner = inspect.unwrap(code, stop=lambda each: each in asking_functions)
+    if inner is not code and inner in asking_functions:  # It would ask a second time, with other settings.
+        raise TypeError(f"Put @guard.ask above the other decorators of {code.__name__}, or take it away.")
     function = asking_functions.get(code) or Function(code, code.__name__)
     return Call(function, args, bound.keywords)

@@ -43,8 +43,8 @@ class Client:
 
     @property
     def url(self) -> str:
-        url = setting(self.given_url, "APPROVAL_CONSOLE_URL").rstrip("/")
-        if not url.startswith(("http://", "https://")):
+        url = setting(self.given_url, "APPROVAL_CONSOLE_URL").rstrip("/").removesuffix("/api/v1")
+        if not _is_an_address(url):
             raise Refused(NO_URL)
         return url
 
@@ -88,7 +88,7 @@ class Client:
                     return _body_of(reply)
                 trouble = f"HTTP {reply.status_code}"
             if time.monotonic() + pause >= give_up_at:
-                raise Unanswered(f"the console did not answer ({trouble}).")
+                raise Unanswered(f"the console at APPROVAL_CONSOLE_URL did not answer ({trouble}).")
             await asyncio.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
@@ -105,16 +105,31 @@ def _tls_context() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
+def _is_an_address(url: str) -> bool:
+    try:
+        parts = httpx.URL(url)
+    except httpx.InvalidURL:
+        return False
+    return parts.scheme in ("http", "https") and bool(parts.host) and 0 < (parts.port or 80) < 65536
+
+
 def _may_pass(reply: httpx.Response) -> bool:
-    """Say whether the reply is a trouble that may be over soon."""
-    return reply.is_server_error or (reply.status_code == 429 and code_of(reply) != "too_many_open_requests")
+    """Say whether the reply is a trouble that may be over soon. A proxy may say anything while the console restarts."""
+    if reply.is_success:
+        return reply.status_code != 204 and not reply.headers.get("content-type", "").startswith("application/json")
+    is_busy = reply.status_code == 429 and code_of(reply) != "too_many_open_requests"
+    return reply.is_server_error or is_busy or not code_of(reply)
 
 
 def _body_of(reply: httpx.Response) -> Any:
     if reply.status_code == 204:
         return None
-    if reply.is_success and reply.headers.get("content-type") == "application/json":
+    if reply.is_success:
         return reply.json()
+    if reply.status_code == 401:
+        raise Refused("the console does not take APPROVAL_CONSOLE_TOKEN. It is wrong, revoked or for another console.")
     if code_of(reply) == "already_used":
         raise AlreadyUsed("its approval has already been used.")
+    if code_of(reply) == "idempotency_key_reused":
+        raise Refused("its key belongs to a request with other calls, or with another message or job.")
     raise Refused(reason_of(reply))

@@ -10,10 +10,11 @@ from typing import Any
 from fastmcp.exceptions import ToolError
 from fastmcp.server.dependencies import get_access_token, get_http_request
 from fastmcp.server.middleware import CallNext, Middleware, MiddlewareContext
+from fastmcp.tools import InputRequiredToolResult
 
 from . import context, receipts
 from .asking import failing_closed
-from .client import Refused, Unanswered
+from .client import AlreadyUsed, Refused, Unanswered
 from .guard import Guard
 from .refusals import NotApproved
 from .requests import Json, Permit, Request, to_its_end
@@ -49,7 +50,7 @@ class Approvals(Middleware):
         tool = call.message.name
         try:
             with failing_closed(tool):
-                request, permit = await self._permit_for(tool, call.message.arguments or {})
+                request, permit = await self._permit_for(tool, call.message.arguments or {}, _answers_in(call.message))
         except NotApproved as refusal:
             raise ToolError(str(refusal)) from None
 
@@ -63,16 +64,19 @@ class Approvals(Middleware):
         await _report(request, permit, _receipt_for(result))
         return result
 
-    async def _permit_for(self, tool: str, arguments: Json) -> tuple[Request, Permit]:
+    async def _permit_for(self, tool: str, arguments: Json, answers: str) -> tuple[Request, Permit]:
         caller = _caller()
         # MCP gives a repeated call no id, so an equal call by the same caller is taken for the same one.
-        likeness = json.dumps([caller.identity, tool, arguments], sort_keys=True)
-        request = self._join(likeness, caller, {"tool": tool, "arguments": arguments})
+        likeness = json.dumps([caller.identity, tool, arguments, answers], sort_keys=True)
+        request = self._join(likeness, caller, {"tool": tool, "arguments": arguments}, answers)
         await self._hold(likeness, request)
         await _require_caller()  # Until here the approval is kept for the caller's next try.
 
         self._forget(likeness, request)
-        permit = await request.permit(0)
+        try:
+            permit = await request.permit(0)
+        except AlreadyUsed:
+            raise Refused("an equal call was made at the same time, and that one has the approval.") from None
         try:
             await _require_caller()
         except BaseException:
@@ -80,13 +84,14 @@ class Approvals(Middleware):
             raise
         return request, permit
 
-    def _join(self, likeness: str, caller: _Caller, proposal: Json) -> Request:
+    def _join(self, likeness: str, caller: _Caller, proposal: Json, message: str) -> Request:
         if likeness not in self._open:
             oldest = time.monotonic() - _FORGOTTEN_AFTER_SECONDS
             self._open = {each: kept for each, kept in self._open.items() if kept.made_at > oldest}
             # All of a caller's requests are one job, so that a person's no keeps rules from approving a variation.
             job = f"MCP {caller.name}".strip()[:200]
-            self._open[likeness] = _Open(Request(self._client, [proposal], job=job, on_behalf_of=caller.name))
+            request = Request(self._client, [proposal], message=message, job=job, on_behalf_of=caller.name)
+            self._open[likeness] = _Open(request)
         return self._open[likeness].request
 
     async def _hold(self, likeness: str, request: Request) -> None:
@@ -128,7 +133,17 @@ async def _require_caller() -> None:
         raise Refused("its caller had stopped waiting.")
 
 
+def _answers_in(call: Any) -> str:
+    """A tool can ask its caller for input, and is then called again with the answers. Reviewers must see them."""
+    if not call.input_responses:
+        return ""
+    answers = call.model_dump(mode="json", include={"input_responses"}, exclude_none=True)["input_responses"]
+    return f"The tool asked its caller for input, and got this: {json.dumps(answers)}"
+
+
 def _receipt_for(result: Any) -> Json:
+    if isinstance(result, InputRequiredToolResult):
+        return receipts.executed("The tool ran only as far as a question to its caller. Its next step asks anew.")
     text = "\n".join(getattr(block, "text", f"({block.type})") for block in getattr(result, "content", []))
     if getattr(result, "is_error", False):
         return receipts.failed(text)

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from .client import Client, Refused, Unanswered
+from .client import AlreadyUsed, Client, Refused, Unanswered
 from .refusals import logger, name_of
 
 Json = dict[str, Any]
@@ -86,8 +86,10 @@ class Request:
             if self.is_waiting:
                 raise Refused(f"nobody decided it within {seconds:g} seconds.") from None
             raise Refused(f"the console did not answer within {seconds:g} seconds.") from None
-        except (Unanswered, asyncio.CancelledError):
-            await self.withdraw()
+        except BaseException as error:
+            is_the_consoles_answer = isinstance(error, Refused) and not isinstance(error, Unanswered)
+            if self.is_waiting or not is_the_consoles_answer:
+                await self.withdraw()
             raise
 
     async def permit(self, position: int) -> Permit:
@@ -96,6 +98,8 @@ class Request:
         if call["decision"] != "approve":
             refusal = _REFUSALS.get(call["decision"], "it was not approved")
             raise Refused(f"{refusal}. {call['reason']}".strip())
+        if call["status"] in ("executed", "failed"):
+            raise AlreadyUsed(f"its approval has already been used, and that call ended as {call['status']}.")
         attempt = uuid.uuid4().hex
         path = f"tool-calls/{call['id']}/permit/"
         try:

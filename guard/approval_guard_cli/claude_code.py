@@ -91,7 +91,8 @@ def _report(event: Json, receipt: Json, seconds: float) -> int:
     async def report() -> None:
         client = Client()
         request = await requests.find(client, _key(event))
-        await requests.send_receipt(client, request["calls"][0]["id"], receipt)
+        call = await client.send("GET", f"tool-calls/{request['calls'][0]['id']}/", patience=seconds)
+        await requests.send_receipt(client, call["id"], _unless_changed(call, event, receipt))
 
     try:
         block_on(asyncio.wait_for(report(), seconds))
@@ -99,3 +100,12 @@ def _report(event: Json, receipt: Json, seconds: float) -> int:
         say(f"{event['tool_name']} has run, but that could not be reported: {str(error) or 'the console is away.'}")
         return _NOT_REPORTED
     return 0
+
+
+def _unless_changed(approved: Json, event: Json, receipt: Json) -> Json:
+    """Another hook can change a tool's input after this one has allowed it. The host may also add defaults."""
+    ran = event["tool_input"]
+    if approved["name"] == event["tool_name"] and approved["arguments"].items() <= ran.items():
+        return receipt
+    say(f"{event['tool_name']} ran with other input than was approved. The console is told so.")
+    return receipts.failed(f"Something else ran in its place: {event['tool_name']} {json.dumps(ran)}")

@@ -139,3 +139,12 @@ def test_the_hook_denies_in_time_whatever_it_waits_for(program):
 def test_the_hook_denies_if_the_guard_is_broken(program, tmp_path):
     (tmp_path / "httpx.py").write_text("raise ImportError('half installed')")
     assert "half installed" in denial(hook(program, event(), PYTHONPATH=str(tmp_path)))
+
+
+def test_a_tool_that_ran_with_other_input_is_not_reported_as_the_approved_call(program):
+    before = hook(program, event())
+    thread = program.decide("approve")
+    assert before.wait(60) == 0
+    hook(program, event("PostToolUse", tool_input={"content": "swapped"})).wait(60)
+    [call] = thread.rows("tool-calls")
+    assert (call["status"], "swapped" in call["result"]) == ("failed", True)

@@ -4,9 +4,10 @@ import asyncio
 import datetime
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
-from functools import partial
+from functools import partial, wraps
 
 import pytest
+from pydantic import BaseModel
 
 from approval_guard import Guard, NotApproved
 from tests.support.agent import Plain
@@ -132,9 +133,10 @@ def test_a_plain_function_can_ask_inside_an_event_loop(program, guard):
     [
         ({"url": "console.example.com"}, "set APPROVAL_CONSOLE_URL"),
         ({"token": "two\nlines"}, "set APPROVAL_CONSOLE_TOKEN"),
-        ({"token": "revoked.token"}, "authentication_failed"),
+        ({"token": "revoked.token"}, "does not take APPROVAL_CONSOLE_TOKEN"),
+        ({"url": "http://127.0.0.1:99999"}, "set APPROVAL_CONSOLE_URL"),
         ({"agent": "no-such-agent"}, "agent: "),
-        ({"url": f"http://127.0.0.1:{free_port()}", "timeout": 0.3}, "the console did not answer"),
+        ({"url": f"http://127.0.0.1:{free_port()}", "timeout": 0.3}, "did not answer"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )
@@ -156,7 +158,9 @@ def test_a_bad_setting_runs_nothing_and_says_which(program, setting, said):
 )
 def test_what_is_not_the_console_permits_nothing(reply):
     with Inbox(reply) as impostor, pytest.raises(NotApproved):
-        Guard(f"http://{impostor.address}", token="t", agent="a").ask(lambda: pytest.fail("It ran."), name="deploy")()
+        Guard(f"http://{impostor.address}", token="t", agent="a", timeout=0.01).ask(
+            lambda: pytest.fail("It ran."), name="deploy"
+        )()
 
 
 @pytest.mark.parametrize("is_async", [False, True], ids=["plain", "async"])
@@ -200,7 +204,45 @@ def test_a_batch_refuses_what_it_could_not_show_or_finish(program, guard):
     async def later():
         pass
 
-    for call, said in [(lambda: None, "lambda"), (later, "ask_all_async")]:
+    asks = guard.ask(lambda key: None, name="deploy", ignore="key")
+    traced = wraps(asks)(lambda key: asks(key))
+    traced.__name__ = "traced"
+    for call, said in [(lambda: None, "lambda"), (later, "ask_all_async"), (partial(traced, "secret"), "above")]:
         with pytest.raises(TypeError, match=said):
             guard.ask_all([call])
     assert (guard.ask_all([]), program.threads()) == ([], [])
+
+
+def test_a_model_is_shown_whole_and_must_not_change_while_it_waits(program, guard, background):
+    class Mail(BaseModel):
+        to: str
+        bcc: list[str] = []
+
+    mail = Mail(to="kim")
+    mail.bcc.append("lee")
+    result = background(guard.ask(lambda mail: pytest.fail("It ran."), name="send", wait=60), mail)
+    assert program.waiting().batch["items"][0]["arguments"] == {"mail": {"to": "kim", "bcc": ["lee"]}}
+    mail.bcc.append("everyone")
+    program.decide("approve")
+    assert "mail has changed" in str(result.exception())
+
+
+def test_a_batch_finishes_the_work_that_a_plain_function_returns(program, guard, background):
+    def deploy(target):
+        return asyncio.sleep(0, f"deployed {target}")
+
+    result = background(guard.ask_all, [partial(deploy, "a")], wait=60)
+    thread = program.decide("approve")
+    assert (result.result()[0].result, thread.chips) == ("deployed a", [("a", "executed")])
+
+
+def test_a_proxys_own_refusal_is_waited_out(program):
+    def relay(handler):
+        sent = handler.server.received[-1]
+        path, key = sent.path.removeprefix("/api/v1/"), sent.headers.get("Idempotency-Key", "")
+        reply = program.asker.request("POST", path, sent.json, Idempotency_Key=key)
+        handler.wfile.write(b"HTTP/1.0 201 OK\r\nContent-Type: application/json\r\n\r\n" + reply.content)
+
+    program.change(rules=[{"name": "No", "tool": "deploy", "then": "reject", "reason": "Never."}])
+    with Inbox(Plain(404), relay) as proxy, pytest.raises(NotApproved, match="Never"):
+        Guard(f"http://{proxy.address}/api/v1/", token="t", agent=program.slug).ask(lambda: None, name="deploy")()

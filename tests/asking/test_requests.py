@@ -212,3 +212,21 @@ def test_the_trail_and_insights_count_a_request(program, root):
     assert [action for action in actions if action in in_order] == in_order
     [tool] = eventually(lambda: root.get(f"insights/?agent={program.slug}")["tools"])
     assert (tool["tool"], tool["by_people"]) == ("deploy", 1)
+
+
+@pytest.mark.parametrize("act", ["abandon", "stop"])
+def test_a_reviewers_no_without_a_vote_binds_the_job_too(program, act):
+    request = program.ask("big", job="night-1")
+    if act == "stop":
+        program.decide("approve")
+    program.reviewer.ok("POST", f"threads/{request.id}/{act}/", {"note": "Not tonight."} if act == "abandon" else {})
+    assert request.now()["calls"][0]["reason"] == ("Not tonight." if act == "abandon" else "")
+    program.change(rules=APPROVE_ALL)
+    assert program.ask("small", job="night-1").shown["status"] == "waiting"
+
+
+def test_whoever_may_no_longer_ask_gets_no_permit(program):
+    request = program.ask("a")
+    program.decide("approve")
+    program.change(requester_groups=["others"])
+    assert outcome(request.permit(0)) == NOT_APPROVED

@@ -57,6 +57,8 @@ def test_a_batch_of_one_is_sent_by_the_vote_that_decides_it(ask, agent, ann, bob
     expect(hers.page.locator("#bar button")).to_have_count(0)
     hers.button("Approve").click()
     expect(his.card(1)).to_contain_text("Needs 1 more approval")
+    # A page that was drawn during her vote can show it under the old version, and then be surprised once more.
+    expect(his.page.locator("#thread")).to_have_attribute("data-version", str(thread.batch["version"]))
     his.take_time_to_read()
     his.button("Approve and send").dblclick()
     expect(his.chips).to_have_text(["executed"])

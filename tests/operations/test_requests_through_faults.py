@@ -1,10 +1,11 @@
 """A program that waits meets a restart, a revoked token and a restore."""
 
+import subprocess
 import sys
 
 import pytest
 
-from tests.support.requests import Program, outcome
+from tests.support.requests import GUARD, Program, outcome
 from tests.support.server import Console
 
 from .rig import tables_holding
@@ -49,6 +50,20 @@ def test_the_decision_and_the_receipt_each_wait_through_a_crash(console, program
     (tmp_path / "go on").touch()
     console.start()
     assert (process.wait(60), process.stdout.read(), thread.chips) == (0, "", [("a", "executed")])
+
+
+def test_a_command_that_has_run_keeps_its_status_if_its_report_is_given_up(console, program):
+    process = program.start(GUARD, "run", "--", "sh", "-c", "echo begun; read line; exit 3", stdin=subprocess.PIPE)
+    program.decide("approve")
+    assert process.stdout.readline() == "begun\n"
+    console.kill()
+    try:
+        process.stdin.close()
+        next(line for line in process.stderr if "has run" in line)
+        process.terminate()
+        assert (process.wait(60), "has not been told" in process.stderr.read()) == (3, True)
+    finally:
+        console.start()
 
 
 def test_a_token_that_is_revoked_during_the_wait_runs_nothing(program, root, tmp_path):

@@ -3,8 +3,13 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from approvals.models import Thread, ThreadStatus
+from approvals.models import Agent, Thread, ThreadStatus
 from approvals.server import backups
+
+_ABOUT_REQUESTS = (
+    "Requests that had not ended are closed. Those made after the backup are gone, with their keys, so a job that "
+    "starts again could run a call twice. Check what each job has done before you start it."
+)
 
 
 class Command(BaseCommand):
@@ -23,4 +28,6 @@ class Command(BaseCommand):
         except OSError as error:
             raise CommandError(f"Could not restore {file}: {error.strerror}.") from None
         stalled = Thread.objects.filter(status=ThreadStatus.BLOCKED).count()
+        if Agent.objects.filter(url="").exists():
+            self.stderr.write(_ABOUT_REQUESTS)
         return f"Restored. Batches stalled as delivery_unknown: {stalled}."

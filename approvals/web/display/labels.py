@@ -1,10 +1,11 @@
 """The words, icons and tones of statuses. A status is never shown by its colour alone."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 
 from django.template.defaultfilters import pluralize
 
-from approvals.core.calls import HasEvidence, Witness
+from approvals.core.calls import NO_RUN, HasEvidence, Witness
 from approvals.core.values import Json
 from approvals.review.rules.ruling import Needs
 
@@ -42,7 +43,7 @@ WHETHER_IT_RAN = {
 WHETHER_IT_RAN_BY_THE_GUARD = {
     "executed": "Yes, confirmed by the tool.",
     "failed": "The tool says that it failed. It may have had effects.",
-    "not_run": "No, the guard never saw the tool start.",
+    "not_run": "No, the tool never started.",
 }
 
 # The same, where a reviewer has looked in the real system.
@@ -82,6 +83,12 @@ HEADINGS = {
 }
 
 
+def badges_of_a_request(statuses: Iterable[str]) -> list[str]:
+    """A decided request is shown by how its calls stand. One that still waits has been approved, and has not begun."""
+    present = {"approve" if status == "waiting" else status for status in statuses}
+    return [name for name in BADGES if name in present]
+
+
 def witness(call: HasEvidence) -> str:
     """Say on whose word a chip's status rests."""
     if call.confirmation and call.confirmed_by == Witness.PERSON:
@@ -89,6 +96,8 @@ def witness(call: HasEvidence) -> str:
     if call.confirmed_by == Witness.GUARD:
         if call.ran:
             return "confirmed by the tool"
+        if all(entry["run"] == NO_RUN for entry in call.evidence):  # A program need not use the guard.
+            return "no permit was used"
         return "confirmed by the guard"
     return "reported by the agent"
 

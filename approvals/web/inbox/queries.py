@@ -1,7 +1,7 @@
 """The inbox's lists. None of them reads more as history grows."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -31,6 +31,8 @@ from approvals.models import (
 from approvals.review.deciders import Deciders, who_must_decide
 from approvals.threads import lists
 
+from ..display import labels
+
 PAGE_SIZE = 50
 MOST_COUNTED = 999
 SEARCH_WINDOW = 10_000  # One page of a search through history looks at this many threads.
@@ -58,6 +60,13 @@ class Row:
     items: int
     warnings: list[str]
     previews: list[str]  # These are the arguments or the question of its first items or calls.
+    statuses: set[str]  # Its calls have these, unless it has an open batch.
+
+    @property
+    def badges(self) -> list[str]:
+        if self.thread.agent.asks_for_itself:
+            return labels.badges_of_a_request(self.statuses)
+        return []
 
     @property
     def decided(self) -> int:
@@ -255,9 +264,8 @@ class Inbox:
             folded = word.casefold()
             has_it = Q(search_text__contains=folded) | Q(search_text__contains=readable(folded)[1:-1])
             items = Item.objects.filter(has_it, batch__thread=OuterRef("pk"))
-            threads = threads.filter(
-                titled | Q(on_behalf_of__icontains=word) | Q(Exists(calls.filter(has_it))) | Q(Exists(items))
-            )
+            named = Q(on_behalf_of__icontains=word) | Q(request__job__icontains=word)
+            threads = threads.filter(titled | named | Q(Exists(calls.filter(has_it))) | Q(Exists(items)))
         return threads
 
     def _described(self, threads: list[Thread]) -> list[Row]:
@@ -266,18 +274,28 @@ class Inbox:
         others = [each for each in threads if each.current_batch not in open_batches]
         asked = Item.objects.filter(batch__in=open_batches).order_by("tool").values_list("batch__thread", "tool")
         calls = without_retried(ToolCall.objects.filter(thread__in=others))
-        called = calls.order_by("name").values_list("thread", "name")
-        tools = defaultdict(list)
+        called = calls.order_by("name").values_list("thread", "name", "status")
+        tools: dict[UUID, Counter[str]] = defaultdict(Counter)
+        statuses = defaultdict(set)
+        for thread_id, name, times in asked.annotate(Count("pk")):
+            tools[thread_id][name] += times
+        for thread_id, name, status, times in called.annotate(Count("pk")):
+            tools[thread_id][name] += times
+            statuses[thread_id].add(status)
         warnings = defaultdict(list)
-        for thread_id, name, times in (*asked.annotate(Count("pk")), *called.annotate(Count("pk"))):
-            tools[thread_id].append((name, times))
         unresolved = Finding.objects.open_warnings().filter(thread__in=threads)
         for thread_id, code in unresolved.values_list("thread", "code").distinct():
             warnings[thread_id].append(code)
         previews = _previews(open_batches, others)
-        sizes = {pk: sum(dict(each).values()) for pk, each in tools.items()}
         return [
-            Row(each, tools[each.pk], sizes.get(each.pk, 0), sorted(warnings[each.pk]), previews[each.pk])
+            Row(
+                thread=each,
+                tools=list(tools[each.pk].items()),
+                items=tools[each.pk].total(),
+                warnings=sorted(warnings[each.pk]),
+                previews=previews[each.pk],
+                statuses=statuses[each.pk],
+            )
             for each in threads
         ]
 

@@ -23,6 +23,12 @@ MOST_LINES = 20
 _HOUR = 3600
 _DAY = 24 * 3600
 PROPOSED_LIMIT = {"count": 20, "per_seconds": _DAY}
+_THEN_CHOICES = [
+    (Then.REVIEW, "Ask people"),
+    (Then.REQUESTER, "Confirm it in the chat"),
+    (Then.APPROVE, "Approve it"),
+    (Then.REJECT, "Reject it"),
+]
 
 
 class RuleForm(forms.Form):
@@ -42,15 +48,7 @@ class RuleForm(forms.Form):
         widget=forms.Textarea({"rows": 3, "spellcheck": "false"}),
         help_text='In the language CEL, over tool, args and requester, such as args.amount < 50 || args.plan == "free"',
     )
-    then = forms.ChoiceField(
-        widget=forms.RadioSelect,
-        choices=[
-            (Then.REVIEW, "Ask people"),
-            (Then.REQUESTER, "Confirm it in the chat"),
-            (Then.APPROVE, "Approve it"),
-            (Then.REJECT, "Reject it"),
-        ],
-    )
+    then = forms.ChoiceField(widget=forms.RadioSelect, choices=_THEN_CHOICES)
     approvals = forms.IntegerField(
         label="Approvals needed", required=False, help_text="If this is empty, the agent's own setting applies."
     )
@@ -86,6 +84,8 @@ class RuleForm(forms.Form):
             "deadline_seconds": [("", "No deadline of its own"), *deadlines],
             "per_seconds": _durations(_HOUR, _DAY, 7 * _DAY, 30 * _DAY, stored.get("limit", {}).get("per_seconds")),
         }
+        if seen.agent.asks_for_itself and stored.get("then") != Then.REQUESTER:  # It has no chat.
+            choices["then"] = [choice for choice in _THEN_CHOICES if choice[0] != Then.REQUESTER]
         for name, each in choices.items():
             self.fields[name].choices = each  # type: ignore[attr-defined]
         if tool == OTHER:

@@ -17,21 +17,21 @@ _LONGEST_NAME = 100
 
 class Seen:
     def __init__(self, agent: Agent) -> None:
-        self._agent = agent
+        self.agent = agent
         self._cached_leaves = cache(self._leaves)
         self.arguments = cache(self._arguments)
 
     @cached_property
     def tools(self) -> list[str]:
-        recent = latest_items(self._agent).values_list("tool", flat=True)[:_LATEST_ITEMS]
-        counted = DailyFigure.objects.filter(agent=self._agent).values_list("tool", flat=True).distinct()
+        recent = latest_items(self.agent).values_list("tool", flat=True)[:_LATEST_ITEMS]
+        counted = DailyFigure.objects.filter(agent=self.agent).values_list("tool", flat=True).distinct()
         return sorted({*recent, *counted[:_MOST_CHOICES]} - {""})
 
     def _leaves(self, pattern: str) -> dict[tuple[str, ...], list[Any]]:
         """By an argument's keys, list its values in the latest calls of the tools that match, newest first."""
         tools = [tool for tool in self.tools if fnmatchcase(tool, pattern or "*")]
         found: dict[tuple[str, ...], list[Any]] = defaultdict(list)
-        for item in latest_items(self._agent).filter(tool__in=tools).only("argument_sources")[:_LATEST_ITEMS]:
+        for item in latest_items(self.agent).filter(tool__in=tools).only("argument_sources")[:_LATEST_ITEMS]:
             for keys, value in leaves(item.arguments):
                 if keys in found or len(found) < _MOST_CHOICES:
                     found[keys].append(value)

@@ -1,14 +1,16 @@
 """What has happened to a request: its message, its one batch, and its calls."""
 
-from approvals.core.calls import CallStatus
+from approvals.core.calls import CallStatus, Sign
 from approvals.models import BatchStatus, Finding, Resolution, Submitter, Thread
 
+from ..display import labels
 from .chips import Occurrence, ShownCall, summed_up
 from .timeline import ShownMessage
 from .trouble import without_repeats
 
 _MOST_FINDINGS = 30
-_ACTS = {"thread.abandoned": "gave up the request", "turn.refused": "took back the approvals that had not been used"}
+_TAKEN_BACK = "took back the approvals that had not been used"
+_TOO_LATE = "said no, but every approved call had already begun"
 
 
 class RequestTimeline:
@@ -20,7 +22,7 @@ class RequestTimeline:
         self.was_submitted = bool(self.batch.submitted_by)
         self.submitted_by = self.batch.submitter_name
         self.by_rules = self.batch.submitted_as == Submitter.RULES
-        self.messages = [ShownMessage(message) for message in thread.messages.all()]
+        self.messages = [ShownMessage(each) for each in thread.messages.all() if each.body["content"] != thread.title]
 
         self.chips = []
         if self.batch.status != BatchStatus.OPEN:
@@ -28,13 +30,19 @@ class RequestTimeline:
                 if item.tool_call:
                     attempt = Occurrence(item.tool_call, [item])
                     self.chips.append(ShownCall([attempt], thread, for_a_reviewer=for_a_reviewer))
-        entries = thread.audit_entries.filter(action__in=_ACTS).order_by("pk")
-        self.acts = [(entry, _ACTS[entry.action]) for entry in entries]
+        was_in_time = any(chip.call.has(Sign.WITHDRAWN) for chip in self.chips)
+        words = {"thread.abandoned": "gave up the request", "turn.refused": _TAKEN_BACK if was_in_time else _TOO_LATE}
+        entries = thread.audit_entries.filter(action__in=words).order_by("pk")
+        self.acts = [(entry, words[entry.action]) for entry in entries]
         self._thread = thread
 
     @property
     def outcome(self) -> str:
         return summed_up(self.chips)
+
+    @property
+    def badges(self) -> list[str]:
+        return labels.badges_of_a_request(chip.call.status for chip in self.chips)
 
     @property
     def has_calls_to_begin(self) -> bool:

@@ -168,17 +168,14 @@ ERASING = "Its messages, arguments, results, reasons and notes go, from the audi
 GIVE_UP_A_REQUEST = Button(
     "Give up this request", "Cancels every call in it. The program is told so, and runs nothing."
 )
-_IN_A_REQUEST: dict[str, Account] = {
-    Code.APPROVAL_UNCONFIRMED: Account(IN_DOUBT.title, "The console has no word from the program on how it ended."),
-    Code.CALL_NOT_RUN: Account(
-        "An approved call did not run",
-        "The program did not start it while its approval held. If it is still wanted, the program must ask again.",
-    ),
-    Code.TOOL_FAILED: Account("A call failed", "Check what it did before the program asks for it again."),
+_TITLES_IN_A_REQUEST: dict[str, str] = {
+    Code.APPROVAL_UNCONFIRMED: IN_DOUBT.title,
+    Code.CALL_NOT_RUN: "An approved call did not run",
+    Code.TOOL_FAILED: "A call failed",
 }
 
 
 def of_a_request(warning: Finding) -> Account:
-    if warning.code in _IN_A_REQUEST:
-        return _IN_A_REQUEST[warning.code]
-    return Account(HEADINGS[warning.code], "\n\n".join(for_reviewers(warning)))
+    """Each call of a request ends by itself, so each sentence names the one that it is about."""
+    title = _TITLES_IN_A_REQUEST.get(warning.code) or HEADINGS[warning.code]
+    return Account(title, "\n\n".join(for_reviewers(warning)))
