@@ -10,13 +10,13 @@ from approvals.common import outages
 
 from .overview import overview
 
+_OWN_SETTINGS = {"demo": "console.demo.settings", "probe": "console.probe_settings"}
+
 
 def main() -> None:
     arguments = sys.argv[1:]
-    if arguments[:1] == ["demo"]:
-        os.environ["DJANGO_SETTINGS_MODULE"] = "console.demo.settings"
-    else:
-        os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
+    command = next(iter(arguments), "")
+    os.environ["DJANGO_SETTINGS_MODULE"] = _OWN_SETTINGS.get(command, "console.settings")
     if arguments == ["version"] or "--version" in arguments:
         print(f"approval-console {version('approval-console')}")
     elif arguments in ([], ["help"], ["--help"], ["-h"]):

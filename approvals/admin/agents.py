@@ -13,7 +13,7 @@ from .base import Managed
 
 _TIMES = ("deadline_seconds", "remind_seconds", "permit_seconds")
 _REVIEW = ("groups", "using_groups", "required_approvals", "allow_self_approval", *_TIMES)
-_FIRST = ("slug", "name", "description", "url", "headers", "clear_headers")
+_FIRST = ("slug", "name", "description", "url", "protocol", "headers", "clear_headers")
 
 
 @admin.register(Agent)

@@ -2,11 +2,24 @@
 
 from collections.abc import Iterable
 
+from approvals.core.runs import Protocol
 from approvals.models import Agent, RequesterGroup, Role, User
 from approvals.review.deciders import able_to_approve
 
+from .registry import protocol_of
+
 
 def about_agent(agent: Agent) -> list[str]:
+    return [*_about_protocol(agent), *_about_reviewers(agent)]
+
+
+def _about_protocol(agent: Agent) -> list[str]:
+    if agent.protocol != protocol_of(agent.url) == Protocol.RESPONSES:
+        return ["The URL ends in /responses, but the agent's protocol is ag-ui. You may want to set it to responses."]
+    return []
+
+
+def _about_reviewers(agent: Agent) -> list[str]:
     able = len(able_to_approve(agent, []))
     needed = agent.required_approvals
     if able == 1:

@@ -6,6 +6,7 @@ from typing import Any
 import httpx2
 from django.core.exceptions import ValidationError
 
+from approvals.agui.protocol.responses import bodies
 from approvals.common import outbound
 from approvals.common.errors import ApplicationError, raise_all
 from approvals.core.values import Json, storable
@@ -64,3 +65,12 @@ def checked_certificate(given: str) -> str:
         detail = "Give the certificate and its own private key together, as PEM text, with no passphrase on the key."
         raise ApplicationError("invalid", detail, "client_certificate") from None
     return pem
+
+
+def checked_request_fields(given: Any) -> Json:
+    """Check what is to go into each request to a Responses host. An empty object stands for none."""
+    if not isinstance(given, dict):
+        raise ApplicationError("invalid", 'Give a JSON object, such as {"model": "gpt-5"}.', "request_fields")
+    if own := [name for name in bodies.OWN_FIELDS if name in given]:
+        raise ApplicationError("invalid", f"The console decides on {' and '.join(own)} itself.", "request_fields")
+    return given

@@ -1,5 +1,6 @@
 """Registering and changing agents."""
 
+import re
 from collections.abc import Sequence
 from datetime import timedelta
 from itertools import islice
@@ -14,18 +15,22 @@ from approvals.accounts import users
 from approvals.agui.protocol import dialects
 from approvals.common.errors import ApplicationError, Conflict, as_application_error, raise_all
 from approvals.core.audiences import without_query
+from approvals.core.runs import Protocol
 from approvals.core.values import Json
 from approvals.models import Agent, Receiver, encryption
 from approvals.models.agents import validate_headers
 from approvals.review.rules import rule
 
-from .credentials import checked_auth, checked_certificate
+from .credentials import checked_auth, checked_certificate, checked_request_fields
 
+AG_UI_DIALECTS = {name: each for name, each in dialects.DIALECTS.items() if name != Protocol.RESPONSES}
+SECRETS = ("headers", "auth", "client_certificate", "request_fields")
 SETTINGS = (
     "slug",
     "name",
     "description",
     "url",
+    "protocol",
     "dialect",
     "recovery",
     "required_approvals",
@@ -50,6 +55,7 @@ def save_agent(
     headers: dict[str, str] | None = None,
     auth: Any = None,
     client_certificate: str | None = None,
+    request_fields: Any = None,
     reviewer_groups: Sequence[str] | None = None,
     requester_groups: Sequence[str] | None = None,
     rules: Any = None,
@@ -67,23 +73,28 @@ def save_agent(
         before = {}
     else:
         before = described(agent)
+    if not settings.get("protocol"):
+        settings["protocol"] = before.get("protocol") or protocol_of(settings.get("url") or "")
     for name, value in settings.items():
         setattr(agent, name, value)
     agent.answer_templates = agent.answer_templates or None
-    if before and agent.asks_for_itself != (not before["url"]) and agent.threads.exists():
-        detail = "An agent that has threads can neither gain a URL nor lose one. Register another agent."
-        raise ApplicationError("agent_in_use", detail, "url")
-    if agent.url != before.get("url"):  # What answers at the new address may be another framework.
+    if before and agent.asks_for_itself != (not before["url"]):
+        detail = "An agent can neither lose its URL nor gain one. For the other kind, register another agent."
+        raise ApplicationError("invalid", detail, "url")
+    is_another_endpoint = (agent.url, agent.protocol) != (before.get("url"), before.get("protocol"))
+    if is_another_endpoint:  # What answers at the new address may be another framework.
         agent.last_dialect = ""
         agent.guarded_tools = []
     if before and agent.slug != before["slug"]:
         agent.former_slugs = [*agent.former_slugs, [before["slug"], timezone.now().isoformat()]]
-    if agent.url != before.get("url") or (headers, auth, client_certificate) != (None, None, None):
+    if is_another_endpoint or any(each is not None for each in (headers, auth, client_certificate, request_fields)):
         agent.last_error, agent.last_error_at = "", None  # It was about a connection that no longer exists.
     if auth is not None:
         agent.sealed_auth = encryption.encrypt(auth := checked_auth(auth))
     if client_certificate is not None:
         agent.sealed_client_certificate = encryption.encrypt(checked_certificate(client_certificate))
+    if request_fields is not None:
+        agent.sealed_request_fields = encryption.encrypt(checked_request_fields(request_fields))
     if headers is not None:
         with as_application_error("headers"):
             validate_headers(headers)
@@ -93,8 +104,7 @@ def save_agent(
         agent.former_rule_names = _former_rule_names(agent, rules)
         agent.rules = rules
         users.groups_named([name for each in agent.rules for name in each.get("groups", ())], "rules", actor)
-    if agent.dialect and agent.dialect not in dialects.DIALECTS:
-        raise ApplicationError("invalid_choice", f"The dialects are: {', '.join(dialects.DIALECTS)}.", "dialect")
+    _require_settings_of_its_protocol(agent)
     with as_application_error():
         agent.full_clean()
     try:
@@ -110,6 +120,8 @@ def save_agent(
         changes["url"] = without_query(agent.url)
     if headers is not None:
         changes["headers"] = sorted(headers)  # Their values are never recorded.
+    if request_fields is not None:
+        changes["request_fields"] = sorted(request_fields)
     if auth is not None:
         changes["auth"] = auth.get("type")
     if client_certificate is not None:
@@ -124,6 +136,26 @@ def save_agent(
             action = "rule.removed"
         audit.record(actor, action, agent=agent.slug, rule=name, before=old, after=new)
     return agent
+
+
+def protocol_of(url: str) -> str:
+    """Give the protocol that an address suggests."""
+    if re.split("[?#]", url)[0].rstrip("/").endswith("/responses"):
+        return Protocol.RESPONSES.value
+    return Protocol.AG_UI.value
+
+
+def _require_settings_of_its_protocol(agent: Agent) -> None:
+    if agent.dialect and agent.dialect not in AG_UI_DIALECTS:
+        raise ApplicationError("invalid_choice", f"The dialects are: {', '.join(AG_UI_DIALECTS)}.", "dialect")
+    if agent.protocol == Protocol.RESPONSES:
+        for name in ("dialect", "answer_templates"):
+            if getattr(agent, name):
+                raise ApplicationError(
+                    "invalid", "This is only for AG-UI, and the agent's protocol is responses.", name
+                )
+    elif agent.sealed_request_fields:
+        raise ApplicationError("invalid", "These are only for an agent whose protocol is responses.", "request_fields")
 
 
 def _former_rule_names(agent: Agent, rules: list[Json]) -> Json:
@@ -157,7 +189,7 @@ def delete_agent(*, actor: Actor, agent: Agent) -> None:
 
 
 def has_secret(agent: Agent, name: str, value: Any) -> bool:
-    """Say whether this is the very value that it has for `headers`, `auth` or `client_certificate`."""
+    """Say whether this is the very value that it has for one of its `SECRETS`."""
     try:
         return bool((value or None) == encryption.decrypt(getattr(agent, f"sealed_{name}"), name))
     except encryption.Unreadable:

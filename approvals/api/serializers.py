@@ -12,6 +12,7 @@ from approvals.agui.protocol import dialects
 from approvals.agui.protocol.resume.stalls import Recovery
 from approvals.agui.runs import recoveries
 from approvals.core.calls import Witness
+from approvals.core.runs import Protocol
 from approvals.core.values import Json
 from approvals.core.votes import Action
 from approvals.models import Agent, Batch, Event, Finding, Item, Message, Note, Run, Thread, ToolCall, Vote
@@ -69,9 +70,17 @@ class AgentSerializer(Strict, AgentSummarySerializer):
     has_auth = serializers.BooleanField(source="sealed_auth", read_only=True)
     client_certificate = serializers.CharField(write_only=True, required=False, allow_blank=True, allow_null=True)
     has_client_certificate = serializers.BooleanField(source="sealed_client_certificate", read_only=True)
+    protocol = serializers.ChoiceField(
+        [each.value for each in Protocol],
+        required=False,
+        allow_null=True,
+        help_text="For a new agent, a path that ends in `/responses` chooses by default.",
+    )
+    request_fields = serializers.JSONField(write_only=True, required=False, allow_null=True)
+    has_request_fields = serializers.BooleanField(source="sealed_request_fields", read_only=True)
     reviewer_groups = GroupNames(required=False)
     requester_groups = GroupNames(required=False)
-    dialect = serializers.ChoiceField(list(dialects.DIALECTS), required=False, allow_blank=True, allow_null=True)
+    dialect = serializers.ChoiceField(list(registry.AG_UI_DIALECTS), required=False, allow_blank=True, allow_null=True)
     forward_headers = serializers.ListField(child=serializers.CharField(), required=False)
     client_tools = serializers.ListField(child=serializers.CharField(), required=False, allow_null=True)
     answer_templates = serializers.JSONField(required=False, allow_null=True)
@@ -84,6 +93,7 @@ class AgentSerializer(Strict, AgentSummarySerializer):
         fields = (
             *("id", *registry.SETTINGS, "headers", "has_headers", "reviewer_groups", "requester_groups", "rules"),
             *("auth", "has_auth", "client_certificate", "has_client_certificate"),
+            *("request_fields", "has_request_fields"),
             *("last_dialect", "known_limits", "guarded_tools", "last_error", "last_error_at", "created_at"),
         )
 
@@ -95,6 +105,11 @@ class AgentSerializer(Strict, AgentSummarySerializer):
 
     def validate_auth(self, auth: Json | None) -> Json:
         return auth or {}
+
+    def validate_request_fields(self, fields: Any) -> Any:
+        if fields is None:
+            return {}
+        return fields
 
     def validate_client_certificate(self, pem: str | None) -> str:
         return pem or ""

@@ -1,6 +1,11 @@
-"""What a run is for, and why a batch can stall after one."""
+"""What a run speaks, what it is for, and why a batch can stall after one."""
 
 from enum import StrEnum
+
+
+class Protocol(StrEnum):
+    AG_UI = "ag-ui"
+    RESPONSES = "responses"
 
 
 class RunKind(StrEnum):

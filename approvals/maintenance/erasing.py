@@ -147,7 +147,7 @@ def _erase_conversation(thread: Thread) -> None:
     Request.objects.filter(thread=thread).update(job="", body_digest="")
     thread.pending_notes = []
     thread.turns.update(options={}, sealed_headers="")
-    ThreadInput.objects.filter(thread=thread).update(state={}, client_message_ids={})
+    ThreadInput.objects.filter(thread=thread).update(state={}, client_message_ids={}, session_id="")
     for call in thread.calls.only("thread", "evidence", "receipt"):
         receipt = call.receipt and {"status": call.receipt["status"], "result": None}
         thread.calls.filter(pk=call.pk).update(evidence=erasure.evidence(call.evidence), receipt=receipt)

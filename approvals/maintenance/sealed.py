@@ -10,7 +10,7 @@ def unreadable() -> Iterator[str]:
     for agent in Agent.objects.order_by("slug"):
         if not _opens(agent.sealed_headers):
             yield f"the headers of the agent {agent.slug}"
-        if not _opens(agent.sealed_auth, agent.sealed_client_certificate):
+        if not _opens(agent.sealed_auth, agent.sealed_client_certificate, agent.sealed_request_fields):
             yield f"the credentials of the agent {agent.slug}"
     for receiver in Receiver.objects.order_by("name"):
         if not _opens(receiver.sealed_url, receiver.sealed_secret):

@@ -11,8 +11,9 @@ from django.db import models
 
 from approvals.core import answer_templates, values
 from approvals.core.limits import LONGEST_LIST
+from approvals.core.runs import Protocol
 
-from .fields import ExactJSONField, Record, StorableTextField
+from .fields import ExactJSONField, Record, StorableTextField, choices
 
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _HEADER_VALUE = re.compile(r"[\x20-\x7e\t]*")
@@ -96,7 +97,7 @@ class ClientStop(models.TextChoices):
 
 
 class Agent(Record):
-    """An AG-UI endpoint that an admin registered or, with no URL, a program that asks for itself."""
+    """An endpoint that an admin registered or, with no URL, a program that asks for itself."""
 
     slug = models.SlugField(unique=True, help_text="Its name in URLs and in the API.")
     name = models.CharField(max_length=100, blank=True, help_text="Shown in place of the slug.")
@@ -108,7 +109,9 @@ class Agent(Record):
         validators=[validate_url],
         help_text="A program that asks for itself has none.",
     )
+    protocol = models.CharField(max_length=16, choices=choices(Protocol), default=Protocol.AG_UI.value)
     sealed_headers = models.TextField(blank=True, editable=False)
+    sealed_request_fields = models.TextField(blank=True, editable=False)
     sealed_auth = models.TextField(blank=True, editable=False)
     sealed_client_certificate = models.TextField(blank=True, editable=False)
     dialect = models.CharField(max_length=40, blank=True, help_text="Leave empty to recognise it from each run.")
@@ -200,7 +203,7 @@ class Agent(Record):
 
     @property
     def asks_for_itself(self) -> bool:
-        """Say whether its threads are requests. This cannot change once it has one."""
+        """Say whether its threads are requests. This never changes."""
         return not self.url
 
     @cached_property
@@ -221,7 +224,9 @@ class Agent(Record):
 
     @property
     def dialect_name(self) -> str:
-        """Give the dialect that an admin set, or else the one recognised at its latest pause."""
+        """Give its protocol's own dialect, or the one that an admin set, or the one recognised at its latest pause."""
+        if self.protocol == Protocol.RESPONSES:
+            return Protocol.RESPONSES
         return self.dialect or self.last_dialect
 
 

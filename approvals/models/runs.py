@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from django.db import models
 from django.utils import timezone
 
-from approvals.core.runs import QueuedBecause, RunKind, Stall
+from approvals.core.runs import Protocol, QueuedBecause, RunKind, Stall
 
 from .fields import ExactJSONField, Record, StorableTextField, choices
 from .pieces import unpack
@@ -43,6 +43,7 @@ class Run(Record):
     number = models.PositiveIntegerField()
     turn = models.PositiveIntegerField()
     kind = models.CharField(max_length=20, choices=choices(RunKind))
+    protocol = models.CharField(max_length=16, choices=choices(Protocol), default=Protocol.AG_UI.value)
     status = models.CharField(max_length=16, choices=RunStatus, default=RunStatus.QUEUED)
     batch = models.ForeignKey("Batch", models.CASCADE, null=True, related_name="deliveries")
     item_ids = ExactJSONField(default=list, help_text="The items that it answers, or asks for again.")

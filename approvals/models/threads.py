@@ -116,6 +116,7 @@ class ThreadInput(models.Model):
     thread = models.OneToOneField(Thread, models.CASCADE, primary_key=True, related_name="input")
     state = ExactJSONField(default=dict, null=True)
     client_message_ids = ExactJSONField(default=dict, help_text="How a gateway client knows its own messages.")
+    session_id = StorableTextField(blank=True, help_text="The sandbox that a Responses host has given the thread.")
 
     def __str__(self) -> str:
         return f"Input of {self.pk}"

@@ -1,15 +1,11 @@
 """The usual settings, on a folder of their own. No variable can point the demo at real data."""
 
-import atexit
 import os
-import shutil
-import tempfile
 
-for _name in [name for name in os.environ if name.startswith("CONSOLE_") or name in ("DATABASE_URL", "REDIS_URL")]:
-    del os.environ[_name]
-os.environ["CONSOLE_DATA_DIR"] = tempfile.mkdtemp(prefix="approval-console-demo-")
+from console.temporary import use_a_temporary_folder
+
+use_a_temporary_folder("demo")
 os.environ["CONSOLE_LOG_LEVEL"] = "WARNING"  # The sign-in link must stay in view.
-atexit.register(shutil.rmtree, os.environ["CONSOLE_DATA_DIR"], ignore_errors=True)
 
 from console.settings import *  # noqa: E402, F403
 from console.settings.project import TEMPLATES  # noqa: E402

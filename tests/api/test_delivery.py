@@ -37,7 +37,7 @@ def test_a_resume_that_the_agent_never_started_can_be_resent(play, root, status)
     ("reply", "cause"),
     [
         (Plain(504), "HTTP 504"),
-        (Plain(200, b"<h1>Welcome</h1>", {"Content-Type": "text/html"}), "not an AG-UI event stream but text/html"),
+        (Plain(200, b"<h1>Welcome</h1>", {"Content-Type": "text/html"}), "not an event stream but text/html"),
         ([STARTED], "no final event"),
     ],
 )

@@ -18,6 +18,7 @@ from ..protocol.conversation import Conversation
 from ..protocol.relay.recoveries import Recoveries
 from ..protocol.relay.relay import Frame, Page, Relay
 
+_ABOUT_CALLS = ("TOOL_CALL", "MESSAGES_SNAPSHOT", "response.output_item.done")
 _PAGE_FRAMES = 1000
 _PAGE_CHARACTERS = 500_000
 _SMALL = 2000  # Larger frames are fetched only once they are known to fit the page.
@@ -31,9 +32,9 @@ def next_page(thread: Thread, sequence: int, version: int, relay: Relay) -> tupl
         page = Page([], sequence)
     if relay.state_moved and (runs := {frame.run for frame in page.frames} - {relay.run}):
         starting = thread.runs.filter(number__in=runs).defer(None)
-        page.starting_states = {run.number: run.request["state"] for run in starting if run.request}
+        page.starting_states = {run.number: run.request.get("state", {}) for run in starting if run.request}
     # Most pages are only text. If this misses a change to a call, the page that ends the run brings it.
-    about_calls = any("TOOL_CALL" in frame.text or "MESSAGES_SNAPSHOT" in frame.text for frame in page.frames)
+    about_calls = any(word in frame.text for frame in page.frames for word in _ABOUT_CALLS)
     if not (with_calls := version < thread.version and (about_calls or thread.status != ThreadStatus.RUNNING)):
         return page, with_calls
     if calls := store.calls_since(thread.pk, version):
@@ -111,16 +112,16 @@ def _frames(thread: Thread, after: int) -> Page:
     characters = 0
     events = thread.events.filter(sequence__gt=after, sequence__lte=reach).order_by("sequence")
     rows = events.values_list(
-        "sequence", "run__number", Left("plain_data", _SMALL), Length("plain_data"), "packed_data"
+        "sequence", "run__number", "run__protocol", Left("plain_data", _SMALL), Length("plain_data"), "packed_data"
     )
-    for sequence, run, text, size, packed in rows:
+    for sequence, run, protocol, text, size, packed in rows:
         if characters > _PAGE_CHARACTERS:
             reach = sequence - 1
             break
         if packed is not None:
             text = unpack(thread.pk, packed) or ""
         characters += max(size, len(text))
-        frames.append(Frame(sequence, run, text))
+        frames.append(Frame(sequence, run, text, protocol))
         large += [sequence] if size > _SMALL else []
     if large:
         whole = dict(thread.events.filter(sequence__in=large).values_list("sequence", "plain_data"))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from approvals.core.items import Answer, Item
 from approvals.core.limits import Limits
-from approvals.core.runs import RELEASES, RESENDS, RunKind
+from approvals.core.runs import RELEASES, RESENDS, Protocol, RunKind
 from approvals.core.values import Json
 
 
@@ -31,6 +31,7 @@ class RunFacts:
     answers: list[Answer] = field(default_factory=list)  # The run delivers these.
     last_turn_items: list[Item] = field(default_factory=list)  # They are from the last turn that had any.
     stall: str = ""  # The run tries to recover from this stall.
+    protocol: str = Protocol.AG_UI
 
     @property
     def resumes(self) -> bool:

@@ -15,6 +15,7 @@ from approvals.common.background import in_database
 from approvals.core.values import dumps
 
 from ..protocol.outcome.conclusion import Ending, Transport
+from ..protocol.responses import bodies
 from ..runs import grants, recording, sending
 from ..runs.claims import Claim, ClaimLost
 from ..runs.recording import Recording, flush
@@ -118,8 +119,9 @@ class _Delivery:
         if given.auth:
             headers["authorization"] = await credentials.authorization(given.auth)
         url = recording.run.thread.agent.url
-        body = dumps(recording.run.request).encode()
-        post = Post(url, headers, body, settings.LIMITS, given.client_certificate)
+        body = dumps(given.request_fields | recording.run.request).encode()
+        recording.secrets += bodies.secrets_in(given.request_fields)
+        post = Post(url, headers, body, settings.LIMITS, given.client_certificate, recording.secrets)
         reader = asyncio.create_task(post.stream(self._mark_sent, self._note_guarded, buffer.add))
 
         def wake(_: object) -> None:

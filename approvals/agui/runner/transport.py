@@ -1,7 +1,7 @@
 """One POST to an agent, and how it ended."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 
 import httpx2
 
@@ -29,7 +29,16 @@ class Unreachable(Exception):
 
 
 class Post:
-    def __init__(self, url: str, headers: dict[str, str], body: bytes, limits: Limits, client_certificate: str) -> None:
+    def __init__(
+        self,
+        url: str,
+        headers: dict[str, str],
+        body: bytes,
+        limits: Limits,
+        client_certificate: str,
+        secrets: Sequence[str],
+    ) -> None:
+        self._secrets = [*headers.values(), *secrets]
         self._url = url
         self._headers = headers
         self._body = body
@@ -110,7 +119,7 @@ class Post:
         await take(None)
         if not (kind := response.headers.get("content-type", "")).startswith("text/event-stream"):
             described = (self._quote(kind.encode()) or "no content type") + self._excerpt(opening)
-            self.not_a_stream = Ending(cause=f"the reply was not an AG-UI event stream but {described}")
+            self.not_a_stream = Ending(cause=f"the reply was not an event stream but {described}")
         return Ending()
 
     async def _on_the_wire(self, response: httpx2.Response) -> AsyncIterator[bytes]:
@@ -145,9 +154,9 @@ class Post:
         return ""
 
     def _quote(self, raw: bytes) -> str:
-        """Give the agent's words on one short line, without any secret header or query that it handed back."""
+        """Give the agent's words on one short line, without any secret that it handed back."""
         text = without_keys(raw.decode(errors="replace"), self._url)
-        for value in self._headers.values():
+        for value in self._secrets:
             for secret in filter(None, (value, value.rpartition(" ")[2])):
                 text = text.replace(secret, "[hidden]")
         text = " ".join(text.split())

@@ -23,6 +23,7 @@ from . import claims, client_tools, conversations, grants, pieces, sending
 from .claims import Claim
 from .finish import apply_outcome
 
+_FAILURES = ("RUN_ERROR", "response.failed", "error")
 _EVENTS_AT_ONCE = 166  # Some builds of SQLite take only 999 values in a statement.
 
 
@@ -44,6 +45,7 @@ class Recording:
         self.fold = Fold(conversation, run, check_deadline)
         self.fold.recorder.guarded_tools = frozenset(self.run.guarded_tools)
         self.grant = grants.new_grant()
+        self.secrets = [self.grant]  # Some agents repeat what their request held.
         self.sequence = self.run.thread.sequence
         self.unstored: list[tuple[int, str]] = []  # These are frames, each with its sequence number.
         self.over_limit: Ending | None = None
@@ -56,8 +58,9 @@ class Recording:
     def feed(self, frame: str) -> None:
         """Fold one frame into the conversation. After a limit, what came before is kept and the rest is dropped."""
         if not self.over_limit:
-            frame = frame.replace(self.grant, "[hidden]")  # Some agents repeat their request's headers.
-            if '"RUN_ERROR"' in frame and as_dict(parsed(frame)).get("type") == "RUN_ERROR":
+            for secret in self.secrets:
+                frame = frame.replace(secret, "[hidden]")
+            if _is_a_failure(frame):
                 frame = without_keys(frame, self.run.thread.agent.url)
             self.sequence += 1
             self.unstored.append((self.sequence, frame))
@@ -86,7 +89,18 @@ class Recording:
             ended = {"status": self.run.status, "error": outcome.error, "finished_at": timezone.now()}
             claims.update_claimed([self.claim], **ended, queued_because="")
             _store({thread: self})
+            self._keep_session(thread)
             apply_outcome(thread, self.run, self.fold, outcome)
+
+    def _keep_session(self, thread: Thread) -> None:
+        translation = self.fold.reader.translation
+        if translation and translation.session_id:
+            thread.input.session_id = translation.session_id
+            thread.input.save(update_fields=["session_id"])
+
+
+def _is_a_failure(frame: str) -> bool:
+    return any(f'"{kind}"' in frame for kind in _FAILURES) and as_dict(parsed(frame)).get("type") in _FAILURES
 
 
 def _core_run(run: Run) -> RunFacts:
@@ -102,12 +116,16 @@ def _core_run(run: Run) -> RunFacts:
     declared = (as_text(each.get("name")) for each in as_dicts(as_dict(run.request).get("tools")))
     tools = client_tools.permitted(thread.agent, declared)
     dialect = (run.batch or thread).dialect
-    return RunFacts(run.number, run.kind, _settings_of(thread.agent), dialect, tools, answers, items, run.stall)
+    own = _settings_of(thread.agent, run.protocol)
+    return RunFacts(run.number, run.kind, own, dialect, tools, answers, items, run.stall, run.protocol)
 
 
-def _settings_of(agent: Agent) -> AgentSettings:
+def _settings_of(agent: Agent, protocol: str) -> AgentSettings:
+    dialect = agent.dialect
+    if protocol == runs.Protocol.RESPONSES:
+        dialect = protocol
     return AgentSettings(
-        agent.dialect, agent.refusal_pattern, agent.answer_templates, agent.deadline_seconds, settings.LIMITS
+        dialect, agent.refusal_pattern, agent.answer_templates, agent.deadline_seconds, settings.LIMITS
     )
 
 

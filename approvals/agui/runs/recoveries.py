@@ -197,7 +197,9 @@ class _StalledBatch:
         match OFFERS[self.batch.stall].run_kind:
             case RunKind.RESEND:
                 last = self.batch.deliveries.defer(None).latest("number").request
-                return Plan(as_decided, {**last, "runId": str(run_id)}, None, self.undone)
+                if "runId" in last:  # A Responses body has none.
+                    last = {**last, "runId": str(run_id)}
+                return Plan(as_decided, last, None, self.undone)
             case RunKind.RESEND_REMAINING:
                 return Plan(as_decided, self._request(run_id, as_decided), None, self.undone)
             case RunKind.RELEASE:

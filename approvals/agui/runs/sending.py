@@ -15,7 +15,7 @@ from approvals.access import THE_CONSOLE
 from approvals.calls import findings, store
 from approvals.core.calls import Call
 from approvals.core.items import Answer
-from approvals.core.runs import RESENDS
+from approvals.core.runs import RESENDS, Protocol
 from approvals.core.values import Json
 from approvals.models import Run, RunStatus, Thread, encryption
 from approvals.review import usable_approvals
@@ -43,6 +43,7 @@ class Credentials:
     headers: dict[str, str]  # These are the turn's forwarded ones, and over those the agent's own.
     auth: Json | None
     client_certificate: str
+    request_fields: Json  # These are added to the stored request as it leaves.
 
 
 def prepare(run: Run, answers: Sequence[Answer]) -> Credentials:
@@ -61,11 +62,14 @@ def prepare(run: Run, answers: Sequence[Answer]) -> Credentials:
         stored = encryption.decrypt(sealed, "the client's headers") or {}
         auth = encryption.decrypt(agent.sealed_auth, "the agent's credentials")
         certificate = encryption.decrypt(agent.sealed_client_certificate, "the agent's credentials") or ""
+        request_fields: Json = {}
+        if run.protocol == Protocol.RESPONSES:
+            request_fields = encryption.decrypt(agent.sealed_request_fields, "the agent's request fields") or {}
     except encryption.Unreadable as error:
         raise Undeliverable(str(error)) from None
     forwarded = {name: stored[name] for name in map(str.lower, agent.forward_headers) if name in stored}
     own = {name.lower(): _THREAD_ID.sub(str(run.thread_id), value) for name, value in own.items()}
-    return Credentials(forwarded | own, auth, certificate)
+    return Credentials(forwarded | own, auth, certificate, request_fields)
 
 
 def mark_sent(

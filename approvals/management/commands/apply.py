@@ -87,8 +87,8 @@ def _apply(slug: str, table: Json) -> list[str]:
     defaults |= {"reviewer_groups": [], "requester_groups": [], "rules": []}
     if agent:  # A file that never named these must not change how a running agent acts.
         defaults |= {"recovery": agent.recovery, "on_client_stop": agent.on_client_stop}
-    wanted = defaults | body.validated_data
-    secrets = _secrets(*(wanted.pop(name, None) for name in ("headers", "auth", "client_certificate")))
+    wanted = defaults | {"protocol": None} | body.validated_data
+    secrets = _secrets(*(wanted.pop(name, None) for name in registry.SECRETS))
     secrets = {
         name: value for name, value in secrets.items() if not (agent and registry.has_secret(agent, name, value))
     }
@@ -111,7 +111,7 @@ def _apply(slug: str, table: Json) -> list[str]:
     return []
 
 
-def _secrets(headers: Json | None, auth: Json | None, certificate: str | None) -> Json:
+def _secrets(headers: Json | None, auth: Json | None, certificate: str | None, request_fields: Any) -> Json:
     """Give those that the file gives, with their variables filled in, as they would be stored."""
     secrets: Json = {}
     if headers is not None:
@@ -120,7 +120,21 @@ def _secrets(headers: Json | None, auth: Json | None, certificate: str | None) -
         secrets["auth"] = checked_auth({name: _with_secrets(value, f"auth.{name}") for name, value in auth.items()})
     if certificate is not None:
         secrets["client_certificate"] = checked_certificate(_with_secrets(certificate, "client_certificate"))
+    if request_fields is not None:
+        secrets["request_fields"] = _filled_in(request_fields, "request_fields")
     return secrets
+
+
+def _filled_in(value: Any, attr: str) -> Any:
+    if isinstance(value, dict):
+        return {name: _filled_in(each, f"{attr}.{name}") for name, each in value.items()}
+    if isinstance(value, list):
+        return [_filled_in(each, attr) for each in value]
+    if isinstance(value, str):
+        return _with_secrets(value, attr)
+    if not isinstance(value, int | float):
+        raise ApplicationError("invalid", "JSON has no dates or times, so put it in quotes.", attr)
+    return value
 
 
 def _with_secrets(value: str, attr: str) -> str:

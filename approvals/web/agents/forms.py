@@ -8,8 +8,8 @@ from django.contrib.auth.models import Group
 from approvals.access import Actor
 from approvals.agents import registry
 from approvals.agents.credentials import checked_auth
-from approvals.agui.protocol.dialects import DIALECTS
 from approvals.common.errors import ApplicationError
+from approvals.core.runs import Protocol
 from approvals.core.strict_json import read_json
 from approvals.core.values import readable
 from approvals.models import Agent
@@ -19,7 +19,11 @@ from ..settings_form import SettingsForm
 
 _TYPED_AS_TEXT = ("answer_templates", "forward_headers", "client_tools")
 _AUTH_FIELDS = ("token_url", "client_id", "client_secret", "scope", "audience", "token_endpoint_auth_method")
-HOSTED_FIELDS = (*_AUTH_FIELDS, "clear_auth", "client_certificate", "clear_client_certificate")
+HOSTED_FIELDS = (
+    *("request_fields", "clear_request_fields"),
+    *(*_AUTH_FIELDS, "clear_auth"),
+    *("client_certificate", "clear_client_certificate"),
+)
 _PLAIN_SETTINGS = [name for name in registry.SETTINGS if name not in _TYPED_AS_TEXT]
 
 
@@ -53,10 +57,25 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
         dict.fromkeys(("headers", "clear_headers"), "sealed_headers")
         | dict.fromkeys((*_AUTH_FIELDS, "clear_auth"), "sealed_auth")
         | dict.fromkeys(("client_certificate", "clear_client_certificate"), "sealed_client_certificate")
+        | dict.fromkeys(("request_fields", "clear_request_fields"), "sealed_request_fields")
     )
 
+    protocol = forms.ChoiceField(
+        choices=[("", "Choose by the URL"), (Protocol.AG_UI.value, "AG-UI"), (Protocol.RESPONSES.value, "Responses")],
+        required=False,
+        help_text="Foundry's hosted agents and OpenAI's API speak Responses, at a URL that ends in /responses.",
+    )
+    request_fields = forms.CharField(
+        required=False,
+        widget=_SecretBox({"rows": 2, "placeholder": '{"model": "…", "tools": […]}', "autocomplete": "off"}),
+        help_text="For Responses only: JSON that goes into each request. It is stored encrypted and never shown again.",
+    )
+    clear_request_fields = forms.BooleanField(label="Remove the stored request fields", required=False)
     dialect = forms.ChoiceField(
-        choices=[("", "Recognise it from each run"), *((dialect.name, dialect.title) for dialect in DIALECTS.values())],
+        choices=[
+            ("", "Recognise it from each run"),
+            *((dialect.name, dialect.title) for dialect in registry.AG_UI_DIALECTS.values()),
+        ],
         required=False,
         help_text="A change applies to later requests for a decision, and not to one that is waiting.",
     )
@@ -102,7 +121,7 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
         label="Requester groups",
         required=False,
         widget=forms.CheckboxSelectMultiple,
-        help_text="Who may start its threads, besides its reviewers and admins. With none chosen, every requester may.",
+        help_text="Who may ask, besides its reviewers and admins. With none chosen, every requester may.",
     )
     answer_templates = forms.CharField(
         required=False,
@@ -152,7 +171,9 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
         self.fields["permit_seconds"].required = False
         self.fields["on_client_stop"].required = False
         self.fields["url"].required = bool(agent.url)
-        for name in ("headers", "auth", "client_certificate"):
+        if self.is_new:
+            self.initial["protocol"] = ""
+        for name in registry.SECRETS:
             if not getattr(agent, f"sealed_{name}"):
                 del self.fields[f"clear_{name}"]
 
@@ -182,6 +203,14 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
         validate_headers(headers)
         return headers
 
+    def clean_protocol(self) -> str:
+        return str(self.cleaned_data["protocol"] or registry.protocol_of(self.cleaned_data.get("url", "")))
+
+    def clean_request_fields(self) -> Any:
+        if text := self.cleaned_data["request_fields"]:
+            return _read(text)
+        return None
+
     def clean_on_client_stop(self) -> str:
         return str(self.cleaned_data["on_client_stop"] or self.instance.on_client_stop)
 
@@ -208,7 +237,8 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
     @property
     def lost_secrets(self) -> bool:
         """Say whether secrets were typed into a form that came back with errors, and so must be typed again."""
-        return bool(self.errors and any(map(self.data.get, ("headers", "client_secret", "client_certificate"))))
+        boxes = ("headers", "client_secret", "client_certificate", "request_fields")
+        return bool(self.errors and any(map(self.data.get, boxes)))
 
     def save_as(self, actor: Actor) -> Agent:
         """This raises `ApplicationError`."""
@@ -219,6 +249,7 @@ class AgentForm(SettingsForm, forms.ModelForm[Agent]):
             headers=data["headers"] or ({} if data.get("clear_headers") else None),
             auth=self._auth or ({} if data.get("clear_auth") else None),
             client_certificate=data["client_certificate"] or ("" if data.get("clear_client_certificate") else None),
+            request_fields=data["request_fields"] or ({} if data.get("clear_request_fields") else None),
             reviewer_groups=[group.name for group in data["groups"]] if "groups" in data else None,
             requester_groups=[group.name for group in data["using_groups"]] if "using_groups" in data else None,
             **{name: data[name] for name in registry.SETTINGS if name in data},
@@ -231,7 +262,7 @@ class NewAgentForm(AgentForm):
     kind = forms.ChoiceField(
         label="What kind is it?",
         choices=[
-            ("ag-ui", "An agent with an AG-UI address, which the console runs"),
+            ("ag-ui", "An agent with an address, which the console runs over AG-UI or Responses"),
             ("program", "A program that asks for itself: a job, a script, a pipeline, a coding agent or an MCP server"),
         ],
         initial="ag-ui",

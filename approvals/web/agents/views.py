@@ -21,8 +21,8 @@ from .forms import HOSTED_FIELDS, AgentForm, NewAgentForm
 _CHAT_SECTION = "For a chat application"  # It is open for a new agent too, so that what it proposes is seen.
 _DECIDING_SECTION = "Who asks, who decides, and by when"
 _SECTIONS = {
-    "Connection": ("kind", "slug", "url", "name", "description", "headers", "clear_headers"),
-    "For a hosted agent: expiring tokens and certificates": HOSTED_FIELDS,
+    "Connection": ("kind", "slug", "url", "protocol", "name", "description", "headers", "clear_headers"),
+    "For a hosted agent: request fields, expiring tokens and certificates": HOSTED_FIELDS,
     _DECIDING_SECTION: (
         "required_approvals",
         "allow_self_approval",

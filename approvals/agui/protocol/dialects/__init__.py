@@ -5,24 +5,30 @@ from typing import Any
 from .adk import ADK
 from .ag2 import AG2
 from .agent_framework import AgentFramework, AgentFramework10, AgentFrameworkChanges, AgentFrameworkPreview
+from .agent_framework_dotnet import AgentFrameworkDotNet
 from .agent_framework_workflow import AgentFrameworkWorkflow
 from .agno import Agno
 from .base import Dialect, Pause
+from .claude_agent_sdk import ClaudeAgentSDK
 from .crewai import CrewAI
 from .langgraph import LangGraph
 from .mastra import Mastra
 from .pydantic_ai import PydanticAI
+from .responses import Responses
 from .standard import Standard
 from .strands import Strands
 from .tanstack import TanStack
 
 # The first to recognise a pause takes it, so the narrower comes before the wider.
 _FRAMEWORKS: list[Dialect] = [
+    Responses(),
     AgentFrameworkWorkflow(),
     AgentFrameworkChanges(),
     AgentFramework10(),
     AgentFrameworkPreview(),
     AgentFramework(),
+    AgentFrameworkDotNet(),
+    ClaudeAgentSDK(),
     CrewAI(),
     Mastra(),
     LangGraph(),

@@ -282,6 +282,10 @@ class Dialect:
         """
         return self.refusal_codes.get(code)
 
+    def has_forgotten(self, http_error: str) -> bool:
+        """Say whether the host has turned a resume away because it has lost the pause."""
+        return False
+
     def hold(self, aftermath: Aftermath) -> Hold | None:
         """Say whether a run that looks finished has in fact left the batch stuck."""
         return None

@@ -149,6 +149,9 @@ def _undelivered(fold: Fold, cause: str) -> Outcome:
     if run.kind == RunKind.CLOSE and run.stall in stalls.KNOWN_TO_WAIT:
         outcome.error = f"it could not be told that the batch is closed, because {cause}"
         _stall(fold, outcome, Stall.HELD, [])  # With no item pending, the next close sends nothing.
+    elif run.resumes and outcome.dialect.has_forgotten(cause):
+        _nothing_ran(fold)
+        _stall(fold, outcome, Stall.FORGOTTEN)
     elif _stall(fold, outcome, Stall.UNDELIVERED, [answer.item for answer in run.answers]):
         _nothing_ran(fold)
     else:
@@ -356,5 +359,9 @@ def _add_findings(fold: Fold, outcome: Outcome) -> None:
         outcome.findings += call_warnings.without_permit(call, fold.run.number, fault)
     if omitted := [call for call in calls if any(e["run"] == fold.run.number for e in call.signs(Sign.OMITTED))]:
         outcome.findings.append(warnings.snapshot_incomplete(omitted, subject))
+    if fold.reader.translation and fold.reader.translation.unknown_kinds:
+        outcome.findings.append(
+            warnings.items_unknown(fold.reader.translation.unknown_kinds, subject, fold.end.sequence)
+        )
     if fold.reader.violations and fold.reader.readable_events:
         outcome.findings.append(warnings.protocol_violations(fold.reader.violations, subject))

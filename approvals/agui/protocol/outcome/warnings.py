@@ -1,11 +1,12 @@
 """Places where the agent's behaviour and the decisions disagree, in plain words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from approvals.calls.call_warnings import label
 from approvals.core.calls import Call, Sign
 from approvals.core.findings import CHECK, Code, Finding
 from approvals.core.runs import Stall
+from approvals.core.values import readable
 
 from ..dialects.base import Dialect
 
@@ -80,6 +81,15 @@ def outcome_unknown(subject: str, ended_at: int) -> Finding:
     )
 
 
+def items_unknown(kinds: Iterable[str], subject: str, ended_at: int) -> Finding:
+    happened = (
+        f"The agent's reply has a part that the console cannot read ({', '.join(map(readable, kinds))}). "
+        "The agent may have done something there, or may be waiting for something."
+    )
+    advice = "Check the agent before you rely on this run."
+    return Finding(Code.OUTCOME_UNKNOWN, subject, [happened, advice], [ended_at])
+
+
 def pause_wiped(subject: str, ended_at: int) -> Finding:
     happened = (
         "The agent asked for a decision, and then went on without waiting for one. Nobody was asked, and nothing was "
@@ -123,7 +133,7 @@ def snapshot_incomplete(calls: Sequence[Call], subject: str) -> Finding:
 
 
 def protocol_violations(violations: dict[str, list[int]], subject: str) -> Finding:
-    happened = f"The stream departed from AG-UI 1.0 with {'; '.join(violations)}."
+    happened = f"The stream departed from its protocol with {'; '.join(violations)}."
     advice = "Nothing needs doing: the console read past it. The agent's maintainers may want to know."
     sequences = sorted({sequence for each in violations.values() for sequence in each})
     return Finding(Code.PROTOCOL_VIOLATION, subject, [happened, advice], sequences)

@@ -13,6 +13,7 @@ from .. import history
 from ..content import clean_content
 from ..conversation import Conversation, Message
 from ..event_fields import PROTOCOL_VERSION
+from ..responses.translation import Translation, translation_for
 from ..stream.expansion import Expansion, FromChunk
 from . import agui_fields
 from .call_events import CallEvents
@@ -32,6 +33,7 @@ class Frame(NamedTuple):
     sequence: int
     run: Any  # Any value that tells the agent's runs apart will do.
     text: str
+    protocol: str
 
 
 @dataclass
@@ -63,6 +65,7 @@ class Relay:
         )
         self._calls = CallEvents(self._send, self._normalizer, conversation.calls.values())
         self._expansions: dict[Any, Expansion] = {}
+        self._translations: dict[Any, Translation | None] = {}
         self.run: Any = None
         self.state_moved = False
         self._received = self._joined = 0
@@ -139,9 +142,13 @@ class Relay:
             return []
         if frame.run not in self._expansions:
             self._expansions[frame.run] = Expansion()
-        if isinstance(event.get("type"), str):
-            return self._expansions[frame.run].expand(event, frame.sequence)
-        return []
+            self._translations[frame.run] = translation_for(frame.protocol)
+        if not isinstance(event.get("type"), str):
+            return []
+        events = [event]
+        if translation := self._translations[frame.run]:
+            events = translation.translate(event)
+        return [each for one in events for each in self._expansions[frame.run].expand(one, frame.sequence)]
 
     def _pass(self, event: Json) -> None:
         kind = event["type"]

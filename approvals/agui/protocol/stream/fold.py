@@ -10,6 +10,7 @@ from approvals.core.values import Json, as_dict, as_dicts, as_text
 from .. import dialects, history, state
 from ..conversation import Conversation
 from ..dialects.base import Pause
+from ..responses.translation import translation_for
 from ..run import RunFacts
 from .evidence import EvidenceRecorder, Report
 from .expansion import FromChunk
@@ -46,7 +47,7 @@ class Fold:
         self.conversation = conversation
         self.run = run
         self.check_deadline = check_deadline
-        self.reader = EventReader(run.settings.limits)
+        self.reader = EventReader(run.settings.limits, translation_for(run.protocol))
         self.recorder = EvidenceRecorder(conversation, run)
         self.call_events = ToolCallEvents(self.recorder)
         self.ref = EventRef(run.number)  # It points to the event that is being read.

@@ -7,6 +7,7 @@ from approvals.core.limits import LimitExceeded, Limits
 from approvals.core.values import Json, as_dict
 
 from ..event_fields import EVENTS, KNOWN_VERSIONS
+from ..responses.translation import END_OF_STREAM, Translation
 from .event_order import OrderCheck
 from .expansion import RETIRED, Expansion
 
@@ -14,7 +15,8 @@ _VIOLATIONS_KEPT = 20
 
 
 class EventReader:
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, translation: Translation | None = None) -> None:
+        self.translation = translation  # A stream that is not AG-UI has one.
         # These are the events' sequence numbers, by what was wrong.
         self.violations: dict[str, list[int]] = defaultdict(list)
         self.readable_events = 0
@@ -25,6 +27,8 @@ class EventReader:
     def read(self, frame: str, sequence: int) -> list[Json] | None:
         """Give the events that the frame stands for, or None if it cannot be read. It may raise `LimitExceeded`."""
         self._sequence = sequence
+        if self.translation and frame.strip() == END_OF_STREAM:
+            return []
         try:
             event = as_dict(values.loads(frame, self._limits.json_depth))
         except LimitExceeded:
@@ -32,8 +36,12 @@ class EventReader:
         except ValueError:
             event = {}
         if not isinstance(kind := event.get("type"), str) or not kind:
-            self.note_violation("a frame that is not an AG-UI event")
+            self.note_violation("a frame that is not an event")
             return None
+        if self.translation:
+            translated = self.translation.translate(event)
+            self.readable_events += len(translated)
+            return [each for one in translated for each in self._expansion.expand(one, sequence)]
         self.readable_events += 1
         if kind not in EVENTS and kind not in RETIRED:
             self.note_violation("an event of an unknown type")
@@ -47,6 +55,6 @@ class EventReader:
         return events
 
     def note_violation(self, what: str) -> None:
-        """`what` completes the sentence "The stream departed from AG-UI 1.0 with"."""
+        """`what` completes the sentence "The stream departed from its protocol with"."""
         if len(sequences := self.violations[what]) < _VIOLATIONS_KEPT:
             sequences.append(self._sequence)
