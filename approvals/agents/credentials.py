@@ -72,5 +72,5 @@ def checked_request_fields(given: Any) -> Json:
     if not isinstance(given, dict):
         raise ApplicationError("invalid", 'Give a JSON object, such as {"model": "gpt-5"}.', "request_fields")
     if own := [name for name in bodies.OWN_FIELDS if name in given]:
-        raise ApplicationError("invalid", f"The console decides on {' and '.join(own)} itself.", "request_fields")
+        raise ApplicationError("invalid", f"Remove {' and '.join(own)}, which the console controls.", "request_fields")
     return given

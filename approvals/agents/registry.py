@@ -17,7 +17,7 @@ from approvals.common.errors import ApplicationError, Conflict, as_application_e
 from approvals.core.audiences import without_query
 from approvals.core.runs import Protocol
 from approvals.core.values import Json
-from approvals.models import Agent, Receiver, encryption
+from approvals.models import Agent, Receiver, ThreadInput, encryption
 from approvals.models.agents import validate_headers
 from approvals.review.rules import rule
 
@@ -104,13 +104,15 @@ def save_agent(
         agent.former_rule_names = _former_rule_names(agent, rules)
         agent.rules = rules
         users.groups_named([name for each in agent.rules for name in each.get("groups", ())], "rules", actor)
-    _require_settings_of_its_protocol(agent)
+    _require_settings_of_its_protocol(agent, request_fields)
     with as_application_error():
         agent.full_clean()
     try:
         agent.save()
     except IntegrityError:
         raise ApplicationError("unique", "An agent with this slug already exists.", "slug") from None
+    if before and without_query(before["url"]) != without_query(agent.url):  # Another host has other sandboxes.
+        ThreadInput.objects.filter(thread__agent=agent).exclude(session_id="").update(session_id="")
     if reviewer_groups is not None:
         agent.reviewer_groups.set(users.groups_named(reviewer_groups, "reviewer_groups", actor))
     if requester_groups is not None:
@@ -145,7 +147,7 @@ def protocol_of(url: str) -> str:
     return Protocol.AG_UI.value
 
 
-def _require_settings_of_its_protocol(agent: Agent) -> None:
+def _require_settings_of_its_protocol(agent: Agent, request_fields: Any) -> None:
     if agent.dialect and agent.dialect not in AG_UI_DIALECTS:
         raise ApplicationError("invalid_choice", f"The dialects are: {', '.join(AG_UI_DIALECTS)}.", "dialect")
     if agent.protocol == Protocol.RESPONSES:
@@ -154,8 +156,9 @@ def _require_settings_of_its_protocol(agent: Agent) -> None:
                 raise ApplicationError(
                     "invalid", "This is only for AG-UI, and the agent's protocol is responses.", name
                 )
-    elif agent.sealed_request_fields:
-        raise ApplicationError("invalid", "These are only for an agent whose protocol is responses.", "request_fields")
+    elif request_fields:  # Those that are stored stay, for a batch that was asked over Responses.
+        detail = "These are only for Responses. Use a URL that ends in /responses, or set the protocol."
+        raise ApplicationError("invalid", detail, "request_fields")
 
 
 def _former_rule_names(agent: Agent, rules: list[Json]) -> Json:

@@ -1,6 +1,7 @@
 """What is left out of a record for those who may read it, but not all of it."""
 
 import html
+from collections.abc import Iterable
 from urllib.parse import quote, unquote, unquote_plus, urlsplit, urlunsplit
 
 from .values import Json, as_dict
@@ -43,3 +44,11 @@ def audit_data(action: str, data: Json, *, a_reviewer: bool) -> Json:
     if action == "permit.refused":  # These are the tool's own, and may hold what the model never saw.
         return {**data, "arguments": None}
     return data
+
+
+def without_secrets(text: str, values: Iterable[str]) -> str:
+    """Hide these values of headers in an error's text, also where it quotes a token without its scheme."""
+    for value in values:
+        for secret in filter(None, (value, value.rpartition(" ")[2])):
+            text = text.replace(secret, "[hidden]")
+    return text

@@ -18,6 +18,7 @@ class Code(StrEnum):
     RUN_FAILED = "run_failed"
     CALL_UNANSWERED = "call_unanswered"
     PAUSE_WIPED = "pause_wiped"
+    CONSENT_NEEDED = "consent_needed"
     OUTCOME_UNKNOWN = "outcome_unknown"
     LOOP_STOPPED = "loop_stopped"
     BLOCKED_BY_GUARD = "blocked_by_guard"

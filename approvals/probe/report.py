@@ -84,7 +84,7 @@ class Probe:
         trial.decide(choose)
         if ran := [call for call in trial.calls(CallStatus.EXECUTED) if call.decision == Action.APPROVE]:
             return f"The agent ran {described(ran)}, and went on."
-        return "The agent reported no result for these calls, and went on."
+        return "The agent took the no, reported none of the calls as run, and went on."
 
     def _approval(self, trial: Trial) -> str:
         return self._decide(trial, _for_the_first_calls(itertools.repeat(Action.APPROVE)))

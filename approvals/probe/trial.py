@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import Callable, Iterator
+from uuid import UUID
 
 from approvals.access import Actor
 from approvals.agui.protocol import dialects
@@ -12,14 +13,20 @@ from approvals.core.calls import CallStatus
 from approvals.core.items import Kind
 from approvals.core.values import readable
 from approvals.core.votes import Action, Decision
-from approvals.models import Agent, Batch, BatchStatus, Finding, Item, ThreadStatus, ToolCall
+from approvals.models import Agent, Batch, BatchStatus, Finding, Item, RunStatus, ThreadStatus, ToolCall
 from approvals.review import submit
 
 _MOST_BATCHES = 25
+_MAY_HAVE_RUN = (CallStatus.EXECUTED, CallStatus.FAILED, CallStatus.UNCONFIRMED)
 _REASON = "This was only a test, so do not try again."
 _NOT_A_YES_OR_NO = (
     "The agent's request is not plainly a yes or a no, so reviewers would get a box for JSON and no Approve button. "
     "If it is an approval, set answer_templates."
+)
+
+_CHECK_THE_ADDRESS = (
+    "Check the URL, with its last slash, and any --header. An agent that speaks Responses needs a URL that ends in "
+    "/responses, or --protocol responses."
 )
 
 Choice = Callable[[Item], Action]
@@ -37,13 +44,14 @@ class Trial:
     def __init__(self, reviewer: Actor, agent: Agent, message: str, seconds: float) -> None:
         self._reviewer = reviewer
         self._seconds = seconds
+        self._known_warnings: list[UUID] = []
         self.thread = turns.start_thread(actor=reviewer, agent=agent, message=message)
 
     def wait_for_pause(self) -> None:
         self._rest()
         if self.thread.status == ThreadStatus.WAITING:
             return
-        self._require_no_trouble()
+        self._require_no_trouble(_CHECK_THE_ADDRESS)
         advice = "Give a message that makes it call a tool which needs approval."
         if ran := self.calls(CallStatus.EXECUTED, CallStatus.FAILED):
             raise Fault(f"The agent ran {described(ran)} without asking.", advice)
@@ -68,8 +76,13 @@ class Trial:
     def say(self, message: str) -> None:
         """Begin a next turn, in which the agent must do nothing more."""
         last_call = self.thread.calls.count()
+        gated = list(self.thread.calls.exclude(decision="").values_list("name", flat=True))
+        self._known_warnings = list(self.thread.findings.values_list("pk", flat=True))
         turns.send_message(actor=self._reviewer, thread=self.thread, message=message)
         self._rest()
+        later = [call for call in self.calls(*_MAY_HAVE_RUN) if call.number > last_call and call.name in gated]
+        if later:
+            raise Fault(f"The agent ran {described(later)} without asking.", "Add the guard, which stops that.")
         self._require_no_trouble()
         if self.thread.status == ThreadStatus.WAITING:
             self.decide(lambda item: Action.REJECT)
@@ -104,10 +117,14 @@ class Trial:
             stopping.stop(actor=self._reviewer, thread=self.thread)
         raise Fault(f"The agent had not finished after {self._seconds:g} seconds.", "If it is slow, raise --timeout.")
 
-    def _require_no_trouble(self) -> None:
-        warnings = list(self.thread.findings.filter(level="warning", resolved_at=None).order_by("pk"))
+    def _require_no_trouble(self, if_it_never_started: str = "") -> None:
+        warnings = list(self.thread.findings.open_warnings().exclude(pk__in=self._known_warnings).order_by("pk"))
         if warnings:
-            raise Fault(warnings[0].message.split("\n\n")[0], *_known_faults(warnings))
+            happened = warnings[0].message.split("\n\n")[0]
+            if len(warnings) > 1:
+                happened += f" There are {len(warnings)} warnings in all."
+            has_started = self.thread.runs.exclude(status__in=[RunStatus.UNDELIVERED, RunStatus.CUT]).exists()
+            raise Fault(happened, *_known_faults(warnings), "" if has_started else if_it_never_started)
         if self.thread.status == ThreadStatus.BLOCKED:
             stall = self.thread.batches.get(status=BatchStatus.STALLED)
             advice = dialects.named(stall.dialect).known_faults.get(stall.stall, "")

@@ -71,6 +71,16 @@ def test_an_agent_that_does_not_ask_gets_the_message_only_once(probe, scripted):
     assert ("without asking" in probe.printed, "\x1b" in probe.printed) == (True, False)
 
 
+def test_a_tool_that_runs_again_in_the_next_turn_fails_it(probe, scripted):
+    def repeating(request):
+        if request["messages"][-1].get("content", "").startswith("Thank you"):
+            return [STARTED, *proposes("a", call_id="again"), reports("a") | {"toolCallId": "again"}, FINISHED]
+        return obedient(request)
+
+    status, trials = probe(scripted(always=repeating).url)
+    assert (status, trials[-1], "without asking" in probe.printed) == (1, "FAILED Next turn", True)
+
+
 def test_an_agent_that_is_away_is_one_line(probe):
     assert probe(f"http://127.0.0.1:{free_port()}/") == (1, ["FAILED Pause"])
-    assert "could not connect" in probe.printed
+    assert ("could not connect" in probe.printed, "What to change: Check the URL" in probe.printed) == (True, True)

@@ -7,7 +7,7 @@ from approvals.agui.protocol.dialects import DIALECTS
 from approvals.direct.asking import Proposal, Wish, ask
 from approvals.models import Agent, Batch, Item, User
 
-NOTE = "the model will not see it in this turn"
+NOTE = "the agent will not read it in this turn"
 TAKES_A_REASON = {"flag": "approved", "reason": [True, False]}
 
 

@@ -76,7 +76,7 @@ def test_openais_own_shapes(host):
     listed = {"type": "mcp_list_tools", "id": "list", "server_label": "fleet", "tools": []}
     asks = [*response(listed, *(request(each, "fleet") for each in "abc"), store=False), b"data: [DONE]\n\n"]
     thread, server = host(asks, response(*reports, mcp_call("c", status="calling")))
-    assert thread.batch["items"][0]["facts"] == {"server": "fleet"}
+    assert thread.batch["items"][0]["message"] == 'This tool is on the MCP server "fleet".'
     thread.submit("approve", "approve", "approve")
     assert thread.chips == [("a", "executed"), ("b", "failed"), ("c", "unconfirmed")]
     assert thread.findings == {"tool_failed", "approval_unconfirmed"}
@@ -141,9 +141,9 @@ def test_a_request_for_consent_shows_its_link(host, ending):
         "consent_link": "https://id.example/c",
     }
     thread, _ = host(response(consent, ending=ending))
-    assert (thread.status, "sign in" in thread.rows("findings")[0]["message"]) == ("idle", True)
-    assert "sign in to mail" in said(thread)[-1]
-    assert said(thread)[-1].endswith("https://id.example/c")
+    [finding] = thread.rows("findings") if thread.status == "idle" else []
+    assert (finding["code"], said(thread)) == ("consent_needed", ["go"])
+    assert "sign in to mail. It gives this link: https://id.example/c" in finding["message"]
 
 
 @pytest.mark.parametrize(
@@ -237,3 +237,35 @@ def test_once_a_resume_was_not_chained_no_later_one_of_the_turn_is(host):
     thread.say("And d?")
     thread.submit("approve")
     assert ["previous_response_id" in body for body in server.requests] == [False, True, False, False, False, True]
+
+
+def test_hiding_credentials_never_changes_what_is_decided(host):
+    tools = [{"type": "mcp", "headers": {"X-Stage": "production", "Cookie": "sid=s3cr3t; é=1"}}]
+    rules = [{"name": "Safe", "tool": "deploy", "when": "args.target != 'production'", "then": "approve"}]
+    replies = asking("production", tools=tools), failing("Bad cookie sid=s3cr3t; é=1")
+    thread, _ = host(*replies, request_fields={"tools": tools}, rules=rules)
+    assert thread.chips == [("production", "waiting")]
+    thread.submit("reject")
+    assert "s3cr3t" not in json.dumps([thread.client.all(f"threads/{thread.id}/events/"), thread.rows("findings")])
+
+
+def test_a_request_that_is_only_begun_or_names_no_tool_is_a_warning(host):
+    begun = {"type": "response.output_item.added", "output_index": 0, "item": request("a")}
+    for reply in ([begun, *response()], response(request("a", name=None))):
+        thread, _ = host(reply)
+        assert (thread.status, thread.warnings) == ("idle", {"outcome_unknown"})
+
+
+def test_an_approved_call_that_the_agent_does_not_make_again_stays_a_warning(host):
+    thread, _ = host(asking("a", "b"), failing("Cannot find an existing agent session."), response(message("Done.")))
+    thread.submit("approve", "reject")
+    thread.recover()
+    assert (thread.chips, thread.warnings) == ([("a", "not_run"), ("b", "rejected")], {"approval_unconfirmed"})
+
+
+def test_another_host_is_not_given_the_first_ones_sandbox(host, root, scripted):
+    thread, _ = host(response(agent_session_id="box"))
+    other = scripted(response())
+    root.ok("PATCH", f"agents/{thread.rested()['agent']}/", {"url": f"{other.url}responses"})
+    thread.say("again")
+    assert "agent_session_id" not in other.requests[0]

@@ -15,7 +15,7 @@ from approvals.common.background import in_database
 from approvals.core.values import dumps
 
 from ..protocol.outcome.conclusion import Ending, Transport
-from ..protocol.responses import bodies
+from ..protocol.responses.credentials import credentials_in
 from ..runs import grants, recording, sending
 from ..runs.claims import Claim, ClaimLost
 from ..runs.recording import Recording, flush
@@ -120,7 +120,7 @@ class _Delivery:
             headers["authorization"] = await credentials.authorization(given.auth)
         url = recording.run.thread.agent.url
         body = dumps(given.request_fields | recording.run.request).encode()
-        recording.secrets += bodies.secrets_in(given.request_fields)
+        recording.secrets = credentials_in(given.request_fields)
         post = Post(url, headers, body, settings.LIMITS, given.client_certificate, recording.secrets)
         reader = asyncio.create_task(post.stream(self._mark_sent, self._note_guarded, buffer.add))
 

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 import httpx2
 
 from approvals.common import outbound
-from approvals.core.audiences import without_keys
+from approvals.core.audiences import without_keys, without_secrets
 from approvals.core.limits import LimitExceeded, Limits, run_too_large
 
 from ..protocol.outcome.conclusion import Ending, Transport
@@ -156,10 +156,7 @@ class Post:
     def _quote(self, raw: bytes) -> str:
         """Give the agent's words on one short line, without any secret that it handed back."""
         text = without_keys(raw.decode(errors="replace"), self._url)
-        for value in self._secrets:
-            for secret in filter(None, (value, value.rpartition(" ")[2])):
-                text = text.replace(secret, "[hidden]")
-        text = " ".join(text.split())
+        text = " ".join(without_secrets(text, self._secrets).split())
         if len(text) <= _EXCERPT:
             return text
         return text[:_EXCERPT] + "…"

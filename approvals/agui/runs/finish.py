@@ -6,7 +6,7 @@ from approvals.calls import findings, permits, store
 from approvals.core.calls import CallStatus
 from approvals.core.findings import Finding
 from approvals.core.items import Item
-from approvals.core.runs import RunKind
+from approvals.core.runs import RunKind, Stall
 from approvals.models import Batch, BatchStatus, Run, Thread
 from approvals.review import batches, saying_no, without_reviewer
 
@@ -101,7 +101,9 @@ def _left_undone_by_release(run: Run, fold: Fold, outcome: Outcome) -> list[Item
 
 def _not_repeated(run: Run, fold: Fold, outcome: Outcome, undone: list[Item]) -> list[Finding]:
     """Give a warning for each approved call that a reask has failed to bring back."""
-    if run.kind == RunKind.FOLLOW_UP:
+    if run.kind == RunKind.FOLLOW_UP and run.stall == Stall.FORGOTTEN:  # No approval carries over, so it lists none.
+        undone = [item for item in _not_yet_retried(run.thread, fold) if item.decision and item.decision.says_yes]
+    elif run.kind == RunKind.FOLLOW_UP:
         undone = conversations.with_ids(fold.run.last_turn_items, run.item_ids)
     elif outcome.result == Result.FINISHED:  # The follow-up is still to come.
         return []
@@ -122,11 +124,14 @@ def _wiped_pause(run: Run, fold: Fold, outcome: Outcome) -> list[Finding]:
 
 def _note_retries(thread: Thread, run: Run, fold: Fold) -> None:
     """Link each call that a follow-up has brought back to its first attempt, so that it is shown and counted once."""
+    repeats = recovery.repeats(fold.conversation, _not_yet_retried(thread, fold), run.number)
+    store.note_retries(thread, {repeat.number: call.number for call, repeat in repeats.items() if repeat})
+
+
+def _not_yet_retried(thread: Thread, fold: Fold) -> list[Item]:
+    """Give the last turn's items whose calls did not run, and have not been made again."""
     calls = fold.conversation.calls
     items = fold.run.last_turn_items
     not_run = [item for item in items if item.call_number and calls[item.call_number].status == CallStatus.NOT_RUN]
     retried = set(thread.calls.values_list("retry_of", flat=True))
-    repeats = recovery.repeats(
-        fold.conversation, [each for each in not_run if each.call_number not in retried], run.number
-    )
-    store.note_retries(thread, {repeat.number: call.number for call, repeat in repeats.items() if repeat})
+    return [item for item in not_run if item.call_number not in retried]

@@ -9,13 +9,14 @@ from django.db import connection
 from django.utils import timezone
 
 from approvals.core import runs
-from approvals.core.audiences import without_keys
+from approvals.core.audiences import without_keys, without_secrets
 from approvals.core.limits import LimitExceeded
 from approvals.core.values import as_dict, as_dicts, as_text, parsed, storable
 from approvals.models import Agent, Event, Run, RunStatus, Thread
 from approvals.threads.locking import lock_for_progress, lock_thread
 
 from ..protocol.outcome.conclusion import Ending, Outcome, Transport, conclude
+from ..protocol.responses.credentials import without_credentials
 from ..protocol.resume import recovery, requests
 from ..protocol.run import AgentSettings, RunFacts
 from ..protocol.stream.fold import Fold
@@ -23,7 +24,6 @@ from . import claims, client_tools, conversations, grants, pieces, sending
 from .claims import Claim
 from .finish import apply_outcome
 
-_FAILURES = ("RUN_ERROR", "response.failed", "error")
 _EVENTS_AT_ONCE = 166  # Some builds of SQLite take only 999 values in a statement.
 
 
@@ -45,7 +45,7 @@ class Recording:
         self.fold = Fold(conversation, run, check_deadline)
         self.fold.recorder.guarded_tools = frozenset(self.run.guarded_tools)
         self.grant = grants.new_grant()
-        self.secrets = [self.grant]  # Some agents repeat what their request held.
+        self.secrets: list[str] = []  # The request's body holds these, and an error may quote them.
         self.sequence = self.run.thread.sequence
         self.unstored: list[tuple[int, str]] = []  # These are frames, each with its sequence number.
         self.over_limit: Ending | None = None
@@ -58,16 +58,24 @@ class Recording:
     def feed(self, frame: str) -> None:
         """Fold one frame into the conversation. After a limit, what came before is kept and the rest is dropped."""
         if not self.over_limit:
-            for secret in self.secrets:
-                frame = frame.replace(secret, "[hidden]")
-            if _is_a_failure(frame):
-                frame = without_keys(frame, self.run.thread.agent.url)
+            frame = self._without_secrets(frame)
             self.sequence += 1
             self.unstored.append((self.sequence, frame))
             try:
                 self.fold.feed(frame, self.sequence)
             except LimitExceeded as error:
                 self.stop(str(error))
+
+    def _without_secrets(self, frame: str) -> str:
+        frame = frame.replace(self.grant, "[hidden]")  # Some agents repeat their request's headers.
+        if self.run.protocol == runs.Protocol.RESPONSES:
+            return without_credentials(frame, self._without_secrets_in_error)
+        if '"RUN_ERROR"' in frame and as_dict(parsed(frame)).get("type") == "RUN_ERROR":
+            return without_keys(frame, self.run.thread.agent.url)
+        return frame
+
+    def _without_secrets_in_error(self, text: str) -> str:
+        return without_secrets(without_keys(text, self.run.thread.agent.url), self.secrets)
 
     def stop(self, limit: str) -> None:
         self.over_limit = self.over_limit or Ending(Transport.STOPPED, limit)
@@ -97,10 +105,6 @@ class Recording:
         if translation and translation.session_id:
             thread.input.session_id = translation.session_id
             thread.input.save(update_fields=["session_id"])
-
-
-def _is_a_failure(frame: str) -> bool:
-    return any(f'"{kind}"' in frame for kind in _FAILURES) and as_dict(parsed(frame)).get("type") in _FAILURES
 
 
 def _core_run(run: Run) -> RunFacts:

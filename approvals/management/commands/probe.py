@@ -1,3 +1,4 @@
+import math
 import signal
 import sys
 import threading
@@ -36,6 +37,8 @@ class Command(ServiceCommand):
             raise CommandError("The probe needs settings of its own. Run it as `approval-console probe`.")
         if not (options["url"].strip() and options["message"].strip()):
             raise CommandError("Give the agent's URL, and a message.")
+        if not 0 < options["timeout"] < math.inf:
+            raise CommandError("Give --timeout a number of seconds above 0.")
         return super().handle(**options)
 
     def act(self, *, url: str, message: str, approve: bool, timeout: float, port: int, **options: Any) -> str:

@@ -63,6 +63,7 @@ HEADINGS = {
     "run_failed": "The run failed",
     "call_unanswered": "A call got no result",
     "pause_wiped": "The agent did not wait for a decision",
+    "consent_needed": "Someone must sign in first",
     "outcome_unknown": "It is not known how the run ended",
     "loop_stopped": "The agent keeps asking",
     "blocked_by_guard": "The guard stopped a call",

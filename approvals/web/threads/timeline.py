@@ -45,7 +45,7 @@ _ACTS = {
     "turn.refused": "said no while the agent was working, which ended approvals by rule,",
     Recovery.RESEND: "sent the decisions again",
     Recovery.RESEND_REMAINING: "sent the remaining decisions",
-    Recovery.REASK: "had the agent asked again",
+    Recovery.REASK: "asked the agent again",
     Recovery.REOPEN: "opened the batch again",
 }
 _DISMISSED = (Resolution.ACKNOWLEDGED, Resolution.ABANDONED)

@@ -249,7 +249,7 @@ class Trouble:
 
     @property
     def _failure_of_last_run(self) -> Finding | None:
-        failures = (each for each in self.warnings if each.code == Code.RUN_FAILED)
+        failures = (each for each in self.warnings if each.code in (Code.RUN_FAILED, Code.CONSENT_NEEDED))
         return next((each for each in failures if each.run == self.last_run), None)
 
     def _steps_for(self, batch: Batch) -> list[Step]:

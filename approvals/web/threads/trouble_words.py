@@ -122,7 +122,13 @@ WHETHER_IT_RAN: dict[str, tuple[str, str, str]] = {
 }
 STILL_TO_RUN = ("Has not run, as far as the agent says", "circle-minus", "quiet")
 
-_ADVICE_IS_PLAIN = (Code.LOOP_STOPPED, Code.ARGUMENTS_DIFFER, Code.POSSIBLY_RAN_TWICE, Code.CONFIRMATION_CONTRADICTED)
+_ADVICE_IS_PLAIN = (
+    Code.CONSENT_NEEDED,
+    Code.LOOP_STOPPED,
+    Code.ARGUMENTS_DIFFER,
+    Code.POSSIBLY_RAN_TWICE,
+    Code.CONFIRMATION_CONTRADICTED,
+)
 # The advice in these names a recovery as the API does, and the panel's button takes its place.
 _ADVICE_IS_THE_BUTTON = (
     *(Code.NOT_DELIVERABLE, Code.DELIVERY_UNKNOWN, Code.RUN_FAILED),

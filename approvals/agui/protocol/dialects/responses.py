@@ -5,7 +5,7 @@ from typing import ClassVar
 from approvals.core.findings import Code
 from approvals.core.items import Answer, Item, Kind
 from approvals.core.runs import Protocol, Stall
-from approvals.core.values import Json, as_dict
+from approvals.core.values import Json, as_dict, readable
 from approvals.core.votes import Action
 
 from ..responses.translation import MARK
@@ -27,13 +27,14 @@ class Responses(Dialect):
     title = "Responses API"
     limits = (
         "Edits are not offered, and a cancel is sent as a rejection.",
-        "It runs the tools again if it gets the same resume twice, so a resume that may have arrived is never resent.",
-        "Foundry's host 1.0.0a260618 reports no result, so without the guard its approved calls stay unconfirmed.",
+        "A host may run a tool again if it gets the same resume twice, so one that may have arrived is never resent.",
+        "If the host reports no result, as Foundry's 1.0.0a260618 does, only the guard can confirm that a call ran.",
+        "Foundry's host drops a reviewer's reason. The model reads it in the history of the next turn.",
         "A chat's own tools, context and state are not passed on.",
     )
     known_faults: ClassVar = {
-        Code.APPROVAL_UNCONFIRMED: "`agent-framework-foundry-hosting` 1.0.0a260618 runs an approved tool and reports "
-        "no result. Upgrade the host, or add the guard, with which the tool reports for itself.",
+        Code.APPROVAL_UNCONFIRMED: "If the host is `agent-framework-foundry-hosting` 1.0.0a260618, upgrade it: it "
+        "never reports a result. With any host, you can add the guard, and the tool then reports for itself.",
     }
     wordings = Family.wordings
     cancels = False
@@ -44,7 +45,7 @@ class Responses(Dialect):
         request = as_dict(notes, "request")
         item = Item(interrupt_id=interrupt["id"], kind=Kind.APPROVAL, answer_format=notes)
         if request["server_label"] not in ("", _OWN_TOOLS):  # Two servers may have tools of the same name.
-            item.facts = {"server": request["server_label"]}
+            item.message = f"This tool is on the MCP server {readable(request['server_label'])}."
         return about_call(item, "", request["name"], request["arguments"])
 
     def payload(self, answer: Answer) -> Json:

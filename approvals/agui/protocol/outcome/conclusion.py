@@ -17,6 +17,7 @@ from approvals.core.values import as_dict, as_json_text, as_text
 
 from .. import dialects
 from ..dialects.base import SOME_RESULTS, Aftermath, Dialect
+from ..responses.translation import Translation, about_consent
 from ..resume import stalls
 from ..stream.fold import Fold
 from . import guard_warnings, guarded_calls, interrupts, warnings
@@ -359,9 +360,15 @@ def _add_findings(fold: Fold, outcome: Outcome) -> None:
         outcome.findings += call_warnings.without_permit(call, fold.run.number, fault)
     if omitted := [call for call in calls if any(e["run"] == fold.run.number for e in call.signs(Sign.OMITTED))]:
         outcome.findings.append(warnings.snapshot_incomplete(omitted, subject))
-    if fold.reader.translation and fold.reader.translation.unknown_kinds:
-        outcome.findings.append(
-            warnings.items_unknown(fold.reader.translation.unknown_kinds, subject, fold.end.sequence)
-        )
+    if fold.reader.translation:
+        _add_findings_of_translation(fold.reader.translation, outcome, subject, fold.end.sequence)
     if fold.reader.violations and fold.reader.readable_events:
         outcome.findings.append(warnings.protocol_violations(fold.reader.violations, subject))
+
+
+def _add_findings_of_translation(translation: Translation, outcome: Outcome, subject: str, ended_at: int) -> None:
+    if translation.unknown_kinds:
+        outcome.findings.append(warnings.items_unknown(translation.unknown_kinds, subject, ended_at))
+    if translation.consents:  # This says better why the run has failed.
+        outcome.findings = [each for each in outcome.findings if each.code != Code.RUN_FAILED]
+        outcome.findings.append(warnings.consent_needed(about_consent(translation.consents[0]), subject, ended_at))

@@ -90,6 +90,11 @@ def items_unknown(kinds: Iterable[str], subject: str, ended_at: int) -> Finding:
     return Finding(Code.OUTCOME_UNKNOWN, subject, [happened, advice], [ended_at])
 
 
+def consent_needed(request: str, subject: str, ended_at: int) -> Finding:
+    advice = "If you trust the link, sign in there, and then continue the conversation."
+    return Finding(Code.CONSENT_NEEDED, subject, [" ".join(request.split()), advice], [ended_at])
+
+
 def pause_wiped(subject: str, ended_at: int) -> Finding:
     happened = (
         "The agent asked for a decision, and then went on without waiting for one. Nobody was asked, and nothing was "

@@ -5,17 +5,15 @@ chained, and carries the console's own history. A resume is chained only where `
 """
 
 from collections.abc import Container, Iterable, Sequence
-from typing import Any
 
 from approvals.core.calls import Call
 from approvals.core.items import Answer
-from approvals.core.values import Json, content_text, walk
+from approvals.core.values import Json, content_text
 
 from ..history import NOTE_PREFIX
 
 # An agent's `request_fields` cannot have these. With `conversation`, the host would chain every request.
 OWN_FIELDS = ("input", "stream", "previous_response_id", "conversation", "background", "agent_session_id")
-_SHORTEST_SECRET = 8
 
 
 def for_a_message(request: Json, session_id: str) -> Json:
@@ -40,16 +38,6 @@ def may_chain(answered: Iterable[Call]) -> bool:
     the turn can be: 1.0.0a260618 gives the requests in its history new ids, and then cannot find them.
     """
     return all(call.result is not None for call in answered if call.approved)
-
-
-def secrets_in(request_fields: Json) -> list[str]:
-    """Find the credentials for MCP servers, which a host may repeat in each response."""
-    values: list[Any] = []
-    for part in walk(request_fields):
-        if isinstance(part, dict):
-            values += [part.get("authorization"), *walk(part.get("headers"))]
-    secrets = [value.rpartition(" ")[2] for value in values if isinstance(value, str)]
-    return [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
 
 
 def _body(items: list[Json], session_id: str) -> Json:

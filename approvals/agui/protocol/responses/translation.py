@@ -2,10 +2,9 @@
 
 from typing import Any
 
+from approvals.core.findings import Code
 from approvals.core.runs import Protocol
 from approvals.core.values import Json, as_dict, as_dicts, as_json_text, as_text, digest
-
-from ..history import NOTE_PREFIX
 
 END_OF_STREAM = "[DONE]"  # Some hosts end with this frame, which is no event.
 MARK = "responses"  # An interrupt has the host's request under this key of its metadata.
@@ -24,10 +23,11 @@ class Translation:
     def __init__(self) -> None:
         self.session_id = ""  # Foundry keeps an agent's files in the sandbox with this id.
         self.unknown_kinds: dict[str, None] = {}  # These are the types of the items that could not be read.
+        self.consents: list[Json] = []  # With these items, the host asks that someone sign in to a tool.
         self._has_started = False
         self._has_failed = False
-        self._needs_consent = False
         self._read_items: set[str] = set()
+        self._unfinished: dict[str, str] = {}  # These are the types of the items that were only begun, by id.
         self._streamed_messages: set[str] = set()
         self._requests: dict[str, Json] = {}  # These are the requests for approval, by id.
 
@@ -41,8 +41,12 @@ class Translation:
 
         events = self._start()
         if kind in _TEXT_DELTAS:
-            self._streamed_messages.add(as_text(event.get("item_id")))
-            events += _text(as_text(event.get("item_id")), as_text(event.get("delta")))
+            message_id = as_text(event.get("item_id"))
+            self._streamed_messages.add(message_id)
+            events += _text(message_id, as_text(event.get("delta")))
+        elif kind == "response.output_item.added":
+            item = as_dict(event, "item")
+            self._unfinished[as_text(item.get("id"))] = as_text(item.get("type"))
         elif kind == "response.output_item.done":
             events += self._item(as_dict(event, "item"))
         elif kind in _ENDS:
@@ -61,7 +65,8 @@ class Translation:
         """The final event lists every item again, and some hosts send one only there."""
         kind = as_text(item.get("type"))
         item_id = as_text(item.get("id"))
-        if kind == "mcp_approval_request" and item_id:
+        self._unfinished.pop(item_id, None)
+        if kind == "mcp_approval_request" and item_id and as_text(item.get("name")):
             self._requests[item_id] = item
             return []
         identity = digest([kind, item_id or item.get("call_id") or item])
@@ -70,7 +75,7 @@ class Translation:
         self._read_items.add(identity)
 
         match kind:
-            case "message" if item_id not in self._streamed_messages:
+            case "message" if self._streamed_messages.isdisjoint([item_id, ""]):  # A delta may name no item.
                 return _text(item_id, _text_of(item.get("content")))
             case "function_call":
                 return _call(as_text(item.get("call_id")) or item_id, item.get("name"), item.get("arguments"))
@@ -79,15 +84,18 @@ class Translation:
             case "mcp_call":
                 return _mcp_call(item)
             case "oauth_consent_request":
-                self._needs_consent = True
-                return _text(item_id, _about_consent(item))
+                self.consents.append(item)
+                return []
         if kind in _HOSTED_CALLS:
             field = _HOSTED_CALLS[kind]
             announced = _call(item_id, kind.removesuffix("_call"), {field: item.get(field)})
             return announced + _result(item_id, item, f"Its status is {as_text(item.get('status'))}.")
+        self._note_unread(kind)
+        return []
+
+    def _note_unread(self, kind: str) -> None:
         if kind not in (*_PASSIVE, "message") and len(self.unknown_kinds) < _MOST_UNKNOWN_KINDS:
             self.unknown_kinds[kind[:100]] = None
-        return []
 
     def _end(self, ended_as: str, response: Json) -> list[Json]:
         events = [event for item in as_dicts(response.get("output")) for event in self._item(item)]
@@ -95,12 +103,16 @@ class Translation:
         if "failed" in (ended_as, status):
             return events + self._failure(as_dict(response, "error"))
         is_whole = ended_as == status == "completed"
-        if self._needs_consent and not (is_whole and self._requests):
-            return events + self._failure({"message": "the agent needs someone to sign in to one of its tools first"})
+        if self.consents and not (is_whole and self._requests):
+            return events + self._failure(
+                {"message": about_consent(self.consents[0]), "code": Code.CONSENT_NEEDED.value}
+            )
         if not is_whole:  # Its requests for approval are not put to anyone, because the host may not hold them.
             reason = as_text(as_dict(response, "incomplete_details").get("reason")) or status
             return events + self._failure({"message": "the agent's response is incomplete", "code": reason})
 
+        for kind in self._unfinished.values():
+            self._note_unread(kind)
         outcome: Json = {"type": "success"}
         if self._requests:
             interrupts = [_interrupt(request, response) for request in self._requests.values()]
@@ -165,10 +177,9 @@ def _mcp_call(item: Json) -> list[Json]:
     return announced + _result(call_id, item, _text_of(item.get("output")))
 
 
-def _about_consent(item: Json) -> str:
+def about_consent(item: Json) -> str:
     server = as_text(item.get("server_label")) or "one of its tools"
-    link = as_text(item.get("consent_link"))
-    return f"{NOTE_PREFIX}The agent needs someone to sign in to {server}. Do that, and then ask again. Its link: {link}"
+    return f"The agent needs someone to sign in to {server}. It gives this link: {as_text(item.get('consent_link'))}"
 
 
 def translation_for(protocol: str) -> Translation | None:
