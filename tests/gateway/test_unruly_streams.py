@@ -63,7 +63,7 @@ class Scene:
     def play(self, run, events):
         fold, self.starting_states[run.number] = Fold(self.conversation, run), copy.deepcopy(self.conversation.state)
         for event in events:
-            self.frames.append(Frame(len(self.frames) + 1, run.number, json.dumps(event)))
+            self.frames.append(Frame(len(self.frames) + 1, run.number, json.dumps(event), "ag-ui"))
             fold.feed(self.frames[-1].text, len(self.frames))
             if (chance := self.random.random()) < 0.2:
                 fold.sync()
