@@ -40,7 +40,8 @@ def test_a_reviewers_reason_stays_one_line_of_text(program):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda each: each.name)
 def test_a_stopped_pipeline_withdraws_its_request(program, number):
-    process = program.start(GUARD, "run", "--", "echo", "ran")
+    # A shell that starts the tests in the background has them ignore SIGINT, and so would the guard.
+    process = program.start("env", "--default-signal=INT", GUARD, "run", "--", "echo", "ran")
     thread = program.waiting()
     process.send_signal(number)
     assert (process.wait(60), process.stdout.read(), statuses(thread)) == (NOT_APPROVED, "", ["cancelled"])
@@ -95,8 +96,8 @@ def denial(process):
 @pytest.mark.parametrize(
     ("after", "chip"),
     [
-        (event("PostToolUse", tool_response={"ok": 1}), "executed"),
-        (event("PostToolUseFailure", error="Full"), "failed"),
+        (event("PostToolUse", tool_input={"content": "edited"}, tool_response={"ok": 1}), "executed"),
+        (event("PostToolUseFailure", tool_input={"content": "edited"}, error="Full"), "failed"),
     ],
     ids=["executed", "failed"],
 )

@@ -163,7 +163,8 @@ class EventNormalizer:
                 entity = shown
             else:
                 entity = given
-            fields = {"subtype": event["subtype"], "entityId": entity, **history.opaque_fields(event, "encryptedValue")}
+            encrypted = history.opaque_fields({**event, "encryptedValue": value}, "encryptedValue")
+            fields = {"subtype": event["subtype"], "entityId": entity, **encrypted}
             self._send({"type": event["type"], **fields, **agui_fields.envelope(event)})
 
     # State, activity and the rest
