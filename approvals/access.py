@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from approvals.common.errors import ApplicationError, Conflict, Forbidden, NotFound
 from approvals.core import end_users
@@ -209,18 +209,33 @@ def require_reader(actor: Actor, thread: Thread) -> None:
 def may_read_raw(actor: Actor, thread: Thread) -> bool:
     """Say whether the actor may read a thread's requests and events.
 
+    Nothing in them is masked, so they are for admins if the thread has a secret.
+
     A receipt's result stands in the history where the agent reported none, and so comes back in its snapshots.
     """
+    if not actor.rights.is_admin and may_have_secrets(thread):
+        return False
     if not thread.has_permits or actor.rights.reads(thread.agent):
         return True
     calls = thread.calls.filter(status=CallStatus.EXECUTED, receipt__isnull=False).only("thread", "receipt", "result")
     return all(call.agent_repeats_receipt for call in calls)
 
 
+def may_have_secrets(thread: Thread) -> bool:
+    """Ask the database anew, because a secret may have come since the thread was read."""
+    may_have = Q(has_secrets=True) | Q(pk__lt=F("agent__outdated_below"))
+    return Thread.objects.filter(may_have, pk=thread.pk).exists()
+
+
 def require_raw_reader(actor: Actor, thread: Thread) -> None:
-    if not may_read_raw(actor, thread):
+    """Call this after reading the events, or a secret could come between the two."""
+    if may_read_raw(actor, thread):
+        return
+    if may_have_secrets(thread):
+        detail = "These events may hold a masked value, so only an admin can read them."
+    else:
         detail = "These events may hold a tool's own result, which only the agent's reviewers can read."
-        raise Forbidden("permission_denied", detail)
+    raise Forbidden("permission_denied", detail)
 
 
 def require_asker(actor: Actor, thread: Thread | None = None) -> None:

@@ -6,10 +6,13 @@ from approvals.access import Actor
 from approvals.core import audiences
 from approvals.core.values import Json
 from approvals.models import AuditEntry, Thread
+from approvals.presenting import presenter, secrets
 
 
 def entry(actor: Actor, action: str, thread: Thread | None = None, /, **data: Any) -> AuditEntry:
-    """Make an entry that is not stored yet."""
+    """Make an entry that is not stored yet. The caller holds the lock of its thread, whose secrets it never stores."""
+    if thread:
+        data = presenter.masked_record(secrets.masks_of(thread), data)
     return AuditEntry(
         actor=actor.name,
         actor_kind=actor.kind,
@@ -27,7 +30,7 @@ def record(actor: Actor, action: str, thread: Thread | None = None, /, **data: A
 
 
 def data_for(reader: Actor, entry: AuditEntry) -> Json:
-    """Give an entry's data as this reader is shown it."""
+    """Give a masked entry's data as this reader is shown it."""
     return audiences.audit_data(entry.action, entry.data, a_reviewer=reader.reads_as_reviewer(entry.thread_id))
 
 

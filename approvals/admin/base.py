@@ -15,6 +15,7 @@ from approvals.accounts import users
 from approvals.common.errors import ApplicationError
 from approvals.core.values import readable, storable
 from approvals.models.fields import ExactJSONField
+from approvals.presenting.presenter import Presenter
 from approvals.web.base import actor_of, add_form_errors
 
 _LONGEST_SHOWN = 100_000
@@ -166,6 +167,11 @@ class ReadOnly(Page):
     def get_queryset(self, request: HttpRequest) -> models.QuerySet[Any]:
         unlisted = [field.name for field in self._long if field.name not in self.list_display]
         return super().get_queryset(request).defer(*unlisted)
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
+        if row := super().get_object(request, object_id, from_field):
+            return Presenter().shown(self.model._default_manager.get(pk=row.pk))  # This one has all its columns.
+        return None
 
     def _relations(self) -> list[Any]:
         return [each for each in self.opts.related_objects if self.admin_site.is_registered(each.related_model)]

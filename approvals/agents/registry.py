@@ -19,9 +19,11 @@ from approvals.core.runs import Protocol
 from approvals.core.values import Json
 from approvals.models import Agent, Receiver, ThreadInput, encryption
 from approvals.models.agents import validate_headers
+from approvals.presenting import catching_up
 from approvals.review.rules import rule
 
 from .credentials import checked_auth, checked_certificate, checked_request_fields
+from .descriptions import checked_tools
 
 AG_UI_DIALECTS = {name: each for name, each in dialects.DIALECTS.items() if name != Protocol.RESPONSES}
 SECRETS = ("headers", "auth", "client_certificate", "request_fields")
@@ -59,6 +61,7 @@ def save_agent(
     reviewer_groups: Sequence[str] | None = None,
     requester_groups: Sequence[str] | None = None,
     rules: Any = None,
+    tools: Any = None,
     **settings: Any,
 ) -> Agent:
     """Register an agent, or change the given one. What is left out stays as it is; unknown groups are created."""
@@ -104,6 +107,9 @@ def save_agent(
         agent.former_rule_names = _former_rule_names(agent, rules)
         agent.rules = rules
         users.groups_named([name for each in agent.rules for name in each.get("groups", ())], "rules", actor)
+    if tools is not None:
+        agent.tools = checked_tools(tools)
+        catching_up.begin_if_needed(agent, before.get("tools", agent.tools))
     _require_settings_of_its_protocol(agent, request_fields)
     with as_application_error():
         agent.full_clean()
@@ -205,4 +211,5 @@ def described(agent: Agent) -> Json:
         "reviewer_groups": sorted(agent.reviewer_groups.values_list("name", flat=True)),
         "requester_groups": sorted(agent.requester_groups.values_list("name", flat=True)),
         "rules": agent.rules,
+        "tools": agent.tools,
     }

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict, deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
@@ -14,6 +14,7 @@ from approvals.access import Actor
 from approvals.core.items import Kind
 from approvals.core.votes import Action, is_a_rule
 from approvals.models import Agent, Item, Turn
+from approvals.presenting.presenter import Presenter
 from approvals.review.rules.rule import Rule, Then
 from approvals.review.rules.ruling import Ruling, read_arguments, rule_on
 
@@ -75,7 +76,18 @@ def try_rules(*, actor: Actor, agent: Agent, rules: Any) -> Trial:
     for item, ruling in reversed(ruled):
         decides = ruling.decides and _is_within_limit(ruling.decides, approved_at, item.batch.created_at)
         _count(trial, item, ruling, ruling.decides if decides else None)
+    trial.errors = _shown(trial.errors)
+    trial.disagreements = _shown(trial.disagreements)
     return trial
+
+
+def _shown(tried: list[TriedItem]) -> list[TriedItem]:
+    presenter = Presenter()
+    items = presenter.all_shown(each.item for each in tried)
+    return [
+        replace(each, item=item, detail=presenter.masks(item.batch.thread_id).reported(each.detail))
+        for each, item in zip(tried, items, strict=True)
+    ]
 
 
 def _is_within_limit(rule: Rule, approved_at: dict[str, deque[datetime]], now: datetime) -> bool:

@@ -158,7 +158,8 @@ def _page(reader: Actor, entries: QuerySet[AuditEntry], after: UUID, form: _Form
     page = AuditEntry.objects.filter(pk__in=ids).order_by("pk")
     if not ids:
         return None
-    return ids[-1], form.write(map(EntrySerializer(context={"actor": reader}).to_representation, page))
+    shown: Any = EntrySerializer(list(page), many=True, context={"actor": reader}).data
+    return ids[-1], form.write(shown)
 
 
 async def _stream(reader: Actor, entries: QuerySet[AuditEntry], form: _Format) -> AsyncIterator[str]:

@@ -18,7 +18,8 @@ from approvals.agui.runs import recoveries
 from approvals.common.errors import NotFound
 from approvals.core.values import Json
 from approvals.models import Batch, Item, User, Vote
-from approvals.review import deadlines, votes
+from approvals.presenting.presenter import Presenter
+from approvals.review import deadlines, revealing, votes
 from approvals.review.assignments import assign
 from approvals.review.notes import add_note
 from approvals.review.submit import submit, validate_submit
@@ -26,7 +27,7 @@ from approvals.review.submit import submit, validate_submit
 from .base import IDEMPOTENCY_KEY, ReadView, View
 from .filters import BatchFilter
 from .request_serializers import AssigneeBody, NoteBody, SubmitBody, VersionBody, VoteBody, vote_from
-from .serializers import BatchSerializer, ItemSerializer, NoteSerializer, PlanSerializer
+from .serializers import BatchSerializer, ItemSerializer, NoteSerializer, PlanSerializer, RevealedSerializer
 
 _VOTES = Vote.objects.select_related("user")
 _ITEMS_AND_VOTES = Prefetch("items__votes", _VOTES)
@@ -75,7 +76,11 @@ class BatchView(ReadView):
         if (offer := recoveries.offer(batch)) is None:
             raise NotFound("This batch has no recovery on offer.")
         plan = recoveries.plan(batch)
-        return Response(PlanSerializer({**asdict(offer), "request": plan.request, "message": plan.message}).data)
+        message = Presenter().masks(batch.thread_id).said(plan.message)
+        shown = {**asdict(offer), "request": None, "message": message}
+        if access.may_read_raw(self.actor, batch.thread):
+            shown["request"] = plan.request
+        return Response(PlanSerializer(shown).data)
 
     @extend_schema(request=VersionBody, responses={202: BatchSerializer}, parameters=[IDEMPOTENCY_KEY])
     @action(detail=True, methods=["post"])
@@ -132,7 +137,14 @@ class ItemView(mixins.RetrieveModelMixin, View):
     def retrieve(self, request: Request, *_: Any, **__: Any) -> Response:
         item = self.get_object()
         prefetch_related_objects([item], Prefetch("votes", _VOTES))
-        return Response(ItemSerializer(item).data)
+        return Response(self.get_serializer(item).data)
+
+    @extend_schema(request=None, responses=RevealedSerializer)
+    @action(detail=True, methods=["post"])
+    def reveal(self, request: Request, pk: str) -> Response:
+        """The true values behind its masks, also if it names no call. The audit trail records it."""
+        revealed = revealing.reveal_item(actor=self.actor, item=self.get_object())
+        return Response(RevealedSerializer(revealed).data, headers={"Cache-Control": "no-store"})
 
     @extend_schema(request=VoteBody)
     @action(detail=True, methods=["put"])

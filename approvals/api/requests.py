@@ -29,6 +29,7 @@ from approvals.core.values import Json
 from approvals.core.votes import Action
 from approvals.direct import asking
 from approvals.models import Batch, Thread, ThreadStatus, ToolCall, User
+from approvals.presenting.presenter import Presenter
 from approvals.threads.hub import hub
 
 from .base import IDEMPOTENCY_KEY, View
@@ -63,6 +64,9 @@ class RequestSerializer(serializers.Serializer[Any]):
             {"id": pk, "tool": tool, "status": status, "decision": decision or None, "reason": reason}
             for pk, tool, status, decision, reason in rows.values_list("pk", "name", "status", "decision", "reason")
         ]
+        if any(call["reason"] for call in calls):
+            masks = Presenter().masks(thread.pk)
+            calls = [{**call, "reason": masks.said(call["reason"])} for call in calls]
         return {
             "id": thread.pk,
             "agent": thread.agent.slug,

@@ -1,6 +1,7 @@
 """The resources, as REST and the websockets show them. A field that names another resource holds its id."""
 
-from typing import Any
+from functools import cached_property
+from typing import Any, cast
 
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
@@ -17,6 +18,8 @@ from approvals.core.values import Json
 from approvals.core.votes import Action
 from approvals.models import Agent, Batch, Event, Finding, Item, Message, Note, Run, Thread, ToolCall, Vote
 from approvals.models.fields import ExactJSONField
+from approvals.presenting.presenter import Presenter, thread_id_of, written_title
+from approvals.review import earlier_calls, revealing
 
 from .request_serializers import Strict
 
@@ -32,6 +35,23 @@ class Resource(serializers.ModelSerializer[Any]):
         """Who reads it. A resource that differs by reader needs the `actor` in its context."""
         actor: Actor = self.context["actor"]
         return actor
+
+    @property
+    def presenter(self) -> Presenter:
+        """The whole answer shares one, which reads the masks of a whole page at once."""
+        if "presenter" not in self.context:
+            presenter = cast(Json, self.context)["presenter"] = Presenter()
+            presenter.load(map(thread_id_of, self.rows_of_the_answer))
+        return cast(Presenter, self.context["presenter"])
+
+    @property
+    def rows_of_the_answer(self) -> list[Any]:
+        if isinstance(self.root, serializers.ListSerializer):
+            return list(self.root.instance or ())
+        return [self.root.instance]
+
+    def to_representation(self, instance: Any) -> Json:
+        return super().to_representation(self.presenter.shown(instance))
 
     def build_relational_field(self, field_name: str, relation_info: Any) -> Any:
         options = {"source": f"{field_name}_id", "read_only": True, "allow_null": relation_info.model_field.null}
@@ -85,6 +105,7 @@ class AgentSerializer(Strict, AgentSummarySerializer):
     client_tools = serializers.ListField(child=serializers.CharField(), required=False, allow_null=True)
     answer_templates = serializers.JSONField(required=False, allow_null=True)
     rules = serializers.JSONField(required=False, help_text="An ordered list, which replaces the one before.")
+    tools = serializers.JSONField(required=False, help_text="A description for each tool. It replaces the one before.")
     guarded_tools = serializers.ListField(child=serializers.CharField(), read_only=True)
     known_limits = serializers.SerializerMethodField()
 
@@ -93,7 +114,7 @@ class AgentSerializer(Strict, AgentSummarySerializer):
         fields = (
             *("id", *registry.SETTINGS, "headers", "has_headers", "reviewer_groups", "requester_groups", "rules"),
             *("auth", "has_auth", "client_certificate", "has_client_certificate"),
-            *("request_fields", "has_request_fields"),
+            *("request_fields", "has_request_fields", "tools"),
             *("last_dialect", "known_limits", "guarded_tools", "last_error", "last_error_at", "created_at"),
         )
 
@@ -161,7 +182,19 @@ class DecisionSerializer(serializers.Serializer[Any]):
     by = serializers.ListField(child=serializers.CharField())
 
 
+class EarlierCallSerializer(Resource):
+    tool_call = serializers.UUIDField(source="pk")
+    reason = serializers.CharField(allow_blank=True)
+
+    class Meta:
+        model = ToolCall
+        fields = ("tool_call", "thread", "status", "reason")
+
+
 class ItemSerializer(Resource):
+    title = serializers.SerializerMethodField(help_text="The one that an admin wrote, or else the tool's name.")
+    earlier_calls = serializers.SerializerMethodField()
+    needs_reveal = serializers.SerializerMethodField(help_text="Whether a mask covers a part of another argument.")
     message = serializers.CharField(allow_blank=True)
     tool = serializers.SerializerMethodField()
     arguments = serializers.JSONField(allow_null=True)
@@ -177,7 +210,37 @@ class ItemSerializer(Resource):
             *("id", "batch", "kind", "message", "metadata", "facts", "tool", "tool_call", "arguments"),
             *("argument_sources", "before", "state_change", "actions", "editable", "edit_schema", "response_schema"),
             *("expires_at", "carried_from", "rule", "required_approvals", "votes", "decision"),
+            *("title", "earlier_calls", "needs_reveal"),
         )
+
+    def to_representation(self, instance: Any) -> Json:
+        self._true_item: Item = instance  # The methods below are given the masked one.
+        return super().to_representation(instance)
+
+    def get_title(self, item: Item) -> str:
+        return written_title(self.presenter.masks(item.batch.thread_id), item) or str(item)
+
+    @extend_schema_field(EarlierCallSerializer(many=True))
+    def get_earlier_calls(self, item: Item) -> list[Json]:
+        return [self._earlier_call.to_representation(call) for call in self._earlier_calls.get(item, ())]
+
+    @cached_property
+    def _earlier_call(self) -> EarlierCallSerializer:
+        return EarlierCallSerializer(context=self.context)
+
+    @cached_property
+    def _earlier_calls(self) -> dict[Item, list[ToolCall]]:
+        """Find them for every item of the answer at once. Requesters get none."""
+        items = self.rows_of_the_answer
+        if isinstance(items[0], Batch):
+            items = [item for batch in items for item in batch.items.all()]
+        found = earlier_calls.of([item for item in items if self.reader.reads_as_reviewer(item.batch.thread_id)])
+        self.presenter.load(call.thread_id for calls in found.values() for call in calls)
+        return found
+
+    def get_needs_reveal(self, item: Item) -> bool:
+        masks = self.presenter.masks(item.batch.thread_id)
+        return revealing.hidden_since(masks, self._true_item, self._true_item.votes.all()) is not None
 
     def get_tool(self, item: Item) -> str | None:
         return item.tool or None
@@ -195,7 +258,10 @@ class OfferSerializer(serializers.Serializer[Any]):
 
 
 class PlanSerializer(OfferSerializer):
-    request = serializers.JSONField(allow_null=True, help_text="The RunAgentInput. It will get a new runId.")
+    request = serializers.JSONField(
+        allow_null=True,
+        help_text="The RunAgentInput. It will get a new runId. It is null unless you may read raw events.",
+    )
     message = serializers.CharField(allow_null=True, help_text="The follow-up message, if there is one.")
 
 
@@ -226,7 +292,7 @@ class BatchSerializer(Resource):
     def get_notes(self, batch: Batch) -> Any:
         notes = batch.notes.all()
         if notes and self.reader.rights.reads(batch.thread.agent):
-            return NoteSerializer(notes, many=True).data
+            return NoteSerializer(notes, many=True, context=self.context).data
         return []
 
     @extend_schema_field(OfferSerializer(allow_null=True))
@@ -259,6 +325,29 @@ class ToolCallSerializer(Resource):
 
     def get_result_cut(self, call: ToolCall) -> bool:
         return call.result_cut and self.reader.reads_as_reviewer(call.thread_id)
+
+
+class RevealedVoteSerializer(serializers.Serializer[Any]):
+    by = serializers.CharField(source="voter")
+    edited_arguments = serializers.JSONField(allow_null=True)
+    payload = serializers.JSONField(allow_null=True)
+
+
+class RevealedCallSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    arguments = serializers.JSONField(allow_null=True)
+
+
+class RevealedSerializer(serializers.Serializer[Any]):
+    """Nothing in it is masked."""
+
+    arguments = serializers.JSONField(allow_null=True)
+    argument_sources = serializers.JSONField()
+    result = serializers.JSONField(allow_null=True)
+    before = serializers.JSONField(allow_null=True)
+    facts = serializers.JSONField(allow_null=True)
+    votes = RevealedVoteSerializer(many=True)
+    open_calls = RevealedCallSerializer(many=True, help_text="Those that an item stands for, if it names no call.")
 
 
 class CallPermitSerializer(serializers.Serializer[Any]):
@@ -303,8 +392,9 @@ class RunDetailSerializer(RunSerializer):
 
     @extend_schema_field(serializers.JSONField(allow_null=True))
     def get_request(self, run: Run) -> Any:
+        request = run.request
         if access.may_read_raw(self.reader, run.thread):
-            return run.request
+            return request
         return None
 
 

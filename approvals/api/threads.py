@@ -17,7 +17,7 @@ from approvals.common.errors import NotFound
 from approvals.direct import ending, permits
 from approvals.maintenance import erasing
 from approvals.models import Finding, Run, Thread, ToolCall
-from approvals.review import giving_up, saying_no
+from approvals.review import giving_up, revealing, saying_no
 
 from . import filters, serializers
 from .base import IDEMPOTENCY_KEY, ReadView
@@ -67,8 +67,9 @@ class ThreadView(ReadView):
     def events(self, request: Request, pk: str) -> Response:
         """Every recorded event, as received. Findings and evidence refer to these by `sequence`."""
         thread = self.get_object()
+        page = self.page(thread.events.all(), EventSerializer)
         access.require_raw_reader(self.actor, thread)
-        return self.page(thread.events.all(), EventSerializer)
+        return page
 
     @extend_schema(request=None, responses={202: ThreadSerializer}, parameters=[IDEMPOTENCY_KEY])
     @action(detail=True, methods=["post"])
@@ -126,6 +127,13 @@ class ToolCallView(ReadView):
         confirm = partial(confirmations.confirm, actor=self.actor, call=call)
         return self.once(200, lambda: self.get_serializer(confirm(**self.body(ConfirmBody))).data)
 
+    @extend_schema(request=None, responses=serializers.RevealedSerializer)
+    @action(detail=True, methods=["post"])
+    def reveal(self, request: Request, pk: str) -> Response:
+        """The true values behind its masks, for the agent's reviewers. The audit trail records it."""
+        revealed = revealing.reveal_call(actor=self.actor, call=self.get_object())
+        return Response(serializers.RevealedSerializer(revealed).data, headers={"Cache-Control": "no-store"})
+
     @extend_schema(request=AttemptBody, responses={201: serializers.CallPermitSerializer})
     @action(detail=True, methods=["post"])
     def permit(self, request: Request, pk: str) -> Response:
@@ -169,8 +177,9 @@ class RunView(ReadView):
     @action(detail=True, pagination_class=InSequence)
     def events(self, request: Request, pk: str) -> Response:
         run = self.get_object()
+        page = self.page(run.events.all(), EventSerializer)
         access.require_raw_reader(self.actor, run.thread)
-        return self.page(run.events.all(), EventSerializer)
+        return page
 
 
 class FindingView(ReadView):

@@ -5,8 +5,8 @@ from dataclasses import fields
 from uuid import UUID
 
 from approvals.core.calls import Call
-from approvals.core.values import as_json_text
 from approvals.models import CalledTool, GatedTool, Thread, ToolCall
+from approvals.presenting import lookups, secrets
 
 _FIELDS = [field.name for field in fields(Call)]
 _OUTCOME = ["receipt", "status", "result", "evidence"]
@@ -32,29 +32,29 @@ def load_calls(thread: Thread) -> dict[int, Call]:
 
 def save_calls(calls_by_thread: Mapping[Thread, Iterable[Call]]) -> None:
     """Write the calls that have changed. Writing the same changes twice does no harm."""
-    rows = [_row(thread, call) for thread, calls in calls_by_thread.items() for call in calls if call.dirty]
+    rows = []
+    for thread, calls in calls_by_thread.items():
+        changed = [call for call in calls if call.dirty]
+        secrets.learn(thread, (place for call in changed for place in secrets.places_in_call(call)))
+        rows += [_row(thread, call) for call in changed]
     if rows:
         ToolCall.objects.bulk_create(
             rows,
             update_conflicts=True,
             unique_fields=["thread", "number"],
-            update_fields=[*_FIELDS, "version", "search_text"],
+            update_fields=[*_FIELDS, "version", *lookups.OF_A_CALL],
         )
 
 
 def _row(thread: Thread, call: Call) -> ToolCall:
     values = {name: getattr(call, name) for name in _FIELDS}
-    return ToolCall(thread=thread, version=thread.version, search_text=_search_text(call), **values)
-
-
-def _search_text(call: Call) -> str:
-    if not call.announced:
-        return call.name.casefold()
-    return " ".join([call.name, as_json_text(call.proposed_arguments), as_json_text(call.edited_arguments)]).casefold()
+    values |= lookups.of_call(thread, secrets.masks_of(thread), call)
+    return ToolCall(thread=thread, version=thread.version, **values)
 
 
 def save_outcome(thread: Thread, row: ToolCall, call: Call) -> None:
     """Store what the guard or a reviewer has said of one call."""
+    secrets.learn(thread, secrets.places_in_call(call))
     for name in _OUTCOME:
         setattr(row, name, getattr(call, name))
     row.version = thread.version

@@ -14,13 +14,13 @@ _IDS = {"batch", "item", "run", "call", "permit", "finding", "carried_from"}
 _WHO = {"by", "user", "voter", "on_behalf_of", "via", "rule", "rule_text"}
 _WHAT = {"action", "tool", "edited", "named", "arguments_differ", "kind", "recovery", "sent", "withdraws"}
 _OUTCOME = {"status", "confirmed_by", "result", "stall", "code"}
-_STAYS = _IDS | _WHO | _WHAT | _OUTCOME
+STRUCTURE = _IDS | _WHO | _WHAT | _OUTCOME  # These fields of an audit entry hold no content.
 _SIGNS_WITH_A_CODE = (Sign.COVERED, Sign.RELEASED)
 
 
 def audit_data(data: Json) -> Json:
     """Every field is still there, so that a program which reads the trail goes on working."""
-    left = {name: value if name in _STAYS else _blank(value) for name, value in data.items()}
+    left = {name: value if name in STRUCTURE else _blank(value) for name, value in data.items()}
     if "decisions" in data:
         return left | {"decisions": [*map(audit_data, data["decisions"])]}
     return left

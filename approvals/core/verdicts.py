@@ -1,7 +1,7 @@
 """Whether an answer to a question is a plain yes or a plain no."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .values import walk
@@ -71,6 +71,12 @@ def edits_in(payload: Any) -> list[Edit]:
             elif _bare(name) == _EDITED_ACTION and isinstance(value, dict):
                 found.append(Edit(value.get("args"), value.get("name")))
     return found
+
+
+def holds_edited_arguments(path: Sequence[str]) -> bool:
+    """Say whether these keys of an answer lead to what `edits_in` finds."""
+    keys = [_bare(key) for key in path]
+    return keys[-1] in _EDITED_ARGUMENTS or keys[-2:] == [_EDITED_ACTION, "args"]
 
 
 def _bare(key: str) -> str:

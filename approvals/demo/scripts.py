@@ -31,6 +31,15 @@ ARGUMENTS: dict[str, Json] = {
     "deploy_service": {"service": _TEXT, "version": _TEXT, "environment": _TEXT, "rollout": {"type": "object"}},
     "delete_backup": {"name": _TEXT},
 }
+_REFUND: Json = {
+    "title": "Refund {amount} on order {order}",
+    "caution": "The money leaves at once, and cannot be called back.",
+    "subject": ["order"],
+}
+_DELETION: Json = {"title": "Delete the backup {name}", "caution": "This cannot be undone.", "subject": ["name"]}
+_EMAIL: Json = {"title": "Email “{subject}” to {to}", "show": {"body": "html"}}
+SUPPORT_TOOLS = {"refund_order": _REFUND, "send_email": _EMAIL}
+CLEANUP_TOOLS = {"delete_backup": _DELETION}
 _WINDOW: Json = {
     "type": "object",
     "required": ["day", "minutes"],
@@ -65,6 +74,7 @@ class SampleAgent:
     drops_a_call: bool = False
     repeats_refunds: bool = False
     rules: tuple[Json, ...] = ()
+    tools: Json = field(default_factory=dict)
 
 
 def _support(message: str) -> Reply:
@@ -81,7 +91,10 @@ def _support(message: str) -> Reply:
         for number, order in orders.items()
     ]
     if "email" in message.lower():
-        body = "Hello,\n\nWe are sorry that your order arrived damaged. The refund is on its way.\n\nCustomer support"
+        body = (
+            "<p>Hello,</p><p>We are sorry that your order arrived damaged. <b>The refund is on its way.</b></p>"
+            '<p><a href="https://shop.example.com/account">Follow it in your account</a></p>'
+        )
         email = {"to": "customer@example.com", "subject": "Your refund", "body": body}
         proposals.append(Proposal("send_email", email, "Tell the customer about the refund?"))
     return Reply("The carrier's report confirms the damage. Money moves only with your approval.", proposals)
@@ -133,6 +146,7 @@ AGENTS = {
         "Refunds the sandbox's orders.",
         _support,
         ("Refund orders 1042, 1043 and 1051: the pallet was dropped", "Refund order 1077 and email the customer"),
+        tools=SUPPORT_TOOLS,
         rules=(
             {
                 "name": "Large refunds",
@@ -155,6 +169,7 @@ AGENTS = {
         "Deploys the sandbox's services.",
         _release,
         ("Ship checkout 2.14.0 and search 5.1.0 to production", "Book a maintenance window for the database upgrade"),
+        tools={"deploy_service": {"title": "Deploy {service} {version} to {environment}", "subject": ["service"]}},
     ),
     "cleanup": SampleAgent(
         "Cleanup agent (deliberate fault)",
@@ -162,6 +177,7 @@ AGENTS = {
         _cleanup,
         ("Delete the expired backups orders-jan and orders-feb",),
         drops_a_call=True,
+        tools=CLEANUP_TOOLS,
     ),
     GUARDED: SampleAgent(
         "Billing agent (deliberate fault, guarded)",
@@ -169,5 +185,6 @@ AGENTS = {
         _billing,
         ("Refund half of order 1060: the lid leaks",),
         repeats_refunds=True,
+        tools=SUPPORT_TOOLS,
     ),
 }

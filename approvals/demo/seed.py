@@ -12,7 +12,7 @@ from approvals.models import Role, Thread, ThreadStatus, User
 
 from . import history, job
 from .agent import HEADERS
-from .scripts import AGENTS, CHAT_RULES, WITH_HISTORY
+from .scripts import AGENTS, CHAT_RULES, CLEANUP_TOOLS, SUPPORT_TOOLS, WITH_HISTORY
 
 ADMIN = "demo-admin"
 REVIEWER = "demo-reviewer"
@@ -34,6 +34,7 @@ def seed(address: str) -> None:
             description=sample.description,
             headers=HEADERS,
             rules=list(sample.rules),
+            tools=sample.tools,
         )
         for slug, sample in AGENTS.items()
     }
@@ -45,7 +46,9 @@ def seed(address: str) -> None:
 
 def register_the_job() -> str:
     """Register a program that asks for itself, and give its token."""
-    registry.save_agent(actor=THE_CONSOLE, slug=job.SLUG, name=job.NAME, description=job.DESCRIPTION)
+    registry.save_agent(
+        actor=THE_CONSOLE, slug=job.SLUG, name=job.NAME, description=job.DESCRIPTION, tools=CLEANUP_TOOLS
+    )
     user = users.ensure_user(actor=THE_CONSOLE, name=SCHEDULER, role=Role.REQUESTER)
     _, secret = tokens.issue_token(actor=THE_CONSOLE, user=user, name=job.SLUG)
     return secret
@@ -60,6 +63,7 @@ def connect_a_chat(address: str) -> dict[str, str]:
         name="Support agent in the shop's chat",
         headers=HEADERS,
         rules=list(CHAT_RULES),
+        tools=SUPPORT_TOOLS,
     )
     _, secret = tokens.issue_token(actor=THE_CONSOLE, user=User.objects.get(username=REQUESTER), name="chat")
     return {"APPROVAL_GATEWAY": f"{address}/agui/{agent.slug}/", "APPROVAL_TOKEN": secret}

@@ -20,6 +20,7 @@ from approvals.core.items import Item, Kind
 from approvals.core.runs import Origin
 from approvals.core.values import Json, digest, readable, storable
 from approvals.models import Agent, Batch, Message, Request, Thread, ThreadStatus, Turn
+from approvals.presenting import lookups, secrets
 from approvals.review import batches, without_reviewer
 from approvals.threads.locking import saving_changes
 from approvals.threads.starting import create_thread
@@ -129,6 +130,7 @@ def _require_room(actor: Actor, token: str) -> None:
 
 
 def _store_message(actor: Actor, thread: Thread, text: str) -> None:
+    body = {"content": text}
     Message.objects.create(
         thread=thread,
         number=1,
@@ -138,8 +140,9 @@ def _store_message(actor: Actor, thread: Thread, text: str) -> None:
         role="user",
         origin=Origin.USER,
         author=actor.name,
-        body={"content": text},
+        body=body,
         version=thread.version,
+        **lookups.of_message(secrets.masks_of(thread), Origin.USER, body),
     )
 
 

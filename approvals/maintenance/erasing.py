@@ -35,6 +35,7 @@ from approvals.models import (
 )
 from approvals.models.fields import new_id
 from approvals.models.pieces import in_groups
+from approvals.presenting import secrets
 from approvals.review.giving_up import require_as_seen
 from approvals.threads.locking import lock_thread
 
@@ -118,6 +119,8 @@ def erase(
             _erase_conversation(thread)
             _erase_reviews(thread)
             _erase_runs(thread)
+            thread.secrets.all().delete()
+            thread.has_secrets = False
             thread.audit_entries.all().erase(erasure.audit_data)
             if with_name and thread.on_behalf_of:
                 _erase_name(thread)
@@ -152,7 +155,8 @@ def _erase_conversation(thread: Thread) -> None:
         receipt = call.receipt and {"status": call.receipt["status"], "result": None}
         thread.calls.filter(pk=call.pk).update(evidence=erasure.evidence(call.evidence), receipt=receipt)
     reported: Json = {"aliases": [], "sent_payloads": [], "result": None, "call_fields": {}, "result_fields": {}}
-    thread.calls.update(**_NO_ARGUMENTS, **_NO_ANSWER, **reported, search_text=Lower("name"), version=thread.version)
+    lookups = {"search_text": Lower("name"), "subject": None, "proposed_subject": None}
+    thread.calls.update(**_NO_ARGUMENTS, **_NO_ANSWER, **reported, **lookups, version=thread.version)
 
 
 def _erase_reviews(thread: Thread) -> None:
@@ -170,7 +174,9 @@ def _erase_reviews(thread: Thread) -> None:
 def _erase_runs(thread: Thread) -> None:
     """An error can quote the agent. Without its grant, a late receipt can bring no result back."""
     failed = thread.runs.exclude(error="")
-    Agent.objects.filter(pk=thread.agent_id, last_error__in=failed.values("error")).update(last_error=ERASED)
+    errors = set(failed.values_list("error", flat=True))
+    errors |= {secrets.masks_of(thread).reported(error) for error in errors}
+    Agent.objects.filter(pk=thread.agent_id, last_error__in=errors).update(last_error=ERASED)
     failed.update(error=ERASED)
     thread.runs.update(**dict.fromkeys(request_fields()), grant_hash=None)
     thread.events.all().delete()

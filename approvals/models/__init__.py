@@ -13,4 +13,4 @@ from .permits import Permit
 from .pieces import Piece
 from .requests import Request
 from .runs import ACTIVE, Event, Run, RunStatus, request_fields
-from .threads import Message, SaidNo, Thread, ThreadInput, ThreadStatus, ToolCall, Turn, without_retried
+from .threads import Message, SaidNo, Secret, Thread, ThreadInput, ThreadStatus, ToolCall, Turn, without_retried

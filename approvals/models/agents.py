@@ -186,6 +186,10 @@ class Agent(Record):
         help_text="The only tools that a gateway client may declare. With null, any that is not the agent's own.",
     )
     rules = ExactJSONField(default=list, blank=True, help_text="In order. The first that matches an item settles it.")
+    tools = ExactJSONField(default=dict, blank=True, help_text="By a tool's name: how its cards read.")
+    outdated_below = models.UUIDField(
+        null=True, editable=False, help_text="Its threads with lower ids have yet to meet a change of its tools."
+    )
     former_slugs = ExactJSONField(
         default=list, blank=True, editable=False, help_text="Each with the time until which it held."
     )
@@ -255,7 +259,7 @@ class RequesterGroup(Record):
 
 
 class RuleLock(models.Model):
-    """Locked while a rule's limit is counted. The agent's own row will not do: its editor may wait for a thread."""
+    """Locked while a rule looks at other threads. The agent's row will not do: its editor may wait for a thread."""
 
     agent = models.OneToOneField(Agent, models.CASCADE, primary_key=True, related_name="+")
 

@@ -126,7 +126,7 @@ class Item(calls.HasArguments, Record):
     answer_format = ExactJSONField(default=dict)
     state_change = ExactJSONField(null=True)
     before = ExactJSONField(null=True, help_text="The current values that the call would replace.")
-    search_text = StorableTextField(blank=True, help_text="Its message and facts, case-folded.")
+    search_text = StorableTextField(blank=True, help_text="Its message and facts, masked and case-folded.")
     # One-to-one, so that no approval can carry over twice.
     carried_from = models.OneToOneField("self", models.CASCADE, null=True, related_name="carried_to")
     decision = ExactJSONField(null=True, help_text="What the votes add up to. Frozen by the submit.")

@@ -34,7 +34,7 @@ class Thread(Record):
     on_behalf_of = models.CharField(
         max_length=end_users.LONGEST_NAME, blank=True, help_text="The requester's end user."
     )
-    title = StorableTextField()
+    title = StorableTextField(help_text="The start of its first message, masked.")
     dialect = models.CharField(max_length=40, blank=True)
     turn = models.PositiveIntegerField(default=0, help_text="How many times a requester has spoken.")
     said_no = models.CharField(
@@ -44,6 +44,7 @@ class Thread(Record):
     run_count = models.PositiveIntegerField(default=0)
     batch_count = models.PositiveIntegerField(default=0)
     has_permits = models.BooleanField(default=False, help_text="So that a thread with no guard never looks for any.")
+    has_secrets = models.BooleanField(default=False, help_text="So that most threads never look for any.")
     has_stalled = models.BooleanField(default=False, help_text="So that most threads never look for a recovery.")
     version = models.PositiveBigIntegerField(default=0, help_text="Rises with every committed change.")
     sequence = models.PositiveBigIntegerField(default=0, help_text="The number of its last recorded event.")
@@ -122,6 +123,18 @@ class ThreadInput(models.Model):
         return f"Input of {self.pk}"
 
 
+class Secret(Record):
+    """A masked value that has come up in a thread. It stays known even if the vote or result that held it goes."""
+
+    thread = models.ForeignKey(Thread, models.CASCADE, related_name="secrets")
+    tool = StorableTextField(blank=True)
+    path = ExactJSONField(help_text="The keys that it stood under.")
+    value = ExactJSONField()
+
+    def __str__(self) -> str:
+        return f"Secret {self.pk}"
+
+
 class Message(Record):
     thread = models.ForeignKey(Thread, models.CASCADE, related_name="messages", db_index=False)
     number = models.PositiveIntegerField()
@@ -133,6 +146,7 @@ class Message(Record):
     author = models.CharField(max_length=150, blank=True)
     body = ExactJSONField(default=dict)
     calls = ExactJSONField(default=list, help_text="The numbers of the tool calls that it holds.")
+    search_text = StorableTextField(blank=True, help_text="Its text if a requester sent it, masked and case-folded.")
     version = models.PositiveBigIntegerField(help_text="The thread's version when it last changed.")
     created_at = models.DateTimeField(default=timezone.now)
 
@@ -173,12 +187,22 @@ class ToolCall(calls.HasArguments, calls.HasEvidence, Record):
     ended_as = models.CharField(max_length=16, blank=True, help_text="Its status, as the audit trail last gave it.")
     counted_as = models.CharField(max_length=16, blank=True, help_text="Its status, as Insights last counted it.")
     ended_entry = models.OneToOneField("AuditEntry", models.PROTECT, null=True, related_name="latest_of_call")
-    search_text = StorableTextField(blank=True, help_text="Its name and arguments, case-folded.")
+    search_text = StorableTextField(blank=True, help_text="Its name and arguments, masked and case-folded.")
+    subject = models.UUIDField(null=True, help_text="A digest of its agent, its tool and what it acts on.")
+    proposed_subject = models.UUIDField(null=True, help_text="The same before an edit, if that changed it.")
     version = models.PositiveBigIntegerField(help_text="The thread's version when it last changed.")
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=["thread", "number"], name="call_number_in_thread"),)
+        indexes = (
+            models.Index(fields=["subject", "id"]),
+            models.Index(
+                fields=["proposed_subject", "id"],
+                condition=models.Q(proposed_subject__isnull=False),
+                name="calls_by_proposed_subject",
+            ),
+        )
 
     def __str__(self) -> str:
         return f"{self.name} (call {self.number})"

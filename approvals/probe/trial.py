@@ -14,6 +14,7 @@ from approvals.core.items import Kind
 from approvals.core.values import readable
 from approvals.core.votes import Action, Decision
 from approvals.models import Agent, Batch, BatchStatus, Finding, Item, RunStatus, ThreadStatus, ToolCall
+from approvals.presenting.presenter import Presenter
 from approvals.review import submit
 
 _MOST_BATCHES = 25
@@ -147,4 +148,4 @@ def _known_faults(warnings: list[Finding]) -> Iterator[str]:
 
 
 def described(calls: list[ToolCall]) -> str:
-    return ", ".join(f"{call.name} {readable(call.arguments)}" for call in calls)
+    return ", ".join(f"{call.name} {readable(call.arguments)}" for call in Presenter().all_shown(calls))

@@ -7,6 +7,7 @@ from approvals.common.errors import Conflict
 from approvals.common.signals import Milestone, milestone
 from approvals.core import items
 from approvals.models import Batch, BatchStatus, Item, Submitter
+from approvals.presenting import secrets
 
 from . import rule_votes
 from .items import item_rows
@@ -21,6 +22,7 @@ def open_batch(batch: Batch, asked: Sequence[items.Item]) -> list[Item]:
     batch.number = thread.batch_count
     batch.turn = thread.turn
 
+    secrets.learn(thread, (place for item in asked for place in secrets.places_in_item(item)))
     rows = item_rows(batch, asked)
     if agent.rules:
         rules = BatchRules(batch)

@@ -7,6 +7,7 @@ from approvals.core import items
 from approvals.core.values import Json
 from approvals.core.votes import Decision
 from approvals.models import Batch, Item, ToolCall
+from approvals.presenting import lookups, secrets
 
 _NOT_IN_THE_ROW = ("listed", "forgotten_at", "free_form", "id", "batch_number", "decision")
 _FIELDS = [field.name for field in fields(items.Item) if field.name not in _NOT_IN_THE_ROW]
@@ -27,7 +28,7 @@ def item_rows(batch: Batch, asked: Sequence[items.Item]) -> list[Item]:
             batch=batch,
             position=position,
             tool_call=calls.get(item.call_number),
-            search_text=items.search_text(item.message, item.facts),
+            **lookups.of_item(secrets.masks_of(batch.thread), item),
             **{name: getattr(item, name) for name in _FIELDS},
         )
         for position, item in enumerate(asked)

@@ -17,7 +17,7 @@ from approvals.core.values import dumps
 from approvals.core.votes import Action
 from approvals.models import Agent, AuditEntry, Batch, Item, Message, RuleLock, Vote
 
-from . import sources
+from . import earlier_calls, sources
 from .items import core_item, describe
 from .rules import repeats
 from .rules.rule import Rule, Then
@@ -39,6 +39,7 @@ def approve(batch: Batch, items: Sequence[Item], calls: Mapping[int, Call]) -> N
     approvable = [item for item in items if item.carried_from_id] + [item for item in wanted if item not in barred]
     twice = repeats.duplicates(map(core_item, approvable))
     barred |= {item: repeats.TWICE for item in wanted if str(item.pk) in twice}
+    barred |= _about_an_earlier_subject(batch, [item for item in wanted if item not in barred])
     left = _approvals_left(batch.thread.agent, wanted.values())
     for item, rule in wanted.items():
         if item not in barred and rule.name in left:
@@ -60,7 +61,9 @@ def screen_for_requester(batch: Batch, items: Sequence[Item], calls: Mapping[int
         )
         return
     untied = {item: "the agent did not say which call it is about" for item in wanted if not item.call_number}
-    leave_to_reviewers(untied | _barred(batch, wanted, calls, batch.thread.requester_name))
+    # The confirmation comes later, so another call that is still waiting may be approved before it.
+    repeated = _about_an_earlier_subject(batch, wanted, also_by_waiting=True)
+    leave_to_reviewers(repeated | untied | _barred(batch, wanted, calls, batch.thread.requester_name))
 
 
 def leave_to_reviewers(reasons: Mapping[Item, str]) -> None:
@@ -83,6 +86,19 @@ def _barred(batch: Batch, items: list[Item], calls: Mapping[int, Call], requeste
     return barred | {
         item: "the agent does not take an approval for it" for item in items if Action.APPROVE not in item.actions
     }
+
+
+def _about_an_earlier_subject(batch: Batch, items: list[Item], *, also_by_waiting: bool = False) -> dict[Item, str]:
+    if not (items := earlier_calls.with_a_declared_subject(items)):
+        return {}
+    _lock_rules(batch.thread.agent)
+    return earlier_calls.barred(items, also_by_waiting=also_by_waiting)
+
+
+def _lock_rules(agent: Agent) -> None:
+    """Make every other transaction in which this agent's rules look at other threads wait until this one ends."""
+    RuleLock.objects.bulk_create([RuleLock(agent=agent)], ignore_conflicts=True)
+    RuleLock.objects.select_for_update().get(agent=agent)
 
 
 def _first_run_since_message(batch: Batch) -> int:
@@ -113,8 +129,7 @@ def _approvals_left(agent: Agent, rules: Iterable[Rule]) -> dict[str, int]:
     """
     if not (limited := {rule.name: rule for rule in rules if "limit" in rule.text}):
         return {}
-    RuleLock.objects.bulk_create([RuleLock(agent=agent)], ignore_conflicts=True)
-    RuleLock.objects.select_for_update().get(agent=agent)
+    _lock_rules(agent)
     return {name: rule.text["limit"]["count"] - _approvals_given(agent, rule) for name, rule in limited.items()}
 
 

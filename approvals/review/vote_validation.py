@@ -5,15 +5,21 @@ from dataclasses import replace
 from typing import Any, NewType
 
 from approvals.common.errors import ApplicationError, raise_all
-from approvals.core.values import same
+from approvals.core import unmasking
+from approvals.core.unmasking import Source
+from approvals.core.values import dumps, same
 from approvals.core.verdicts import edits_in
 from approvals.core.votes import Action, Decision
 from approvals.models import Item
+from approvals.presenting.presenter import Presenter
 
 from .rulings import open_calls
 from .schemas import checking
 
 LONGEST_REASON = 4000
+_MISPLACED_MASK = (
+    "A mask keeps its value only where it stood, in text that is unchanged. Put the text back, or type the real value."
+)
 
 ValidVotes = NewType("ValidVotes", dict[Item, Decision])
 
@@ -26,20 +32,41 @@ def validate(votes: Mapping[Item, Decision], attr: str = "") -> ValidVotes:
     valid = {}
     names = []
     cases = []
+    presenter = Presenter()
     for position, (item, given) in enumerate(votes.items()):
-        vote = valid[item] = _normalized(item, given, attr.format(position))
+        place = attr.format(position)
+        vote = valid[item] = _normalized(item, _with_true_values(presenter, item, given, place), place)
         for name, schema in (("payload", item.response_schema), ("edited_arguments", item.edit_schema)):
             if schema and getattr(vote, name) is not None:
-                names.append(attr.format(position) + name)
+                names.append(place + name)
                 cases.append((schema, getattr(vote, name)))
-    raise_all(
-        [
-            ApplicationError("invalid_payload", message, ".".join([name, *map(str, path)]))
-            for name, problems in zip(names, checking.check(cases), strict=True)
-            for path, message in problems
-        ]
-    )
+    errors = []
+    for name, problems in zip(names, checking.check(cases), strict=True):
+        for path, message in problems:
+            masks = presenter.masks(next(iter(votes)).batch.thread_id)  # A message can quote the schema or the value.
+            errors.append(
+                ApplicationError("invalid_payload", masks.reported(message), ".".join([name, *map(str, path)]))
+            )
+    raise_all(errors)
     return ValidVotes(valid)
+
+
+def _with_true_values(presenter: Presenter, item: Item, vote: Decision, attr: str) -> Decision:
+    """A mask keeps its value if it is left where the call, or a vote on this item, has it."""
+    for name in ("edited_arguments", "payload"):
+        given = getattr(vote, name)
+        if given is None or not unmasking.may_hold_a_mask(dumps(given)):
+            continue
+        masks = presenter.masks(item.batch.thread_id)
+        arguments = Source(item.arguments, masks.arguments(item.arguments, item.tool))
+        sources = [Source(each, masks.arguments(each, item.tool)) for each in item.votes.values_list(name, flat=True)]
+        if name == "edited_arguments":
+            sources.insert(0, arguments)
+        try:
+            vote = replace(vote, **{name: unmasking.unmasked(given, sources, arguments)})
+        except unmasking.MisplacedMask as error:
+            raise ApplicationError("misplaced_mask", _MISPLACED_MASK, ".".join([attr + name, *error.path])) from None
+    return vote
 
 
 def _normalized(item: Item, vote: Decision, attr: str) -> Decision:

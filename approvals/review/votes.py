@@ -11,9 +11,10 @@ from approvals.common.errors import Conflict, Forbidden, NotFound
 from approvals.common.signals import Milestone, milestone
 from approvals.core.votes import REFUSALS, Action, Decision
 from approvals.models import AuditEntry, Batch, Item, User, Vote
+from approvals.presenting import secrets
 from approvals.threads.locking import lock_thread
 
-from . import tally, vote_validation
+from . import revealing, tally, vote_validation
 from .batches import require_open
 from .deciders import who_must_decide
 from .items import describe
@@ -81,6 +82,12 @@ def write_votes(actor: Actor, votes: Mapping[Item, Decision]) -> None:
             to_pass = deciders.with_edit(votes[item].edited_arguments)
         if to_pass and (why := to_pass.why_forbidden(actor.rights, in_person=actor.token is None)):
             raise Forbidden("forbidden_by_rule", why)
+    if not votes:
+        return
+    thread = next(iter(votes)).batch.thread
+    revealing.require_revealed(actor, thread, [item for item, vote in votes.items() if not vote.says_no])
+    given = [(item.tool, value) for item, vote in votes.items() for value in (vote.edited_arguments, vote.payload)]
+    secrets.learn(thread, given)
     # A changed vote gets a new id, because a reviewer agrees with a colleague's edit by naming that vote.
     Vote.objects.filter(item__in=votes, user=actor.person).delete()
     Vote.objects.bulk_create(
@@ -96,7 +103,7 @@ def write_votes(actor: Actor, votes: Mapping[Item, Decision]) -> None:
         for item, vote in votes.items()
     )
     AuditEntry.objects.bulk_create(
-        audit.entry(actor, "item.voted", item.batch.thread, **describe(item, vote)) for item, vote in votes.items()
+        audit.entry(actor, "item.voted", thread, **describe(item, vote)) for item, vote in votes.items()
     )
 
 

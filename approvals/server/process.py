@@ -19,6 +19,7 @@ from approvals.common.background import spawn
 from approvals.live.broadcast import broadcast
 from approvals.maintenance import sealed
 from approvals.notifications import notifier
+from approvals.presenting import catching_up
 from approvals.threads.hub import hub
 
 from . import sweeps
@@ -44,6 +45,7 @@ def serve(host: str, port: int, on_ready: Callable[[str], None]) -> None:
         logger.warning(_WRONG_KEY, secret)
     if process_lock.alone:
         leases.lapse_all()
+    catching_up.go_on()  # After an upgrade, the latest threads are masked before anyone can read them.
     identity = database_identity()
     connection.close()
     _allow_many_connections()

@@ -1,11 +1,13 @@
 """The pages' tags and filters."""
 
 import re
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
 from django import template
 from django.conf import settings
+from django.db.models import Model
 from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.html import format_html, format_html_join
@@ -17,6 +19,7 @@ from approvals.core.values import readable, walk
 from approvals.core.votes import voter_in_words
 from approvals.models import ToolCall
 from approvals.notifications import outbox
+from approvals.presenting.presenter import Presenter
 from approvals.web.base import actor_of
 from approvals.web.display import diff, labels, lossless_json, markdown, text, values
 
@@ -24,6 +27,7 @@ register = template.Library()
 register.filter("result", values.result)
 register.filter("code", values.block)
 register.filter("glimpse", values.glimpse)
+register.filter("in_a_line", values.in_a_line)
 register.filter("as_json", readable)
 register.filter("plain", lambda value: text.plain(str(value)))
 register.filter("visible", lambda value: text.visible(str(value)))
@@ -33,6 +37,12 @@ register.filter("heading", lambda name: labels.HEADINGS.get(name, name))
 register.filter("whether_it_ran", labels.whether_it_ran)
 register.filter("witness", labels.witness)
 register.filter("label", lambda status: labels.BADGES[status][0])
+
+
+@register.filter
+def shown(rows: Iterable[Model]) -> list[Model]:
+    """Mask rows that a template has read for itself."""
+    return Presenter().all_shown(rows)
 
 
 @register.filter

@@ -60,8 +60,9 @@ def saving_changes(thread: Thread) -> Iterator[None]:
 def lock_for_progress(thread_ids: Collection[UUID]) -> Iterator[list[Thread]]:
     """Lock, more cheaply, many threads whose runs go on. Their status stays, and only `sequence` may be set."""
     with transaction.atomic():
-        rows = Thread.objects.filter(pk__in=thread_ids).select_for_update().order_by("pk")
-        with saving_progress(threads := list(rows.only("version", "sequence", "has_permits"))):
+        rows = locked_threads().filter(pk__in=thread_ids).order_by("pk")
+        columns = ("version", "sequence", "has_permits", "has_secrets", "agent__tools")
+        with saving_progress(threads := list(rows.only(*columns))):
             yield threads
 
 

@@ -1,13 +1,12 @@
 """Creating a thread."""
 
-import textwrap
 import uuid
 
 from approvals import access
 from approvals.access import Actor
 from approvals.common.errors import NoSuchAgent
-from approvals.core.values import content_text
 from approvals.models import Agent, Thread, ThreadInput
+from approvals.presenting import lookups
 
 
 def create_thread(actor: Actor, agent: Agent, *, title: object, external_id: str = "") -> Thread:
@@ -15,13 +14,12 @@ def create_thread(actor: Actor, agent: Agent, *, title: object, external_id: str
     access.require_asker(actor)
     if not access.may_use(actor, agent):
         raise NoSuchAgent
-    words = " ".join(content_text(title)[:400].split())
     thread = Thread.objects.create(
         agent=agent,
         external_id=external_id or str(uuid.uuid4()),
         requester=actor.person,
         on_behalf_of=actor.on_behalf_of,
-        title=next(iter(textwrap.wrap(words, 120, max_lines=1, placeholder="…")), "Untitled"),
+        title=lookups.title_of(title),
     )
     ThreadInput.objects.create(thread=thread)
     return thread

@@ -8,6 +8,7 @@ from approvals import access, audit
 from approvals.access import Actor
 from approvals.api.audit import AuditFilter
 from approvals.models import ActorKind, Agent, AuditEntry, CalledTool, Thread
+from approvals.presenting.presenter import Presenter
 from approvals.threads import lists
 
 from .base import render, view
@@ -99,6 +100,7 @@ def trail(request: HttpRequest, actor: Actor) -> HttpResponse:
     if paging.is_valid() and paging.cleaned_data["before"]:
         entries = entries.filter(pk__lt=paging.cleaned_data["before"])
     found = list(lists.visible_in_order(entries, actor, "-pk", "thread__").prefetch_related("thread")[: _PAGE_SIZE + 1])
+    found = Presenter().all_shown(found)
     for entry in found:
         entry.data = audit.data_for(actor, entry)
     context = {

@@ -7,8 +7,9 @@ from .agents import views as agents
 from .inbox import views as inbox
 from .password import ChangePassword
 from .rules import views as rules
-from .threads import actions, events, voting
+from .threads import actions, events, revealing, voting
 from .threads import views as threads
+from .tools import views as tools
 
 app_name = "web"
 urlpatterns = [
@@ -35,6 +36,7 @@ urlpatterns = [
     path("items/<uuid:pk>/vote/", voting.vote, name="vote"),
     path("items/<uuid:pk>/clear-vote/", voting.clear_vote, name="clear-vote"),
     path("items/<uuid:pk>/draft/", voting.draft, name="draft"),
+    path("items/<uuid:pk>/reveal/", revealing.item, name="reveal-item"),
     path("batches/<uuid:pk>/vote/", voting.vote_remaining, name="vote-remaining"),
     path("batches/<uuid:pk>/submit/", actions.submit, name="submit"),
     path("batches/<uuid:pk>/recover/", actions.recover, name="recover"),
@@ -42,12 +44,14 @@ urlpatterns = [
     path("batches/<uuid:pk>/assignee/", actions.assign, name="assign"),
     path("batches/<uuid:pk>/notes/", actions.add_note, name="add-note"),
     path("calls/<uuid:pk>/confirm/", actions.confirm, name="confirm"),
+    path("calls/<uuid:pk>/reveal/", revealing.call, name="reveal-call"),
     path("connect/", agents.edit, name="connect-agent"),
     path("agents/", agents.index, name="agents"),
     path("agents/<slug:slug>/", agents.detail, name="agent"),
     path("agents/<slug:slug>/settings/", agents.edit, name="edit-agent"),
     path("agents/<slug:slug>/automatic-recovery/", agents.recover_automatically, name="recover-automatically"),
     path("agents/<slug:slug>/rules/", rules.edit, name="rules"),
+    path("agents/<slug:slug>/tool/", tools.edit, name="describe-tool"),
     path("insights/", insights.page, name="insights"),
     path("audit/", audit.trail, name="audit"),
 ]

@@ -103,9 +103,13 @@ def _report(event: Json, receipt: Json, seconds: float) -> int:
 
 
 def _unless_changed(approved: Json, event: Json, receipt: Json) -> Json:
-    """Another hook can change a tool's input after this one has allowed it. The host may also add defaults."""
+    """Another hook can change a tool's input after this one has allowed it. The host may also add defaults.
+
+    An argument that the console shows with a mask cannot be compared.
+    """
     ran = event["tool_input"]
-    if approved["name"] == event["tool_name"] and approved["arguments"].items() <= ran.items():
+    shown = {name: value for name, value in approved["arguments"].items() if "[masked " not in json.dumps(value)}
+    if approved["name"] == event["tool_name"] and shown.items() <= ran.items():
         return receipt
     say(f"{event['tool_name']} ran with other input than was approved. The console is told so.")
     return receipts.failed(f"Something else ran in its place: {event['tool_name']} {json.dumps(ran)}")

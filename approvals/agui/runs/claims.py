@@ -14,6 +14,7 @@ from django.utils import timezone
 
 from approvals.core.runs import QueuedBecause, RunKind
 from approvals.models import ACTIVE, Agent, Run, RunStatus, Thread
+from approvals.presenting import secrets
 from approvals.threads.locking import lock_for_progress
 
 from . import slots
@@ -114,7 +115,7 @@ def update_claimed(claims: Collection[Claim], **fields: object) -> None:
 
 
 def note_error_on_agent(thread: Thread, cause: str) -> None:
-    note_on_agent(thread, last_error=cause, last_error_at=timezone.now())
+    note_on_agent(thread, last_error=secrets.masks_of(thread).reported(cause), last_error_at=timezone.now())
 
 
 def note_on_agent(thread: Thread, **fields: object) -> None:

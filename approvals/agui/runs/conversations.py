@@ -7,6 +7,7 @@ from approvals.calls import store
 from approvals.core import items
 from approvals.core.calls import Call
 from approvals.models import Batch, Item, Message, Thread, ToolCall
+from approvals.presenting import lookups, secrets
 from approvals.review.items import core_item
 
 from ..protocol import conversation
@@ -32,10 +33,13 @@ def save_conversation(thread: Thread, changed: Conversation) -> None:
 
 def save_conversations(conversations: Mapping[Thread, Conversation]) -> None:
     """Write what has changed. Writing the same changes twice does no harm."""
-    rows = []
     for thread, changed in conversations.items():
         if changed.dropped_calls:
             ToolCall.objects.filter(thread=thread, number__in=changed.dropped_calls).delete()
+    # The calls go first, because the messages may repeat their secrets.
+    store.save_calls({thread: changed.calls.values() for thread, changed in conversations.items()})
+    rows = []
+    for thread, changed in conversations.items():
         if changed.dropped_messages:
             Message.objects.filter(thread=thread, number__in=changed.dropped_messages).delete()
         if changed.state_dirty:
@@ -44,11 +48,14 @@ def save_conversations(conversations: Mapping[Thread, Conversation]) -> None:
         for message in changed.messages:
             if message.dirty:
                 values = {name: getattr(message, name) for name in _FIELDS}
+                values |= lookups.of_message(secrets.masks_of(thread), message.origin, message.body)
                 rows.append(Message(thread=thread, version=thread.version, **values))
-    store.save_calls({thread: changed.calls.values() for thread, changed in conversations.items()})
     if rows:
         Message.objects.bulk_create(
-            rows, update_conflicts=True, unique_fields=["thread", "number"], update_fields=[*_FIELDS, "version"]
+            rows,
+            update_conflicts=True,
+            unique_fields=["thread", "number"],
+            update_fields=[*_FIELDS, "version", "search_text"],
         )
 
 

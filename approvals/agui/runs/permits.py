@@ -19,6 +19,7 @@ from approvals.core.runs import RESENDS, RunKind
 from approvals.core.values import Json, storable
 from approvals.core.votes import Action
 from approvals.models import BatchStatus, Item, Permit, Run, RunStatus, Thread, ThreadStatus, ToolCall
+from approvals.presenting import secrets
 from approvals.review.usable_approvals import Use, are_usable
 from approvals.threads.locking import locked_threads, saving_changes, saving_progress
 
@@ -189,6 +190,7 @@ def _warn(thread: Thread, run: Run, attempt: Attempt, refusal: Refusal) -> None:
     calls = dict.fromkeys(call for item in _approved_items(run) if (call := item.tool_call))
     approved = [(call.name, call.arguments, hasattr(call, "permit")) for call in calls]
     with saving_changes(thread):
+        secrets.learn(thread, [(attempt.tool, attempt.arguments)])
         if findings.raise_new(thread, run.pk, None, [blocked_by_guard(attempt, refusal, approved, run.number)]):
             data = {"run": str(run.pk), "tool": attempt.tool, "arguments": attempt.arguments, "code": refusal}
             audit.record(THE_CONSOLE, "permit.refused", thread, **data)

@@ -13,6 +13,7 @@ from approvals.core.audiences import without_keys, without_secrets
 from approvals.core.limits import LimitExceeded
 from approvals.core.values import as_dict, as_dicts, as_text, parsed, storable
 from approvals.models import Agent, Event, Run, RunStatus, Thread
+from approvals.presenting import secrets
 from approvals.threads.locking import lock_for_progress, lock_thread
 
 from ..protocol.outcome.conclusion import Ending, Outcome, Transport, conclude
@@ -158,6 +159,7 @@ def abort(claim: Claim, cause: str) -> Run:
 def _store(recordings: Mapping[Thread, Recording]) -> None:
     _insert_events(recordings)
     for thread, recording in recordings.items():
+        secrets.learn(thread, recording.fold.call_events.unfinished())  # Their events are being stored already.
         grants.take_permits(thread, recording.fold.conversation)
         thread.sequence = recording.sequence
         thread.input = recording.run.thread.input

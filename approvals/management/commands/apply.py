@@ -26,7 +26,7 @@ _FORMAT = (
 
 
 class Command(ServiceCommand):
-    help = "Set agents and their rules from a TOML file: all of them, or none."
+    help = "Set agents, their rules and their tools from a TOML file: all of them, or none."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path)
@@ -84,9 +84,9 @@ def _apply(slug: str, table: Json) -> list[str]:
     if not body.is_valid():
         raise_all([ApplicationError(each.code, each.detail, each.attr) for each in flatten_errors(body.errors)])
     defaults: Json = {name: getattr(Agent(), name) for name in registry.SETTINGS}
-    defaults |= {"reviewer_groups": [], "requester_groups": [], "rules": []}
-    if agent:  # A file that never named these must not change how a running agent acts.
-        defaults |= {"recovery": agent.recovery, "on_client_stop": agent.on_client_stop}
+    defaults |= {"reviewer_groups": [], "requester_groups": [], "rules": [], "tools": {}}
+    if agent:  # A file that never named these must not change how a running agent acts, nor take its masks off.
+        defaults |= {"recovery": agent.recovery, "on_client_stop": agent.on_client_stop, "tools": agent.tools}
     wanted = defaults | {"protocol": None} | body.validated_data
     secrets = _secrets(*(wanted.pop(name, None) for name in registry.SECRETS))
     secrets = {
@@ -154,8 +154,12 @@ def _with_secrets(value: str, attr: str) -> str:
 
 def _differences(before: Json, after: Json) -> Iterator[str]:
     for name, value in after.items():
-        if name not in ("slug", "rules") and value != before[name]:
+        if name not in ("slug", "rules", "tools") and value != before[name]:
             yield f"{name}: {dumps(before[name])} -> {dumps(value)}"
+    for tool in before["tools"] | after["tools"]:
+        described = [each["tools"].get(tool, {}) for each in (before, after)]
+        if described[0] != described[1]:
+            yield f"tool {dumps(tool)}: {' -> '.join(map(dumps, described))}"
     for _, was, now in rule.changes(before["rules"], after["rules"]):
         if was and now:
             what = "changed"

@@ -12,6 +12,8 @@ from approvals.agents import cautions, registry
 from approvals.agui.protocol import dialects
 from approvals.agui.protocol.dialects.base import Dialect
 from approvals.common.errors import ApplicationError
+from approvals.core.limits import LONGEST_LIST
+from approvals.core.tools import Description
 from approvals.models import Agent, RecoveryMode, Run, RunStatus
 
 from ..base import add_form_errors, render, view
@@ -59,10 +61,17 @@ def detail(request: HttpRequest, actor: Actor, slug: str) -> HttpResponse:
         "may_read": actor.rights.reads(agent),
         "cautions": cautions.about_agent(agent) if actor.rights.is_admin else [],
         "rules": shown_rules(agent, agent.rules),
+        "tools": _tools_of(agent),
         "console_url": settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/"),
         "gateway": request.build_absolute_uri(f"/agui/{agent.slug}/"),
     }
     return render(request, "web/agents/detail.html", context)
+
+
+def _tools_of(agent: Agent) -> list[tuple[str, Description]]:
+    """List the tools that are described or have been called."""
+    called = agent.called_tools.order_by("name").values_list("name", flat=True)[:LONGEST_LIST]
+    return [(name, Description.of(agent.tools, name)) for name in sorted({*agent.tools, *called})]
 
 
 def _dialect_of(agent: Agent) -> Dialect | None:

@@ -39,6 +39,7 @@ _WORDS = {
     "receipt.recorded": "recorded the receipt of {tool}: {status}",
     "call.ended": "recorded the outcome of {tool} as {status}{decided}: {arguments}",
     "call.confirmed": "checked, and recorded as {status}: {call}",
+    "call.revealed": "revealed the masked values of {call}",
     "finding.acknowledged": "marked a warning as seen ({code})",
     "agent.registered": "added the agent",
     "agent.changed": "changed the agent's settings{changes}",

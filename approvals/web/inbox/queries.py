@@ -1,44 +1,37 @@
 """The inbox's lists. None of them reads more as history grows."""
 
 import re
-from collections import Counter, defaultdict
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 from uuid import UUID
 
 from django import forms
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from approvals.access import Actor
-from approvals.core.items import Kind
 from approvals.core.values import readable
 from approvals.models import (
     Agent,
-    Batch,
-    BatchStatus,
     CalledTool,
-    Finding,
     Item,
+    Message,
     Role,
     Thread,
     ThreadStatus,
     ToolCall,
     Turn,
     Vote,
-    without_retried,
 )
 from approvals.review.deciders import Deciders, who_must_decide
 from approvals.threads import lists
 
-from ..display import labels
+from .rows import Row, described
 
 PAGE_SIZE = 50
 MOST_COUNTED = 999
 SEARCH_WINDOW = 10_000  # One page of a search through history looks at this many threads.
 _MOST_WORDS = 10
 _MOST_TOOLS = 1000
-_PREVIEWED = 3
 _VIEWS = ("waiting", "mine", "attention", "history")
 _STILL_OPEN = Q(decision=None) | Q(batch__thread__undecided=0)  # The item waits for a vote, or for the submit.
 
@@ -51,26 +44,6 @@ class Filters(forms.Form):
     job = forms.CharField(required=False)
     q = forms.CharField(required=False, max_length=500)
     after = forms.UUIDField(required=False)
-
-
-@dataclass(frozen=True)
-class Row:
-    thread: Thread
-    tools: list[tuple[str, int]]
-    items: int
-    warnings: list[str]
-    previews: list[str]  # These are the arguments or the question of its first items or calls.
-    statuses: set[str]  # Its calls have these, unless it has an open batch.
-
-    @property
-    def badges(self) -> list[str]:
-        if self.thread.agent.asks_for_itself:
-            return labels.badges_of_a_request(self.statuses)
-        return []
-
-    @property
-    def decided(self) -> int:
-        return self.items - self.thread.undecided
 
 
 def count(threads: QuerySet[Thread]) -> str:
@@ -196,7 +169,7 @@ class Inbox:
         else:
             self.next_page = floor
         self.searched_part = bool(floor) and not more
-        return self._described(found[:PAGE_SIZE])
+        return described(found[:PAGE_SIZE])
 
     def next_to_review(self) -> Thread | None:
         """Find the next batch in the queue, going round to its start, in which the actor has something to do."""
@@ -255,63 +228,14 @@ class Inbox:
                 where = {"batch__thread": OuterRef("pk")}
             threads = threads.filter(Exists(Item.objects.filter(rule=self.rule, **where)))
         for word in _words(self.q):
-            # SQLite's LIKE folds the case of ASCII only.
-            if word.isascii():
-                titled = Q(title__icontains=word)
-            else:
-                titled = Q(title__iregex=re.escape(word))
             # Arguments are searched as JSON, in which a backslash or a quote is escaped.
             folded = word.casefold()
             has_it = Q(search_text__contains=folded) | Q(search_text__contains=readable(folded)[1:-1])
             items = Item.objects.filter(has_it, batch__thread=OuterRef("pk"))
             named = Q(on_behalf_of__icontains=word) | Q(request__job__icontains=word)
-            threads = threads.filter(titled | named | Q(Exists(calls.filter(has_it))) | Q(Exists(items)))
+            messages = Message.objects.filter(search_text__contains=folded, thread=OuterRef("pk"))
+            threads = threads.filter(named | Q(Exists(messages)) | Q(Exists(calls.filter(has_it))) | Q(Exists(items)))
         return threads
-
-    def _described(self, threads: list[Thread]) -> list[Row]:
-        open_batches = [each.current_batch for each in threads if each.current_batch]
-        open_batches = [batch for batch in open_batches if batch.status == BatchStatus.OPEN]
-        others = [each for each in threads if each.current_batch not in open_batches]
-        asked = Item.objects.filter(batch__in=open_batches).order_by("tool").values_list("batch__thread", "tool")
-        calls = without_retried(ToolCall.objects.filter(thread__in=others))
-        called = calls.order_by("name").values_list("thread", "name", "status")
-        tools: dict[UUID, Counter[str]] = defaultdict(Counter)
-        statuses = defaultdict(set)
-        for thread_id, name, times in asked.annotate(Count("pk")):
-            tools[thread_id][name] += times
-        for thread_id, name, status, times in called.annotate(Count("pk")):
-            tools[thread_id][name] += times
-            statuses[thread_id].add(status)
-        warnings = defaultdict(list)
-        unresolved = Finding.objects.open_warnings().filter(thread__in=threads)
-        for thread_id, code in unresolved.values_list("thread", "code").distinct():
-            warnings[thread_id].append(code)
-        previews = _previews(open_batches, others)
-        return [
-            Row(
-                thread=each,
-                tools=list(tools[each.pk].items()),
-                items=tools[each.pk].total(),
-                warnings=sorted(warnings[each.pk]),
-                previews=previews[each.pk],
-                statuses=statuses[each.pk],
-            )
-            for each in threads
-        ]
-
-
-def _previews(open_batches: list[Batch], others: list[Thread]) -> dict[UUID, list[str]]:
-    previews = defaultdict(list)
-    threads = {batch.pk: batch.thread_id for batch in open_batches}
-    items = Item.objects.filter(batch__in=open_batches, position__lt=_PREVIEWED).order_by("position")
-    for item in items.only("batch", "kind", "message", "argument_sources"):
-        is_question = item.kind == Kind.QUESTION and item.message
-        previews[threads[item.batch_id]].append(item.message if is_question else item.arguments_text or item.message)
-    first_or_their_retries = Q(number__lte=_PREVIEWED) | Q(retry_of__lte=_PREVIEWED)
-    calls = without_retried(ToolCall.objects.filter(first_or_their_retries, thread__in=others))
-    for call in calls.order_by("number").only("thread", "argument_sources", "edited_arguments"):
-        previews[call.thread_id].append(call.arguments_as_text)
-    return previews
 
 
 def _words(query: str) -> list[str]:

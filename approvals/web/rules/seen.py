@@ -7,6 +7,7 @@ from typing import Any
 
 from approvals.agents.rule_trial import latest_items
 from approvals.models import Agent, DailyFigure
+from approvals.presenting.presenter import Presenter
 from approvals.review.rules.comparisons import leaves, path_to
 from approvals.review.rules.rule import Rule
 
@@ -31,7 +32,8 @@ class Seen:
         """By an argument's keys, list its values in the latest calls of the tools that match, newest first."""
         tools = [tool for tool in self.tools if fnmatchcase(tool, pattern or "*")]
         found: dict[tuple[str, ...], list[Any]] = defaultdict(list)
-        for item in latest_items(self.agent).filter(tool__in=tools).only("argument_sources")[:_LATEST_ITEMS]:
+        items = latest_items(self.agent).filter(tool__in=tools).select_related("batch")
+        for item in Presenter().all_shown(items.only("tool", "argument_sources", "batch__thread")[:_LATEST_ITEMS]):
             for keys, value in leaves(item.arguments):
                 if keys in found or len(found) < _MOST_CHOICES:
                     found[keys].append(value)

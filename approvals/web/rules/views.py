@@ -17,6 +17,7 @@ from approvals.access import Actor
 from approvals.agents import registry, rule_trial
 from approvals.common.errors import ApplicationError
 from approvals.models import Agent, BatchStatus, Item
+from approvals.presenting.presenter import Presenter
 
 from ..base import is_scripted, render, view
 from .draft import Draft
@@ -25,6 +26,10 @@ from .words import shown_rules
 _TOO_WIDE = (
     "No rule was made, because it would have matched other calls too. This call's arguments are too long for a "
     "condition, or cannot be read. You can add a rule of your own."
+)
+_HAS_A_MASK = (
+    "No rule was made, because this call has a masked value, and every reviewer can read a rule's condition. You can "
+    "add a rule of your own."
 )
 
 
@@ -62,13 +67,20 @@ def _first_draft(request: HttpRequest, agent: Agent) -> Draft:
     asked = _Suggestion(request.GET)
     if asked.is_valid() and asked.cleaned_data["item"]:
         item = get_object_or_404(Item, pk=asked.cleaned_data["item"], batch__thread__agent=agent)
-        if not draft.suggest_from(item):
+        if _has_a_mask(item):
+            messages.warning(request, _HAS_A_MASK)
+        elif not draft.suggest_from(item):
             messages.warning(request, _TOO_WIDE)
     elif tool := asked.cleaned_data.get("tool"):
         draft.suggest(tool)
     elif not agent.rules:
         draft.act("add")
     return draft
+
+
+def _has_a_mask(item: Item) -> bool:
+    shown = Presenter().shown(item)
+    return (shown.argument_sources, shown.decision) != (item.argument_sources, item.decision)
 
 
 def _tried(actor: Actor, draft: Draft) -> dict[str, Any]:

@@ -1,40 +1,33 @@
-"""An open batch, as one person sees it."""
+"""One item of an open batch, as one person sees it."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass
+import operator
+from dataclasses import asdict, dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Protocol
 
-from django.db.models import Q
 from django.template.defaultfilters import pluralize
 
 from approvals.access import Actor, Rights
 from approvals.agui.protocol import dialects, state
-from approvals.core.calls import SOURCES, CallStatus, sources_disagree
+from approvals.core.calls import SOURCES, sources_disagree
 from approvals.core.items import Kind
-from approvals.core.values import as_dict, canonical
-from approvals.core.votes import Action, Decision, is_a_rule
-from approvals.models import Batch, Item, Thread, ToolCall, Vote
-from approvals.review import submit, tally
-from approvals.review.deciders import able_to_approve
+from approvals.core.masks import Masks
+from approvals.core.values import as_dict
+from approvals.core.votes import Action, Decision
+from approvals.models import Batch, Item, ToolCall, Vote
+from approvals.presenting.presenter import Presenter, masked_record
+from approvals.review import revealing, submit, tally
 from approvals.review.items import core_item
 from approvals.review.rules.rule import Then
 from approvals.review.rulings import ItemRuling
 
-from ..display import diff, labels, lossless_json, values
+from ..display import diff, formats, labels, lossless_json, values
 from ..editors.editor import Editor, edit_of, edit_or_answer
+from . import background
+from .background import EarlierCall
 from .revisions import revision
 
-_MAY_HAVE_RUN = (CallStatus.EXECUTED, CallStatus.FAILED, CallStatus.UNCONFIRMED)
 CARDS_PER_PART = 50  # Of a large batch, only the parts near the reviewer are drawn in full.
-_SUMMED_UP = {
-    Action.APPROVE: "approve",
-    Action.RESPOND: "answer",
-    Action.REJECT: "reject",
-    Action.CANCEL: "cancel",
-    Action.EXPIRE: "expired",
-}
 
 
 @dataclass(frozen=True)
@@ -46,15 +39,41 @@ class ShownVote:
     can_agree: bool
 
 
+class OpenBatch(Protocol):
+    """This is what a card needs to know of the batch around it."""
+
+    actor: Actor
+    batch: Batch
+    cards: list["Card"]
+    drawn_parts: set[int]
+    numbers_by_call: dict[int | None, list[int]]
+    presenter: Presenter
+    masks: Masks
+
+    def able_to_approve(self, groups: list[list[str]]) -> list[Rights]: ...
+
+
 class Card:
-    def __init__(self, review: "Review", item: Item, count: tally.Tally, precedents: list[ToolCall]) -> None:
+    """It takes a true item and its tally, and holds only what is masked."""
+
+    def __init__(self, review: OpenBatch, item: Item, count: tally.Tally, *, must_reveal: bool) -> None:
         self.review = review
-        self.item = item
         self.count = count
-        self.precedents = precedents
-        self.decision = count.decision
+        self.must_reveal = must_reveal  # This person cannot say yes before they have revealed it.
+        self.earlier_calls: list[EarlierCall] = []
+        self.results: list[ToolCall] = []
         self.number = item.position + 1
-        self._votes = sorted(count.counted + count.discounted, key=lambda vote: vote.pk)
+        self.description = review.masks.description(item.tool)
+
+        votes = sorted(count.counted + count.discounted, key=lambda vote: vote.pk)
+        for vote in votes:
+            vote.item = item
+        self._hides_a_part = partial(revealing.hidden_since, review.masks, item, votes)
+        self._votes = review.presenter.all_shown(votes)
+        self.item = review.presenter.shown(item)
+        self.decision = count.decision and Decision(**masked_record(review.masks, asdict(count.decision), item.tool))
+        self.has_masks = self.item is not item or any(map(operator.is_not, self._votes, votes))
+
         as_reviewers = (vote for vote in self._votes if not vote.as_requester)
         self.mine = next((vote for vote in as_reviewers if vote.user_id == review.actor.rights.user_id), None)
         self.expired = bool(self.decision and self.decision.action == Action.EXPIRE)
@@ -79,7 +98,7 @@ class Card:
         may_submit = partial(submit.may_submit_by_voting, self.review.batch, item_count=len(self.review.cards))
         if not may_submit(refuses=True):
             return []
-        others = [vote for vote in self.count.counted if vote.user and vote is not self.mine]
+        others = [vote for vote in self.count.counted if vote.user and vote != self.mine]
         is_last = len(others) + 1 >= self.count.deciders.required and not any(vote.answer.refuses for vote in others)
         actions: list[str] = [Action.REJECT, Action.CANCEL]
         if is_last and may_submit(refuses=False):
@@ -91,13 +110,46 @@ class Card:
 
     @property
     def revision(self) -> str:
-        if not self.is_drawn:
-            return revision(self.item.pk, self.status, self.mine and self.mine.action, self.to_do)
         review = self.review
-        earlier = [(call.number, call.status) for call in self.precedents]
+        if not self.is_drawn:
+            return revision(self.item.pk, self.status, self.mine and self.mine.action, self.to_do, review.masks.state)
+        shown = (review.masks.state, self.must_reveal, self.earlier_calls_revision, [call.pk for call in self.results])
         votes = [(vote.pk, vote in self.count.counted) for vote in self._votes]
         rights = (self.may_vote, self.may_agree, self.count.deciders.required, review.actor.rights.is_admin, self.sends)
-        return revision(self.item.pk, self.decision, votes, earlier, rights, self.ruling, self.has_too_few_approvers)
+        return revision(self.item.pk, self.decision, votes, shown, rights, self.ruling, self.has_too_few_approvers)
+
+    @property
+    def earlier_calls_revision(self) -> str:
+        if not self.earlier_calls:
+            return ""
+        return revision([(each.call.pk, each.call.status, each.call.decision) for each in self.earlier_calls])
+
+    @property
+    def _arguments_to_run(self) -> Any:
+        answer = self.decision or (self.mine and self.mine.answer)
+        return self.item.arguments_after(answer.edited_arguments if answer else None)
+
+    @property
+    def title(self) -> str:
+        """It is empty unless an admin has written one."""
+        return self.description.title_for(self._arguments_to_run)
+
+    @property
+    def hides_a_part(self) -> bool:
+        return self._hides_a_part() is not None
+
+    @property
+    def reason_for_review(self) -> str:
+        return str(self.review.masks.reported(self.ruling.reason_for_review))
+
+    @property
+    def unlike_a_result(self) -> tuple[ToolCall, list[diff.Change]] | None:
+        """Give the latest result of another tool about its subject, if the arguments differ from that."""
+        latest = next((call for call in self.results if call.name != self.item.tool), None)
+        if latest is None or self.item.before:
+            return None
+        changes = background.differences(self._arguments_to_run, latest, self.description)
+        return (latest, changes) if changes else None
 
     @property
     def ruling(self) -> ItemRuling:
@@ -205,7 +257,7 @@ class Card:
     def arguments(self) -> values.Arguments | None:
         if (text := self.item.arguments_text) is None:
             return None
-        return values.arguments(text)
+        return formats.arguments(text, self.description)
 
     @property
     def other_sources(self) -> list[tuple[str, values.Arguments]]:
@@ -224,8 +276,7 @@ class Card:
     def replaced_values(self) -> list[diff.Change]:
         """Compare the current values with those that the arguments would put in their place."""
         before = self.item.before or {}
-        answer = self.decision or (self.mine and self.mine.answer)
-        arguments = as_dict(self.item.arguments_after(answer.edited_arguments if answer else None))
+        arguments = as_dict(self._arguments_to_run)
         after = {name: arguments.get(name, value) for name, value in before.items()}
         return list(diff.changes(lossless_json.of(before), lossless_json.of(after)))
 
@@ -247,78 +298,3 @@ def other_sources(sources: dict[str, str]) -> list[tuple[str, values.Arguments]]
     else:
         names = []
     return [(name.replace("_", ", "), values.arguments(sources[name])) for name in names[1:]]
-
-
-class Review:
-    def __init__(self, actor: Actor, batch: Batch, parts: Collection[int] = ()) -> None:
-        """Read the batch before this reads its votes, so that its version is never newer than what is shown."""
-        self.actor = actor
-        self.batch = batch
-        thread = batch.thread
-        self.may_review = actor.rights.reviews(thread.agent)
-        items = list(batch.items.all())
-        self.numbers_by_call: dict[int | None, list[int]] = defaultdict(list)
-        for item in items:
-            if item.call_number:
-                self.numbers_by_call[item.call_number].append(item.position + 1)
-        self.has_url_changed = batch.has_agent_url_changed(thread.agent.url)
-        counts = tally.count(items)
-        precedents = _precedents(thread, items)
-        self.cards = [Card(self, item, counts[item], precedents[item]) for item in items]
-        self.drawn_parts = {*parts, next((card.part for card in self.cards if card.to_do), 0)}
-        self.barred = any(card.count.deciders.has_asked(actor.rights) for card in self.cards)
-        self.undecided = sum(card.decision is None for card in self.cards)
-        self.by_rules = sum(any(map(is_a_rule, card.decision.by)) for card in self.cards if card.decision)
-        self._able: dict[str, list[Rights]] = {}
-
-    def able_to_approve(self, groups: list[list[str]]) -> list[Rights]:
-        if (key := canonical(groups)) not in self._able:
-            self._able[key] = able_to_approve(self.batch.thread.agent, groups)
-        return self._able[key]
-
-    @property
-    def summary(self) -> str:
-        actions = Counter(card.status for card in self.cards)
-        edits = sum(card.status == Action.APPROVE and card.has_edit for card in self.cards)
-        notes: dict[str, str] = {}
-        if edits:
-            notes[Action.APPROVE] = f" ({edits} edited)"
-        parts = [f"{actions[key]} {word}{notes.get(key, '')}" for key, word in _SUMMED_UP.items() if actions[key]]
-        if self.undecided:
-            parts.append(f"{self.undecided} undecided")
-        return ", ".join(parts)
-
-    @property
-    def to_approve(self) -> list[Card]:
-        """A colleague's edit needs a look, so an item that has one is left out."""
-        return [card for card in self._remaining(Action.APPROVE) if card.may_agree and not card.has_edit]
-
-    @property
-    def to_reject(self) -> list[Card]:
-        return self._remaining(Action.REJECT)
-
-    def _remaining(self, action: Action) -> list[Card]:
-        unvoted = (card for card in self.cards if card.may_vote and not (card.decision or card.mine))
-        return [card for card in unvoted if action in card.item.actions]
-
-
-def _precedents(thread: Thread, items: list[Item]) -> dict[Item, list[ToolCall]]:
-    """For each item, find the same call's last rejection and last run, and the occurrence that it asks for again."""
-    own = [item.call_number for item in items if item.call_number]
-    earlier = dict(thread.calls.filter(number__in=own).values_list("number", "earlier"))
-    telling = Q(name__in={item.tool for item in items}, status__in=[CallStatus.REJECTED, *_MAY_HAVE_RUN])
-    calls = thread.calls.filter(telling | Q(number__in=set(filter(None, earlier.values())))).order_by("number")
-    by_number: dict[int | None, ToolCall] = {}
-    latest: dict[tuple[Any, ...], ToolCall] = {}
-    columns = ("thread", "number", "run_number", "name", "status", "reason", "argument_sources", "edited_arguments")
-    for call in calls.only(*columns, "created_at"):
-        by_number[call.number] = call
-        if call.status == CallStatus.REJECTED or call.status in _MAY_HAVE_RUN:
-            for arguments in (call.proposed_arguments, call.arguments):
-                latest[call.name, canonical(arguments), call.status == CallStatus.REJECTED] = call
-    found = {}
-    for item in items:
-        alike = [latest.get((item.tool, canonical(item.arguments), rejected)) for rejected in (True, False) if latest]
-        again = by_number.get(earlier.get(item.call_number or 0))
-        found[item] = list(dict.fromkeys(filter(None, [again, *alike])))
-    return found

@@ -9,6 +9,8 @@ from typing import Any
 
 from approvals.agui.protocol import dialects
 from approvals.core.calls import NO_RUN, CallStatus, Sign
+from approvals.core.masks import Masks
+from approvals.core.tools import Description
 from approvals.core.votes import Action
 from approvals.models import (
     Item,
@@ -18,8 +20,9 @@ from approvals.models import (
     ThreadStatus,
     ToolCall,
 )
+from approvals.presenting.presenter import masked
 
-from ..display import diff, labels, values
+from ..display import diff, formats, labels, values
 from ..editors.editor import edit_of
 from .cards import other_sources
 from .revisions import revision
@@ -69,6 +72,9 @@ class Occurrence:
     items: list[Item] = field(default_factory=list)
     deliveries: list[Run] = field(default_factory=list)
 
+    def masked(self, masks: Masks) -> "Occurrence":
+        return Occurrence(masked(masks, self.call), [masked(masks, item) for item in self.items], self.deliveries)
+
     @property
     def evidence(self) -> dict[str, list[dict[str, Any]]]:
         """Give what the agent said `before` the first delivery of a decision, and `after` it."""
@@ -106,7 +112,11 @@ def _worded(entry: dict[str, Any], words: dict[str, str]) -> dict[str, Any]:
 class ShownCall:
     """A chip. A call that was asked for again is one chip with two attempts, and shows the last one's status."""
 
-    def __init__(self, attempts: list[Occurrence], thread: Thread, *, for_a_reviewer: bool) -> None:
+    def __init__(self, attempts: list[Occurrence], thread: Thread, masks: Masks, *, for_a_reviewer: bool) -> None:
+        true_calls = [each.call for each in attempts]
+        attempts = [each.masked(masks) for each in attempts]
+        self.has_masks = any(each.call is not true for each, true in zip(attempts, true_calls, strict=True))
+        self._masks = masks
         self._thread = thread
         self._for_a_reviewer = for_a_reviewer
         self.attempts = attempts
@@ -124,7 +134,16 @@ class ShownCall:
     def revision(self) -> str:
         deliveries = [(run.pk, run.status) for each in self.attempts for run in each.deliveries]
         decisions = [item.decision for each in self.attempts for item in each.items]
-        return revision([(each.call.pk, each.call.version) for each in self.attempts], deliveries, decisions, self.hint)
+        versions = [(each.call.pk, each.call.version) for each in self.attempts]
+        return revision(versions, deliveries, decisions, self.hint, self._masks.state)
+
+    @property
+    def _description(self) -> Description:
+        return self._masks.description(self.call.name)
+
+    @property
+    def title(self) -> str:
+        return self._description.title_for(self.call.arguments)
 
     @property
     def result(self) -> Any:
@@ -155,7 +174,7 @@ class ShownCall:
     def arguments(self) -> values.Arguments | None:
         if (text := self.decided.call.arguments_text) is None:
             return None
-        return values.arguments(text)
+        return formats.arguments(text, self._description)
 
     @property
     def other_sources(self) -> list[tuple[str, values.Arguments]]:

@@ -2,6 +2,7 @@
 
 from approvals.core.calls import CallStatus, Sign
 from approvals.models import BatchStatus, Finding, Resolution, Submitter, Thread
+from approvals.presenting.presenter import Presenter
 
 from ..display import labels
 from .chips import Occurrence, ShownCall, summed_up
@@ -22,18 +23,19 @@ class RequestTimeline:
         self.was_submitted = bool(self.batch.submitted_by)
         self.submitted_by = self.batch.submitter_name
         self.by_rules = self.batch.submitted_as == Submitter.RULES
-        self.messages = [ShownMessage(each) for each in thread.messages.all() if each.body["content"] != thread.title]
-
-        self.chips = []
+        decided = []
         if self.batch.status != BatchStatus.OPEN:
-            for item in self.batch.items.select_related("tool_call"):
-                if item.tool_call:
-                    attempt = Occurrence(item.tool_call, [item])
-                    self.chips.append(ShownCall([attempt], thread, for_a_reviewer=for_a_reviewer))
+            decided = list(self.batch.items.select_related("tool_call"))
+        masks = Presenter().masks(thread.pk)
+
+        messages = [ShownMessage.of(each, masks) for each in thread.messages.all()]
+        self.messages = [each for each in messages if each.message.text != thread.title]
+        attempts = [Occurrence(item.tool_call, [item]) for item in decided if item.tool_call]
+        self.chips = [ShownCall([each], thread, masks, for_a_reviewer=for_a_reviewer) for each in attempts]
         was_in_time = any(chip.call.has(Sign.WITHDRAWN) for chip in self.chips)
         words = {"thread.abandoned": "gave up the request", "turn.refused": _TAKEN_BACK if was_in_time else _TOO_LATE}
         entries = thread.audit_entries.filter(action__in=words).order_by("pk")
-        self.acts = [(entry, words[entry.action]) for entry in entries]
+        self.acts = [(entry, words[entry.action]) for entry in Presenter().all_shown(entries)]
         self._thread = thread
 
     @property
@@ -52,4 +54,4 @@ class RequestTimeline:
     def seen_warnings(self) -> list[tuple[Finding, list[str]]]:
         """Give the warnings that someone has marked as seen. Those that were put right need no line."""
         seen = self._thread.findings.filter(resolution__in=[Resolution.ACKNOWLEDGED, Resolution.ABANDONED])
-        return without_repeats(list(seen.order_by("pk")[:_MOST_FINDINGS]))
+        return without_repeats(Presenter().all_shown(seen.order_by("pk")[:_MOST_FINDINGS]))

@@ -13,6 +13,7 @@ from approvals.agui.protocol.resume.stalls import Recovery
 from approvals.core.calls import CallStatus
 from approvals.core.findings import Code
 from approvals.core.items import Kind
+from approvals.core.masks import Masks
 from approvals.core.runs import Origin, RunKind
 from approvals.core.values import as_dicts
 from approvals.models import (
@@ -29,6 +30,7 @@ from approvals.models import (
     Thread,
     ToolCall,
 )
+from approvals.presenting.presenter import Presenter, masked
 
 from .chips import Occurrence, ShownCall, summed_up
 from .revisions import revision
@@ -55,10 +57,11 @@ _ABOUT_THE_PROTOCOL = (Code.INTERRUPT_MISSING, Code.SNAPSHOT_INCOMPLETE, Code.PR
 @dataclass(frozen=True)
 class ShownMessage:
     message: Message
+    revision: str
 
-    @property
-    def revision(self) -> str:
-        return revision(self.message.pk, self.message.version)
+    @classmethod
+    def of(cls, message: Message, masks: Masks) -> "ShownMessage":
+        return cls(masked(masks, message), revision(message.pk, message.version, masks.state))
 
     @property
     def attachments(self) -> Any:
@@ -173,24 +176,30 @@ class Timeline:
         )
 
         items = list(Item.objects.filter(batch__in=list(past)))
+        on_cards = Item.objects.filter(tool_call=OuterRef("pk"), batch__status=BatchStatus.OPEN)
+        off_cards = list(calls.filter(~Exists(on_cards)).defer("search_text").order_by("number"))
+        messages = list(thread.messages.filter(run_number__range=span).defer("search_text").order_by("position"))
+        quiet = thread.findings.filter(run__in=self.runs).exclude(pk__in=thread.findings.open_warnings())
+        findings = list(quiet.exclude(resolution=Resolution.SUPERSEDED).order_by("pk"))
+        self._masks = Presenter().masks(thread.pk)
+
         without_chip = defaultdict(list)
         for item in items:
             item.batch = past[item.batch_id]
             if item.kind == Kind.QUESTION or not item.call_number:
-                without_chip[item.batch].append(item)
+                without_chip[item.batch].append(masked(self._masks, item))
         for batch in past.values():
             if batch.run_id in by_id:
                 by_id[batch.run_id].batches.append((batch, without_chip[batch]))
 
-        on_cards = Item.objects.filter(tool_call=OuterRef("pk"), batch__status=BatchStatus.OPEN)
-        calls = calls.filter(~Exists(on_cards)).defer("search_text").order_by("number")
-        self.chips = self._chips(thread, list(calls), items)
-        self._arrange(list(thread.messages.filter(run_number__range=span).order_by("position")))
-        quiet = thread.findings.filter(run__in=self.runs).exclude(pk__in=thread.findings.open_warnings())
-        for finding in quiet.exclude(resolution=Resolution.SUPERSEDED).order_by("pk"):
+        self.chips = self._chips(thread, off_cards, items)
+        self._arrange(messages)
+        for shown in self.shown_runs:
+            shown.run = masked(self._masks, shown.run)
+        for finding in findings:
             finding.run = by_id[finding.run_id].run
             finding.message = finding.message_for(a_reviewer=for_a_reviewer)
-            by_id[finding.run_id].findings.append(finding)
+            by_id[finding.run_id].findings.append(masked(self._masks, finding))
         self._place_acts(thread)
         self._fold(items)
 
@@ -213,7 +222,7 @@ class Timeline:
         entries = thread.audit_entries.filter(action__in=[*_ACTS, "batch.recovered"], at__gte=self.runs[0].created_at)
         if self.runs[-1].number < thread.run_count:
             entries = entries.filter(at__lt=thread.runs.values("created_at").filter(number=self.runs[-1].number + 1))
-        for entry in entries.order_by("pk"):
+        for entry in Presenter().all_shown(entries.order_by("pk")):
             run = next(run for run in reversed(self.runs) if run.created_at <= entry.at)
             self._shown_runs[run.number].acts.append((entry, _ACTS[entry.data.get("recovery", entry.action)]))
 
@@ -250,7 +259,7 @@ class Timeline:
                 chains[occurrence] = []
             chains[occurrence].append(occurrence)
         return {
-            first.call.number: ShownCall(chain, thread, for_a_reviewer=self._for_a_reviewer)
+            first.call.number: ShownCall(chain, thread, self._masks, for_a_reviewer=self._for_a_reviewer)
             for first, chain in chains.items()
             if chain[0] is first
         }
@@ -263,8 +272,9 @@ class Timeline:
         for message in messages:
             entries = self._shown_runs[message.run_number].entries
             chips = unplaced[message.run_number]
-            if message.text.strip() or ShownMessage(message).attachments:
-                entries.append(ShownMessage(message))
+            shown = ShownMessage.of(message, self._masks)
+            if message.text.strip() or shown.attachments:
+                entries.append(shown)
             if own := [number for number in message.calls if number in chips]:
                 siblings = [number for number in chips if number <= max(own)]
                 entries += [chips.pop(number) for number in siblings]

@@ -6,7 +6,7 @@ from functools import cached_property
 from django.db.models import Q
 from django.urls import reverse
 
-from approvals.access import Actor
+from approvals.access import Actor, may_read_raw
 from approvals.agui.runs import recoveries, turns
 from approvals.core.calls import CallStatus
 from approvals.core.findings import Code
@@ -22,6 +22,7 @@ from approvals.models import (
     request_fields,
     without_retried,
 )
+from approvals.presenting.presenter import Presenter
 
 from ..display import labels
 from . import trouble_words as words
@@ -82,7 +83,8 @@ class Trouble:
         if batch and batch.status == BatchStatus.STALLED:
             self.stalled = batch
         warnings = thread.findings.open_warnings().select_related("run", "batch")
-        self.warnings = list(warnings.defer(*request_fields("run"), "batch__held").order_by("-pk")[:_MOST_WARNINGS])
+        warnings = warnings.defer(*request_fields("run"), "batch__held").order_by("-pk")
+        self.warnings = Presenter().all_shown(warnings[:_MOST_WARNINGS])
         for warning in self.warnings:
             warning.message = warning.message_for(a_reviewer=actor.rights.reads(thread.agent))
         self.last_run = thread.runs.filter(number__lte=thread.run_count).order_by("number").last()
@@ -91,6 +93,7 @@ class Trouble:
         if self.stalled and self.offer:
             self.plan = recoveries.plan(self.stalled)
         self.can_retry = turns.can_retry(thread)
+        self.shows_request = bool(self.plan) and actor.rights.reads(thread.agent) and may_read_raw(actor, thread)
 
     @classmethod
     def of(cls, actor: Actor, thread: Thread) -> "Trouble | None":
@@ -101,6 +104,12 @@ class Trouble:
         if thread.needs_attention and (thread.status != ThreadStatus.RUNNING or thread.agent.asks_for_itself):
             return cls(actor, thread)
         return None
+
+    @property
+    def message_to_send(self) -> str | None:
+        if self.plan is None or self.plan.message is None:
+            return None
+        return str(Presenter().masks(self.thread.pk).said(self.plan.message))
 
     @property
     def times(self) -> int:
@@ -123,7 +132,8 @@ class Trouble:
             | Q(number__in=[each.call_number for each in self.warnings if each.call_number])
             | Q(run_number__in=[run.number for run in runs], status=CallStatus.UNCONFIRMED)
         )
-        found = without_retried(thread.calls.all()).filter(concerned).defer("search_text").order_by("number")
+        calls = without_retried(thread.calls.all()).filter(concerned).defer("search_text").order_by("number")
+        found = Presenter().all_shown(calls)
         is_waiting = bool(stalled and self.offer and stalled.stall in (Stall.REISSUED, Stall.PARTIAL))
         if self.plan and is_waiting:
             awaited = {item.call_number for item in self.plan.undone}

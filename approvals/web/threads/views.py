@@ -21,8 +21,8 @@ from approvals.review import assignments, saying_no
 
 from ..base import add_form_errors, number_in, render, view
 from ..inbox import queries
-from .cards import Review
 from .request_timeline import RequestTimeline
+from .review import Review
 from .timeline import Timeline
 from .trouble import Trouble, erasing, giving_up
 

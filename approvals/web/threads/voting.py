@@ -10,6 +10,7 @@ from approvals.access import Actor
 from approvals.common.errors import ApplicationError, Conflict
 from approvals.core.votes import Action, Decision
 from approvals.models import Item, User, Vote
+from approvals.presenting.presenter import Presenter
 from approvals.review import submit, vote_validation, votes
 
 from ..base import view
@@ -32,7 +33,7 @@ def vote(request: HttpRequest, actor: Actor, pk: UUID) -> HttpResponse:
         if choice == "withdraw":
             votes.withdraw_vote(actor=actor, item=item)
         elif choice in ("edit", Action.RESPOND):
-            _vote_with_editor(actor, Editor.posted(item, request.POST), reason)
+            _vote_with_editor(actor, item, Editor.posted(Presenter().shown(item), request.POST), reason)
         elif choice.startswith("agree:"):
             # A changed vote gets a new id, so this is the very edit or answer that was shown.
             theirs = _vote_named(item, choice.removeprefix("agree:"))
@@ -60,7 +61,7 @@ def _vote_named(item: Item, vote_id: str) -> Vote:
     raise Conflict("stale_batch", "That vote has just been changed or withdrawn. Look at the item again.")
 
 
-def _vote_with_editor(actor: Actor, editor: Editor, reason: str) -> None:
+def _vote_with_editor(actor: Actor, item: Item, editor: Editor, reason: str) -> None:
     value = editor.value()
     if value is MISSING or value is None:
         raise ErrorsAtFields(editor)
@@ -70,9 +71,9 @@ def _vote_with_editor(actor: Actor, editor: Editor, reason: str) -> None:
         given = Decision(Action.RESPOND, reason, None, value)
     try:
         if editor.has_errors:  # The fields that could be read may be wrong too.
-            vote_validation.validate({editor.item: given})
+            vote_validation.validate({item: given})
         else:
-            votes.cast_vote(actor=actor, item=editor.item, vote=given)
+            votes.cast_vote(actor=actor, item=item, vote=given)
     except ApplicationError as error:
         if not editor.add_form_errors(error):
             raise
@@ -98,12 +99,15 @@ def draft(request: HttpRequest, actor: Actor, pk: UUID) -> HttpResponse:
     item = visible_item(actor, pk)
     change = request.POST.get("change", "")
     access.require_reviewer(actor, item.batch.thread)
+    presenter = Presenter()
+    shown = presenter.shown(item)
     if change == "discard":
-        editor = Editor(item)
+        editor = Editor(shown)
     elif change == "restore":
-        editor = Editor.of_vote(item, item.votes.filter(user=actor.person).first())
+        mine = item.votes.filter(user=actor.person).first()
+        editor = Editor.of_vote(shown, mine and presenter.shown(mine))
     else:
-        editor = Editor.posted(item, request.POST)
+        editor = Editor.posted(shown, request.POST)
     field = editor.rearrange(change)
     return JsonResponse({**drawn(editor), "focus": field and field.name})
 

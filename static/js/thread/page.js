@@ -6,7 +6,10 @@ import { bringIntoView, current, goTo, startBatch } from "./current.js";
 import { byId, thread } from "./elements.js";
 import { drawPartsInTime } from "./parts.js";
 import { inTurn, post, redraw } from "./requests.js";
+import "./reveal.js";
 import "./shortcuts.js";
+
+const EARLIER_CALLS_MS = 10_000;
 
 const troubleRun = () => byId("trouble")?.dataset.run;
 let shownTrouble = troubleRun();
@@ -37,6 +40,11 @@ const catchUp = follow(`/ws/v1/threads/${thread.dataset.id}/?presence=1`, {
     if (type === "presence" || type === "lost") showPresence(names ?? []);
   },
 });
+
+// The socket tells only of this thread, and a card also says what has happened in others.
+const lookAtOtherThreads = () => byId("review") && !document.hidden && catchUp();
+setInterval(lookAtOtherThreads, EARLIER_CALLS_MS);
+document.addEventListener("visibilitychange", lookAtOtherThreads);
 
 drawPartsInTime(catchUp);
 startBatch();

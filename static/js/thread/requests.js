@@ -88,8 +88,8 @@ function showSettling(isSettling) {
   }
 }
 
-/** What a reviewer must have had time to read, besides the votes: the panel, and a colleague's note. */
-const landmarks = () => [byId("trouble")?.dataset.run, byId("team")?.dataset.othersNotes];
+/** What a reviewer must have had time to read, besides the votes: the panel, a colleague's note, and earlier calls. */
+const landmarks = () => [byId("trouble")?.dataset.run, byId("team")?.dataset.othersNotes, byId("review")?.dataset.earlierCalls];
 
 /** `ownVotes` is how far the reviewer's own request has raised the batch's version. */
 export function redraw(html, ownVotes = 0) {

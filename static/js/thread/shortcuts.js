@@ -53,6 +53,8 @@ function decide(card, choice) {
     // It uses up its chord, so that the chords behind it reach the cards that they were meant for.
     tell(`Item ${card.dataset.number} has expired.`);
     setWaiting(card, false);
+  } else if (button?.disabled && card.querySelector("[data-must-reveal]") && choice !== "withdraw") {
+    return ignoreKey(`A mask covers a part of item ${card.dataset.number}. Reveal it first.`);
   } else if (!button || (button.disabled && choice !== "withdraw")) {
     return ignoreKey(`Item ${card.dataset.number} does not offer you “${choice}”.`);
   } else vote(card, choice);

@@ -45,6 +45,10 @@ class ToolCallEvents:
     def is_open(self, call_id: str) -> bool:
         return call_id in self._open
 
+    def unfinished(self) -> list[tuple[str, str]]:
+        """Give the tool, and the arguments so far, of each call whose events are still arriving."""
+        return [(draft.name, draft.text) for draft in self._open.values() if draft.pieces]
+
     def start(self, call_id: str, event: Json, ref: EventRef, parent: Message | None) -> None:
         self.end(call_id)
         name = as_text(event.get("toolCallName"))

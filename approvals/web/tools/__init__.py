@@ -1,0 +1,1 @@
+"""Describing an agent's tools."""
