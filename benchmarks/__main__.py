@@ -14,7 +14,7 @@ from unittest import mock
 from tests.support.releases import release
 from tests.support.server import Console
 
-from . import browser, guard, lists, requests, rules, sizes, sockets, statements, storage, streams
+from . import browser, cards, guard, lists, requests, rules, sizes, sockets, statements, storage, streams
 from .bench import ON_POSTGRESQL, Row, listening
 
 BENCHMARKS = {
@@ -26,6 +26,7 @@ BENCHMARKS = {
         *(sizes.long_run, sizes.large_batch, sizes.long_thread, sockets.memory, guard.guarded_call),
         *(rules.ruled_batch, rules.looking_back, browser.opened_batch, streams.beside_hanging),
         *(requests.woken_caller, requests.ruled_request, requests.waiting_callers),
+        *(cards.earlier_calls, cards.masked_batch),
         *(storage.storage, storage.storage_growth),
     )
 }

@@ -21,6 +21,8 @@ async def play(request: dict, emit: Callable[[dict | None], Awaitable[None]]) ->
         await asyncio.sleep(seconds)
         targets = [f"{len(said)}-{number}" for number in range(int(count))]
         for event in executing(*targets) if "resume" in request else asking_for(*targets):
+            if event["type"] == "TOOL_CALL_ARGS" and rest[1:]:  # ask COUNT SECONDS KEY: with a random value under it
+                event["delta"] = json.dumps(json.loads(event["delta"]) | {rest[1]: os.urandom(20).hex()})
             await emit(event | ids if event["type"].startswith("RUN_") else event)
         return
     if verb == "hang":  # hang SECONDS: nothing but a comment at that interval

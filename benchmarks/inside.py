@@ -1,8 +1,12 @@
 """What runs in a console's own shell: filling its tables, and counting a page's queries."""
 
 import random
+import statistics
+import time
 from collections import Counter
+from contextlib import nullcontext
 from datetime import timedelta
+from unittest import mock
 
 from django.conf import settings
 from django.db import connection, models, transaction
@@ -28,6 +32,7 @@ from approvals.models import (
     User,
     Vote,
 )
+from approvals.review import earlier_calls
 
 _THREAD_PATHS = {Thread: "pk", Item: "batch__thread", Vote: "item__batch__thread"} | dict.fromkeys(
     (ThreadInput, Turn, Run, Batch, Message, ToolCall, Finding, AuditEntry), "thread"
@@ -90,3 +95,19 @@ def survey(name: str, paths: list[str]) -> dict:
             assert client.get(path).status_code == 200, path
         queries.append(len(captured))
     return {"session": client.cookies[settings.SESSION_COOKIE_NAME].value, "queries": queries}
+
+
+def time_earlier_calls(name: str, thread_id: str) -> list[float]:
+    """The median milliseconds of a thread's page as it is, and with no look for earlier calls."""
+    client = Client(SERVER_NAME="localhost")
+    client.force_login(User.objects.get(username=name), "django.contrib.auth.backends.ModelBackend")
+    without = mock.patch.object(earlier_calls, "of", lambda items: dict.fromkeys(items, ()))
+    samples: list[list[float]] = [[], []]
+    for _ in range(101):
+        for times, side in zip(samples, (nullcontext(), without), strict=True):
+            with side:
+                began = time.perf_counter()
+                page = client.get(f"/threads/{thread_id}/").text
+                times.append((time.perf_counter() - began) * 1000)
+            assert ('earlier-call"' in page) == (side is not without)
+    return [statistics.median(times) for times in samples]

@@ -123,6 +123,6 @@ def test_an_admin_describes_a_tool_from_its_card_with_a_preview(root, shop, revi
 
     colleague.get_by_label("Caution").fill("Careful")
     colleague.get_by_role("button", name="Save the description").click()
-    expect(colleague.get_by_role("alert")).to_contain_text("someone else changed this description")
+    expect(colleague.locator("#tool")).to_contain_text("someone else changed this description")
     expect(colleague.get_by_label("Caution")).to_have_value("Careful")
     assert root.get(f"agents/{agent.slug}/")["tools"] == {"refund": saved}

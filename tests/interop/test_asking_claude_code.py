@@ -141,7 +141,7 @@ def test_a_tool_that_the_matcher_leaves_out_does_not_ask(asker, claude):
 def test_nothing_runs_without_a_console(asker, claude):
     with no_console() as url:
         output = claude("Bash", {"command": DEPLOY}, APPROVAL_CONSOLE_URL=url).output()
-    assert "Bash did not run: the console did not answer" in output
+    assert "Bash did not run: the console at APPROVAL_CONSOLE_URL did not answer" in output
     assert asker.ledger() == []
 
 

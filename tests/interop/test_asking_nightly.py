@@ -65,5 +65,5 @@ def test_a_job_that_comes_back_with_other_calls_runs_nothing(asker):
     request.decide("approve", "approve")
 
     plan(asker, "b")
-    assert "idempotency_key_reused" in asker.start(*JOB).output(status=1)
+    assert "its key belongs to a request with other calls" in asker.start(*JOB).output(status=1)
     assert (len(asker.requests()), asker.ledger()) == (1, [])

@@ -31,7 +31,7 @@ def block(language):
 
 def test_the_page_lists_every_setting_and_no_other():
     sources = [path.read_text() for folder in ("console", "approvals") for path in (ROOT / folder).rglob("*.py")]
-    read = set(re.findall(r'"(CONSOLE_[A-Z_]+|[A-Z]+_URL)"', "".join(sources)))
+    read = set(re.findall(r'"(CONSOLE_[A-Z_]*[A-Z]|[A-Z]+_URL)"', "".join(sources)))
     assert set(re.findall(r"^\| `([A-Z_]+)` \|", (ROOT / "docs/settings.md").read_text(), re.MULTILINE)) == read
 
 

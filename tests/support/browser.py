@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import time
 import warnings
 from urllib.parse import urlencode
 
@@ -100,8 +101,18 @@ def sign_in(console, new_page):
 
 @pytest.fixture
 def review(sign_in):
-    """`review(client, thread)` is that thread's page."""
-    return lambda client, thread, **options: ThreadPage(sign_in(client, f"/threads/{thread.id}/", **options))
+    """`review(client, thread)` is that thread's page.
+
+    An agent gets a moment to pause first, because a batch that arrives on an open page takes no vote at once.
+    """
+
+    def open_thread(client, thread, **options):
+        give_up_at = time.monotonic() + 3
+        while thread.now()["status"] == "running" and time.monotonic() < give_up_at:
+            time.sleep(0.05)
+        return ThreadPage(sign_in(client, f"/threads/{thread.id}/", **options))
+
+    return open_thread
 
 
 def approvals(agent):
