@@ -98,7 +98,7 @@ class Actor:
     token: Token | None = None
     rule: str = ""
     on_behalf_of: str = ""  # An application says that it acts for this end user.
-    via: str = ""  # It names what made the console act, if the act was not its own.
+    via: str = ""  # It names what made the console act, or where a person acted if not here.
 
     def acting_for(self, end_user: str, attr: str) -> "Actor":
         """`attr` is where the name was given, for an error."""
@@ -113,6 +113,11 @@ class Actor:
         if is_for_them:
             return replace(self, on_behalf_of=thread.on_behalf_of or "")
         return self
+
+    @property
+    def is_in_person(self) -> bool:
+        """Say whether they act in a browser that is signed in to the console."""
+        return self.token is None and not self.via
 
     @property
     def shown_name(self) -> str:

@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from approvals.access import Actor
 from approvals.common.errors import ApplicationError
 from approvals.common.signals import Milestone
-from approvals.models import Agent, Notification, Receiver, ReceiverKind, encryption
+from approvals.models import Agent, Notification, Receiver, ReceiverKind, SlackConnection, encryption
 from approvals.notifications import receivers
 from approvals.web.base import actor_of
 from approvals.web.settings_form import SettingsForm
@@ -28,7 +28,7 @@ class ReceiverForm(SettingsForm, forms.ModelForm[Receiver]):
         max_length=2000,
         widget=forms.PasswordInput({"class": "vLargeTextField", "autocomplete": "new-password"}),
         help_text="An https address for a webhook, or an Apprise URL such as slack://… or mailtos://…. "
-        "It is stored encrypted and never shown again. Leave this empty to keep the stored one.",
+        "It is stored encrypted and never shown again. Leave this empty to keep the stored one. Slack takes none.",
     )
     events = forms.MultipleChoiceField(
         choices=[(event.value, event.value) for event in Milestone],
@@ -43,31 +43,47 @@ class ReceiverForm(SettingsForm, forms.ModelForm[Receiver]):
         widget=forms.CheckboxSelectMultiple,
         help_text="With none chosen, it is told about every agent.",
     )
+    only_rules = forms.CharField(
+        label="Rules",
+        required=False,
+        widget=forms.Textarea({"rows": 3}),
+        help_text="One name on each line. It is then told only of batches with an item under one of these rules.",
+    )
 
     class Meta:
         model = Receiver
-        fields = ("name", "kind", "events", "enabled")
+        fields = ("name", "kind", "channel", "events", "enabled")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.initial["only_agents"] = list(self.instance.agents.all())
+        self.initial["only_rules"] = "\n".join(self.instance.rules)
 
 
 @admin.register(Receiver)
 class ReceiverAdmin(ShowsSecrets):
     form = ReceiverForm
     secret_title = "The new signing secret"
-    list_display = ("name", "kind", "destination", "enabled", "last_delivered_at", "failing_since", "last_error")
+    list_display = (
+        "name",
+        "kind",
+        "destination",
+        "enabled",
+        "connection",
+        "last_delivered_at",
+        "failing_since",
+        "last_error",
+    )
     ordering = ("name",)
     actions = ("send_test", "retry", "replace_secret")
 
     def get_readonly_fields(self, request: HttpRequest, obj: Receiver | None = None) -> tuple[str, ...]:
         if obj:
-            return ("kind", "destination", "last_delivered_at", "failing_since", "last_error", "history")
+            return ("kind", "destination", "connection", "last_delivered_at", "failing_since", "last_error", "history")
         return ()
 
     def get_fields(self, request: HttpRequest, obj: Receiver | None = None) -> list[Any]:
-        settings = ("name", "kind", "url", "events", "only_agents", "enabled")
+        settings = ("name", "kind", "url", "channel", "events", "only_agents", "only_rules", "enabled")
         return list(dict.fromkeys(settings + self.get_readonly_fields(request, obj)))
 
     def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
@@ -78,12 +94,23 @@ class ReceiverAdmin(ShowsSecrets):
         receivers.load_apprise_for(request.POST.get("url"))
         return super().change_view(request, *args, **kwargs)
 
+    def connection(self, receiver: Receiver) -> str | None:
+        if receiver.kind == ReceiverKind.SLACK:
+            return str(SlackConnection.current())
+        return None
+
+    def cautions(self, obj: Receiver) -> list[str]:
+        unknown = receivers.unknown_rules(Receiver.objects.get(pk=obj.pk))
+        return [f"None of its agents has a rule called “{name}”. Check the spelling." for name in unknown]
+
     def history(self, receiver: Receiver) -> str:
         return rows_link(Notification, "receiver", receiver.pk)
 
     def save_through_service(self, actor: Actor, obj: Any, form: Any) -> None:
         settings = form.changes
         agents = settings.pop("only_agents", None)
+        if "only_rules" in settings:
+            settings["rules"] = settings.pop("only_rules").splitlines()
         saved, obj.new_secret = receivers.save_receiver(
             actor=actor, receiver=None if form.is_new else obj, agents=agents, **settings
         )

@@ -168,7 +168,7 @@ def _require_settings_of_its_protocol(agent: Agent, request_fields: Any) -> None
 
 
 def _former_rule_names(agent: Agent, rules: list[Json]) -> Json:
-    """Work out the names that each of the new rules has had, so that a limit goes on counting after a rename."""
+    """Work out the names that each of the new rules has had, so that limits and receivers survive a rename."""
     now = timezone.now()
     before = agent.former_rule_names
     names = {each["name"]: dict(before.get(each["name"], {})) for each in rules}

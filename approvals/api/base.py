@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, cast
+from uuid import UUID
 
 from django.db.models import QuerySet
 from drf_spectacular.utils import OpenApiParameter
@@ -13,7 +14,9 @@ from rest_framework.response import Response
 
 from approvals.access import Actor
 from approvals.accounts import idempotency
+from approvals.core.values import Json
 from approvals.models import Token, User
+from approvals.presenting.presenter import Presenter
 from approvals.threads import lists
 
 IDEMPOTENCY_KEY = OpenApiParameter(
@@ -22,6 +25,14 @@ IDEMPOTENCY_KEY = OpenApiParameter(
     OpenApiParameter.HEADER,
     description="Repeat a request with the same key to get its first answer.",
 )
+
+
+def _masked_as_now(answer: Json) -> Json:
+    """A secret may have become known since the answer was stored."""
+    thread_id = answer.get("thread") or ("external_id" in answer and answer["id"])
+    if not thread_id:
+        return answer
+    return dict(Presenter().masks(UUID(thread_id)).said(answer))
 
 
 class View(viewsets.GenericViewSet[Any]):
@@ -57,6 +68,7 @@ class View(viewsets.GenericViewSet[Any]):
         """Answer a POST with what `act` returns, or with the first answer to its `Idempotency-Key`."""
         if not (key := self.request.headers.get("Idempotency-Key")):
             return Response(act(), status)
+        is_repeat = self.is_repeat()
         answer = idempotency.once(
             actor=self.actor,
             route=self.request.path,
@@ -64,7 +76,7 @@ class View(viewsets.GenericViewSet[Any]):
             body=self.request.data,
             act=lambda: json.loads(JSONRenderer().render(act())),
         )
-        return Response(answer, status)
+        return Response(_masked_as_now(answer) if is_repeat else answer, status)
 
     def is_repeat(self) -> bool:
         """Say whether `once` will find a stored answer, so that work which is done ahead of it can be left out."""

@@ -11,7 +11,7 @@ from rest_framework.response import Response
 
 from approvals.common.signals import Milestone
 from approvals.core.values import as_dict
-from approvals.models import Agent, Notification, NotificationStatus, Receiver
+from approvals.models import Agent, Notification, NotificationStatus, Receiver, ReceiverKind, SlackConnection
 from approvals.notifications import receivers
 
 from .administration import AdminView
@@ -35,7 +35,11 @@ class AgentSlugs(serializers.ListField):
 
 
 class ReceiverSerializer(Strict, Resource):
-    url = serializers.CharField(write_only=True, max_length=2000, help_text="Encrypted, and never shown again.")
+    url = serializers.CharField(
+        write_only=True, required=False, max_length=2000, help_text="Encrypted, and never shown again. Slack has none."
+    )
+    rules = serializers.ListField(child=serializers.CharField(), required=False, help_text="Empty for every batch.")
+    connected = serializers.SerializerMethodField(help_text="For Slack: whether its clicks reach the console.")
     events = serializers.ListField(
         child=serializers.ChoiceField([event.value for event in Milestone]),
         required=False,
@@ -46,9 +50,14 @@ class ReceiverSerializer(Strict, Resource):
     class Meta:
         model = Receiver
         fields: tuple[str, ...] = (
-            *("id", "name", "kind", "url", "destination", "events", "agents", "enabled"),
-            *("failing_since", "last_error", "last_delivered_at", "created_at"),
+            *("id", "name", "kind", "url", "channel", "destination", "events", "agents", "rules", "enabled"),
+            *("failing_since", "last_error", "last_delivered_at", "connected", "created_at"),
         )
+
+    def get_connected(self, receiver: Receiver) -> bool | None:
+        if receiver.kind == ReceiverKind.SLACK:
+            return SlackConnection.current().is_up
+        return None
 
 
 class ReceiverWithSecretSerializer(ReceiverSerializer):
@@ -85,7 +94,7 @@ class ReceiverView(AdminView):
 
     @extend_schema(responses={201: ReceiverWithSecretSerializer}, parameters=[IDEMPOTENCY_KEY])
     def create(self, request: Request) -> Response:
-        """Add a webhook, or an Apprise URL that reaches people."""
+        """Add a webhook, an Apprise URL that reaches people, or a Slack channel."""
         receivers.load_apprise_for(as_dict(request.data).get("url"))
         return self.once_with_secret(
             201, lambda: _with_secret(*receivers.save_receiver(actor=self.actor, **self.body(ReceiverSerializer)))

@@ -346,6 +346,7 @@ class RevealedSerializer(serializers.Serializer[Any]):
     result = serializers.JSONField(allow_null=True)
     before = serializers.JSONField(allow_null=True)
     facts = serializers.JSONField(allow_null=True)
+    message = serializers.CharField(allow_blank=True)
     votes = RevealedVoteSerializer(many=True)
     open_calls = RevealedCallSerializer(many=True, help_text="Those that an item stands for, if it names no call.")
 

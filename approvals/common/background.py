@@ -3,8 +3,9 @@
 import asyncio
 import contextvars
 import logging
+import threading
 from collections.abc import Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar, TypeVarTuple
 
 from django.db import connection
@@ -32,6 +33,23 @@ async def in_database(work: Callable[[*Arguments], T], *arguments: *Arguments) -
                 connection.close()
 
     return await asyncio.get_running_loop().run_in_executor(_workers, call)
+
+
+async def in_own_thread(work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+    """Run work that waits for someone else's server. That could fill a pool, which is also waited for at exit."""
+    outcome: Future[T] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def call() -> None:
+        try:
+            outcome.set_result(work(*arguments))
+        except Exception as error:
+            outcome.set_exception(error)
+        finally:
+            connection.close()
+
+    threading.Thread(target=call, name="outbound", daemon=True).start()
+    return await asyncio.wrap_future(outcome)
 
 
 def spawn(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:

@@ -14,6 +14,8 @@ notification_queued = Signal()
 milestone = Signal()
 # It is sent inside the transaction, with `thread`, when that has stopped running or has another batch to wait for.
 came_to_rest = Signal()
+# It is sent inside the transaction, with `thread`, for any change but a run's mere progress.
+thread_saved = Signal()
 
 
 class Milestone(StrEnum):
@@ -27,5 +29,7 @@ class Milestone(StrEnum):
     BATCH_ASSIGNED = "batch.assigned"
 
 
+# These call on people to decide a batch, so they are stale once it is no longer open.
+CALLS_TO_DECIDE = (Milestone.BATCH_OPENED, Milestone.BATCH_OVERDUE, Milestone.BATCH_NEEDS_APPROVER)
 # What a receiver that names no events gets. A program that was written for these must never get others.
 USUAL_MILESTONES = (Milestone.BATCH_OPENED, Milestone.BATCH_SETTLED, Milestone.ATTENTION_NEEDED)

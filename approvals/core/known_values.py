@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 import ahocorasick
 
@@ -16,6 +16,7 @@ SHORTEST = 12  # A shorter value would match ordinary words and numbers.
 _SHORTEST_AT_THE_END = 6
 _WITH_A_SCHEME = re.compile(r"(?:bearer|basic|token) +(\S+)", re.IGNORECASE)
 _NEEDS_NO_ESCAPES = re.compile(r"[A-Za-z0-9_.-]+")
+_ESCAPED_BY_GO = re.compile("[<>&]")
 _AFTER_A_CUT = re.compile(r'"?(?:[.…]| \(|\Z)')  # An excerpt ends like this in a finding or an error.
 
 
@@ -46,13 +47,19 @@ class KnownValues:
         return "".join([*pieces, text[done:]])
 
     def _spans(self, text: str, may_be_cut: bool) -> Iterator[tuple[int, int]]:
+        compared_until: dict[str, int] = {}  # A secret that repeats itself begins again at each step.
         for last, beginning in self._beginnings.iter(text):
             start = last + 1 - SHORTEST
+            if last < compared_until.get(beginning, 0):
+                continue
             ends = [start + length for length in self._lengths[beginning]]
             if whole := [end for end in ends if end <= len(text) and text[start:end] in self._values]:
+                compared_until[beginning] = max(whole)
                 yield start, max(whole)
-            elif may_be_cut and _AFTER_A_CUT.match(text, end := self._end_of_agreement(text, start, beginning)):
-                yield start, end
+            elif may_be_cut:
+                end = compared_until[beginning] = self._end_of_agreement(text, start, beginning)
+                if _AFTER_A_CUT.match(text, end):
+                    yield start, end
         if may_be_cut:
             for length in range(SHORTEST - 1, _SHORTEST_AT_THE_END - 1, -1):
                 if text[-length:] in self._short_beginnings:
@@ -87,8 +94,10 @@ def _spellings(value: str) -> set[str]:
     spellings = {text for text in plain if len(text) >= SHORTEST and len(text.strip()) >= SHORTEST}
     for text in [each for each in spellings if not _NEEDS_NO_ESCAPES.fullmatch(each)]:
         in_json = {_in_json(text), _in_json(text).replace("/", "\\/"), json.dumps(text, ensure_ascii=False)[1:-1]}
+        in_json.add(_ESCAPED_BY_GO.sub(lambda found: f"\\u{ord(found[0]):04x}", _in_json(text)))
         spellings |= in_json | {json.dumps(each, ensure_ascii=False)[1:-1] for each in in_json}
-        spellings |= {repr(text)[1:-1], html.escape(text), storable(text), quote(storable(text), safe="")}
+        spellings |= {repr(text)[1:-1], html.escape(text), storable(text)}
+        spellings |= {quote(storable(text)), quote(storable(text), safe=""), quote_plus(storable(text))}
     return spellings
 
 

@@ -29,6 +29,22 @@ class Secret(NamedTuple):
     value: str  # It is empty if only its start has come.
 
 
+class Place(NamedTuple):
+    """This is where secrets may stand: a value, or text that holds one, that belongs to a call of the tool."""
+
+    tool: str
+    value: Any
+    is_final: bool = False  # Even if it ends inside a secret, no more of that will come.
+    may_repeat: str | None = None  # It is a framework's own data, which may hold these arguments and their schema.
+
+    def is_settled_elsewhere(self, scalar: Scalar) -> bool:
+        """Whether an argument is a secret is settled in its own place, where `unmask` can name it."""
+        if self.may_repeat is None:
+            return False
+        arguments = scalars(self.may_repeat, is_json=True)
+        return "properties" in scalar.path or any(each.value == scalar.value for each in arguments)
+
+
 class _Masked(NamedTuple):
     text: str
     hides_a_part: bool  # A mask stands in a value that is no secret itself.
@@ -58,13 +74,14 @@ class Masks:
     def with_secrets(self, secrets: Iterable[Secret]) -> "Masks":
         return Masks(self._tools, [*self.learnt, *secrets], self._key)
 
-    def secrets_in(self, tool: str, value: Any) -> Iterator[Secret]:
-        """Find the secrets in a value, or in text that holds one, of this tool's call."""
-        description = self.description(tool)
-        if value is not None and description.may_mask_in(text := _as_text(value)):
-            for scalar in _secret_scalars(text, description.masks, (), 0):
-                if not MASK.fullmatch(scalar.value):
-                    yield Secret(tool, scalar.path, "" if scalar.is_cut else scalar.value)
+    def secrets_in(self, place: Place) -> Iterator[Secret]:
+        description = self.description(place.tool)
+        if place.value is None or not description.may_mask_in(text := _as_text(place.value)):
+            return
+        for scalar in _secret_scalars(text, description.masks, (), 0):
+            if MASK.fullmatch(scalar.value) or place.is_settled_elsewhere(scalar):
+                continue
+            yield Secret(place.tool, scalar.path, "" if scalar.is_cut and not place.is_final else scalar.value)
 
     def arguments_text(self, text: str, tool: str) -> str:
         return self._in_arguments(text, tool).text

@@ -7,8 +7,17 @@ _WORDS = (
     *("password", "passwd", "passphrase", "passcode", "pwd", "secret", "token", "credential"),
     *("authorization", "authorisation", "bearer", "cookie", "jwt", "otp", "cvv", "cvc"),
 )
-_KINDS_OF_KEY = ("api", "private", "access", "signing", "encryption", "master", "ssh", "auth", "account")
-_NAMES = (*_WORDS, *(f"{kind} ?key" for kind in _KINDS_OF_KEY), "connection ?string", "[a-z]+(password|token|secret)")
+_KINDS_OF_KEY = (
+    *("api", "private", "secret", "access", "signing", "encryption", "master", "ssh", "auth", "account"),
+    *("session", "subscription"),
+)
+_NAMES = (
+    *_WORDS,
+    *(f"{kind} ?key" for kind in _KINDS_OF_KEY),
+    "connection ?string",
+    "[a-z]+(password|token|secret)",
+    "pass$",
+)
 _NAMES_A_SECRET = re.compile(rf"\b({'|'.join(_NAMES)})s?\b")
 # A key such as `secret_name` says which secret a call acts on, and the reviewer must read that.
 # Vault's `secret_id` is a secret itself.
@@ -17,7 +26,7 @@ _ONLY_ABOUT_A_SECRET = re.compile(
 )
 _WORD = re.compile("[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # Each name above holds one of these, unless its letters are written as escapes.
-_STEMS = (*_WORDS, "key", "connection", *(f"\\u00{digit}" for digit in "4567"))
+_STEMS = (*_WORDS, "key", "pass", "connection", *(f"\\u00{digit}" for digit in "4567"))
 _LONGEST_KEY = 200
 
 

@@ -103,10 +103,9 @@ def value_at(arguments: Any, path: str) -> Any:
         return [found for entry in arguments if (found := value_at(entry, path)) is not None] or None
     if not isinstance(arguments, dict):
         return None
-    if path in arguments:
-        return arguments[path]
     key, _, rest = path.partition(".")
-    return value_at(arguments.get(key), rest)
+    nested = value_at(arguments.get(key), rest) if rest else None
+    return arguments.get(path) if nested is None else nested  # A key may have a dot in it.
 
 
 def scalars_in(value: Any, path: Path = ()) -> Iterator[tuple[str, Any]]:

@@ -102,6 +102,7 @@ def _create(actor: Actor, agent: Agent, wish: Wish, external_id: str) -> Thread:
     if actor.token:
         token = actor.token.prefix
     _require_room(actor, token)
+    agent.refresh_from_db(fields=["tools", "outdated_below"])  # Catching up with a change may be over already.
     tools = dict.fromkeys(proposal.tool for proposal in wish.calls)
     thread = create_thread(actor, agent, title=wish.message.strip() or ", ".join(tools), external_id=external_id)
     Request.objects.create(thread=thread, job=wish.job, token=token, body_digest=wish.digest)

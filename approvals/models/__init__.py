@@ -13,4 +13,5 @@ from .permits import Permit
 from .pieces import Piece
 from .requests import Request
 from .runs import ACTIVE, Event, Run, RunStatus, request_fields
+from .slack import SlackAccount, SlackCode, SlackConnection, SlackMessage
 from .threads import Message, SaidNo, Secret, Thread, ThreadInput, ThreadStatus, ToolCall, Turn, without_retried

@@ -162,7 +162,7 @@ class Item(calls.HasArguments, Record):
 class Vote(Record):
     item = models.ForeignKey(Item, models.CASCADE, related_name="votes", db_index=False)
     user = models.ForeignKey(User, models.PROTECT, null=True, related_name="votes", help_text="None for a rule's.")
-    in_person = models.BooleanField(default=False, help_text="Known to have been given without a token.")
+    in_person = models.BooleanField(default=False, help_text="Known to have been given in a signed-in browser.")
     as_requester = models.BooleanField(default=False, help_text="Given in the chat, under a `requester` rule.")
     on_behalf_of = models.CharField(max_length=end_users.LONGEST_NAME, blank=True)
     rule = models.CharField(max_length=60, blank=True)

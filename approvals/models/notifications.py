@@ -14,13 +14,15 @@ from .threads import Thread
 class ReceiverKind(models.TextChoices):
     WEBHOOK = "webhook", "Webhook, for automation"
     APPRISE = "apprise", "Apprise, for people"
+    SLACK = "slack", "Slack, where people can decide"
 
 
 class Receiver(Record):
     name = models.CharField(max_length=100, unique=True)
     kind = models.CharField(max_length=16, choices=ReceiverKind, default=ReceiverKind.WEBHOOK)
     destination = models.CharField(max_length=300, editable=False, help_text="As much of its URL as is no secret.")
-    sealed_url = models.TextField(editable=False)
+    sealed_url = models.TextField(blank=True, editable=False)
+    channel = models.CharField(max_length=200, blank=True, help_text="For Slack: the channel's id, such as C0123ABC.")
     sealed_secret = models.TextField(blank=True, editable=False)
     sealed_old_secret = models.TextField(blank=True, editable=False)
     old_secret_until = models.DateTimeField(null=True, editable=False)
@@ -28,7 +30,9 @@ class Receiver(Record):
     agents: "models.ManyToManyField[Agent, ReceiverAgent]" = models.ManyToManyField(
         Agent, through="ReceiverAgent", related_name="receivers", blank=True, help_text="Leave empty for every agent."
     )
+    rules = ExactJSONField(default=list, blank=True, help_text="Only batches with an item under one of these rules.")
     enabled = models.BooleanField(default=True)
+    resting_until = models.DateTimeField(null=True, editable=False, help_text="Nothing is tried before this time.")
     failing_since = models.DateTimeField(null=True, editable=False)
     last_error = StorableTextField(blank=True, editable=False)
     last_delivered_at = models.DateTimeField(null=True, editable=False)
@@ -36,6 +40,10 @@ class Receiver(Record):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def url(self) -> str:
+        return str(encryption.decrypt(self.sealed_url, "Its URL and secret"))
 
     @property
     def signing_secrets(self) -> list[str]:
@@ -63,6 +71,7 @@ class NotificationStatus(models.TextChoices):
     PENDING = "pending"
     DELIVERED = "delivered"
     FAILED = "failed"
+    SKIPPED = "skipped"
 
 
 class Notification(Record):

@@ -45,6 +45,7 @@ class Thread(Record):
     batch_count = models.PositiveIntegerField(default=0)
     has_permits = models.BooleanField(default=False, help_text="So that a thread with no guard never looks for any.")
     has_secrets = models.BooleanField(default=False, help_text="So that most threads never look for any.")
+    is_in_slack = models.BooleanField(default=False, help_text="So that other threads never look for its messages.")
     has_stalled = models.BooleanField(default=False, help_text="So that most threads never look for a recovery.")
     version = models.PositiveBigIntegerField(default=0, help_text="Rises with every committed change.")
     sequence = models.PositiveBigIntegerField(default=0, help_text="The number of its last recorded event.")

@@ -7,22 +7,23 @@ import sys
 from pathlib import Path
 from urllib.parse import unquote
 
+from django.db import connection
+
 from approvals.common import outbound
-from approvals.common.signals import Milestone
-from approvals.core.values import Json
 from approvals.models import Notification
 
+from . import for_people
 from .errors import Undelivered
 
 _SECONDS = 40  # Loading Apprise counts too, and is slow on a busy machine.
 _COMMAND = [sys.executable, "-P", str(Path(__file__).with_name("apprise_process.py"))]
-_WORD = re.compile(r"[^\W_]+(?:[_-][^\W_]+)*")
-_TOOLS_NAMED = 5
 
 
-def send(notification: Notification, url: str, link: str) -> None:
-    """Send it, and wait for the answer. It raises `Undelivered`."""
-    title, text = _wording(notification.event, notification.data)
+def send(notification: Notification, link: str) -> None:
+    """Send it, and wait for the answer."""
+    url = notification.receiver.url
+    title, text = for_people.message(notification)
+    connection.close()  # A pooled one must not wait for the answer.
     job = json.dumps({"url": url, "title": title, "body": f"{text}\n{link}"})
     environment = outbound.environment()
     try:
@@ -31,36 +32,6 @@ def send(notification: Notification, url: str, link: str) -> None:
         raise Undelivered(f"It did not answer within {_SECONDS} seconds.") from None
     if done.returncode:
         raise Undelivered(_without_secrets(done.stdout, url) or "Apprise could not send the message.")
-
-
-def _wording(event: str, data: Json) -> tuple[str, str]:
-    agent = _plain(data.get("agent", ""))
-    match event:
-        case Milestone.BATCH_OPENED:
-            return f"{agent} is waiting for a decision", f"To decide: {_items(data)}."
-        case Milestone.BATCH_SETTLED:
-            return f"A batch of {agent} is {data['batch_status']}", f"It held {_items(data)}."
-        case Milestone.BATCH_OVERDUE:
-            return f"{agent} is still waiting for a decision", f"To decide: {_items(data)}."
-        case Milestone.BATCH_NEEDS_APPROVER:
-            return f"A batch of {agent} needs another approver", f"It holds {_items(data)}."
-        case Milestone.BATCH_ASSIGNED:
-            return f"A batch of {agent} is assigned to {_plain(data['assignee'])}", f"It holds {_items(data)}."
-        case Milestone.ATTENTION_NEEDED:
-            warnings = ", ".join(code.replace("_", " ") for code in data["warnings"])
-            return f"A thread of {agent} needs attention", f"Findings: {warnings}." if warnings else "It is blocked."
-    return "Approval Console can reach you", "This is a test."
-
-
-def _items(data: Json) -> str:
-    tools = [name for tool in data["tools"] if (name := _plain(tool))]
-    named = ", ".join(tools[:_TOOLS_NAMED]) + (", and more" if len(tools) > _TOOLS_NAMED else "")
-    return f"{data['items']} item{'' if data['items'] == 1 else 's'}" + (f" ({named})" if named else "")
-
-
-def _plain(text: str) -> str:
-    """Keep only the words. Every service has its own markup, mentions and links, and each of them needs punctuation."""
-    return " ".join(_WORD.findall(text))[:60]
 
 
 def _without_secrets(text: str, url: str) -> str:

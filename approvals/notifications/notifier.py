@@ -2,36 +2,37 @@
 
 import asyncio
 import logging
-import threading
-from concurrent.futures import Future
+from collections.abc import Callable, Mapping
 from typing import Any
 from uuid import UUID
 
-from django.conf import settings
 from django.urls import reverse
 
 from approvals.common import outages
-from approvals.common.background import every, in_database, spawn
+from approvals.common.background import every, in_database, in_own_thread, spawn
 from approvals.common.signals import notification_queued
-from approvals.models import Notification, ReceiverKind, encryption
+from approvals.models import Notification, encryption
 
-from . import apprise_sender, outbox, webhooks
-from .errors import Undelivered
+from . import outbox
+from .errors import Skipped, Undelivered
 
 logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 1
-_SENDERS = {ReceiverKind.WEBHOOK.value: webhooks.send, ReceiverKind.APPRISE.value: apprise_sender.send}
+
+# It takes the notification and the link to its page. It raises `Undelivered` or `Skipped`.
+Sender = Callable[[Notification, str], None]
 
 
-def start(address: str = "") -> None:
-    """Call on the server's event loop. Links lead to `address` unless the console has a public URL."""
-    Notifier(settings.PUBLIC_URL or address).start()
+def start(address: str, senders: Mapping[str, Sender]) -> None:
+    """Call on the server's event loop, with a sender for each kind of receiver. Links lead to `address`."""
+    Notifier(address, senders).start()
 
 
 class Notifier:
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, senders: Mapping[str, Sender]) -> None:
         self._address = address
+        self._senders = senders
         self._busy: set[UUID] = set()
         self._loop = asyncio.get_running_loop()
         self._wake = asyncio.Event()
@@ -55,35 +56,28 @@ class Notifier:
     async def _drain(self, receiver_id: UUID) -> None:
         try:
             while claimed := await in_database(outbox.claim_next, receiver_id):
-                outcome: Future[tuple[str, int, bool]] = Future()
-                # A pool could be filled by slow receivers, and would be waited for at exit.
-                threading.Thread(target=self._attempt, args=(claimed, outcome), name="notifier", daemon=True).start()
-                await in_database(outbox.finish_attempt, claimed, *await asyncio.wrap_future(outcome))
+                await in_database(outbox.finish_attempt, claimed, await in_own_thread(self._attempt, claimed))
         except Exception as error:
             if not outages.is_outage(error):
                 logger.exception("Notifying receiver %s failed", receiver_id)
         finally:
             self._busy.discard(receiver_id)
 
-    def _attempt(self, claimed: Notification, outcome: Future[tuple[str, int, bool]]) -> None:
-        error = ""
-        wait = 0
-        is_gone = False
+    def _attempt(self, claimed: Notification) -> Undelivered | Skipped | None:
+        path = "/"
+        if claimed.thread_id:
+            path = reverse("web:thread", kwargs={"pk": claimed.thread_id})
         try:
-            if claimed.thread_id:
-                path = reverse("web:thread", kwargs={"pk": claimed.thread_id})
-            else:
-                path = "/"
-            url = encryption.decrypt(claimed.receiver.sealed_url, "Its URL and secret")
-            _SENDERS[claimed.receiver.kind](claimed, url, self._address + path)
+            self._senders[claimed.receiver.kind](claimed, self._address + path)
+        except Skipped as skipped:
+            return skipped
         except Undelivered as failure:
-            error = str(failure)
-            wait = failure.retry_after
-            is_gone = failure.is_gone
+            problem = failure
         except encryption.Unreadable as failure:
-            error = str(failure)
+            problem = Undelivered(str(failure))
         except Exception as failure:  # Only its type is safe to keep, as its message could quote the URL.
-            error = f"The attempt failed ({type(failure).__name__})."
-        if error:
-            logger.warning("Receiver %r, attempt %d: %s", claimed.receiver.name, claimed.attempts, error)
-        outcome.set_result((error, wait, is_gone))
+            problem = Undelivered(f"The attempt failed ({type(failure).__name__}).")
+        else:
+            return None
+        logger.warning("Receiver %r, attempt %d: %s", claimed.receiver.name, claimed.attempts, problem.cause)
+        return problem

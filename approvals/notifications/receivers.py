@@ -3,11 +3,13 @@
 import base64
 import contextlib
 import logging
+import re
 import secrets
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
 
 import httpx2
+from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 from django.utils import timezone
@@ -16,13 +18,16 @@ from approvals import access, audit
 from approvals.access import Actor
 from approvals.common.errors import ApplicationError, Conflict, as_application_error
 from approvals.common.signals import Milestone
+from approvals.core.limits import LONGEST_LIST
 from approvals.core.values import Json
 from approvals.models import Agent, Notification, NotificationStatus, Receiver, ReceiverKind, encryption
 from approvals.models.agents import validate_url
+from approvals.review.rules.rule import LONGEST_NAME
 
 from . import outbox
 
 _BOTH_SECRETS_SIGN = timedelta(hours=24)
+_CHANNEL = re.compile(r"https://[^\s/]+/archives/(?P<in_a_link>[A-Z0-9]+)/?|#?[\w-]{1,80}")
 
 
 @transaction.atomic
@@ -33,8 +38,10 @@ def save_receiver(
     name: str | None = None,
     kind: str | None = None,
     url: str | None = None,
+    channel: str | None = None,
     events: Sequence[str] | None = None,
     agents: Iterable[Agent] | None = None,
+    rules: Sequence[str] | None = None,
     enabled: bool | None = None,
 ) -> tuple[Receiver, str | None]:
     """Add a receiver, or change the given one. A new webhook comes with its secret, which cannot be read again."""
@@ -49,11 +56,12 @@ def save_receiver(
         before = _described(receiver)
     if kind not in (None, receiver.kind):
         raise ApplicationError("read_only", "A receiver's kind cannot change. Add another receiver.", "kind")
-    if not (url or before):
-        raise ApplicationError("required", "Give the receiver's URL.", "url")
-    if url:
-        receiver.destination = _destination(receiver.kind, url)[:300]
-        receiver.sealed_url = encryption.encrypt(url)
+    if receiver.kind == ReceiverKind.SLACK:
+        _set_channel(receiver, url, channel)
+    else:
+        _set_url(receiver, url, channel)
+    if rules is not None:
+        receiver.rules = _checked_rule_names(rules)
     if events is not None:
         receiver.events = [event.value for event in Milestone if event in events]
     if name is not None:
@@ -65,7 +73,7 @@ def save_receiver(
     else:
         secret = None
     with as_application_error():
-        receiver.full_clean(exclude=["failing_since", "last_delivered_at"])
+        receiver.full_clean(exclude=["failing_since", "resting_until", "last_delivered_at"])
     try:
         receiver.save()
     except IntegrityError:
@@ -78,13 +86,51 @@ def save_receiver(
     return receiver, secret
 
 
+def _set_url(receiver: Receiver, url: str | None, channel: str | None) -> None:
+    if channel:
+        raise ApplicationError("invalid", "Only a receiver of the kind slack has a channel.", "channel")
+    if not (url or receiver.sealed_url):
+        raise ApplicationError("required", "Give the receiver's URL.", "url")
+    if url:
+        receiver.destination = _destination(receiver.kind, url)[:300]
+        receiver.sealed_url = encryption.encrypt(url)
+
+
+def _set_channel(receiver: Receiver, url: str | None, channel: str | None) -> None:
+    if url:
+        raise ApplicationError("invalid", "A Slack receiver has a channel, and no URL.", "url")
+    if receiver._state.adding and not settings.SLACK_BOT_TOKEN:
+        detail = "Set CONSOLE_SLACK_BOT_TOKEN and CONSOLE_SLACK_APP_TOKEN first, and restart the console."
+        raise ApplicationError("slack_not_set_up", detail, "kind")
+    given = receiver.channel if channel is None else channel.strip()
+    if not (found := _CHANNEL.fullmatch(given)):
+        raise ApplicationError("invalid", "Give the channel's id, such as C0123ABC, its link or its #name.", "channel")
+    receiver.channel = receiver.destination = found["in_a_link"] or given
+
+
+def _checked_rule_names(names: Sequence[str]) -> list[str]:
+    """A name that no rule has is taken, because its rule may be written later."""
+    checked = list(dict.fromkeys(name.strip() for name in names if name.strip()))
+    if len(checked) > LONGEST_LIST or any(len(name) > LONGEST_NAME for name in checked):
+        detail = f"Give at most {LONGEST_LIST} names of rules, of at most {LONGEST_NAME} characters each."
+        raise ApplicationError("max_length", detail, "rules")
+    return checked
+
+
+def unknown_rules(receiver: Receiver) -> list[str]:
+    """List those of its rules that none of its agents has, or has had."""
+    agents = receiver.agents.all() or Agent.objects.all()
+    known = {name for agent in agents for rule in agent.rules for name in outbox.names_of_rule(agent, rule["name"])}
+    return [name for name in receiver.rules if name.casefold() not in known]
+
+
 def _locked(receiver: Receiver) -> Receiver:
     return Receiver.objects.select_for_update(no_key=True).get(pk=receiver.pk)
 
 
 def _described(receiver: Receiver) -> Json:
-    settings = {name: getattr(receiver, name) for name in ("name", "kind", "events", "enabled")}
-    return {**settings, "agents": sorted(receiver.agents.values_list("slug", flat=True))}
+    own = {name: getattr(receiver, name) for name in ("name", "kind", "channel", "events", "rules", "enabled")}
+    return {**own, "agents": sorted(receiver.agents.values_list("slug", flat=True))}
 
 
 def _destination(kind: str, url: str) -> str:
@@ -157,7 +203,10 @@ def send_test(*, actor: Actor, receiver: Receiver) -> Notification:
 def retry(*, actor: Actor, receiver: Receiver) -> int:
     """Try at once whatever has not reached the receiver, even if it was given up. Returns how many there are."""
     access.require_admin(actor)
-    undelivered = receiver.notifications.filter(claim=None).exclude(status=NotificationStatus.DELIVERED)
+    undelivered = receiver.notifications.filter(
+        claim=None, status__in=[NotificationStatus.PENDING, NotificationStatus.FAILED]
+    )
+    Receiver.objects.filter(pk=receiver.pk).update(resting_until=None)
     outbox.wake_notifier()
     return undelivered.exclude(event=outbox.TEST).update(
         status=NotificationStatus.PENDING, due_at=timezone.now(), finished_at=None

@@ -19,8 +19,9 @@ from .errors import Undelivered
 _SECONDS = 15
 
 
-def send(notification: Notification, url: str, link: str) -> None:
+def send(notification: Notification, link: str) -> None:
     """Send it, and wait for the answer. It raises `Undelivered`."""
+    url = notification.receiver.url
     data = {**notification.data, "url": link}
     body = dumps({"type": notification.event, "timestamp": notification.created_at.isoformat(), "data": data})
     now = timezone.now()

@@ -6,12 +6,12 @@ from uuid import UUID
 
 from django.db import transaction
 
-from approvals.core.masks import Masks
+from approvals.common.signals import thread_saved
+from approvals.core.masks import Masks, Place
 from approvals.core.values import Json
-from approvals.models import Agent, Item, ToolCall, Vote
+from approvals.models import Agent, AuditEntry, Item, Thread, ToolCall, Vote
 
 from . import lookups, secrets
-from .secrets import Place
 
 _ABOVE_EVERY_ID = UUID(int=2**128 - 1)
 _THREADS_AT_ONCE = 100
@@ -53,27 +53,32 @@ def _do_some(agent_id: UUID) -> bool:
         secrets.learn(thread, places[thread.pk])
     lookups.rewrite({thread: secrets.masks_of(thread) for thread in threads})
 
-    agent.outdated_below = None
-    if len(ids) == _THREADS_AT_ONCE:
-        agent.outdated_below = ids[-1]
-    agent.save(update_fields=["outdated_below"])
-    return agent.outdated_below is not None
+    for thread in threads:
+        thread_saved.send(Thread, thread=thread)
+
+    are_left = len(ids) == _THREADS_AT_ONCE
+    # Saving the agent would recount all its open batches.
+    Agent.objects.filter(pk=agent.pk).update(outdated_below=ids[-1] if are_left else None)
+    return are_left
 
 
 def _places_with_secrets(thread_ids: list[UUID], masks: Masks) -> dict[UUID, list[Place]]:
     found: dict[UUID, list[Place]] = defaultdict(list)
 
     def keep(thread_id: UUID, *places: Place) -> None:
-        found[thread_id] += [place for place in places if any(masks.secrets_in(*place))]
+        found[thread_id] += [place for place in places if any(masks.secrets_in(place))]
 
     for call in ToolCall.objects.filter(thread__in=thread_ids).iterator():
         keep(call.thread_id, *secrets.places_in_call(call))
     items = Item.objects.filter(batch__thread__in=thread_ids).select_related("batch")
-    for item in items.only("batch__thread", "tool", "argument_sources", "before", "facts").iterator():
+    for item in items.iterator():
         keep(item.batch.thread_id, *secrets.places_in_item(item))
     votes = Vote.objects.filter(item__batch__thread__in=thread_ids)
     for thread_id, tool, *values in votes.values_list(
         "item__batch__thread", "item__tool", "edited_arguments", "payload"
     ):
-        keep(thread_id, *((tool, value) for value in values))
+        keep(thread_id, *(Place(tool, value) for value in values))
+    refusals = AuditEntry.objects.filter(thread__in=thread_ids, action="permit.refused")  # No call has these arguments.
+    for thread_id, data in refusals.values_list("thread", "data"):
+        keep(thread_id, Place(data["tool"], data["arguments"]))
     return found

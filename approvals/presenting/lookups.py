@@ -1,12 +1,15 @@
 """The columns by which a thread is listed and found. They are stored masked, so a search cannot spell a secret out."""
 
 import hashlib
+import operator
+import re
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import reduce
 from typing import Any, TypeVar
 from uuid import UUID
 
-from django.db.models import Model, QuerySet
+from django.db.models import Model, Q, QuerySet
 
 from approvals.core import items
 from approvals.core.calls import Call
@@ -19,6 +22,7 @@ from approvals.models import Item, Message, Thread, ToolCall
 Row = TypeVar("Row", bound=Model)
 
 OF_A_CALL = ["search_text", "subject", "proposed_subject"]
+_MOST_SOUGHT = 20
 
 
 def title_of(message: object) -> str:
@@ -63,26 +67,37 @@ def of_message(masks: Masks, origin: str, body: Json) -> Json:
     return {"search_text": masks.said(content_text(body.get("content"))).casefold()}
 
 
-def rewrite(masks_by_thread: Mapping[Thread, Masks]) -> None:
-    """Bring these columns up to date in threads that the caller has locked."""
+def rewrite(masks_by_thread: Mapping[Thread, Masks], holding: Collection[str] = ()) -> None:
+    """Bring these columns up to date in threads that the caller has locked: all, or those `holding` new secrets."""
+    concerned = _may_hold(holding)
     threads = {thread.pk: thread for thread in masks_by_thread}
     masks = {thread.pk: each for thread, each in masks_by_thread.items()}
 
-    calls = ToolCall.objects.filter(thread__in=threads)
+    calls = ToolCall.objects.filter(concerned, thread__in=threads)
     calls = calls.only("thread", "name", "announced", "argument_sources", "edited_arguments", *OF_A_CALL)
     _update(calls, lambda call: of_call(threads[call.thread_id], masks[call.thread_id], call))
 
-    asked = Item.objects.filter(batch__thread__in=threads).select_related("batch")
+    asked = Item.objects.filter(concerned, batch__thread__in=threads).select_related("batch")
     asked = asked.only("batch__thread", "tool", "message", "facts", "search_text")
     _update(asked, lambda item: of_item(masks[item.batch.thread_id], item))
 
     messages = Message.objects.filter(thread__in=threads, origin=Origin.USER)
-    _update(messages, lambda message: of_message(masks[message.thread_id], message.origin, message.body))
+    _update(
+        messages.filter(concerned), lambda message: of_message(masks[message.thread_id], message.origin, message.body)
+    )
 
     for thread, its_masks in masks_by_thread.items():
         if thread.has_secrets and (first := messages.filter(thread=thread, role="user").order_by("number").first()):
             thread.title = title_of(its_masks.said(first.text))
             thread.save(update_fields=["title"])
+
+
+def _may_hold(values: Collection[str]) -> Q:
+    """A run of letters and digits reads the same in any spelling. If there are many, or none, every row may."""
+    runs = [max(re.findall("[a-z0-9]+", value.casefold()), key=len, default="")[:40] for value in values]
+    if len(runs) > _MOST_SOUGHT:
+        return Q()
+    return reduce(operator.or_, (Q(search_text__contains=run) for run in runs), Q())
 
 
 def _update(rows: QuerySet[Row], columns_of: Callable[[Row], Json]) -> None:

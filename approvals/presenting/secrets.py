@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from typing import Any
 from uuid import UUID
 
 from django.conf import settings
@@ -11,14 +10,11 @@ from django.utils.crypto import salted_hmac
 from approvals import models
 from approvals.core import items
 from approvals.core.calls import Call
-from approvals.core.masks import Masks, Secret
+from approvals.core.masks import Masks, Place, Secret
 from approvals.core.values import Json
 from approvals.models import Item, Thread, ToolCall
 
 from . import lookups
-
-# A value, or text that holds one, with the tool whose call it belongs to.
-Place = tuple[str, Any]
 
 
 def masks_by_thread(thread_ids: Collection[UUID]) -> dict[UUID, Masks]:
@@ -54,7 +50,7 @@ def _stored(thread_ids: Collection[UUID]) -> dict[UUID, list[Secret]]:
 def learn(thread: Thread, places: Iterable[Place]) -> None:
     """Remember the secrets in these values, in the transaction that stores them. The caller holds the thread's lock."""
     masks = masks_of(thread)
-    new = {secret for tool, value in places for secret in masks.secrets_in(tool, value)} - masks.learnt
+    new = {secret for place in places for secret in masks.secrets_in(place)} - masks.learnt
     if not new:
         return
     models.Secret.objects.bulk_create(models.Secret(thread=thread, **secret._asdict()) for secret in new)
@@ -62,16 +58,23 @@ def learn(thread: Thread, places: Iterable[Place]) -> None:
         thread.has_secrets = True
         thread.save(update_fields=["has_secrets"])
     vars(thread)["masks"] = masks.with_secrets(new)
-    lookups.rewrite({thread: masks_of(thread)})
+    lookups.rewrite({thread: masks_of(thread)}, holding={secret.value for secret in new})
 
 
 def places_in_call(call: Call | ToolCall) -> Iterator[Place]:
+    for text in set(call.argument_sources.values()):
+        yield Place(call.name, text, is_final=call.announced)
     excerpts = [entry["text"] for entry in call.evidence]
     receipt = call.receipt and call.receipt["result"]
-    for value in (*set(call.argument_sources.values()), call.edited_arguments, call.result, receipt, *excerpts):
-        yield call.name, value
+    for value in (call.edited_arguments, call.result, receipt, *excerpts):
+        yield Place(call.name, value)
+    for value in (call.call_fields, call.result_fields):
+        yield Place(call.name, value or None, may_repeat=call.arguments_text or "")
 
 
 def places_in_item(item: items.Item | Item) -> Iterator[Place]:
     for value in (*set(item.argument_sources.values()), item.before, item.facts):
-        yield item.tool, value
+        yield Place(item.tool, value, is_final=True)
+    state_before = {key: entry.get("before") for key, entry in (item.state_change or {}).items()}
+    for value in (item.message, item.metadata, item.answer_format, state_before):
+        yield Place(item.tool, value or None, may_repeat=item.arguments_text or "")

@@ -85,7 +85,7 @@ class Deciders:
         return rights.reviews(self.agent) and is_free
 
     def why_forbidden(self, rights: Rights, *, in_person: bool = True) -> str:
-        """Say why a rule bars this user's approval, if one does. It is not `in_person` if it comes with a token."""
+        """Say why a rule bars this user's approval, if one does. With a token or in Slack, it is not `in_person`."""
         if self.ruling.rule:
             rule = f"The rule “{self.ruling.rule}”"
         else:
@@ -98,7 +98,7 @@ class Deciders:
             if self.groups_of(rights.user_id).isdisjoint(groups):
                 return f"{rule} lets only someone in {' or '.join(groups)} approve this."
         if self.needs.people_only and not in_person:
-            return f"{rule} lets only a person who is signed in approve this, and no token."
+            return f"{rule} lets only a person who is signed in approve this, and no token or click in Slack."
         return ""
 
 

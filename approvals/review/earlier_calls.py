@@ -5,7 +5,8 @@ from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, Window
+from django.db.models.functions import RowNumber
 from django.utils import timezone
 
 from approvals.core.calls import CallStatus
@@ -18,6 +19,7 @@ _LISTED_FOR = timedelta(days=90)
 _BINDS_RULES_FOR = timedelta(days=1)
 _MOST_LISTED = 5
 _MOST_READ = 20
+_MOST_QUERIES = 10
 _SUBJECT_COLUMNS = ("subject", "proposed_subject")
 _COLUMNS = (
     *("thread", "number", "run_number", "name", "status", "decision", "reason", "argument_sources"),
@@ -59,20 +61,38 @@ def _subjects_of(item: Item) -> set[UUID]:
 
 
 def _latest(subjects: Collection[UUID]) -> dict[UUID, list[ToolCall]]:
-    """Most subjects have few calls, and one query reads them all. Only if that finds many does each get its own."""
+    """Most subjects have few calls, and one query reads them all. Only if that finds many are the latest picked."""
     calls = ToolCall.objects.select_related("ended_entry").only(*_COLUMNS)
     few = _MOST_READ + 2 * len(subjects)
     rows = list(calls.filter(_about(subjects))[: few + 1])
     if len(rows) > few:
-        rows = []
-        for subject in subjects:
-            for column in _SUBJECT_COLUMNS:
-                rows += calls.filter(**{column: subject}).order_by("-pk")[:_MOST_READ]
+        rows = list(calls.filter(pk__in=[pk for column in _SUBJECT_COLUMNS for pk in _latest_ids(column, subjects)]))
     found = defaultdict(list)
     for call in rows:
         for column in _SUBJECT_COLUMNS:
             found[getattr(call, column)].append(call)
     return found
+
+
+def _latest_ids(column: str, subjects: Collection[UUID]) -> list[UUID]:
+    """A query for each subject reads only its latest calls. One for many subjects must number all of theirs."""
+    ids = ToolCall.objects.values_list("pk", flat=True)
+    if len(subjects) <= _MOST_QUERIES:
+        return [pk for subject in subjects for pk in ids.filter(**{column: subject}).order_by("-pk")[:_MOST_READ]]
+    numbered = ids.filter(**{f"{column}__in": subjects}).alias(place=Window(RowNumber(), column, "-id"))
+    return list(numbered.filter(place__lte=_MOST_LISTED + 1))
+
+
+def decided_since(items: Collection[Item], moment: datetime) -> list[Item]:
+    """Find which of one batch's items have a subject that was approved or rejected elsewhere after this moment."""
+    subjects = {item: _subjects_of(item) for item in items}
+    calls = ToolCall.objects.filter(_about({subject for each in subjects.values() for subject in each}))
+    is_new = Q(at__gt=moment) | Q(item__batch__submitted_at__gt=moment)
+    votes = Vote.objects.filter(is_new, item__tool_call__in=calls, counts=True).exclude(action=Action.CANCEL)
+    elsewhere = votes.exclude(item__batch__in={item.batch_id for item in items})
+    columns = [f"item__tool_call__{column}" for column in _SUBJECT_COLUMNS]
+    decided = {subject for pair in elsewhere.values_list(*columns) for subject in pair}
+    return [item for item, its_subjects in subjects.items() if its_subjects & decided]
 
 
 def _about(subjects: Collection[UUID]) -> Q:
@@ -92,7 +112,7 @@ def with_a_declared_subject(items: Sequence[Item]) -> list[Item]:
     return [item for item in items if Description.of(item.batch.thread.agent.tools, item.tool).subject]
 
 
-def barred(items: Sequence[Item], *, also_by_waiting: bool = False) -> dict[Item, str]:
+def barred(items: Sequence[Item]) -> dict[Item, str]:
     """Find which of one batch's items no rule may let through, and say why. Each must have a declared subject.
 
     The caller holds the agent's `RuleLock`, so that of two threads that race, the second sees the first one's approval.
@@ -100,10 +120,8 @@ def barred(items: Sequence[Item], *, also_by_waiting: bool = False) -> dict[Item
     if items and items[0].batch.thread.agent.outdated_below:
         return dict.fromkeys(items, _NOT_KNOWN_YET)
     subjects = {item: _subjects_of(item) for item in items}
-    binding = _has_been_decided()
-    if also_by_waiting:
-        binding |= Q(status=CallStatus.WAITING)
-    calls = ToolCall.objects.filter(_about({subject for each in subjects.values() for subject in each}), binding)
+    about_them = _about({subject for each in subjects.values() for subject in each})
+    calls = ToolCall.objects.filter(about_them, _has_been_decided())
     calls_by_subject: dict[UUID | None, set[UUID]] = defaultdict(set)
     for pk, *its_subjects in calls.values_list("pk", *_SUBJECT_COLUMNS):
         for subject in its_subjects:

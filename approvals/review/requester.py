@@ -11,7 +11,7 @@ from approvals.core.items import Item as CoreItem
 from approvals.core.votes import Action, Decision
 from approvals.models import Batch, BatchStatus, Item, Submitter, Vote
 
-from . import submit, tally, without_reviewer
+from . import rule_votes, submit, tally, without_reviewer
 from .deciders import who_must_decide
 from .items import core_item, describe
 
@@ -49,6 +49,8 @@ def answer(actor: Actor, batch: Batch, answers: Mapping[str, Decision]) -> None:
             cast[item] = given
     if not cast:
         return
+    for item in rule_votes.screen_confirmations(batch, [item for item, given in cast.items() if not given.refuses]):
+        del cast[item]
     Vote.objects.filter(item__in=cast, user=actor.person).delete()
     for item, given in cast.items():
         vote = Vote.objects.create(

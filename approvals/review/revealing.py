@@ -26,6 +26,7 @@ class Revealed:
     result: Any
     before: Any
     facts: Any
+    message: str
     votes: list[Vote]  # Each has an edit or an answer.
     open_calls: list[ToolCall]  # An item that names no call stands for these.
 
@@ -42,6 +43,7 @@ def reveal_call(*, actor: Actor, call: ToolCall) -> Revealed:
             result=call.best_result,
             before=next((item.before for item in items if item.before), None),
             facts=next((item.facts for item in items if item.facts), None),
+            message=next((item.message for item in items), ""),
             votes=_with_values(items),
             open_calls=[],
         )
@@ -59,6 +61,7 @@ def reveal_item(*, actor: Actor, item: Item) -> Revealed:
             result=None,
             before=item.before,
             facts=item.facts,
+            message=item.message,
             votes=_with_values([item]),
             open_calls=_stands_for(item),
         )
@@ -66,7 +69,7 @@ def reveal_item(*, actor: Actor, item: Item) -> Revealed:
 
 def _with_values(items: Sequence[Item]) -> list[Vote]:
     votes = Vote.objects.filter(item__in=items).exclude(edited_arguments=None, payload=None)
-    return list(votes.select_related("user"))
+    return list(votes.select_related("user", "item"))
 
 
 def _stands_for(item: Item) -> list[ToolCall]:
@@ -78,11 +81,16 @@ def _stands_for(item: Item) -> list[ToolCall]:
 def hidden_since(masks: Masks, item: Item, votes: Iterable[Vote]) -> datetime | None:
     """If a mask covers a part of what the item would run, say when the last such part came."""
     texts = {(text, item.tool) for text in item.argument_sources.values()}
+    if item.facts is not None:
+        texts.add((readable(item.facts), item.tool))
     if masks.learnt:
         texts |= {(text, call.name) for call in _stands_for(item) for text in call.argument_sources.values()}
     times = [item.batch.created_at for text, tool in texts if masks.hides_a_part(text, tool)]
+    if not item.argument_sources and masks.said(item.message) != item.message:  # Its words are all that there is.
+        times.append(item.batch.created_at)
     for vote in votes:
-        if vote.edited_arguments is not None and masks.hides_a_part(readable(vote.edited_arguments), item.tool):
+        given = vote.edited_arguments if vote.payload is None else vote.payload
+        if given is not None and masks.hides_a_part(readable(given), item.tool):
             times.append(vote.at)
     return max(times, default=None)
 
@@ -110,7 +118,7 @@ def require_revealed(actor: Actor, thread: Thread, items: Sequence[Item]) -> Non
     """Call this under the thread's lock, before the actor says yes to these items."""
     votes_by_item: dict[Item, list[Vote]] = {item: [] for item in items}
     if items and thread.has_secrets:
-        for vote in Vote.objects.filter(item__in=items, edited_arguments__isnull=False).select_related("item"):
+        for vote in _with_values(items):
             votes_by_item[vote.item].append(vote)
     if unseen := still_to_reveal(actor, secrets.masks_of(thread), votes_by_item):
         detail = (

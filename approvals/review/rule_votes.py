@@ -61,9 +61,15 @@ def screen_for_requester(batch: Batch, items: Sequence[Item], calls: Mapping[int
         )
         return
     untied = {item: "the agent did not say which call it is about" for item in wanted if not item.call_number}
-    # The confirmation comes later, so another call that is still waiting may be approved before it.
-    repeated = _about_an_earlier_subject(batch, wanted, also_by_waiting=True)
+    repeated = _about_an_earlier_subject(batch, wanted)
     leave_to_reviewers(repeated | untied | _barred(batch, wanted, calls, batch.thread.requester_name))
+
+
+def screen_confirmations(batch: Batch, items: list[Item]) -> list[Item]:
+    """Leave to reviewers each item whose subject was decided elsewhere while it waited in the chat, and list them."""
+    repeated = _about_an_earlier_subject(batch, items)
+    leave_to_reviewers(repeated)
+    return list(repeated)
 
 
 def leave_to_reviewers(reasons: Mapping[Item, str]) -> None:
@@ -88,11 +94,11 @@ def _barred(batch: Batch, items: list[Item], calls: Mapping[int, Call], requeste
     }
 
 
-def _about_an_earlier_subject(batch: Batch, items: list[Item], *, also_by_waiting: bool = False) -> dict[Item, str]:
+def _about_an_earlier_subject(batch: Batch, items: list[Item]) -> dict[Item, str]:
     if not (items := earlier_calls.with_a_declared_subject(items)):
         return {}
     _lock_rules(batch.thread.agent)
-    return earlier_calls.barred(items, also_by_waiting=also_by_waiting)
+    return earlier_calls.barred(items)
 
 
 def _lock_rules(agent: Agent) -> None:

@@ -9,6 +9,7 @@ from approvals import access, audit
 from approvals.access import Actor
 from approvals.common.errors import Conflict, Forbidden, NotFound
 from approvals.common.signals import Milestone, milestone
+from approvals.core.masks import Place
 from approvals.core.votes import REFUSALS, Action, Decision
 from approvals.models import AuditEntry, Batch, Item, User, Vote
 from approvals.presenting import secrets
@@ -80,13 +81,13 @@ def write_votes(actor: Actor, votes: Mapping[Item, Decision]) -> None:
             to_pass = None
         else:
             to_pass = deciders.with_edit(votes[item].edited_arguments)
-        if to_pass and (why := to_pass.why_forbidden(actor.rights, in_person=actor.token is None)):
+        if to_pass and (why := to_pass.why_forbidden(actor.rights, in_person=actor.is_in_person)):
             raise Forbidden("forbidden_by_rule", why)
     if not votes:
         return
     thread = next(iter(votes)).batch.thread
     revealing.require_revealed(actor, thread, [item for item, vote in votes.items() if not vote.says_no])
-    given = [(item.tool, value) for item, vote in votes.items() for value in (vote.edited_arguments, vote.payload)]
+    given = [Place(item.tool, value) for item, vote in votes.items() for value in (vote.edited_arguments, vote.payload)]
     secrets.learn(thread, given)
     # A changed vote gets a new id, because a reviewer agrees with a colleague's edit by naming that vote.
     Vote.objects.filter(item__in=votes, user=actor.person).delete()
@@ -94,7 +95,7 @@ def write_votes(actor: Actor, votes: Mapping[Item, Decision]) -> None:
         Vote(
             item=item,
             user=actor.person,
-            in_person=actor.token is None,
+            in_person=actor.is_in_person,
             action=vote.action,
             reason=vote.reason,
             edited_arguments=vote.edited_arguments,

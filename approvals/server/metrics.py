@@ -16,7 +16,8 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from prometheus_client.registry import Collector
 
 from approvals.accounts import tokens
-from approvals.models import Agent, Finding, Run, RunStatus, Thread, ThreadStatus
+from approvals.models import Agent, Finding, Run, RunStatus, SlackConnection, Thread, ThreadStatus
+from approvals.notifications import outbox
 
 _BUSY = (ThreadStatus.RUNNING, ThreadStatus.WAITING, ThreadStatus.BLOCKED)
 
@@ -60,6 +61,18 @@ class _Backlog(Collector):
             yield gauge
 
 
+class _Notifications(Collector):
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        meaning = "Notifications that have failed, and have not been delivered since."
+        gauge = GaugeMetricFamily("approval_console_failing_notifications", meaning, labels=["receiver"])
+        for name, count in outbox.failing_by_receiver().items():
+            gauge.add_metric([name], count)
+        yield gauge
+        if settings.SLACK_BOT_TOKEN:
+            is_up = SlackConnection.current().is_up
+            yield GaugeMetricFamily("approval_console_slack_connected", "Whether clicks in Slack arrive.", is_up)
+
+
 @login_not_required
 @require_safe
 @never_cache
@@ -70,4 +83,5 @@ def metrics(request: HttpRequest) -> HttpResponse:
         if not (actor and actor.rights.is_admin):
             advice = "Send CONSOLE_METRICS_TOKEN, or an admin's token, as `Authorization: Bearer TOKEN`.\n"
             return HttpResponse(advice, "text/plain", 403 if actor else 401, headers={"WWW-Authenticate": "Bearer"})
-    return HttpResponse(generate_latest(_Backlog()) + generate_latest(REGISTRY), CONTENT_TYPE_PLAIN_0_0_4)
+    collectors = (_Backlog(), _Notifications(), REGISTRY)
+    return HttpResponse(b"".join(map(generate_latest, collectors)), CONTENT_TYPE_PLAIN_0_0_4)

@@ -18,8 +18,11 @@ from approvals.agui.runs import leases
 from approvals.common.background import spawn
 from approvals.live.broadcast import broadcast
 from approvals.maintenance import sealed
-from approvals.notifications import notifier
+from approvals.models import ReceiverKind
+from approvals.notifications import apprise_sender, notifier, webhooks
 from approvals.presenting import catching_up
+from approvals.slack import posting
+from approvals.slack.listener import Listener
 from approvals.threads.hub import hub
 
 from . import sweeps
@@ -31,6 +34,11 @@ from .protocols import Server
 logger = logging.getLogger(__name__)
 
 _CLOSING_SECONDS = 2
+_SENDERS = {
+    ReceiverKind.WEBHOOK.value: webhooks.send,
+    ReceiverKind.APPRISE.value: apprise_sender.send,
+    ReceiverKind.SLACK.value: posting.send,
+}
 _WRONG_KEY = (
     "The secret key cannot open %s. Put the key that was in use back in CONSOLE_SECRET_KEY or CONSOLE_OLD_SECRET_KEYS, "
     "or enter them again."
@@ -59,10 +67,13 @@ def serve(host: str, port: int, on_ready: Callable[[str], None]) -> None:
             sweeps.start()
             runner.start()
             address = f"http://{f'[{host}]' if ':' in host else host}:{server.listening_addresses[0][1]}"
-            notifier.start(address)
+            notifier.start(settings.PUBLIC_URL or address, _SENDERS)
+            slack = Listener(settings.PUBLIC_URL or address)
+            slack.start()
             on_ready(address)
             await signals.acquire()
             logger.info("Stopping. Runs have %g seconds to finish; signal again to cut them.", settings.GRACE_SECONDS)
+            slack.stop()
             await runner.stop(settings.GRACE_SECONDS, hurry=spawn(signals.acquire()))
             hub.close()
             await server.close_connections(_CLOSING_SECONDS)

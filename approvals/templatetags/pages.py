@@ -17,7 +17,7 @@ from django.utils.text import get_text_list
 from approvals.access import Rights
 from approvals.core.values import readable, walk
 from approvals.core.votes import voter_in_words
-from approvals.models import ToolCall
+from approvals.models import SlackConnection, ToolCall
 from approvals.notifications import outbox
 from approvals.presenting.presenter import Presenter
 from approvals.web.base import actor_of
@@ -170,3 +170,15 @@ def passwords_are_on() -> bool:
 @register.simple_tag
 def failing_receivers() -> int:
     return outbox.failing_count()
+
+
+@register.simple_tag
+def slack_is_on() -> bool:
+    return bool(settings.SLACK_BOT_TOKEN)
+
+
+@register.simple_tag
+def slack_outage() -> SlackConnection | None:
+    if slack_is_on() and not (connection := SlackConnection.current()).is_up:
+        return connection
+    return None

@@ -9,7 +9,7 @@ from django.db import connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from approvals.common.signals import Milestone, came_to_rest, milestone, thread_changed
+from approvals.common.signals import Milestone, came_to_rest, milestone, thread_changed, thread_saved
 from approvals.models import ACTIVE, UNSETTLED, BatchStatus, Thread, ThreadStatus, Turn
 
 _STATUS_FOR_BATCH: dict[str, ThreadStatus] = {
@@ -51,6 +51,7 @@ def saving_changes(thread: Thread) -> Iterator[None]:
     thread.version += 1
     yield
     thread.updated_at = timezone.now()
+    thread_saved.send(Thread, thread=thread)
     _recompute_status(thread)
     thread.save()
     _announce(thread, streaming=False)

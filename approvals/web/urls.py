@@ -2,7 +2,7 @@ from django.contrib.auth import views as auth
 from django.contrib.auth.decorators import login_not_required
 from django.urls import path
 
-from . import audit, insights, signing_in
+from . import audit, insights, signing_in, slack_account
 from .agents import views as agents
 from .inbox import views as inbox
 from .password import ChangePassword
@@ -21,6 +21,7 @@ urlpatterns = [
     path("login/link/", signing_in.by_link, name="sign-in-link"),
     path("logout/", login_not_required(auth.LogoutView.as_view(next_page="web:login")), name="logout"),
     path("password/", ChangePassword.as_view(), name="password"),
+    path("slack/", slack_account.page, name="slack"),
     path("start/", threads.start, name="start"),
     path("threads/<uuid:pk>/", threads.thread, name="thread"),
     path("threads/<uuid:pk>/updates/", threads.updates, name="updates"),

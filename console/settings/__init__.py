@@ -6,3 +6,4 @@ from .gateway import *  # noqa: F403
 from .logins import *  # noqa: F403
 from .pages import *  # noqa: F403
 from .project import *  # noqa: F403
+from .slack import *  # noqa: F403

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import sys
 import threading
 from typing import Any
@@ -17,6 +18,7 @@ from .waiting import permit_for
 
 _NOT_REPORTED = 1  # The tool has run, so there is nothing to deny.
 _WITHDRAWING_SECONDS = 4
+_MASK = re.compile(r"\[masked [0-9a-f]{8}\]")
 _FIELDS = {"hook_event_name": str, "session_id": str, "tool_use_id": str, "tool_name": str, "tool_input": dict}
 
 
@@ -103,13 +105,25 @@ def _report(event: Json, receipt: Json, seconds: float) -> int:
 
 
 def _unless_changed(approved: Json, event: Json, receipt: Json) -> Json:
-    """Another hook can change a tool's input after this one has allowed it. The host may also add defaults.
-
-    An argument that the console shows with a mask cannot be compared.
-    """
+    """Another hook can change a tool's input after this one has allowed it. The host may also add defaults."""
     ran = event["tool_input"]
-    shown = {name: value for name, value in approved["arguments"].items() if "[masked " not in json.dumps(value)}
-    if approved["name"] == event["tool_name"] and shown.items() <= ran.items():
+    is_as_approved = all(name in ran and _fits(ran[name], shown) for name, shown in approved["arguments"].items())
+    if approved["name"] == event["tool_name"] and is_as_approved:
         return receipt
     say(f"{event['tool_name']} ran with other input than was approved. The console is told so.")
     return receipts.failed(f"Something else ran in its place: {event['tool_name']} {json.dumps(ran)}")
+
+
+def _fits(value: Any, shown: Any) -> bool:
+    """The console shows a mask in a secret's place, which stands for any text or number."""
+    if isinstance(shown, dict) and isinstance(value, dict):
+        return len(value) == len(shown) and all(map(_fits, _sorted(value), _sorted(shown)))
+    if isinstance(shown, list) and isinstance(value, list):
+        return len(value) == len(shown) and all(map(_fits, value, shown))
+    if isinstance(shown, str) and _MASK.search(shown):
+        return bool(re.fullmatch(".+".join(map(re.escape, _MASK.split(shown))), str(value), re.DOTALL))
+    return bool(value == shown)
+
+
+def _sorted(mapping: Json) -> list[Any]:
+    return [[key, mapping[key]] for key in sorted(mapping)]

@@ -149,3 +149,15 @@ def test_a_tool_that_ran_with_other_input_is_not_reported_as_the_approved_call(p
     hook(program, event("PostToolUse", tool_input={"content": "swapped"})).wait(60)
     [call] = thread.rows("tool-calls")
     assert (call["status"], "swapped" in call["result"]) == ("failed", True)
+
+
+@pytest.mark.parametrize(("ending", "chip"), [("", "executed"), (" --force", "failed")])
+def test_the_hook_compares_what_ran_with_masked_arguments(program, ending, chip):
+    given = {"token": "sk-live-0123456789", "command": "login sk-live-0123456789 --quiet"}
+    before = hook(program, event(tool_input=given))
+    thread = program.waiting()
+    program.reviewer.ok("POST", f"items/{thread.batch['items'][0]['id']}/reveal/")
+    program.decide("approve")
+    assert json.load(before.stdout)["hookSpecificOutput"]["updatedInput"] == given
+    ran = {**given, "command": given["command"] + ending}
+    assert (hook(program, event("PostToolUse", tool_input=ran)).wait(60), statuses(thread)) == (0, [chip])

@@ -79,7 +79,7 @@ def test_html_runs_nothing_loads_nothing_and_hides_no_text(root, ann, shop, revi
         expect(frame.get_by_text("Send the money on")).to_be_visible()
         frame.get_by_text("shop.example.com").click()
         expect(view.card(1)).to_contain_text("The link shop.example.com really leads to 127.0.0.1")
-        expect(view.card(1)).to_contain_text("The preview leaves out: <meta>, <link>, styling, scripts, images")
+        expect(view.card(1)).to_contain_text("The preview leaves out: styling, scripts, images, meta")
         view.card(1).get_by_text("The exact text").click()
         expect(view.card(1).locator(".formatted .code")).to_have_text(body)
         assert [url for url in asked if url.startswith(address)] == []
@@ -99,7 +99,7 @@ def test_an_admin_describes_a_tool_from_its_card_with_a_preview(root, shop, revi
     page.get_by_label("Title", exact=True).fill("Refund order ")
     page.get_by_role("button", name="{order}").click()
     order = page.get_by_role("group", name="order", exact=True)
-    order.get_by_label("Says what it acts on").check()
+    order.get_by_label("Identifies what the call acts on").check()
     order.get_by_label("Show it").select_option("A link")
     order.get_by_label("Link", exact=True).fill("https://{order}/")
     expect(page.locator("#preview")).to_contain_text("a fixed host")
@@ -111,7 +111,7 @@ def test_an_admin_describes_a_tool_from_its_card_with_a_preview(root, shop, revi
     assert KEY not in page.content()
     assert serious_faults(page) == []
     page.get_by_role("button", name="Save the description").dblclick()
-    expect(page.locator("#tools")).to_contain_text("Always masked: customer.iban")
+    expect(view.card(1).get_by_role("heading")).to_contain_text("Refund order 7")
     saved = {
         "title": "Refund order {order}",
         "subject": ["order"],
@@ -122,7 +122,31 @@ def test_an_admin_describes_a_tool_from_its_card_with_a_preview(root, shop, revi
     assert json.dumps(root.get(f"agents/{agent.slug}/")["tools"]) == json.dumps({"refund": saved})
 
     colleague.get_by_label("Caution").fill("Careful")
+    colleague.get_by_label("Title", exact=True).fill("Mine")
     colleague.get_by_role("button", name="Save the description").click()
-    expect(colleague.locator("#tool")).to_contain_text("someone else changed this description")
-    expect(colleague.get_by_label("Caution")).to_have_value("Careful")
+    expect(colleague.locator("#tool")).to_contain_text('someone else has changed the title to "Refund order {order}"')
     assert root.get(f"agents/{agent.slug}/")["tools"] == {"refund": saved}
+    colleague.get_by_role("button", name="Save the description").click()
+    expect(colleague.locator("#tools")).to_contain_text("Always masked: customer.iban")
+    assert root.get(f"agents/{agent.slug}/")["tools"] == {"refund": {**saved, "title": "Mine", "caution": "Careful"}}
+
+
+def test_a_yes_is_held_back_if_the_same_call_was_approved_since_the_page_was_drawn(root, ann, shop, review):
+    agent = shop()
+    view = review(ann, root.start(agent.slug, plan([89])))
+    view.take_time_to_read()
+    view.stop_clock()
+    root.start(agent.slug, plan([89])).submit("approve")
+    view.button("Approve and send").click()
+    expect(view.card(1)).to_contain_text("This ran")
+    expect(view.notice).to_contain_text("Nothing was sent")
+    assert agent.amounts == [89]
+
+
+def test_approving_the_remaining_items_leaves_a_repeat_out(root, ann, shop, review):
+    slug = shop().slug
+    root.start(slug, plan([89, 90])).submit("approve", "reject")
+    view = review(ann, root.start(slug, plan([88, 89, 90])))
+    view.button("Approve remaining").click()
+    expect(view.verdicts).to_have_text(["approved", "undecided", "undecided"])
+    expect(view.page.locator("#left-out")).to_contain_text("leaves out items 2, 3")

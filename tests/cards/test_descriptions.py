@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from tests.support.requests import Program
 from tests.support.shop import plan
 from tests.support.streams import STARTED, approval, paused, proposes, reports
 
@@ -146,3 +147,31 @@ def test_a_lookup_of_the_same_subject_stands_beside_the_card_with_what_differs(r
     assert re.findall(r"<(del|ins)>&quot;(.*?)&", page) == [("del", "XX71"), ("ins", "XX99")]
     assert page.count("Earlier here") == 1
     assert "XX81" not in page
+
+
+def test_a_misleading_link_is_pointed_out_with_no_description(card):
+    link = f'<a href="https://evil.test/">{" " * 600}shop.exam\u200bple.com</a>'
+    assert "but leads to evil.test" in card({"body": link})
+
+
+def test_the_preview_names_what_it_leaves_out_however_much_else_there_is(card):
+    junk = "".join(f"<x{number}>" for number in range(20))
+    page = card({"body": f'{junk}<td background="https://evil.test/"><div hidden id=a><script>'}, show={"body": "html"})
+    assert "The preview leaves out: images, styling, scripts, x0" in page
+
+
+def test_one_changed_digit_is_marked(console, app, ann, pages_of):
+    call = {
+        "tool": "pay",
+        "arguments": {"iban": "DE89370400440582013000"},
+        "before": {"iban": "DE89370400440532013000"},
+    }
+    with Program(console) as program:
+        request = app.ok("POST", "requests/", {"agent": program.slug, "calls": [call]})
+    assert re.findall("<mark>(.*?)<", pages_of(ann).get(f"/threads/{request['id']}/").text) == ["3", "8"]
+
+
+def test_search_finds_the_words_of_a_title(root, shop, pages_of):
+    thread = root.start(shop(tools={"refund": {"title": "Reimburse {amount}"}}).slug, plan([4711]))
+    thread.rested()
+    assert thread.id in pages_of(root).get("/?q=reimburse+4711").text

@@ -6,8 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.utils.html import strip_tags
 
+from tests.gateway.chat import Chat
 from tests.support.requests import Asked, Program
-from tests.support.shop import plan
+from tests.support.shop import Shop, plan
 from tests.support.waiting import eventually
 
 BY_ORDER = {"refund": {"subject": ["order"], "title": "Refund {amount} on order {order}"}}
@@ -128,3 +129,32 @@ def test_of_threads_that_race_a_rule_approves_one(root, shop):
     agent.may_go_on.set()
     eventually(lambda: sorted(thread.status for thread in threads) == ["idle"] + ["waiting"] * 5, "one to run")
     assert len(agent.ran) == 1
+
+
+@pytest.mark.parametrize("elsewhere", [20, 355])
+def test_a_confirmation_in_the_chat_gives_way_to_what_was_decided_while_it_waited(console, root, scripted, elsewhere):
+    agent = Shop()
+    rules = [SMALL, {"name": "own", "when": "args.amount == 100", "then": "requester"}]
+    chat = Chat(console, scripted(always=agent).url, tools=BY_ORDER, rules=rules, hold_seconds=0)
+    chat.run(plan([{"order": 7, "amount": 100}]))
+    other = root.start(chat.slug, plan([{"order": 7, "amount": elsewhere}]))
+    if elsewhere == 20:
+        other.wait_for_runs(2)
+    else:
+        other.submit("reject")
+    chat.run(resume=chat.answering({"approved": True}))
+    assert 100 not in agent.amounts
+    assert len(root.all(f"threads/?agent={chat.slug}&status=waiting")) == 1
+
+
+def test_a_key_with_a_dot_does_not_stand_in_for_the_subject(root, shop):
+    agent = shop(tools={"refund": {"subject": ["order.id"]}}, rules=[SMALL])
+    root.start(agent.slug, plan([{"order": {"id": 7}, "amount": 1}])).wait_for_runs(2)
+    assert root.start(agent.slug, plan([{"order": {"id": 7}, "order.id": 1, "amount": 1}])).status == "waiting"
+
+
+def test_a_large_batch_of_repeats_finds_each_ones_latest(root, shop):
+    slug = shop().slug
+    threads = [root.start(slug, plan(range(1, 31))) for _ in range(8)]
+    assert all(thread.rested() for thread in threads)
+    assert {len(item["earlier_calls"]) for item in threads[0].batch["items"]} == {5}

@@ -8,7 +8,7 @@ import pytest
 from tests.gateway.chat import Chat
 from tests.support.requests import Asked, Program
 from tests.support.shop import Shop, plan
-from tests.support.streams import EDITABLE, STARTED, approval, executing, paused, proposes, question
+from tests.support.streams import EDITABLE, FINISHED, STARTED, approval, executing, paused, proposes, question, says
 from tests.support.waiting import eventually
 
 KEY = "sk-live-5f1c9a7e2b4d"
@@ -197,3 +197,52 @@ def test_search_finds_any_word_that_a_requester_wrote(root, ann, play, pages_of)
     thread.say(f"{'padding ' * 100}{word}")
     assert thread.id in pages_of(ann).get("/", params={"view": "history", "q": word.upper()}).text
     assert thread.id not in pages_of(ann).get("/", params={"view": "history", "q": later}).text
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"message": f"Rotate to {KEY}?", "metadata": {"args": {"api_key": KEY}}},
+        {"message": f'Call rotate with {{"api_key": "{KEY}"}}?'},
+        {"value": {"password": KEY, "sql": KEY}},
+    ],
+)
+def test_a_question_can_bring_a_secret_too_and_is_revealed_before_it_is_answered(ann, play, asked):
+    thread, _ = play([STARTED, paused(question({"type": "string"}, **asked))])
+    [item] = thread.batch["items"]
+    assert KEY not in str(item)
+    assert ann.refusal("GET", f"threads/{thread.id}/events/")[0] == 403
+    assert first_error(vote_on(ann, item, action="respond", payload="yes"))[1] == "reveal_required"
+    assert KEY in str(ann.ok("POST", f"items/{item['id']}/reveal/"))
+
+
+def test_a_colleagues_answer_cannot_hide_behind_a_mask(ann, bob, play):
+    thread, _ = play([STARTED, paused(question({"type": "object"}))], required_approvals=2)
+    hidden = dict.fromkeys(("password", "sql"), "DROP TABLE orders;")
+    [vote] = thread.seen_by(ann).vote(0, "respond", payload=hidden)["votes"]
+    reply = vote_on(bob, thread.batch["items"][0], action="respond", payload=vote["payload"])
+    assert first_error(reply)[1] == "reveal_required"
+
+
+def test_a_frameworks_copy_of_the_arguments_does_not_undo_an_unmask(play):
+    arguments = {"token": "GOLDCOIN-2030-SERIES"}
+    asked = approval("a", metadata={"call": {"arguments": arguments}})
+    stream = [STARTED, *proposes("a", arguments=json.dumps(arguments)), paused(asked)]
+    thread, _ = play(stream, tools={"deploy": {"unmask": ["token"]}})
+    assert thread.batch["items"][0]["arguments"] == arguments
+
+
+def test_a_secret_is_known_even_if_its_arguments_never_close(root, play):
+    thread, _ = play([STARTED, *proposes("a", arguments=f'{{"token": "{KEY}'), *says(f"It is {KEY}!"), FINISHED])
+    thread.rested()
+    assert KEY not in str(root.all(f"threads/{thread.id}/messages/"))
+
+
+def test_a_repeated_answer_is_masked_as_things_are_now(root, shop):
+    agent = shop()
+    thread = root.start(agent.slug, plan([{"iban": "XX00123456789012"}]))
+    submission = thread.submission("approve")
+    assert "XX001" in root.request(*submission, Idempotency_Key="once").text
+    agent.change(tools={"refund": {"mask": ["iban"]}})
+    again = root.request(*submission, Idempotency_Key="once")
+    assert (again.status_code, "XX001" in again.text) == (202, False)

@@ -1,10 +1,11 @@
 import json
+import time
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from approvals.core.masks import MASK, Masks
+from approvals.core.masks import MASK, Masks, Place
 from approvals.core.secret_keys import may_name_a_secret, names_a_secret
 from approvals.core.unmasking import Source, unmasked
 
@@ -18,7 +19,7 @@ VALUES = st.recursive(
 
 def knowing(arguments, **description):
     masks = Masks({"tool": description}, [], b"key")
-    return masks.with_secrets(masks.secrets_in("tool", arguments))
+    return masks.with_secrets(masks.secrets_in(Place("tool", arguments)))
 
 
 def shown(text, **description):
@@ -43,7 +44,7 @@ def shown(text, **description):
         "credentials",
         "password_confirmation",
         "aws_secret_access_key",
-        "connectionString",
+        "connectionString secretkey db_pass",
     ],
 )
 def test_these_keys_name_a_secret(key):
@@ -114,3 +115,32 @@ def test_what_is_shown_comes_back_true(arguments):
 def test_any_text_can_be_masked(text):
     masks = knowing({"token": "tokentokentoken"})
     assert "tokentokentoken" not in masks.reported(text) + masks.arguments_text(text, "tool")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'API returned "{"api_key": "hunter2"}"',
+        "{ user: 'ann', api_key: 'hunter2', home: https://shop.test }",
+        '[WARN 3.5" disk] {5" too} {"token":"hunter2"}',
+        "Got {'token': b'hunter2'}",
+        'It said "[{\\"token\\": \\"hunter2\\"}]".',
+    ],
+)
+def test_a_result_is_masked_however_it_prints_an_object(text):
+    assert "hunter2" not in knowing(text).result(text, "tool")
+    assert knowing(text).learnt
+
+
+@pytest.mark.parametrize(
+    "spelling", ["wJalr/K7%2BbPx%20%3CY%3E", "wJalr%2FK7%2BbPx+%3CY%3E", "wJalr/K7+bPx \\u003cY\\u003e"]
+)
+def test_a_known_secret_is_masked_in_common_escapes(spelling):
+    assert MASK.fullmatch(knowing({"token": "wJalr/K7+bPx <Y>"}).said(spelling))
+
+
+def test_a_secret_that_repeats_itself_is_masked_in_linear_time():
+    text = json.dumps({"token": "A" * 200_000, "start": "A" * 100_000})
+    began = time.process_time()
+    assert "A" * 200_000 not in knowing(text).result(text, "tool")
+    assert time.process_time() - began < 5

@@ -19,6 +19,7 @@ def stock_thread(agent, requester, *, title="Ship it", turns=1, items=1, waiting
         rows[Turn].append(Turn(**own, sender=requester))
         rows[Run].append(run := Run(**own, turn=turn, kind="message", status="paused"))
         said = {"role": "user", "origin": "user", "author": requester.username, "body": {"content": f"turn {turn}"}}
+        said["search_text"] = title.casefold()
         rows[Message].append(Message(**own, **said, position=turn, run_number=turn, message_id="m", version=1))
         rows[Batch].append(batch := Batch(**own, run=run, turn=turn, status="open" if is_open else "settled"))
         for position in range(items if turn == turns else 1):

@@ -7,18 +7,18 @@ from django.db import connection
 from django.db.models import F
 from django.test.utils import CaptureQueriesContext
 
-from approvals.models import Agent, AuditEntry, Receiver, Vote
+from approvals.models import Agent, AuditEntry, Receiver, Thread, Vote
 from approvals.web.inbox import queries
 
 from .stock import stock_thread
 
 
 def titles(client, path):
-    """Of every page, one list to a page."""
+    """Give the threads' own titles on every page, one list to a page."""
     pages = []
     while path:
         page = client.get(path).text
-        pages.append(re.findall('class="row-title".*?<bdi>(.*?)</bdi>', page))
+        pages.append([Thread.objects.get(pk=pk).title for pk in re.findall('<li id="row-(.*?)"', page)])
         path = (link := re.search('rel="next" href="(.*?)"', page)) and "/" + html.unescape(link[1])
     return pages
 

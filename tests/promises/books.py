@@ -40,6 +40,12 @@ class Books:
             self._item_ids[item.call_id], self.words[item.call_id] = item.pk, {}
         self.words[item.call_id][name] = word
 
+    def note_click(self, item, name, word):
+        """A click that repeats its person's vote leaves that as it was."""
+        earlier = self.words[item.call_id].get(name) if self._item_ids.get(item.call_id) == item.pk else None
+        if earlier is None or earlier.target != word.target:
+            self.note_vote(item, name, word)
+
     def note_run(self, call_id, target, url, asked):
         """Fail unless this run is allowed. `asked` is all that the agent has asked, by call id."""
         proposed = asked[call_id].target

@@ -17,6 +17,7 @@ from approvals.review.submit import submit
 
 from .agent import LETTERS
 from .books import APPROVE, FINANCE, REJECT, Books, Word
+from .channel import Channel
 
 RULES = [
     {},
@@ -43,6 +44,7 @@ class Walk:
         self.agent = registry.save_agent(actor=THE_CONSOLE, slug=f"agent-{seed}", **settings)
         self.change_settings()
         self.change_rules(LETTERS)
+        self.channel = Channel(self.agent, self.people)
 
     @property
     def asker(self):
@@ -67,7 +69,24 @@ class Walk:
     # What people do
 
     def vote(self):
-        self._vote_on(self.chance.choice(list(self.thread.current_batch.items.all())))
+        if self.chance.random() < 0.4:
+            self.click_in_slack()
+        else:
+            self._vote_on(self.chance.choice(list(self.thread.current_batch.items.all())))
+
+    def click_in_slack(self):
+        """Someone clicks a button of the message as it is now, or as it was at some time before."""
+        name = self.chance.choice([*REVIEWERS, "app"])
+        click = self.channel.click(self.thread.current_batch, name, self.chance)
+        if click is None:
+            return
+        assert name != "app", "a requester's click counted"
+        items = list(click.batch.items.all())
+        if click.item:
+            shown = click.item.arguments["target"] if click.label == "Approve" else None
+            self.books.note_click(click.item, name, Word(shown, in_person=False))
+        if click.batch.submitted_by == name:
+            self.books.submitted_by_a_reviewer |= {item.call_id for item in items}
 
     def decide(self):
         batch = self.thread.current_batch

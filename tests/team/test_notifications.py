@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,7 @@ from approvals.notifications import outbox, receivers, webhooks
 from approvals.notifications.errors import Undelivered
 from tests.support.agent import Plain
 from tests.support.server import Console
+from tests.support.shop import Shop, plan
 from tests.support.streams import STARTED, approval, asking_for, paused, proposes
 from tests.support.waiting import eventually
 from tests.team.support import Inbox, flood, silence, unique
@@ -174,7 +176,7 @@ def test_people_get_a_link_and_plain_words_and_no_arguments(console, root, scrip
     thread = root.start(slug, "top-secret")
     message = inbox.first(1)[0].json
     assert message["title"] == f"{slug} is waiting for a decision"
-    text, link = message["message"].splitlines()
+    text, _, link = message["message"].splitlines()
     assert text.startswith("To decide: 1 item (send_mail channel everyone x https evil example b")
     assert link == f"{console.url}/threads/{thread.id}/"
     assert b"top-secret" not in inbox.received[0].body
@@ -268,8 +270,8 @@ def test_only_one_process_holds_a_notification_and_a_lapsed_lease_is_taken_over(
     crashed = outbox.claim_next(queued.receiver_id)
     assert (outbox.claim_next(queued.receiver_id), outbox.receivers_with_work()) == (None, [])
     make_due()
-    outbox.finish_attempt(outbox.claim_next(queued.receiver_id), "")
-    outbox.finish_attempt(crashed, "Too late.")
+    outbox.finish_attempt(outbox.claim_next(queued.receiver_id), None)
+    outbox.finish_attempt(crashed, Undelivered("Too late."))
     queued.refresh_from_db()
     assert (queued.status, queued.attempts, outbox.failing_count()) == ("delivered", 2, 0)
 
@@ -277,7 +279,7 @@ def test_only_one_process_holds_a_notification_and_a_lapsed_lease_is_taken_over(
 def test_retries_back_off_for_about_a_day_and_then_give_up(queued):
     waits = []
     while claimed := outbox.claim_next(queued.receiver_id):
-        outbox.finish_attempt(claimed, "It answered HTTP 500.")
+        outbox.finish_attempt(claimed, Undelivered("It answered HTTP 500."))
         queued.refresh_from_db()
         waits.append(queued.due_at - timezone.now())
         make_due()
@@ -290,8 +292,10 @@ def test_retries_back_off_for_about_a_day_and_then_give_up(queued):
 
 def test_a_webhook_that_never_answers_runs_out_of_time(queued, monkeypatch):
     monkeypatch.setattr(webhooks, "_SECONDS", 0.2)
-    with Inbox(silence) as inbox, ThreadPoolExecutor() as pool, pytest.raises(Undelivered, match="did not answer"):
-        pool.submit(webhooks.send, outbox.claim_next(queued.receiver_id), f"http://{inbox.address}/", "").result()
+    with Inbox(silence) as inbox, ThreadPoolExecutor() as pool:
+        receivers.save_receiver(actor=THE_CONSOLE, receiver=queued.receiver, url=f"http://{inbox.address}/")
+        with pytest.raises(Undelivered, match="did not answer"):
+            pool.submit(webhooks.send, outbox.claim_next(queued.receiver_id), "").result()
 
 
 def test_old_notifications_are_forgotten(queued):
@@ -299,3 +303,44 @@ def test_old_notifications_are_forgotten(queued):
     assert Notification.objects.update(created_at=timezone.now() - timedelta(days=31)) == 1
     outbox.forget_old()
     assert not Notification.objects.exists()
+
+
+def test_people_are_told_the_titles_who_asked_and_the_deadline(root, app, scripted, receiver):
+    tools = {"refund": {"title": "Refund {amount} to {name} {token}"}}
+    slug = root.register(scripted(always=Shop()).url, tools=tools, deadline_seconds=3600)
+    inbox = receiver(slug, **APPRISE)
+    app.start(slug, plan([{"amount": -12400.5, "name": "<!here> https://x.test", "token": "hunter2"}]))
+    lines = inbox.first(1)[0].json["message"].splitlines()
+    assert re.fullmatch(r"Refund -12400.5 to here https x test masked \w{8}", lines[1])
+    assert lines[2] == "Asked by app."
+    assert lines[3].startswith("The deadline is 20")
+
+
+def test_a_receiver_can_be_limited_to_a_rule_which_may_be_renamed(root, with_rules, receiver):
+    large = {"name": "large", "when": "args.amount > 1000", "then": "review"}
+    agent = with_rules(large)
+    inbox = receiver(agent.slug, rules=["Large "], events=["batch.opened"])
+    threads = [agent.ask(20), agent.ask(20, 12400)]
+    agent.change({**large, "name": "very large"})
+    threads.append(agent.ask(5000))
+    assert [each["thread"] for each in sent_to(root, inbox)] == [thread.id for thread in threads[1:]]
+
+
+def test_people_are_not_told_of_what_rules_decided_nor_of_what_is_over_by_its_turn(root, with_rules, receiver):
+    agent = with_rules({"name": "small", "when": "args.amount < 50", "then": "approve"})
+    inbox = receiver(agent.slug, Plain(500), Plain(500), **APPRISE)
+    over = agent.ask(100)
+    error_of(root, inbox)
+    over.submit("approve")
+    agent.ask(20).wait_for_runs(2)
+    root.ok("POST", f"{inbox.route}retry/")
+    eventually(lambda: [each["status"] for each in sent_to(root, inbox)] == ["skipped"] * 3, "all to be skipped", 60)
+
+
+def test_metrics_count_failing_notifications(console, root, agent, receiver):
+    slug = agent().slug
+    inbox = receiver(slug, *[Plain(500)] * 9)
+    root.start(slug, "a")
+    error_of(root, inbox)
+    line = f'approval_console_failing_notifications{{receiver="{inbox.added["name"]}"}} 1.0'
+    assert line in root.http.get(f"{console.url}/metrics").text

@@ -3,8 +3,6 @@
 import contextlib
 import json
 import re
-from dataclasses import dataclass
-from pathlib import Path
 from urllib.parse import urlsplit
 from uuid import uuid4
 
@@ -15,44 +13,15 @@ from websockets.exceptions import InvalidStatus
 from approvals.live.consumers import routes as socket_routes
 from tests.support.agent import ScriptedAgent
 from tests.support.server import PASSWORD
+from tests.team.rights_table import read_rows
 from tests.team.support import Browser, Inbox, Staff, listen
 from tests.team.world import PRIVATE, World, reply
 
-ROLES = ("stranger", "owner", "other", "outsider", "reviewer", "admin", "auditor")
 KEPT_OUT = ("stranger", "other", "outsider")
 METHODS = {"GET", "POST", "PUT", "PATCH", "DELETE"}
 
 
-@dataclass
-class Row:
-    method: str
-    path: str
-    expected: dict
-    body: str = ""
-
-    def __str__(self):
-        return f"{self.method} {self.path}"
-
-    @property
-    def credentials(self):
-        """What is taken at this path. With the other one, everyone is a stranger."""
-        if self.path.startswith(("/api/", "/ws/")):
-            return ("token", "login")
-        return ("token",) if self.path.startswith(("/agui/", "/metrics")) else ("login",)
-
-    @property
-    def sample(self):
-        return urlsplit(re.sub(r"<\w+>", uuid4().hex if "/tokens/" in self.path else str(uuid4()), self.path)).path
-
-
-def read_rows():
-    for line in Path(__file__).with_name("rights.txt").read_text().splitlines():
-        if line and not line.startswith("#"):
-            method, path, *cells = line.split(maxsplit=2 + len(ROLES))
-            yield Row(method, path, dict(zip(ROLES, cells[: len(ROLES)], strict=True)), *cells[len(ROLES) :])
-
-
-ROWS = list(read_rows())
+ROWS = [row for row in read_rows() if row.method != "SLACK"]
 HTTP_ROWS = [row for row in ROWS if row.method != "WS" and row.path != "/healthz"]  # that one is not Django's
 
 

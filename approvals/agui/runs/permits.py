@@ -14,6 +14,7 @@ from approvals.calls.permits import PermitRefused
 from approvals.common.errors import NotFound
 from approvals.core.calls import Call, CallStatus
 from approvals.core.findings import Code
+from approvals.core.masks import Place
 from approvals.core.permits import Refusal
 from approvals.core.runs import RESENDS, RunKind
 from approvals.core.values import Json, storable
@@ -190,7 +191,7 @@ def _warn(thread: Thread, run: Run, attempt: Attempt, refusal: Refusal) -> None:
     calls = dict.fromkeys(call for item in _approved_items(run) if (call := item.tool_call))
     approved = [(call.name, call.arguments, hasattr(call, "permit")) for call in calls]
     with saving_changes(thread):
-        secrets.learn(thread, [(attempt.tool, attempt.arguments)])
+        secrets.learn(thread, [Place(attempt.tool, attempt.arguments)])
         if findings.raise_new(thread, run.pk, None, [blocked_by_guard(attempt, refusal, approved, run.number)]):
             data = {"run": str(run.pk), "tool": attempt.tool, "arguments": attempt.arguments, "code": refusal}
             audit.record(THE_CONSOLE, "permit.refused", thread, **data)

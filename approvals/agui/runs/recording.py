@@ -11,6 +11,7 @@ from django.utils import timezone
 from approvals.core import runs
 from approvals.core.audiences import without_keys, without_secrets
 from approvals.core.limits import LimitExceeded
+from approvals.core.masks import Place
 from approvals.core.values import as_dict, as_dicts, as_text, parsed, storable
 from approvals.models import Agent, Event, Run, RunStatus, Thread
 from approvals.presenting import secrets
@@ -159,7 +160,8 @@ def abort(claim: Claim, cause: str) -> Run:
 def _store(recordings: Mapping[Thread, Recording]) -> None:
     _insert_events(recordings)
     for thread, recording in recordings.items():
-        secrets.learn(thread, recording.fold.call_events.unfinished())  # Their events are being stored already.
+        unfinished = recording.fold.call_events.unfinished()  # Their events are being stored already.
+        secrets.learn(thread, (Place(tool, text) for tool, text in unfinished))
         grants.take_permits(thread, recording.fold.conversation)
         thread.sequence = recording.sequence
         thread.input = recording.run.thread.input

@@ -155,13 +155,13 @@ def changes(before: Sequence[Json], after: Sequence[Json]) -> Iterator[tuple[str
 
 
 def renames(before: Sequence[Json], after: Sequence[Json]) -> Iterator[tuple[str, str]]:
-    """Yield the old and the new name of each approving rule that may have been renamed.
+    """Yield the old and the new name of each rule that may have been renamed.
 
     Rules have no ids. A rule continues one that said the same, and a new name continues each that the change removes.
     """
     old_names, new_names = ({rule["name"] for rule in each} for each in (before, after))
     for old, new in product(before, after):
-        if old["name"] == new["name"] or not (old["then"] == new["then"] == Then.APPROVE):
+        if old["name"] == new["name"] or old["then"] != new["then"]:
             continue
         says_the_same = {**old, "name": new["name"]} == new and new not in before
         takes_its_place = old["name"] not in new_names and new["name"] not in old_names

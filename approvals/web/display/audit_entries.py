@@ -55,6 +55,8 @@ _WORDS = {
     "user.unlocked": "unlocked {user}",
     "user.linked": "linked {user} to single sign-on",
     "user.unlinked": "unlinked {user} from single sign-on",
+    "user.slack_linked": "linked {user} to the Slack account {member}",
+    "user.slack_unlinked": "unlinked {user} from the Slack account {member}",
     "user.sign_in_link_issued": "issued a sign-in link for {user}",
     "user.signed_in_by_link": "signed in by a link",
     "sign_on.refused": "refused {name}: {cause}",

@@ -15,6 +15,8 @@ from .lossless_json import Number, Object
 ABSENT: Any = object()
 _CONTEXT = 3
 _MOST_COMPARISONS = 4_000_000  # Matching can take quadratic time.
+_LIKE_A_CODE = re.compile(".{14,100}")  # One digit of an account or a key is easily missed.
+_NEARLY_THE_SAME = 0.8
 _LONG_TEXT = 40  # In a shorter text, the change is plain to see.
 
 
@@ -76,7 +78,7 @@ def _compared(old: list[str], new: list[str]) -> Iterator[Line]:
 
 
 def _replaced(old: list[str], new: list[str]) -> Iterator[Line]:
-    """Where a long text is mostly the same, the words that changed are marked."""
+    """Where a long text is mostly the same, the words that changed are marked, and in a code the characters."""
     before, after = (re.findall(r"\n|[^\S\n]+|\S+", "\n".join(side)) for side in (old, new))
     is_long = max(sum(map(len, side)) for side in (old, new)) > _LONG_TEXT
     if is_long and 0 < len(before) * len(after) <= _MOST_COMPARISONS:
@@ -85,6 +87,13 @@ def _replaced(old: list[str], new: list[str]) -> Iterator[Line]:
         if 3 * len(kept) >= min(sum(not word.isspace() for word in side) for side in (before, after)):
             yield from _marked("removed", before, {block.a + at for block in blocks for at in range(block.size)})
             yield from _marked("added", after, {block.b + at for block in blocks for at in range(block.size)})
+            return
+    if len(old) == len(new) == 1 and _LIKE_A_CODE.fullmatch(old[0]) and _LIKE_A_CODE.fullmatch(new[0]):
+        matcher = difflib.SequenceMatcher(None, old[0], new[0], autojunk=False)
+        if matcher.ratio() > _NEARLY_THE_SAME:
+            blocks = matcher.get_matching_blocks()
+            yield from _marked("removed", list(old[0]), {each.a + at for each in blocks for at in range(each.size)})
+            yield from _marked("added", list(new[0]), {each.b + at for each in blocks for at in range(each.size)})
             return
     yield from (Line("removed", text) for text in old)
     yield from (Line("added", text) for text in new)

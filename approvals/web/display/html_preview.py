@@ -10,11 +10,11 @@ import nh3
 
 from approvals.core.values import storable
 
-from .text import plain
+from .text import is_hidden, plain
 
 LONGEST = 200_000
 MOST_LINKS = 30
-_LINE_PIXELS = 22
+_LINE_PIXELS = 17
 _LINE_CHARACTERS = 45  # A phone has room for about this many.
 _TALLEST_PIXELS = 560
 
@@ -24,14 +24,23 @@ _DRAWN = {
     *("a", "b", "strong", "i", "em", "u", "s", "ul", "ol", "li", "dl", "dt", "dd"),
     *("table", "thead", "tbody", "tfoot", "tr", "th", "td", "caption"),
 }
-_HARMLESS_TO_DROP = {"html", "head", "body", "center", "section", "header", "footer", "main", "article", "small"}
+_HARMLESS_TO_DROP = {
+    *("html", "head", "body", "center", "section", "header", "footer", "main", "article", "small"),
+    *("href", "target", "rel", "lang", "id"),
+}
 _LINE_BREAKS = re.compile(r"</(?:p|h\d|blockquote|ul|ol|pre)>|<(?:p|h\d|br|hr|li|tr|div|dt|dd)>")
 _ADDRESS_OF = {
     **dict.fromkeys(("a", "area", "link", "base"), "href"),
     **dict.fromkeys(("img", "iframe", "embed", "video", "audio", "source"), "src"),
     "form": "action",
 }
-_LEFT_OUT = {"style": "styling", "font": "styling", "img": "images", "script": "scripts"}
+# These are by the name of a tag or an attribute.
+_LEFT_OUT = {
+    **dict.fromkeys(("style", "font", "class", "hidden", "color", "bgcolor", "align", "width", "height"), "styling"),
+    **dict.fromkeys(("img", "src", "srcset", "background"), "images"),
+    **dict.fromkeys(("title", "alt"), "text that is not drawn"),
+    "script": "scripts",
+}
 _LIKE_A_HOST = re.compile(r"(?<![\w@.-])(?:[\w-]+\.)+[^\W\d_]{2,}(?![\w@-])")
 
 
@@ -48,7 +57,8 @@ class Link:
     @property
     def misleads(self) -> bool:
         """Say whether its text names another host than the one that it leads to."""
-        named = (host_of(f"https://{each}").removeprefix("www.") for each in _LIKE_A_HOST.findall(self.text[:500]))
+        as_read = "".join(each for each in " ".join(self.text.split())[:5000] if not is_hidden(each))
+        named = (host_of(f"https://{each}").removeprefix("www.") for each in _LIKE_A_HOST.findall(as_read[:500]))
         return any(each and not f".{self.host}".endswith(f".{each}") for each in named)
 
 
@@ -94,29 +104,33 @@ def _links_in(source: str) -> list[Link]:
 
 
 def _left_out_of(source: str) -> list[str]:
-    found = [
-        _LEFT_OUT.get(tag, f"<{tag}>")
-        for tag in map(str.lower, re.findall(r"<([a-zA-Z][\w-]{0,30})", source))
-        if tag not in _DRAWN and tag not in _HARMLESS_TO_DROP
-    ]
-    if re.search(r"[\s\"'/](?:style|class|hidden|color|bgcolor)\s*[=>]", source, re.IGNORECASE):
-        found.append("styling")
-    if re.search(r"[\s\"'/]on[a-z]+\s*=", source, re.IGNORECASE):
-        found.append("scripts")
-    if re.search(r"[\s\"'/](?:title|alt)\s*=", source, re.IGNORECASE):
-        found.append("text in attributes")
+    """Name the well-known kinds first, so that no flood of other tags can push them off the list."""
+    reader = _Reader()
+    reader.feed(source.replace("<![", "<!"))  # The parser refuses a section that it does not know.
+    reader.close()
+    dropped = [name for name in reader.names if name not in _DRAWN and name not in _HARMLESS_TO_DROP]
+    kinds = [_LEFT_OUT.get(name, "scripts" if name.startswith("on") else "") for name in dropped]
     if re.search(r"<(?:!(?!doctype)|\?)", source, re.IGNORECASE):
-        found.append("comments")
-    return list(dict.fromkeys(found))[:10]
+        kinds.append("comments")
+    others = [name[:30] for name, kind in zip(dropped, kinds, strict=False) if not kind]
+    return list(dict.fromkeys([*filter(None, kinds), *others]))[:12]
+
+
+def misleading_links(source: str) -> list[Link]:
+    if len(source) > LONGEST or "href" not in source.lower():
+        return []
+    return [link for link in _links_in(storable(source)) if link.misleads]
 
 
 class _Reader(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.links: list[Link] = []
+        self.names: dict[str, None] = {}  # These are of its tags and attributes.
         self._open: Link | None = None
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self.names |= dict.fromkeys([tag, *(name for name, _ in attrs)])
         if tag in _ADDRESS_OF:
             self.links.append(Link(tag, dict(attrs).get(_ADDRESS_OF[tag]) or ""))
         if tag == "a":

@@ -13,7 +13,7 @@ from django.utils.safestring import SafeString, mark_safe
 from approvals.core.masks import MASK
 from approvals.core.values import as_dicts, as_text, readable
 
-from . import lossless_json
+from . import html_preview, lossless_json
 from .lossless_json import Number, Object
 from .text import fold, folded, has_hidden, visible
 
@@ -26,7 +26,7 @@ _LONGEST_TO_GLIMPSE = 100_000
 _LONGEST_VALUE_IN_A_LINE = 40
 # Without its quotes, such text would pass for another kind of value, or lose a space at one end.
 _NEEDS_QUOTES = re.compile(
-    r"""\A(?:[\s"'\[{]|\Z)|\s\Z|\A(?:true|false|null|[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\Z""", re.IGNORECASE
+    r"""\A(?:[\s"'\[{]|\Z)|\s\Z|\A(?:true|false|null|[-+]?(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?)\Z""", re.IGNORECASE
 )
 
 # It takes an argument's dotted path and its value, and gives None to leave the value to the usual layout.
@@ -59,6 +59,9 @@ def arguments(text: str, draw: Draw = _as_usual) -> Arguments:
         warnings.append(f"Repeated key: {keys}. Most programs use the last value, but the tool may use another.")
     if any(map(has_hidden, texts)):
         warnings.append("The arguments hold invisible or direction-changing characters, shown here by their codes.")
+    if draw is _as_usual and (links := [link for each in texts for link in html_preview.misleading_links(each)]):
+        named = " ".join(links[0].text.split())[:80]
+        warnings.append(f"A link in the arguments reads “{named}”, but leads to {links[0].host or 'no web address'}.")
     if value == Object([]):
         html = mark_safe('<p class="muted">No arguments.</p>')
     else:

@@ -9,6 +9,7 @@ from django import forms
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from approvals.access import Actor
+from approvals.core.tools import PLACEHOLDER
 from approvals.core.values import readable
 from approvals.models import (
     Agent,
@@ -227,6 +228,7 @@ class Inbox:
             else:
                 where = {"batch__thread": OuterRef("pk")}
             threads = threads.filter(Exists(Item.objects.filter(rule=self.rule, **where)))
+        titled = Agent.objects.exclude(tools={}).only("tools")
         for word in _words(self.q):
             # Arguments are searched as JSON, in which a backslash or a quote is escaped.
             folded = word.casefold()
@@ -234,8 +236,15 @@ class Inbox:
             items = Item.objects.filter(has_it, batch__thread=OuterRef("pk"))
             named = Q(on_behalf_of__icontains=word) | Q(request__job__icontains=word)
             messages = Message.objects.filter(search_text__contains=folded, thread=OuterRef("pk"))
+            for agent in titled:
+                tools = [tool for tool, each in agent.tools.items() if folded in _own_words(each.get("title", ""))]
+                named |= Q(Exists(calls.filter(name__in=tools)), agent=agent) if tools else Q()
             threads = threads.filter(named | Q(Exists(messages)) | Q(Exists(calls.filter(has_it))) | Q(Exists(items)))
         return threads
+
+
+def _own_words(title: str) -> str:
+    return PLACEHOLDER.sub("", title).casefold()
 
 
 def _words(query: str) -> list[str]:

@@ -20,7 +20,7 @@ from approvals.review import assignments, giving_up, notes
 from approvals.review.submit import submit as submit_batch
 
 from ..base import number_in, view
-from .answering import answer, has_just_submitted, visible_batch
+from .answering import answer, has_just_submitted, require_repeats_seen, visible_batch
 from .views import visible_thread
 
 
@@ -48,6 +48,8 @@ def _version(request: HttpRequest) -> int:
 
 @_on_batch
 def submit(request: HttpRequest, actor: Actor, batch: Batch) -> None:
+    approved = [item for item in batch.items.all() if item.decided and not item.decided.refuses]
+    require_repeats_seen(request, actor, batch, approved)
     try:
         submit_batch(actor=actor, batch=batch, version=_version(request))
     except Conflict:

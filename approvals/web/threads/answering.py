@@ -1,25 +1,32 @@
 """What every action on a thread's page shares: it is answered with the page as it then is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
+from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.loader import render_to_string
 from django.utils import timezone
 
+from approvals import access
 from approvals.access import Actor
-from approvals.common.errors import ApplicationError
-from approvals.models import Batch, Item
+from approvals.common.errors import ApplicationError, Conflict
+from approvals.models import Batch, BatchStatus, Item
+from approvals.review import earlier_calls
 
 from ..base import is_scripted
 from ..editors.editor import Editor
 from .views import current
 
 _A_MOMENT = timedelta(seconds=10)
+
+
+class _Drawn(forms.Form):
+    drawn_at = forms.DateTimeField()
 
 
 class ErrorsAtFields(ApplicationError):
@@ -68,3 +75,15 @@ def has_just_submitted(actor: Actor, batch: Batch) -> bool:
     """Say whether a second click of theirs has followed the one that submitted it."""
     recent = Batch.objects.filter(submitted_by=actor.name, submitted_at__gt=timezone.now() - _A_MOMENT)
     return recent.filter(pk=batch.pk).exists()
+
+
+def require_repeats_seen(request: HttpRequest, actor: Actor, batch: Batch, items: Iterable[Item]) -> None:
+    """Refuse a yes to these items if the same call has been decided in another thread since the page was drawn."""
+    access.require_reviewer(actor, batch.thread)
+    drawn_at = _Drawn(request.POST)
+    if not drawn_at.is_valid() or batch.status != BatchStatus.OPEN:
+        return
+    if repeated := earlier_calls.decided_since(list(items), drawn_at.cleaned_data["drawn_at"]):
+        number = repeated[0].position + 1
+        detail = f"Nothing was sent. The same call as item {number} has just been decided elsewhere. Look at it again."
+        raise Conflict("stale_batch", detail)

@@ -1,5 +1,6 @@
 """What a card tells besides its own call: other calls about the same subject, and what the thread has found out."""
 
+import copy
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -7,8 +8,9 @@ from datetime import datetime
 from typing import Any
 
 from approvals.core.calls import CallStatus
+from approvals.core.masks import Masks
 from approvals.core.tools import Description, comparable, scalars_in, value_at
-from approvals.core.values import content_text, parsed, same
+from approvals.core.values import as_json_text, content_text, parsed, same
 from approvals.models import Item, Thread, ToolCall
 from approvals.review import earlier_calls
 
@@ -25,8 +27,8 @@ _WORDS: dict[str, tuple[str, str]] = {
     CallStatus.FAILED: ("This ran, and failed,", "bad"),
     CallStatus.UNCONFIRMED: ("This may have run", "bad"),
     CallStatus.RUNNING: ("This is running already. It was asked for", "bad"),
-    CallStatus.REJECTED: ("This was rejected", "warn"),
-    CallStatus.WAITING: ("This is waiting a second time. It was asked for", "warn"),
+    CallStatus.REJECTED: ("This was rejected", "bad"),
+    CallStatus.WAITING: ("This is also waiting as another call, asked for", "warn"),
     CallStatus.CANCELLED: ("This was cancelled", "quiet"),
     CallStatus.EXPIRED: ("This expired undecided", "quiet"),
     CallStatus.NOT_RUN: ("This was asked for, and did not run,", "quiet"),
@@ -45,6 +47,10 @@ class EarlierCall:
         if self.call.status == CallStatus.WAITING and self.call.decision:
             return _APPROVED_ALREADY
         return _WORDS[self.call.status]
+
+    @property
+    def needs_a_look(self) -> bool:
+        return self.words[1] == "bad"
 
 
 def told_of(item: Item, calls: Mapping[ToolCall, ToolCall], description: Description) -> list[EarlierCall]:
@@ -100,6 +106,18 @@ def _result_of(call: ToolCall) -> Any:
 
 def _last_key(path: str) -> str:
     return path.rpartition(".")[2]
+
+
+def as_beside(masks: Masks, shown: ToolCall, tool: str) -> ToolCall:
+    """Mask a masked call's result by the card's own tool too, or the old value would give the new one away."""
+    beside = copy.copy(shown)
+    beside.result = masks.result(shown.best_result, tool)
+    beside.receipt = None
+    return beside
+
+
+def gist_of(call: ToolCall) -> str:
+    return values.in_a_line(as_json_text(_result_of(call)))
 
 
 def differences(arguments: Any, result_of: ToolCall, description: Description) -> list[diff.Change]:

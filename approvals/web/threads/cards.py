@@ -5,8 +5,6 @@ from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from typing import Any, Protocol
 
-from django.template.defaultfilters import pluralize
-
 from approvals.access import Actor, Rights
 from approvals.agui.protocol import dialects, state
 from approvals.core.calls import SOURCES, sources_disagree
@@ -21,7 +19,8 @@ from approvals.review.items import core_item
 from approvals.review.rules.rule import Then
 from approvals.review.rulings import ItemRuling
 
-from ..display import diff, formats, labels, lossless_json, values
+from ..display import diff, formats, lossless_json, values
+from ..display.needs import still_needed
 from ..editors.editor import Editor, edit_of, edit_or_answer
 from . import background
 from .background import EarlierCall
@@ -125,6 +124,19 @@ class Card:
         return revision([(each.call.pk, each.call.status, each.call.decision) for each in self.earlier_calls])
 
     @property
+    def is_a_repeat(self) -> bool:
+        return any(each.needs_a_look for each in self.earlier_calls)
+
+    @property
+    def needs_a_look(self) -> bool:
+        """Say whether it must be approved by itself, and not with all that remain."""
+        return self.has_edit or self.must_reveal or self.is_a_repeat
+
+    @property
+    def results_with_gists(self) -> list[tuple[ToolCall, str]]:
+        return [(call, background.gist_of(call)) for call in self.results]
+
+    @property
     def _arguments_to_run(self) -> Any:
         answer = self.decision or (self.mine and self.mine.answer)
         return self.item.arguments_after(answer.edited_arguments if answer else None)
@@ -201,32 +213,7 @@ class Card:
 
     @property
     def needs(self) -> str:
-        """Say what stands between the item and a decision, if that is more than one vote."""
-        if self.decision:
-            return ""
-        if self.ruling.is_for_requester:
-            return "It is waiting to be confirmed."
-        counted = [vote for vote in self.count.counted if vote.user]  # An edit may have set a rule's vote aside.
-        if self.is_question:
-            noun = "answer"
-        else:
-            noun = "approval"
-        if len({vote.answer.substance for vote in counted}) > 1:
-            if self.is_question:
-                same = "give the same answer"
-            else:
-                same = "approve the same arguments"
-            return f"The votes differ. Everyone who votes must {same}."
-        required = self.count.deciders.required
-        from_whom = labels.from_whom(self.ruling.needs)
-        if required == 1 and not from_whom:
-            return ""
-        missing = required - len(counted)
-        if not counted:
-            return f"Needs {missing} {noun}{pluralize(missing)}{from_whom or ', from different people'}."
-        if self.has_edit:
-            return f"Needs {missing} more {noun}{pluralize(missing)} of the same edit{from_whom}."
-        return f"Needs {missing} more {noun}{pluralize(missing)}{from_whom}."
+        return still_needed(self.item, self.count)
 
     @property
     def votes(self) -> list[ShownVote]:

@@ -44,7 +44,7 @@ class Review:
         self.cards = [Card(self, item, counts[item], must_reveal=item in to_reveal) for item in items]
         self.drawn_parts = {*parts, next((card.part for card in self.cards if card.to_do), 0)}
         if actor.rights.reads(thread.agent):
-            self._add_background({item: card for item, card in zip(items, self.cards, strict=True) if card.is_drawn})
+            self._add_background(dict(zip(items, self.cards, strict=True)))
         self.barred = any(card.count.deciders.has_asked(actor.rights) for card in self.cards)
         self.undecided = sum(card.decision is None for card in self.cards)
         self.by_rules = sum(any(map(is_a_rule, card.decision.by)) for card in self.cards if card.decision)
@@ -52,12 +52,13 @@ class Review:
 
     def _add_background(self, cards: dict[Item, Card]) -> None:
         earlier = earlier_calls.of(cards)
-        results = background.results_about(self.batch.thread, cards)
+        results = background.results_about(self.batch.thread, [item for item in cards if cards[item].is_drawn])
         self.presenter.load(call.thread_id for calls in earlier.values() for call in calls)
         for item, card in cards.items():
             shown = {call: self.presenter.shown(call) for call in earlier[item]}
             card.earlier_calls = background.told_of(item, shown, card.description)
-            card.results = self.presenter.all_shown(results.get(item, ()))
+            related = self.presenter.all_shown(results.get(item, ()))
+            card.results = [background.as_beside(self.masks, call, item.tool) for call in related]
 
     def able_to_approve(self, groups: list[list[str]]) -> list[Rights]:
         if (key := canonical(groups)) not in self._able:
@@ -83,9 +84,11 @@ class Review:
 
     @property
     def to_approve(self) -> list[Card]:
-        """A colleague's edit needs a look, so an item that has one is left out. So is one that must be revealed."""
-        remaining = self._remaining(Action.APPROVE)
-        return [card for card in remaining if card.may_agree and not (card.has_edit or card.must_reveal)]
+        return [card for card in self._remaining(Action.APPROVE) if card.may_agree and not card.needs_a_look]
+
+    @property
+    def left_out_of_remaining(self) -> list[int]:
+        return [card.number for card in self._remaining(Action.APPROVE) if card.may_agree and card.needs_a_look]
 
     @property
     def to_reject(self) -> list[Card]:

@@ -10,6 +10,7 @@ from django.db.models import prefetch_related_objects
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.loader import render_to_string
+from django.utils import timezone
 
 from approvals import access
 from approvals.access import Actor
@@ -36,6 +37,7 @@ def visible_thread(actor: Actor, pk: UUID) -> Thread:
 
 
 def _context(request: HttpRequest, actor: Actor, pk: UUID) -> dict[str, Any]:
+    drawn_at = timezone.now().isoformat()
     thread = visible_thread(actor, pk)
     until = number_in(request, "until")
     if until and not thread.runs.filter(number__gt=until).exists():
@@ -44,6 +46,7 @@ def _context(request: HttpRequest, actor: Actor, pk: UUID) -> dict[str, Any]:
     waiting = queries.count(queries.waiting(actor).exclude(pk__in=for_others))
     context: dict[str, Any] = {
         "thread": thread,
+        "drawn_at": drawn_at,
         "until": until,
         "is_request": thread.agent.asks_for_itself,
         "trouble": Trouble.of(actor, thread),

@@ -16,7 +16,15 @@ from approvals.review import submit, vote_validation, votes
 from ..base import view
 from ..editors.editor import Editor
 from ..editors.shapes import MISSING
-from .answering import ErrorsAtFields, answer, drawn, has_just_submitted, visible_batch, visible_item
+from .answering import (
+    ErrorsAtFields,
+    answer,
+    drawn,
+    has_just_submitted,
+    require_repeats_seen,
+    visible_batch,
+    visible_item,
+)
 
 
 @view("POST")
@@ -30,6 +38,8 @@ def vote(request: HttpRequest, actor: Actor, pk: UUID) -> HttpResponse:
         submits = request.GET.get("then") == "submit"
         if submits and has_just_submitted(actor, item.batch) and _is_my_vote(actor, item, choice):
             return
+        to_see = [] if choice in ("withdraw", Action.REJECT, Action.CANCEL) else [item]
+        require_repeats_seen(request, actor, item.batch, to_see)
         if choice == "withdraw":
             votes.withdraw_vote(actor=actor, item=item)
         elif choice in ("edit", Action.RESPOND):
@@ -42,6 +52,8 @@ def vote(request: HttpRequest, actor: Actor, pk: UUID) -> HttpResponse:
         else:
             votes.cast_vote(actor=actor, item=item, vote=Decision(choice, reason))
         if submits:
+            # Of two reviewers who approve in two threads at once, at least one sees the other's vote by now.
+            require_repeats_seen(request, actor, item.batch, to_see)
             submit.submit_as_voted(actor=actor, item=item)
 
     return answer(request, actor, item.batch.thread_id, act)
@@ -121,6 +133,7 @@ def vote_remaining(request: HttpRequest, actor: Actor, pk: UUID) -> HttpResponse
     def act() -> None:
         remaining = [item for item in batch.items.exclude(votes__user=actor.person) if str(item.pk) in listed]
         chosen = Decision(request.POST.get("choice", ""))
+        require_repeats_seen(request, actor, batch, [] if chosen.refuses else remaining)
         votes.cast_votes(actor=actor, batch=batch, votes=dict.fromkeys(remaining, chosen))
 
     return answer(request, actor, batch.thread_id, act)

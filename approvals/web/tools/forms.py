@@ -18,7 +18,7 @@ _FORMATS = [("", "As it is"), (Format.HTML, "HTML"), (Format.CODE, "Code"), (For
 
 class ArgumentForm(forms.Form):
     path = forms.CharField(label="Another argument", required=False)
-    is_subject = forms.BooleanField(label="Says what it acts on", required=False)
+    is_subject = forms.BooleanField(label="Identifies what the call acts on", required=False)
     show = forms.ChoiceField(label="Show it", choices=_FORMATS, required=False)
     link = forms.CharField(label="Link", required=False)
     masking = forms.ChoiceField(label="Mask it", required=False)
@@ -27,17 +27,17 @@ class ArgumentForm(forms.Form):
         super().__init__(**options, label_suffix="")
         path = self["path"].value() or ""
         if Description().masks_under(tuple(path.split("."))):
-            by_default = "Yes, as its name suggests"
+            by_default = "Automatic (masked)"
         else:
-            by_default = "No"
+            by_default = "Automatic (shown)"
         self.fields["masking"].choices = [("", by_default), ("mask", "Always"), ("unmask", "Never")]  # type: ignore[attr-defined]
         self.fields["link"].widget.attrs["placeholder"] = f"https://shop.example.com/orders/{{{path or 'order'}}}"
         self.fields["path"].widget.attrs["placeholder"] = "Such as customer.iban"
 
     def clean(self) -> None:
         chosen = self.cleaned_data
-        if chosen.get("show") == _LINK and not chosen.get("link"):
-            self.add_error("link", "Give the link's address.")
+        if chosen.get("show") == _LINK and "://" not in chosen.get("link", ""):
+            self.add_error("link", "Give the link's whole address, beginning with https://.")
         if not chosen.get("path") and (chosen.get("is_subject") or chosen.get("show") or chosen.get("masking")):
             self.add_error("path", "Name the argument.")
         elif chosen.get("path") and not descriptions.is_a_path(chosen["path"]):

@@ -55,6 +55,7 @@ addEventListener("beforeunload", (event) => unanswered && event.preventDefault()
 export function post(url, body = new URLSearchParams()) {
   const held = [...thread.querySelectorAll("[data-revision]")].map((piece) => piece.dataset.revision);
   body.set("known", held.join(" "));
+  body.set("drawn_at", thread.dataset.drawnAt);
   body.set("parts", drawnParts());
   body.set("csrfmiddlewaretoken", thread.dataset.csrf);
   return ask(url, body);
