@@ -27,8 +27,10 @@ IDEMPOTENCY_KEY = OpenApiParameter(
 )
 
 
-def _masked_as_now(answer: Json) -> Json:
+def _masked_as_now(answer: Json | str) -> Json | str:
     """A secret may have become known since the answer was stored."""
+    if isinstance(answer, str):  # It is encrypted, and about no thread.
+        return answer
     thread_id = answer.get("thread") or ("external_id" in answer and answer["id"])
     if not thread_id:
         return answer

@@ -1,5 +1,7 @@
 """Votes, the keyboard and the submit."""
 
+import re
+
 from playwright.sync_api import expect
 
 from tests.support.browser import ThreadPage, approvals, hold
@@ -13,7 +15,7 @@ def test_two_reviewers_see_a_batch_arrive_and_decide_it_between_them(root, ann, 
     root.start(slug, "api db web")
     for each in (hers, his):
         expect(each.page.locator(".row")).to_contain_text("0 of 3 decided")
-        each.page.get_by_role("link", name="api db web").click()
+        each.page.get_by_role("link", name="deploy (target: api), and 2 more").click()
     expect(hers.page.locator("#presence")).to_have_text("bob is also here")
 
     hers.button("Approve", 1).click()
@@ -149,7 +151,7 @@ def test_a_card_warns_that_the_same_call_was_rejected_or_already_ran(play, ann, 
     thread.submit("approve", {"action": "reject", "reason": "Wrong region"})
     thread.say("again")
     view = review(ann, thread)
-    expect(view.card(1)).to_contain_text("The same call already ran")
-    expect(view.card(2)).to_contain_text("The same call was rejected")
+    expect(view.card(1)).to_contain_text(re.compile("This ran .*, in this thread"))
+    expect(view.card(2)).to_contain_text("was rejected")
     expect(view.card(2)).to_contain_text("Wrong region")
-    expect(view.card(3)).not_to_contain_text("The same call")
+    expect(view.card(3)).not_to_contain_text("in this thread")

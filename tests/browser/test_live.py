@@ -92,11 +92,11 @@ def test_inbox_rows_stay_under_the_pointer_while_work_comes_and_goes(ask, ann, s
     first.submit("approve")
     second.vote(0, "approve")
     ask("third")
-    expect(page.locator(".row-title")).to_have_text(["first", "second x", "third"])
+    expect(page.locator(".row-title")).to_have_text([re.compile(each) for each in ("first", "second", "third")])
     expect(row).to_contain_text("1 of 2 decided")
     assert row.bounding_box() == place
     page.mouse.move(0, 0)
-    expect(page.locator(".row-title")).to_have_text(["second x", "third"])
+    expect(page.locator(".row-title")).to_have_text([re.compile(each) for each in ("second", "third")])
 
 
 def test_the_tab_counts_what_waits_and_notifications_come_only_when_asked_for(console, root, agent, sign_in):
@@ -129,7 +129,7 @@ def test_filters_live_in_the_url_and_the_keys_open_a_row(ask, ann, sign_in):
     page.wait_for_url(f"/?agent={ask.slug}")
     page.keyboard.type("/BANANA\n")
     page.wait_for_url(f"/?q=BANANA&agent={ask.slug}")
-    expect(page.locator(".row-title")).to_have_text(["banana"])
+    expect(page.locator(".row-title")).to_have_text(["deploy (target: banana)"])
     page.keyboard.type("j\n")
     page.wait_for_url(f"/threads/{wanted.id}/")
     page.keyboard.type("u")

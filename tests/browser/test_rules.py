@@ -34,7 +34,7 @@ def test_an_admin_writes_tries_and_saves_a_rule_and_sees_it_decide(with_rules, r
     page.get_by_label("Value").fill("50")
     press(page, "Try on past calls")
     expect(page.locator("#trial")).to_contain_text("approved 2, rejected 0, and left 1 to people")
-    expect(page.locator("#trial").get_by_role("link")).to_have_text(re.compile('"amount": 40'))
+    expect(page.locator("#trial").get_by_role("link")).to_have_text("refund amount: 40")
     assert root.get(f"agents/{agent.slug}/")["rules"] == []
     press(page, "Save the rules")
     expect(page.get_by_text("The rules are saved")).to_be_visible()

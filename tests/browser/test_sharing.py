@@ -13,11 +13,12 @@ def titles(page):
 def test_one_chord_takes_a_batch_and_colleagues_pass_over_it(ask, ann, bob, review, sign_in):
     first, second = ask("a b"), ask("c d")
     his = sign_in(bob, f"/?view=mine&agent={ask.slug}")
-    expect(titles(his)).to_have_text(["a b", "c d"])
+    expect(titles(his)).to_have_text(["deploy (target: a), and 1 more", "deploy (target: c), and 1 more"])
     hers = review(ann, first)
     hers.chords("take")
     expect(hers.page.locator("#assignee")).to_have_text("You are on this")
-    expect(titles(his)).to_have_text(["c d"])
+    expect(titles(his)).to_contain_text(["target: c"])
+    expect(titles(his)).to_have_count(1)
     his.get_by_role("link", name="Start reviewing").click()
     his.wait_for_url(f"/threads/{second.id}/")
 
@@ -34,7 +35,7 @@ def test_a_batch_needs_others_once_its_assignee_has_voted(ask, ann, bob, sign_in
     his = sign_in(bob, f"/?view=mine&agent={ask.slug}")
     expect(titles(his)).to_have_count(0)
     thread.seen_by(ann).vote(0, "approve")
-    expect(titles(his)).to_have_text(["a"])
+    expect(titles(his)).to_have_text(["deploy (target: a)"])
 
 
 def test_a_note_appears_live_to_reviewers_and_never_to_the_requester(root, agent, ann, bob, app, review):
@@ -83,8 +84,8 @@ def test_rows_preview_arguments_and_search_finds_questions_and_paths(root, scrip
     for title in ("first", "second"):
         root.start(slug, title).rested()
     page = sign_in(ann, f"/?agent={slug}")
-    expect(page.locator(".row-preview")).to_have_text([r'"path": "C:\\Users\\ann"', "Refund order 48213?"])
-    for query, title in ((r"C:\Users\ann", "first"), ("48213", "second")):
+    expect(page.locator(".row-preview")).to_have_text([r"path: C:\Users\ann", "Refund order 48213?"])
+    for query, title in ((r"C:\Users\ann", r"deploy (path: C:\Users\ann)"), ("48213", "Refund order 48213?")):
         page.get_by_role("searchbox").fill(query)
         page.keyboard.press("Enter")
         expect(titles(page)).to_have_text([title])
@@ -99,13 +100,13 @@ def test_filters_keep_the_focus_and_match_the_list_after_back(root, agent, ann, 
     chosen.focus()
     for slug, title in ((one, "first"), (two, "second")):
         chosen.select_option(slug)
-        expect(titles(page)).to_have_text([title])
+        expect(titles(page)).to_have_text([f"deploy (target: {title})"])
     expect(chosen).to_be_focused()
     titles(page).click()
     expect(page.locator(".card")).to_be_visible()
     for slug, title in ((two, "second"), (one, "first")):
         page.go_back()
-        expect(titles(page)).to_have_text([title])
+        expect(titles(page)).to_have_text([f"deploy (target: {title})"])
         expect(chosen).to_have_value(slug)
 
 
@@ -121,12 +122,12 @@ def test_history_offers_every_tool_and_not_only_those_on_the_page(root, scripted
 def test_an_open_inbox_follows_its_users_rights(ask, root, console, sign_in):
     ask("a")
     page = sign_in(console.client("carol"), f"/?agent={ask.slug}")
-    expect(titles(page)).to_have_text(["a"])
+    expect(titles(page)).to_have_text(["deploy (target: a)"])
     titles(page).hover()
     root.ok("PATCH", f"agents/{ask.slug}/", {"reviewer_groups": ["elsewhere"]})
     expect(titles(page)).to_have_count(0)
     root.ok("PATCH", f"agents/{ask.slug}/", {"reviewer_groups": []})
-    expect(titles(page)).to_have_text(["a"])
+    expect(titles(page)).to_have_text(["deploy (target: a)"])
 
 
 def test_the_bar_points_to_a_colleagues_note_and_says_who_has_the_batch(ask, ann, bob, review):

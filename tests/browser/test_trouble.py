@@ -78,7 +78,7 @@ def test_one_panel_says_what_ran_and_what_its_one_button_does_with_no_scrolling(
         view.page.set_viewport_size({"width": width, "height": height})
         view.page.goto(view.page.url)
         expect(panel(view).locator(".troubled .badge")).to_have_text(lines)
-        expect(panel(view).locator(".arguments")).to_have_text([f'"target": "{each}"' for each in "abc"])
+        expect(panel(view).locator(".arguments")).to_have_text([f"target: {each}" for each in "abc"])
         expect(panel(view).locator(".troubled .flag")).to_have_text(["approved", "rejected", "approved"])
         expect(panel(view).locator(".button:visible")).to_have_text([button])
         box, bar = panel(view).bounding_box(), view.page.locator("#bar").bounding_box()
@@ -134,6 +134,7 @@ def test_a_reviewer_records_whether_a_call_ran_and_closing_asks_first(stalled, a
     thread, agent = stalled("unknown")
     view = review(ann, thread)
     panel(view).get_by_text("Record whether it ran").click()
+    expect(panel(view).get_by_label("What did you check?")).to_be_focused()
     view.page.keyboard.type("The deploy log has no c\n")
     view.button("It did not run").click()
     expect(panel(view).locator(".troubled .badge")).to_have_text([RAN, NOT_RUN, NOT_RUN])
@@ -236,7 +237,7 @@ def test_calls_that_begin_with_the_same_long_text_can_be_told_apart(play, ann, r
     calls = [event for each, text in zip("ab", arguments, strict=True) for event in proposes(each, arguments=text)]
     thread, _ = play([STARTED, *calls, paused(approval("a"), approval("b"))], [STARTED])
     thread.submit("approve", "approve")
-    expect(panel(review(ann, thread)).locator(".arguments")).to_contain_text(['"account": "a"', '"account": "b"'])
+    expect(panel(review(ann, thread)).locator(".arguments")).to_contain_text(["account: a", "account: b"])
 
 
 def test_a_closed_batch_says_so_and_its_doubt_is_not_dismissed_in_one_click(stalled, ann, review):
