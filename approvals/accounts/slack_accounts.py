@@ -6,6 +6,7 @@ import unicodedata
 from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.crypto import get_random_string
 
@@ -29,6 +30,14 @@ def issue_code(*, actor: Actor) -> str:
     return code
 
 
+def is_usable(*, actor: Actor, code: str) -> bool:
+    return _usable(code).filter(user=actor.person).exists()
+
+
+def _usable(code: str) -> QuerySet[SlackCode]:
+    return SlackCode.objects.filter(digest=_digest(code), expires_at__gt=timezone.now(), user__is_active=True)
+
+
 def _digest(code: str) -> str:
     letters = re.sub("[^A-Z0-9]", "", unicodedata.normalize("NFKC", code).upper())
     return hashlib.sha256(letters.encode()).hexdigest()
@@ -36,10 +45,9 @@ def _digest(code: str) -> str:
 
 @transaction.atomic
 def redeem_code(code: str, team_id: str, member_id: str) -> User:
-    codes = SlackCode.objects.filter(expires_at__gt=timezone.now(), user__is_active=True)
-    found = codes.select_for_update(of=["self"]).filter(digest=_digest(code)).first()
+    found = _usable(code).select_for_update(of=["self"]).first()
     if found is None:
-        raise Forbidden("code_invalid", "That code has been used, has expired, or is not whole. Get a new one.")
+        raise Forbidden("code_invalid", "That code is wrong, used, expired or replaced by a newer one. Get a new one.")
     user = found.user
     found.delete()
     _link(Actor(user, via=VIA), user, team_id, member_id)

@@ -27,8 +27,8 @@ class ReceiverForm(SettingsForm, forms.ModelForm[Receiver]):
         required=False,
         max_length=2000,
         widget=forms.PasswordInput({"class": "vLargeTextField", "autocomplete": "new-password"}),
-        help_text="An https address for a webhook, or an Apprise URL such as slack://… or mailtos://…. "
-        "It is stored encrypted and never shown again. Leave this empty to keep the stored one. Slack takes none.",
+        help_text="An https address for a webhook, or an Apprise URL such as mailtos://…. The kind Slack has none. "
+        "It is stored encrypted and never shown again. Leave this empty to keep the stored one.",
     )
     events = forms.MultipleChoiceField(
         choices=[(event.value, event.value) for event in Milestone],
@@ -53,6 +53,10 @@ class ReceiverForm(SettingsForm, forms.ModelForm[Receiver]):
     class Meta:
         model = Receiver
         fields = ("name", "kind", "channel", "events", "enabled")
+        help_texts = {  # noqa: RUF012
+            "channel": "For the kind Slack: the channel's id, its link or its #name. "
+            "Everyone in the channel reads the arguments of calls, with secrets masked."
+        }
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -78,13 +82,16 @@ class ReceiverAdmin(ShowsSecrets):
     actions = ("send_test", "retry", "replace_secret")
 
     def get_readonly_fields(self, request: HttpRequest, obj: Receiver | None = None) -> tuple[str, ...]:
-        if obj:
-            return ("kind", "destination", "connection", "last_delivered_at", "failing_since", "last_error", "history")
-        return ()
+        if obj is None:
+            return ()
+        where = "connection" if obj.kind == ReceiverKind.SLACK else "destination"
+        return ("kind", where, "last_delivered_at", "failing_since", "last_error", "history")
 
     def get_fields(self, request: HttpRequest, obj: Receiver | None = None) -> list[Any]:
-        settings = ("name", "kind", "url", "channel", "events", "only_agents", "only_rules", "enabled")
-        return list(dict.fromkeys(settings + self.get_readonly_fields(request, obj)))
+        settings = ["name", "kind", "url", "channel", "events", "only_agents", "only_rules", "enabled"]
+        if obj:
+            settings.remove("url" if obj.kind == ReceiverKind.SLACK else "channel")
+        return list(dict.fromkeys([*settings, *self.get_readonly_fields(request, obj)]))
 
     def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         receivers.load_apprise_for(request.POST.get("url"))

@@ -27,6 +27,7 @@ _ONLY_ABOUT_A_SECRET = re.compile(
 _WORD = re.compile("[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # Each name above holds one of these, unless its letters are written as escapes.
 _STEMS = (*_WORDS, "key", "pass", "connection", *(f"\\u00{digit}" for digit in "4567"))
+_IN_DIGITS = ("otp", "cvv", "cvc", "passcode")
 _LONGEST_KEY = 200
 
 
@@ -38,6 +39,11 @@ def names_a_secret(key: str) -> bool:
 def _names_a_secret(key: str) -> bool:
     words = " ".join(_WORD.findall(key)).lower()
     return bool(_NAMES_A_SECRET.search(words)) and not _ONLY_ABOUT_A_SECRET.search(words)
+
+
+def names_a_secret_number(key: str) -> bool:
+    """Other numbers under a secret's key are counts, such as `max_tokens`."""
+    return key.lower().endswith(_IN_DIGITS)
 
 
 def may_name_a_secret(text: str) -> bool:

@@ -62,7 +62,8 @@ class Description:
                 return False
             if any(f".{dotted}".casefold().endswith(f".{each}".casefold()) for each in self.mask):
                 return True
-            if is_text and secret_keys.names_a_secret(path[depth - 1]):
+            key = path[depth - 1]
+            if secret_keys.names_a_secret(key) and (is_text or secret_keys.names_a_secret_number(key)):
                 return True
         return False
 

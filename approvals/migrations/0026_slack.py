@@ -117,6 +117,10 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "unanswered_posts",
+                    models.PositiveIntegerField(default=0, help_text="Each of them may be in the channel too."),
+                ),
+                (
                     "digest",
                     models.CharField(
                         blank=True, help_text="Of what it shows, if that is known for sure.", max_length=71

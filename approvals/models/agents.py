@@ -259,7 +259,7 @@ class RequesterGroup(Record):
 
 
 class RuleLock(models.Model):
-    """Locked while a rule looks at other threads. The agent's row will not do: its editor may wait for a thread."""
+    """Locked while a decision rests on other threads. The agent's row will not do: its editor may wait for one."""
 
     agent = models.OneToOneField(Agent, models.CASCADE, primary_key=True, related_name="+")
 

@@ -47,6 +47,7 @@ class SlackMessage(Record):
     batch = models.ForeignKey(Batch, models.CASCADE, related_name="+")
     channel = models.CharField(max_length=200, blank=True)
     ts = models.CharField(max_length=40, blank=True, help_text="Slack's id for it. It is empty until it is posted.")
+    unanswered_posts = models.PositiveIntegerField(default=0, help_text="Each of them may be in the channel too.")
     digest = models.CharField(max_length=71, blank=True, help_text="Of what it shows, if that is known for sure.")
 
     def __str__(self) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
+from django.db.models.functions import Least
 from django.dispatch import receiver
 from django.utils import timezone
 
@@ -80,9 +81,11 @@ def follow(thread: Thread, **_: Any) -> None:
         return
     for receiver_id in set(thread.slack_messages.values_list("receiver", flat=True)):
         updates = Notification.objects.filter(thread=thread, receiver=receiver_id, event=FOLLOW)
+        waiting = updates.filter(status=NotificationStatus.PENDING, claim=None)
+        due_at = timezone.now() + _MERGED_FOR
         # Writing to the row keeps it from being claimed before this change is committed.
-        if not updates.filter(status=NotificationStatus.PENDING, claim=None).update(data={}):
-            updates.create(receiver_id=receiver_id, thread=thread, event=FOLLOW, due_at=timezone.now() + _MERGED_FOR)
+        if not waiting.update(attempts=0, due_at=Least("due_at", due_at)):
+            updates.create(receiver_id=receiver_id, thread=thread, event=FOLLOW, due_at=due_at)
 
 
 def _described(event: str, thread: Thread, batch_id: uuid.UUID | None) -> Json:
@@ -181,8 +184,13 @@ def _outcome(claimed: Notification, problem: Undelivered | Skipped | None) -> Js
         return {"status": NotificationStatus.DELIVERED, "finished_at": now, "error": ""}
     if isinstance(problem, Skipped):
         return {"status": NotificationStatus.SKIPPED, "finished_at": now, "error": ""}
-    if problem.is_passing and claimed.event != TEST:  # It keeps its place in the queue, and all its attempts.
-        return {"due_at": claimed.due_at, "attempts": claimed.attempts - 1, "error": problem.cause}
+    if problem.is_passing and claimed.event != TEST:  # It keeps all its attempts.
+        # Unless only the rate was limited, it goes to the back, in case the fault is its own.
+        return {
+            "due_at": claimed.due_at if problem.retry_after else now,
+            "attempts": claimed.attempts - 1,
+            "error": problem.cause,
+        }
     if claimed.attempts > len(_WAITS) or claimed.event == TEST:
         return {"status": NotificationStatus.FAILED, "finished_at": now, "error": problem.cause}
     wait = max(_WAITS[claimed.attempts - 1], min(problem.retry_after, _WAITS[-1]))
@@ -208,7 +216,9 @@ def _note_failure(target: Receiver, claimed: Notification, problem: Undelivered)
 def failing_by_receiver() -> dict[str, int]:
     """Count, by each receiver's name, what has failed and has not been delivered since."""
     failing = Notification.objects.filter(status__in=[NotificationStatus.PENDING, NotificationStatus.FAILED])
-    counts = dict(failing.exclude(error="").exclude(event=TEST).values_list("receiver").annotate(Count("pk")))
+    is_only_rate_limited = Q(attempts=0, receiver__failing_since=None)
+    failing = failing.exclude(error="").exclude(event=TEST).exclude(is_only_rate_limited)
+    counts = dict(failing.values_list("receiver").annotate(Count("pk")))
     return {name: counts.get(pk, 0) for pk, name in Receiver.objects.values_list("pk", "name")}
 
 

@@ -187,6 +187,7 @@ def replace_secret(*, actor: Actor, receiver: Receiver) -> str:
 @transaction.atomic
 def delete_receiver(*, actor: Actor, receiver: Receiver) -> None:
     access.require_admin(actor)
+    Receiver.objects.select_for_update().filter(pk=receiver.pk).first()  # The outbox locks it before its rows too.
     audit.record(actor, "receiver.deleted", receiver=receiver.name)
     receiver.delete()
 

@@ -83,16 +83,21 @@ def _latest_ids(column: str, subjects: Collection[UUID]) -> list[UUID]:
     return list(numbered.filter(place__lte=_MOST_LISTED + 1))
 
 
-def decided_since(items: Collection[Item], moment: datetime) -> list[Item]:
-    """Find which of one batch's items have a subject that was approved or rejected elsewhere after this moment."""
+def last_decided_elsewhere(items: Collection[Item]) -> dict[Item, datetime]:
+    """For those of one batch's items whose subject was approved or rejected in another batch, say when it last was."""
     subjects = {item: _subjects_of(item) for item in items}
-    calls = ToolCall.objects.filter(_about({subject for each in subjects.values() for subject in each}))
-    is_new = Q(at__gt=moment) | Q(item__batch__submitted_at__gt=moment)
-    votes = Vote.objects.filter(is_new, item__tool_call__in=calls, counts=True).exclude(action=Action.CANCEL)
-    elsewhere = votes.exclude(item__batch__in={item.batch_id for item in items})
-    columns = [f"item__tool_call__{column}" for column in _SUBJECT_COLUMNS]
-    decided = {subject for pair in elsewhere.values_list(*columns) for subject in pair}
-    return [item for item, its_subjects in subjects.items() if its_subjects & decided]
+    calls_by_subject = _latest({subject for each in subjects.values() for subject in each})
+    others = {call.pk for calls in calls_by_subject.values() for call in calls} - {item.tool_call_id for item in items}
+    votes = Vote.objects.filter(item__tool_call__in=others, counts=True).exclude(action=Action.CANCEL)
+    votes = votes.exclude(item__batch__in={item.batch_id for item in items})
+    times = defaultdict(list)
+    for call_id, cast_at, submitted_at in votes.values_list("item__tool_call", "at", "item__batch__submitted_at"):
+        times[call_id].append(submitted_at or cast_at)
+    found = {}
+    for item, its_subjects in subjects.items():
+        if moments := [at for subject in its_subjects for call in calls_by_subject[subject] for at in times[call.pk]]:
+            found[item] = max(moments)
+    return found
 
 
 def _about(subjects: Collection[UUID]) -> Q:

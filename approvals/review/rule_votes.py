@@ -97,12 +97,12 @@ def _barred(batch: Batch, items: list[Item], calls: Mapping[int, Call], requeste
 def _about_an_earlier_subject(batch: Batch, items: list[Item]) -> dict[Item, str]:
     if not (items := earlier_calls.with_a_declared_subject(items)):
         return {}
-    _lock_rules(batch.thread.agent)
+    lock_agent(batch.thread.agent)
     return earlier_calls.barred(items)
 
 
-def _lock_rules(agent: Agent) -> None:
-    """Make every other transaction in which this agent's rules look at other threads wait until this one ends."""
+def lock_agent(agent: Agent) -> None:
+    """Make every other transaction that decides by what this agent's other threads hold wait until this one ends."""
     RuleLock.objects.bulk_create([RuleLock(agent=agent)], ignore_conflicts=True)
     RuleLock.objects.select_for_update().get(agent=agent)
 
@@ -135,7 +135,7 @@ def _approvals_left(agent: Agent, rules: Iterable[Rule]) -> dict[str, int]:
     """
     if not (limited := {rule.name: rule for rule in rules if "limit" in rule.text}):
         return {}
-    _lock_rules(agent)
+    lock_agent(agent)
     return {name: rule.text["limit"]["count"] - _approvals_given(agent, rule) for name, rule in limited.items()}
 
 

@@ -73,7 +73,7 @@ def serve(host: str, port: int, on_ready: Callable[[str], None]) -> None:
             on_ready(address)
             await signals.acquire()
             logger.info("Stopping. Runs have %g seconds to finish; signal again to cut them.", settings.GRACE_SECONDS)
-            slack.stop()
+            await slack.stop()
             await runner.stop(settings.GRACE_SECONDS, hurry=spawn(signals.acquire()))
             hub.close()
             await server.close_connections(_CLOSING_SECONDS)

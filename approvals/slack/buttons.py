@@ -6,7 +6,7 @@ from uuid import UUID
 from approvals.core.values import digest
 from approvals.models import AuditEntry, Batch, SlackMessage
 
-from .standing import warnings_of
+from .standing import Standing, warnings_of
 
 
 class Choice(NamedTuple):
@@ -28,20 +28,24 @@ class Submission(NamedTuple):
     message_id: UUID
     version: int
     last_entry_id: UUID  # The thread's trail had come this far.
-    warnings: str
+    around_it: str  # It is a digest of its warnings, and of what was decided about its subjects elsewhere.
 
     @classmethod
-    def of(cls, message: SlackMessage, batch: Batch) -> "Submission":
-        """Call this before reading the votes, so that it is never newer than what is shown."""
-        entries = AuditEntry.objects.filter(thread=batch.thread_id).order_by("pk")
-        last_entry_id = entries.values_list("pk", flat=True).last() or UUID(int=0)
-        return cls(message.pk, batch.version, last_entry_id, digest(warnings_of(batch))[-12:])
+    def of(cls, message: SlackMessage, batch: Batch, last_entry_id: UUID, standings: list[Standing]) -> "Submission":
+        around_it = [warnings_of(batch), [str(each.decided_elsewhere_at) for each in standings]]
+        return cls(message.pk, batch.version, last_entry_id, digest(around_it)[-12:])
 
     @classmethod
     def read(cls, value: str) -> "Submission":
         """This raises `ValueError`."""
-        message_id, version, last_entry_id, warnings = value.split()
-        return cls(UUID(message_id), int(version), UUID(last_entry_id), warnings)
+        message_id, version, last_entry_id, around_it = value.split()
+        return cls(UUID(message_id), int(version), UUID(last_entry_id), around_it)
 
     def __str__(self) -> str:
-        return f"{self.message_id.hex} {self.version} {self.last_entry_id.hex} {self.warnings}"
+        return f"{self.message_id.hex} {self.version} {self.last_entry_id.hex} {self.around_it}"
+
+
+def last_entry_of(batch: Batch) -> UUID:
+    """Call this after reading the batch and before reading its votes, so that it is never newer than what is shown."""
+    entries = AuditEntry.objects.filter(thread=batch.thread_id).order_by("pk")
+    return entries.values_list("pk", flat=True).last() or UUID(int=0)

@@ -22,8 +22,8 @@ _ADVICE = {
     "channel_not_found": "Check the channel's id, and invite the app to the channel.",
     "is_archived": "The channel is archived.",
     "missing_scope": "Give the app the scopes in its manifest, and install it again.",
-    **dict.fromkeys(("invalid_auth", "token_revoked", "account_inactive", "not_authed"), "Check both Slack tokens."),
 }
+_BAD_TOKEN = ("invalid_auth", "token_revoked", "account_inactive", "not_authed", "not_allowed_token_type")
 
 # The SDK's own lines quote messages, and addresses that hold a ticket.
 silent_logger = logging.Logger("slack_sdk", logging.CRITICAL + 1)
@@ -32,9 +32,14 @@ silent_logger = logging.Logger("slack_sdk", logging.CRITICAL + 1)
 class Refused(Undelivered):
     """Slack has answered with an error of its own."""
 
-    def __init__(self, code: str) -> None:
-        super().__init__(f"Slack answered {code[:60]}. {_ADVICE.get(code, '')}".strip())
+    def __init__(self, code: str, token_setting: str) -> None:
+        advice = f"Check {token_setting}." if code in _BAD_TOKEN else _ADVICE.get(code, "")
+        super().__init__(f"Slack answered {code[:60]}. {advice}".strip())
         self.code = code
+
+
+class Unanswered(Undelivered):
+    """Slack may have done what it was asked."""
 
 
 @cache
@@ -60,12 +65,12 @@ def call(method: str, **arguments: Any) -> SlackResponse:
     try:
         return web_client().api_call(method, json=arguments)
     except (SlackApiError, OSError, HTTPException) as error:
-        raise failure_of(error) from None
+        raise failure_of(error, "CONSOLE_SLACK_BOT_TOKEN") from None
 
 
-def failure_of(error: Exception) -> Undelivered:
+def failure_of(error: Exception, token_setting: str) -> Undelivered:
     if not isinstance(error, SlackApiError):
-        return Undelivered(f"Slack could not be reached ({type(error).__name__}).", is_passing=True)
+        return Unanswered(f"Slack could not be reached ({type(error).__name__}).", is_passing=True)
     reply = error.response
     if not isinstance(reply, SlackResponse) or reply.status_code >= 500:
         return Undelivered("Slack is not working.", is_passing=True)
@@ -76,4 +81,4 @@ def failure_of(error: Exception) -> Undelivered:
     code = str(reply.get("error", f"HTTP {reply.status_code}"))
     if code in _PASSING:
         return Undelivered(f"Slack is not working ({code}).", is_passing=True)
-    return Refused(code)
+    return Refused(code, token_setting)

@@ -1,5 +1,7 @@
 """Answering a click on a button, or a form that is sent. A refusal is told to its person alone."""
 
+import html
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -55,7 +57,7 @@ class Interaction:
         return by(as_text(action.get("action_id")), as_text(action.get("value")), channel, ts, trigger_id)
 
     def whisper(self, words: str, *more: Json) -> Reply:
-        content = {"text": "A word from Approval Console", "blocks": [blocks.section(words), *more]}
+        content = {"text": html.escape(words.partition("\n")[0], quote=False), "blocks": [blocks.section(words), *more]}
         return Reply("chat.postEphemeral", {"channel": self.channel, "user": self.member_id, **content, **blocks.INERT})
 
     def open_form(self, form: Json) -> Reply:
@@ -69,13 +71,13 @@ def answer(click: Interaction, console_url: str) -> Reply | None:
             return click.open_form(_form_for_a_code(click, console_url))
         if click.act == Act.LINK:
             user = slack_accounts.redeem_code(click.typed, click.team_id, click.member_id)
-            return click.whisper(f"You now decide here as {user.username}.")
+            return click.whisper(f"You now decide here as {user.username}. Repeat any click from before.")
         if click.act in (Act.APPROVE, Act.REJECT, Act.ASK_FOR_REASON, Act.SUBMIT):
             return _decide(click)
     except ApplicationError as error:
         if click.act == Act.REJECT and click.typed:
-            return click.whisper(f"Nothing was done. {error.detail}\nYou wrote: {click.typed}")
-        return click.whisper(f"Nothing was done. {error.detail}")
+            return click.whisper(f"That changed nothing. {error.detail}\nYou wrote: {click.typed}")
+        return click.whisper(f"That changed nothing. {error.detail}")
     return None
 
 
@@ -91,13 +93,14 @@ def _decide(click: Interaction) -> Reply | None:
     if click.act == Act.ASK_FOR_REASON:
         return click.open_form(_form_for_a_reason(click))
 
+    act: Callable[[], str | None]
     if isinstance(about, Submission):
         act = partial(deciding.submit_as_seen, actor=actor, seen=about)
     else:
         act = partial(deciding.vote, actor=actor, choice=about, approves=click.act == Act.APPROVE, reason=click.typed)
     # Slack may deliver an envelope again, to any process.
-    idempotency.once(actor=actor, route=slack_accounts.VIA, key=click.envelope_id, body=None, act=act)
-    return None
+    remark = idempotency.once(actor=actor, route=slack_accounts.VIA, key=click.envelope_id, body=None, act=act)
+    return click.whisper(remark) if remark else None
 
 
 def _form_for_a_code(click: Interaction, console_url: str) -> Json:
@@ -113,7 +116,7 @@ def _form_for_a_code(click: Interaction, console_url: str) -> Json:
 def _form_for_a_reason(click: Interaction) -> Json:
     return blocks.form(
         Act.REJECT,
-        title="Say no",
+        title="Give your reason",
         intro=[blocks.section("The agent, whoever asked and everyone in the channel can read your reason.")],
         label="Reason",
         longest=_LONGEST_REASON,

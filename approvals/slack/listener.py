@@ -1,8 +1,10 @@
 """One process's socket to Slack. Each process has its own, and Slack gives a click to any one of them."""
 
 import asyncio
+import contextlib
 import logging
 import time
+from functools import partial
 
 from django.conf import settings
 from django.utils import timezone
@@ -24,8 +26,16 @@ logger = logging.getLogger(__name__)
 _LOOK_SECONDS = 1
 _REPORT_SECONDS = 5
 _LONGEST_REST_SECONDS = 30
+_STOPPING_SECONDS = 5
 _REPLY_ATTEMPTS = 3
+_NO_FORM = "The box could not be opened. Press the button again."
 _FAILED = "The console could not handle your click. Look at the message again, or use the console."
+
+
+class _Socket(SocketModeClient):
+    def issue_new_wss_url(self) -> str:
+        """The SDK would wait out a limit on the rate for ever, and tell nobody."""
+        return str(self.web_client.apps_connections_open(app_token=self.app_token)["url"])
 
 
 class Listener:
@@ -41,7 +51,7 @@ class Listener:
     def start(self) -> None:
         if not settings.SLACK_APP_TOKEN:
             return
-        self._socket = SocketModeClient(
+        self._socket = _Socket(
             app_token=settings.SLACK_APP_TOKEN,
             web_client=client.web_client(),
             logger=client.silent_logger,
@@ -53,10 +63,14 @@ class Listener:
         spawn(every(_LOOK_SECONDS, self._stay_connected))
         spawn(self._answer_clicks())
 
-    def stop(self) -> None:
-        """Leave new clicks to the other processes."""
+    async def stop(self) -> None:
+        """Leave new clicks to the other processes, and handle those that were acknowledged here."""
         socket, self._socket = self._socket, None
         if socket:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_STOPPING_SECONDS):
+                    await in_own_thread(socket.disconnect)
+                    await self._clicks.join()
             spawn(in_own_thread(socket.close))
 
     def _acknowledge(self, socket: BaseSocketModeClient, request: SocketModeRequest) -> None:
@@ -91,7 +105,8 @@ class Listener:
                     logger.exception("A click in Slack could not be handled")
                 reply = click.whisper(_FAILED)
             if reply:
-                spawn(_send(reply))
+                spawn(_send(click, reply))
+            self._clicks.task_done()
 
 
 def _connect(socket: SocketModeClient) -> str:
@@ -99,7 +114,7 @@ def _connect(socket: SocketModeClient) -> str:
     try:
         socket.connect_to_new_endpoint()
     except Exception as error:
-        return client.failure_of(error).cause
+        return client.failure_of(error, "CONSOLE_SLACK_APP_TOKEN").cause
     return "" if socket.is_connected() else "Slack's socket did not open."
 
 
@@ -109,13 +124,15 @@ def _report(error: str) -> None:
     SlackConnection.objects.update_or_create(pk=1, defaults=state)
 
 
-async def _send(reply: Reply) -> None:
+async def _send(click: Interaction, reply: Reply) -> None:
     for _ in range(_REPLY_ATTEMPTS):
         try:
-            await in_own_thread(lambda: client.call(reply.method, **reply.arguments))
+            await in_own_thread(partial(client.call, reply.method, **reply.arguments))
         except Undelivered as failure:
             logger.warning("A click in Slack got no answer. %s", failure.cause)
-            if not failure.is_passing:
+            if "trigger_id" in reply.arguments:  # A form can be opened only within three seconds of its click.
+                reply = click.whisper(_NO_FORM)
+            elif not failure.is_passing:
                 return
             await asyncio.sleep(min(failure.retry_after or 1, _LONGEST_REST_SECONDS))
         else:

@@ -4,6 +4,7 @@ import time
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import F
 
 from approvals.common.signals import CALLS_TO_DECIDE, Milestone
 from approvals.core.values import Json, digest
@@ -15,7 +16,9 @@ from approvals.threads.locking import locked_threads
 from . import blocks, client, messages
 
 _SECONDS_FOR_UPDATES = 10  # With one more call after this, an attempt is still within its lease.
-_GONE = ("message_not_found", "cant_update_message", "edit_window_closed")
+_FROZEN = ("cant_update_message", "edit_window_closed")
+_MOST_UNANSWERED = 2
+_EMPTY = {"text": "Something is waiting.", "blocks": [blocks.section("Something is waiting in the console.")]}
 
 
 def send(notification: Notification, link: str) -> None:
@@ -31,9 +34,7 @@ def send(notification: Notification, link: str) -> None:
     batch = for_people.require_news(notification)
     message = own.filter(batch=batch).first()
     if message and not message.ts and notification.event in CALLS_TO_DECIDE:
-        content = messages.drawn(message, link)
-        posted = client.call("chat.postMessage", channel=channel, **content, **blocks.INERT)
-        own.filter(pk=message.pk).update(channel=posted["channel"], ts=posted["ts"], digest=digest(content))
+        _post(message, channel, link)
     elif message and notification.event in (Milestone.BATCH_OPENED, Milestone.BATCH_SETTLED):
         raise Skipped  # The batch's own message says so.
     else:
@@ -41,6 +42,22 @@ def send(notification: Notification, link: str) -> None:
         if message and message.ts:
             place = {"channel": message.channel, "thread_ts": message.ts, "reply_broadcast": True}
         _post_notice(for_people.headline(notification), blocks.link("Open in the console", link), **place)
+
+
+def _post(message: SlackMessage, channel: str, link: str) -> None:
+    """A post that got no answer cannot be changed later. After two, the next is empty until Slack has named it."""
+    row = SlackMessage.objects.filter(pk=message.pk)
+    is_empty = message.unanswered_posts >= _MOST_UNANSWERED
+    content = _EMPTY if is_empty else messages.drawn(message, link)
+    try:
+        posted = client.call("chat.postMessage", channel=channel, **content, **blocks.INERT)
+    except client.Unanswered:
+        row.update(unanswered_posts=F("unanswered_posts") + 1)
+        raise
+    row.update(channel=posted["channel"], ts=posted["ts"], digest=digest(content))
+    if is_empty:
+        with transaction.atomic():
+            outbox.follow(locked_threads().get(pk=message.thread_id))
 
 
 def _post_notice(headline: str, button: Json, **place: object) -> None:
@@ -55,17 +72,30 @@ def _update(posted: list[SlackMessage], link: str) -> None:
     outdated = [(message, content) for message, content in contents if digest(content) != message.digest]
     if not outdated:
         raise Skipped
+    refusal: Undelivered | None = None
     for position, (message, content) in enumerate(outdated):
         if position and time.monotonic() > stop_at:
-            raise Undelivered("More messages are still to be updated.", retry_after=1, is_passing=True)
-        row = SlackMessage.objects.filter(pk=message.pk)
-        row.update(digest="")  # An update that gets no answer may still have been made.
+            raise refusal or Undelivered("More messages are still to be updated.", retry_after=1, is_passing=True)
         try:
-            client.call("chat.update", channel=message.channel, ts=message.ts, **content, **blocks.INERT)
-        except client.Refused as refusal:
-            if refusal.code not in _GONE:
-                raise
-        row.update(digest=digest(content))
+            _replace(message, content)
+        except client.Refused as error:  # The others may be in another channel.
+            refusal = error
+    if refusal:
+        raise refusal
+
+
+def _replace(message: SlackMessage, content: Json) -> None:
+    row = SlackMessage.objects.filter(pk=message.pk)
+    place = {"channel": message.channel, "ts": message.ts}
+    row.update(digest="")  # An update that gets no answer may still have been made.
+    try:
+        client.call("chat.update", **place, **content, **blocks.INERT)
+    except client.Refused as refusal:
+        if refusal.code in _FROZEN and content == messages.ERASED:
+            client.call("chat.delete", **place)
+        elif refusal.code != "message_not_found":
+            raise
+    row.update(digest=digest(content))
 
 
 @transaction.atomic

@@ -1,12 +1,13 @@
 """How a batch and its items stand, as far as a click in Slack depends on it."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 
 from approvals.core.calls import CallStatus, sources_disagree
 from approvals.core.items import Kind
 from approvals.core.masks import Masks
-from approvals.core.values import digest
+from approvals.core.values import Json, digest
 from approvals.core.votes import Action
 from approvals.models import Batch, Item, ToolCall
 from approvals.presenting.presenter import Presenter, masked
@@ -16,6 +17,7 @@ from approvals.web.display import lossless_json, text
 
 from .blocks import LONGEST_TEXT
 
+TOO_LONG = "its arguments cannot be shown whole here"
 MOST_ITEMS = 15  # Each takes three of a message's 50 blocks.
 
 # An earlier call's own arguments and reason stay out, because erasing its thread would not blank them here.
@@ -50,13 +52,15 @@ class Standing:
     count: tally.Tally
     masks: Masks
     earlier: list[ToolCall]
+    decided_elsewhere_at: datetime | None
 
     @classmethod
     def of(cls, batch: Batch, items: list[Item]) -> list["Standing"]:
         counts = tally.count(items)
         earlier = earlier_calls.of(items)
+        elsewhere = earlier_calls.last_decided_elsewhere(items)
         masks = Presenter().masks(batch.thread_id)
-        return [cls(item, counts[item], masks, earlier[item]) for item in items]
+        return [cls(item, counts[item], masks, earlier[item], elsewhere.get(item)) for item in items]
 
     @cached_property
     def shown(self) -> Item:
@@ -68,8 +72,12 @@ class Standing:
         telling = [
             vote.pk.hex for vote in self.count.counted if vote.answer.refuses or vote.edited_arguments is not None
         ]
-        repeats = [call.pk.hex for call in self.earlier if call.decision == Action.APPROVE or call.ran]
-        return digest([self.item.pk.hex, sorted(telling), repeats, warnings_of(self.item.batch)])[-12:]
+        around_it = [str(self.decided_elsewhere_at), warnings_of(self.item.batch)]
+        return digest([self.item.pk.hex, sorted(telling), around_it])[-12:]
+
+    @property
+    def _edit(self) -> Json | None:
+        return self.count.decision.edited_arguments if self.count.decision else None
 
     @property
     def about_earlier_calls(self) -> list[str]:
@@ -81,7 +89,7 @@ class Standing:
 
     @cached_property
     def literal(self) -> str:
-        """Give all that the card would show of the call, masked. It is empty if that does not fit, or is unclear."""
+        """Give the arguments and what goes with them, masked. It is empty if they do not fit, or are unclear."""
         shown = self.shown
         if not shown.arguments_text or len(shown.arguments_text) > 2 * LONGEST_TEXT:
             return ""
@@ -92,30 +100,44 @@ class Standing:
         if any(isinstance(part, lossless_json.Object) and part.repeated for part, _ in lossless_json.walk(arguments)):
             return ""
         parts = [lossless_json.written(arguments)]
-        for heading, value in (("It would replace:", shown.before), ("The agent adds:", shown.facts)):
+        edit = self.masks.arguments(self._edit, shown.tool)
+        more = {
+            "As edited, it would run with:": edit,
+            "It would replace:": shown.before,
+            "The agent adds:": shown.facts,
+        }
+        for heading, value in more.items():
             if value is not None:
                 parts += [heading, lossless_json.written(lossless_json.of(value))]
         whole = text.escaped("\n".join(parts))
         return whole if len(whole) <= LONGEST_TEXT else ""
 
     @property
-    def why_not_here(self) -> str:
-        """Say why it cannot be approved in Slack, as the end of a sentence."""
+    def why_unreadable(self) -> str:
+        """Say why a reader of the message cannot tell what would run, as the end of a sentence."""
         item = self.item
-        deciders = self.count.deciders
         if item.kind == Kind.QUESTION or Action.APPROVE not in item.actions:
             return "it is a question"
-        if deciders.needs.people_only:
-            return "a rule says so"
         if not item.tool or sources_disagree(item.argument_sources):
             return "it is not clear what would run"
         if not self.literal:
-            return "its arguments cannot be shown whole here"
+            return TOO_LONG
         if revealing.hidden_since(self.masks, item, self.count.counted):
             return "a mask covers a part of its arguments"
-        if any(vote.edited_arguments is not None for vote in self.count.counted):
-            return "a reviewer has edited it"
         return ""
+
+    @property
+    def why_not_here(self) -> str:
+        """Say why it cannot be approved in Slack, as the end of a sentence."""
+        if self.count.deciders.needs.people_only:
+            return "a rule takes approvals only there"
+        if any(vote.edited_arguments is not None for vote in self.count.counted):
+            return self.why_unreadable or "a reviewer has edited it"
+        return self.why_unreadable
+
+    @property
+    def says_yes(self) -> bool:
+        return self.count.decision is not None and not self.count.decision.refuses
 
     @property
     def is_for_reviewers_to_approve(self) -> bool:

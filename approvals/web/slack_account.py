@@ -12,6 +12,8 @@ from approvals.models import SlackConnection
 
 from .base import render, view
 
+_CODE = "slack_code"
+
 
 @view("GET", "POST")
 def page(request: HttpRequest, actor: Actor) -> HttpResponse:
@@ -20,12 +22,16 @@ def page(request: HttpRequest, actor: Actor) -> HttpResponse:
         slack_accounts.unlink(actor=actor, user=actor.person, **account)
         messages.success(request, "That Slack account can no longer decide as you.")
         return redirect("web:slack")
+    if request.method == "POST":
+        # The session keeps the code, so that a reload or a second tab shows the same one.
+        request.session[_CODE] = slack_accounts.issue_code(actor=actor)
+        return redirect("web:slack")
+    code = request.session.get(_CODE, "")
     context = {
+        "code": code if slack_accounts.is_usable(actor=actor, code=code) else "",
         "accounts": actor.person.slack_accounts.order_by("pk"),
         "is_set_up": bool(settings.SLACK_BOT_TOKEN),
         "connection": SlackConnection.current(),
         "minutes": slack_accounts.CODE_MINUTES,
     }
-    if request.method == "POST":
-        context["code"] = slack_accounts.issue_code(actor=actor)
     return render(request, "web/slack.html", context)

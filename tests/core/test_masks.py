@@ -77,6 +77,7 @@ def test_these_keys_do_not(key):
         ('{"n": 1.50,  "token":"a", "token": "b"}', '{"n": 1.50,  "token":"#", "token": "#"}'),
         ('{"pa\\u0073sword": "a"}', '{"pa\\u0073sword": "#"}'),
         ('{"max_tokens": 100, "token": "", "secret": null}', '{"max_tokens": 100, "token": "", "secret": null}'),
+        ('{"otp": 123456, "card_cvv": 123}', '{"otp": "#", "card_cvv": "#"}'),
         ('{"secrets": ["a", {"b": "c"}], "d": "e"}', '{"secrets": ["#", {"b": "#"}], "d": "e"}'),
         ('{"a": "b", "token": "still com', '{"a": "b", "token": "#"'),
         ("{'token': 'it\\'s', 'a': 'b'}", "{'token': \"#\", 'a': 'b'}"),

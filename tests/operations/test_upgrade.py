@@ -200,3 +200,21 @@ def test_submitters_rulings_and_packed_texts_keep_their_meaning(tmp_path, script
         assert submitters.split() == ["rules", "reviewer", "withdrawal", "expiry"]
         assert root.all(f"threads/{large.id}/events/")[0]["data"] == '{"id": "0123456789abcdef", "text": "long"}'
         assert large.vote(0, "reject")["decision"]["action"] == "reject"
+
+
+def test_a_secret_that_an_earlier_release_stored_is_masked_and_its_call_is_an_earlier_one(tmp_path, scripted):
+    console, shop, arguments = Console(tmp_path), Shop(), {"api_key": "sk-live-5f1c9a7e2b4d"}
+    console.command = release("a6a2b4c")
+    with console:
+        root, ann = console.admin, console.client("ann")
+        slug = root.register(scripted(always=shop).url)
+        ran, waiting = (root.start(slug, plan([arguments])) for _ in range(2))
+        ran.submit("approve"), waiting.rested()
+
+        console.upgrade_to(COMMAND)
+        shown = [ann.all(f"{name}/") for name in LISTS] + [ann.all(f"threads/{ran.id}/messages/")]
+        assert "sk-live" not in str(shown)
+        assert ann.refusal("GET", f"threads/{ran.id}/events/")[0] == 403
+        assert [each["thread"] for each in waiting.batch["items"][0]["earlier_calls"]] == [ran.id]
+        waiting.submit("approve")
+    assert shop.ran == [arguments] * 2

@@ -25,8 +25,10 @@ def test_one_click_decides_and_sends_one_item_and_the_message_says_what_ran(root
     thread = app.start(agent.slug, plan([12400]))
     message = slack.message("Refund 12400")
     assert re.search(r'Asked by app\. The deadline is 20.*For good\..*"amount": 12400', words_of(message), re.DOTALL)
-    for _ in range(2):
-        slack.click(message, "Approve", "ANN")
+    assert "also sends it to the agent" in words_of(message)
+    assert message["text"].endswith("Refund 12400 refund")
+    slack.click(message, "Approve", "ANN")
+    assert "already been settled: approved by ann" in slack.refusal(message, "Approve", "ANN")
     ended = slack.message("Status: executed, reported by the agent")
     assert "Approved by ann" in words_of(ended)
     assert (agent.amounts, len(slack.messages), buttons_of(ended, "Approve")) == ([12400], 1, [])
@@ -40,7 +42,7 @@ def test_several_items_take_a_submit_which_may_follow_ones_own_clicks_at_once(ro
     message = slack.message()
     assert "2 of 2 items are not decided" in slack.refusal(message, "Submit", "ANN")
     slack.click(message, "Approve", "ANN", item=1)
-    slack.fill_in(message, "Say no with a reason…", "ANN", "It cost 35.50.")
+    slack.fill_in(message, "Give a reason and reject…", "ANN", "It cost 35.50.")
     assert "has changed" in slack.refusal(message, "Submit", "BOB")
     slack.click(message, "Submit", "ANN")
     assert "Rejected by ann: “It cost 35.50.”" in words_of(slack.message("executed"))
@@ -74,10 +76,10 @@ def test_a_click_counts_only_for_what_its_message_showed(console, root, app, bob
         "no": lambda: app.request("POST", f"threads/{thread.id}/messages/", {"message": "Never mind"}),
         "expiry": lambda: console.expire(thread, 0),
         "rule": lambda: root.ok("PATCH", f"agents/{agent.slug}/", {"rules": [careful]}),
-        "repeat": lambda: root.start(agent.slug, plan([355])).submit("approve"),
+        "repeat": lambda: root.start(agent.slug, plan([355])).vote(0, "reject"),
     }
     changes[change]()
-    assert "Nothing was done" in slack.refusal(message, "Approve", "ANN")
+    assert "That changed nothing" in slack.refusal(message, "Approve", "ANN")
     assert [each for each in thread.rows("audit") if each["actor"] == "ann"] == []
     eventually(lambda: slack.messages[message["ts"]]["blocks"] != message["blocks"], "the message to follow")
 
@@ -98,7 +100,7 @@ def test_after_a_changed_address_an_approval_waits_for_a_submit(root, shop, slac
 @pytest.mark.parametrize(
     ("arguments", "why"),
     [
-        ({"large": True}, "a rule says so"),
+        ({"large": True}, "a rule takes approvals only there"),
         ({"text": "word " * 700}, "cannot be shown whole"),
         ({"text": "日" * 2000}, "cannot be shown whole"),
         ({"token": KEY, "command": f"login {KEY}"}, "a mask covers"),
@@ -112,7 +114,7 @@ def test_what_cannot_be_judged_there_has_a_link_and_no_approve(root, shop, slack
     assert buttons_of(message, "Open in the console")[0]["url"].endswith(f"/threads/{thread.id}/")
     assert KEY not in str(slack.calls)
     slack.click(message, "Reject", "ANN")
-    slack.message("Status: rejected")
+    slack.message("sent by ann. 1 rejected.")
 
 
 def test_a_question_is_answered_in_the_console(root, shop, slack):
@@ -223,15 +225,18 @@ def test_a_person_links_their_account_with_a_code_that_works_once_and_unlinks_it
     message = slack.message()
     with Browser(console) as pages:
         pages.sign_in("dee", PASSWORD)
-        code = re.search(r'id="code"[^>]*>(.*?)<', pages.send_form("/slack/").text)[1]
+        pages.send_form("/slack/")
+        code = re.search(r'id="code"[^>]*>(.*?)<', pages.get("/slack/").text)[1]
+        assert code in pages.get("/slack/").text
         slack.fill_in(message, "Link my account", "UDEE", f" {code.lower().replace('-', '–')}\u200b")  # noqa: RUF001
         assert "You now decide here as dee" in slack.whisper(0, "UDEE")
         slack.fill_in(message, "Link my account", "UEVE", code)
-        assert "has been used" in slack.whisper(1, "UEVE")
+        assert "is wrong, used" in slack.whisper(1, "UEVE")
         slack.click(message, "Approve", "UDEE")
         assert eventually(lambda: votes_on(thread)) == [("dee", "approve")]
 
-        assert "UDEE" in pages.get("/slack/").text
+        linked = pages.get("/slack/").text
+        assert ("UDEE" in linked, code in linked) == (True, False)
         pages.send_form("/slack/", team="T1", member="ANN")
         pages.send_form("/slack/", team="T1", member="UDEE")
     assert "not linked" in slack.refusal(message, "Approve", "UDEE", item=1)
@@ -240,3 +245,40 @@ def test_a_person_links_their_account_with_a_code_that_works_once_and_unlinks_it
         "user.slack_unlinked",
     ]
     assert "linked to ann" in console.run("linkslack", "dee", "T1", "ANN", check=False).stderr
+
+
+def test_a_submit_sends_only_what_the_message_shows(root, bob, shop, slack):
+    thread = root.start(shop().slug, plan([355, {"text": "word " * 700}])).seen_by(bob)
+    slack.message()
+    thread.vote(0, "approve", edited_arguments={"amount": 99999})
+    thread.vote(1, "approve")
+    message = slack.message("submitted in the console")
+    assert ('"amount": 99999' in words_of(message), buttons_of(message, "Submit")) == (True, [])
+    thread.vote(1, "reject")
+    slack.click(slack.message("Rejected by bob"), "Submit", "ANN")
+    assert "amount: 99999" in words_of(slack.message("executed"))
+
+
+def test_a_submit_is_held_back_if_the_same_call_has_run_elsewhere_since(root, shop, slack):
+    agent = shop()
+    thread = root.start(agent.slug, plan([355, 2]))
+    slack.message()
+    thread.vote(0, "approve"), thread.vote(1, "reject")
+    message = slack.message("Rejected by root")
+    root.start(agent.slug, plan([355])).submit("approve")
+    assert "has changed" in slack.refusal(message, "Submit", "ANN")
+    slack.message("has already run", position=0)
+    assert agent.amounts == [355]
+
+
+def test_a_click_that_moves_nothing_in_the_message_is_explained_to_its_person(root, shop, slack):
+    root.start(shop(rules=[{"name": "large", "then": "review"}]).slug, plan([1, 2]))
+    first = slack.message("0 of 2 decided")
+    assert "the rule “large”" in words_of(first)
+    slack.click(first, "Reject", "BOB")
+    assert "already said this" in slack.refusal(first, "Reject", "BOB")
+    second = slack.message("1 of 2 decided")
+    assert "will not run while it stays rejected by bob" in slack.refusal(second, "Approve", "ANN")
+    slack.click(second, "Approve", "ANN", item=1)
+    slack.click(slack.message("nothing has been sent"), "Submit", "BOB")
+    slack.message("sent by bob. 1 rejected, 1 executed.")

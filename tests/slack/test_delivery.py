@@ -118,7 +118,7 @@ def test_an_admin_sees_whether_the_connection_is_up_and_it_comes_back(console, r
     eventually(lambda: root.get(agent.route)["connected"], "the connection")
     slack.fault = lambda method: "invalid_auth"
     slack.sockets[0].close()
-    eventually(lambda: "Check both Slack tokens" in console.log.read_text(), "the cause", 60)
+    eventually(lambda: "Check CONSOLE_SLACK_APP_TOKEN" in console.log.read_text(), "the cause", 60)
     console.shell("SlackConnection.objects.update(up_at=None)")
     assert "approval_console_slack_connected 0.0" in root.http.get(f"{console.url}/metrics").text
     slack.reset()
@@ -154,3 +154,32 @@ def test_with_two_processes_a_batch_is_one_message_and_each_click_counts_once(tm
                 slack.message("executed", position)
             assert (sorted(agent.amounts), len(slack.messages)) == (list(range(6)), 6)
             assert [len(root.all(f"audit/?thread={each.id}&action=item.voted")) for each in threads] == [1] * 6
+
+
+def test_posts_that_get_no_answer_leave_at_most_two_copies_of_the_arguments(root, shop, slack):
+    slack.fault = times(4, "lost")
+    root.start(shop().slug, plan([4711]))
+    slack.message("4711", position=4)
+    assert ["4711" in words_of(each) for each in slack.messages.values()] == [True, True, False, False, True]
+
+
+def test_an_erased_message_that_slack_will_not_change_is_deleted_without_delay(root, shop, slack):
+    agent = shop()
+    thread = root.start(agent.slug, plan([5]))
+    message = slack.message()
+    slack.fault = lambda method: "edit_window_closed" if method == "chat.update" else None
+    thread.submit("approve")
+    eventually(lambda: any(each["attempts"] > 2 for each in root.all(f"notifications/?thread={thread.id}")), "retries")
+    root.ok("POST", f"threads/{thread.id}/erase/")
+    assert eventually(lambda: slack.sent("chat.delete"), "the deletion", 20)[0]["ts"] == message["ts"]
+
+
+def test_a_message_that_keeps_failing_holds_up_no_other(root, shop, slack):
+    agent = shop()
+    first = root.start(agent.slug, plan([1]))
+    slack.message()
+    slack.fault = lambda method: "internal_error" if method == "chat.update" else None
+    first.submit("approve")
+    eventually(lambda: root.get(agent.route)["failing_since"], "a failure")
+    root.start(agent.slug, plan([4711]))
+    assert slack.message("4711", position=1)

@@ -83,7 +83,8 @@ def require_repeats_seen(request: HttpRequest, actor: Actor, batch: Batch, items
     drawn_at = _Drawn(request.POST)
     if not drawn_at.is_valid() or batch.status != BatchStatus.OPEN:
         return
-    if repeated := earlier_calls.decided_since(list(items), drawn_at.cleaned_data["drawn_at"]):
+    decided = earlier_calls.last_decided_elsewhere(list(items))
+    if repeated := [item for item, at in decided.items() if at > drawn_at.cleaned_data["drawn_at"]]:
         number = repeated[0].position + 1
         detail = f"Nothing was sent. The same call as item {number} has just been decided elsewhere. Look at it again."
         raise Conflict("stale_batch", detail)
