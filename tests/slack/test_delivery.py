@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from tests.operations.rig import twin
 from tests.support.agent import Plain
 from tests.support.server import Console
 from tests.support.shop import Shop, plan
@@ -137,23 +138,21 @@ def test_slack_needs_both_tokens_in_their_places(tmp_path, shared_console):
 
 @pytest.mark.skipif(not os.environ.get("TEST_DATABASE_URL"), reason="needs TEST_DATABASE_URL")
 def test_with_two_processes_a_batch_is_one_message_and_each_click_counts_once(tmp_path, scripted):
-    with Slack() as slack, Console(tmp_path / "first", **slack.settings) as first:
-        shared = {name: first.env[name] for name in ("DATABASE_URL", "REDIS_URL", "CONSOLE_DATA_DIR")}
-        with Console(tmp_path / "second", **slack.settings, **shared):
-            root, agent = first.admin, Shop()
-            first.run("linkslack", "root", "T1", "ROOT")
-            root.ok("POST", "receivers/", {"name": "desk", "kind": "slack", "channel": "C1"})
-            slug = root.register(scripted(always=agent).url)
-            threads = [root.start(slug, plan([number])) for number in range(6)]
-            slack.message(position=5)
-            eventually(lambda: len(slack.sockets) == 2, "both sockets")
-            for message in list(slack.messages.values()):
-                for position in (0, 1):
-                    slack.deliver(click_on(buttons_of(message, "Approve")[0], message["ts"], "ROOT"), position=position)
-            for position in range(6):
-                slack.message("executed", position)
-            assert (sorted(agent.amounts), len(slack.messages)) == (list(range(6)), 6)
-            assert [len(root.all(f"audit/?thread={each.id}&action=item.voted")) for each in threads] == [1] * 6
+    with Slack() as slack, Console(tmp_path, **slack.settings) as first, twin(first):
+        root, agent = first.admin, Shop()
+        first.run("linkslack", "root", "T1", "ROOT")
+        root.ok("POST", "receivers/", {"name": "desk", "kind": "slack", "channel": "C1"})
+        slug = root.register(scripted(always=agent).url)
+        threads = [root.start(slug, plan([number])) for number in range(6)]
+        slack.message(position=5)
+        eventually(lambda: len(slack.sockets) == 2, "both sockets")
+        for message in list(slack.messages.values()):
+            for position in (0, 1):
+                slack.deliver(click_on(buttons_of(message, "Approve")[0], message["ts"], "ROOT"), position=position)
+        for position in range(6):
+            slack.message("executed", position)
+        assert (sorted(agent.amounts), len(slack.messages)) == (list(range(6)), 6)
+        assert [len(root.all(f"audit/?thread={each.id}&action=item.voted")) for each in threads] == [1] * 6
 
 
 def test_posts_that_get_no_answer_leave_at_most_two_copies_of_the_arguments(root, shop, slack):
