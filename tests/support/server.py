@@ -42,6 +42,27 @@ def _migrated_database():
     return Path(folder, "console.sqlite3")
 
 
+def _sql(statement):
+    with psycopg.connect(os.environ["TEST_DATABASE_URL"], autocommit=True) as connection:
+        connection.execute(statement)
+
+
+def _url_of(database):
+    return urlsplit(os.environ["TEST_DATABASE_URL"])._replace(path=f"/{database}").geturl()
+
+
+@functools.cache
+def _migrated_template():
+    """It is to PostgreSQL what `_migrated_database` is to SQLite."""
+    name = f"console_test_{uuid.uuid4().hex}"
+    _sql(f"CREATE DATABASE {name}")
+    atexit.register(_sql, f"DROP DATABASE {name}")
+    with tempfile.TemporaryDirectory() as folder:
+        environment = {**clean_environment(), "CONSOLE_DATA_DIR": folder, "DATABASE_URL": _url_of(name)}
+        subprocess.run([COMMAND, "migrate"], env=environment, capture_output=True, check=True)
+    return name
+
+
 class Console(Served):
     command = COMMAND
 
@@ -51,10 +72,10 @@ class Console(Served):
         self.url = f"http://127.0.0.1:{self.port}"
         self.env = {**clean_environment(), "CONSOLE_DATA_DIR": str(self.folder / "data")}
         self._database, self._shell, self._clients = None, None, {}
-        if (server := os.environ.get("TEST_DATABASE_URL")) and "DATABASE_URL" not in settings:
+        if os.environ.get("TEST_DATABASE_URL") and "DATABASE_URL" not in settings:
             self._database = f"console_test_{uuid.uuid4().hex}"
-            self._sql(f"CREATE DATABASE {self._database}")
-            self.env["DATABASE_URL"] = urlsplit(server)._replace(path=f"/{self._database}").geturl()
+            _sql(f"CREATE DATABASE {self._database}")
+            self.env["DATABASE_URL"] = _url_of(self._database)
             self.env["REDIS_URL"] = os.environ.get("TEST_REDIS_URL", "")
         self.env.update({name: str(value) for name, value in settings.items()})
 
@@ -63,6 +84,9 @@ class Console(Served):
         if self.command == COMMAND and not (self.env.get("DATABASE_URL") or database.exists()):
             database.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             shutil.copyfile(_migrated_database(), database)
+        if self.command == COMMAND and self._has_an_empty_postgresql_database():
+            _sql(f"DROP DATABASE {self._database} WITH (FORCE)")
+            _sql(f"CREATE DATABASE {self._database} TEMPLATE {_migrated_template()}")
         return super().__enter__()
 
     def __exit__(self, *_):
@@ -72,11 +96,13 @@ class Console(Served):
         for client in self._clients.values():
             client.http.close()
         if self._database:
-            self._sql(f"DROP DATABASE {self._database} WITH (FORCE)")
+            _sql(f"DROP DATABASE {self._database} WITH (FORCE)")
 
-    def _sql(self, statement):
-        with psycopg.connect(os.environ["TEST_DATABASE_URL"], autocommit=True) as connection:
-            connection.execute(statement)
+    def _has_an_empty_postgresql_database(self):
+        if not self._database:
+            return False
+        with psycopg.connect(_url_of(self._database)) as connection:
+            return connection.execute("SELECT to_regclass('django_migrations')").fetchone() == (None,)
 
     def start(self, *launcher):
         """`launcher` is another command line that does what `approval-console` does."""
