@@ -1,39 +1,29 @@
 """Requests, which a program makes for itself."""
 
-import asyncio
-import contextlib
-import time
-from collections.abc import AsyncIterator
 from typing import Any, cast
-from uuid import UUID
 
 from django.conf import settings
 from django.core.handlers.asgi import ASGIRequest
 from django.db.models import QuerySet
-from django.http import HttpResponseBase, StreamingHttpResponse
 from django.urls import reverse
 from django_filters import rest_framework as filters
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import mixins, serializers
-from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from approvals import access
 from approvals.access import Actor
-from approvals.accounts import token_limits, tokens
-from approvals.common import outages
-from approvals.common.background import in_database
 from approvals.core.calls import CallStatus
 from approvals.core.values import Json
 from approvals.core.votes import Action
 from approvals.direct import asking
-from approvals.models import Batch, Thread, ThreadStatus, ToolCall, User
+from approvals.models import Batch, Thread, ThreadStatus, ToolCall
 from approvals.presenting.presenter import Presenter
-from approvals.threads.hub import hub
 
 from .base import IDEMPOTENCY_KEY, View
 from .request_serializers import RequestBody, Strict
+from .waiting import Wait
 
 _LONGEST_WAIT_SECONDS = 60
 _WAITING = "waiting"
@@ -111,46 +101,17 @@ class RequestView(mixins.ListModelMixin, View):
         return Response(self.get_serializer(thread).data, 201)
 
     @extend_schema(parameters=[OpenApiParameter("wait", float, description="Wait this many seconds, up to 60.")])
-    def retrieve(self, request: Request, pk: str) -> HttpResponseBase:
+    def retrieve(self, request: Request, pk: str) -> Response:
         """The request, as soon as it is decided or the wait is over."""
         query = WaitQuery(data={"wait": request.query_params.get("wait") or 0})
         query.is_valid(raise_exception=True)
         seconds = min(query.validated_data["wait"], _LONGEST_WAIT_SECONDS)
         thread = self.get_object()
         shown = self.get_serializer(thread).data
-        if not seconds > 0 or shown["status"] == _DECIDED:
-            return Response(shown)
-        if self.actor.token:
-            cast(ASGIRequest, request).scope["held"].enter_context(token_limits.open_stream(self.actor.token.prefix))
-        # A streamed answer lets the request's database connection go while it waits.
-        answer = self._once_decided(thread, shown, seconds)
-        return StreamingHttpResponse(answer, content_type="application/json", headers={"Cache-Control": "no-store"})
-
-    async def _once_decided(self, thread: Thread, shown: Json, seconds: float) -> AsyncIterator[bytes]:
-        """Give the request when it is decided. If anything is amiss, give it as it was, and the caller asks again."""
-        give_up_at = time.monotonic() + seconds
-        with hub.following(thread.pk, thread.version, thread.sequence) as changed, contextlib.suppress(TimeoutError):
-            while shown["status"] == _WAITING and not hub.closing:
-                await asyncio.wait_for(changed.wait(), give_up_at - time.monotonic())
-                changed.clear()
-                try:
-                    decided = await in_database(self._if_decided, thread.pk)
-                except Exception as error:
-                    if not (isinstance(error, Thread.DoesNotExist) or outages.is_outage(error)):
-                        raise
-                    break
-                shown = decided or shown
-        yield JSONRenderer().render(shown)
-
-    def _if_decided(self, thread_id: UUID) -> Json | None:
-        """Read the request again. It does not exist for a caller whose token or rights have ended meanwhile."""
-        if Thread.objects.filter(pk=thread_id, status=ThreadStatus.WAITING).exists():
-            return None
-        if self.actor.token:
-            actor = tokens.authenticate(self.request.headers["Authorization"])
-        else:
-            actor = Actor(User.objects.get(pk=self.actor.person.pk))
-        if actor is None:
-            raise Thread.DoesNotExist
-        thread = self.queryset.filter(actor.rights.visible()).get(pk=thread_id)
-        return dict(self.get_serializer(thread).data)
+        if seconds > 0 and shown["status"] == _WAITING:
+            scope = cast(ASGIRequest, request).scope
+            authorization = request.headers.get("Authorization", "")
+            wait = Wait(thread.pk, thread.version, thread.sequence, seconds, self.actor, authorization)
+            wait.take_a_place(scope["held"])
+            scope.get("waits", []).append(wait)  # The `WaitingRoom` holds the answer back.
+        return Response(shown, headers={"Cache-Control": "no-store"})

@@ -3,6 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from approvals.access import THE_CONSOLE
@@ -124,6 +125,29 @@ def test_a_waiting_caller_is_woken_by_the_submit(program):
         program.decide("approve")
         assert answer.result()["status"] == "decided"
     assert time.monotonic() - began < 30
+
+
+def test_a_caller_who_comes_back_to_wait_is_told_of_what_happened_in_between(console, program, root):
+    caller = console.client("comes-back", "requester")
+    decided, waiting = (Asked.by(caller, program.slug, target) for target in "ab")
+    for request in (decided, waiting) * 2:
+        assert request.now(wait=0.1)["status"] == "waiting"
+    decided.thread.seen_by(root).submit("reject")
+    assert decided.now(wait=0.1)["status"] == "decided"
+    console.shell("Token.objects.filter(user__username='comes-back').delete()")
+    assert caller.request("GET", f"requests/{waiting.id}/?wait=0.1").status_code == 401
+
+
+def test_waiting_callers_hold_no_threads(console, program):
+    request, process = program.ask("a"), psutil.Process(console.process.pid)
+    before = process.num_threads()
+    with ThreadPoolExecutor(60) as pool:
+        answers = [pool.submit(request.now, wait=55) for _ in range(60)]
+        assert request.now(wait=2)["status"] == "waiting"
+        eventually(lambda: process.num_threads() < before + 30, "the threads to end")
+        assert not any(answer.done() for answer in answers)
+        program.decide("approve")
+        assert {answer.result()["status"] for answer in answers} == {"decided"}
 
 
 def test_a_key_finds_its_request_again_as_it_is_now(program, root):
