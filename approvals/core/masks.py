@@ -62,6 +62,7 @@ class Masks:
         self._known = KnownValues(sorted({each.value for each in in_force}))
         self._pairs = {(each.path[-1], each.value) for each in in_force}
         self._keys = {key for key, _ in self._pairs}
+        self._masked_arguments: dict[tuple[str, str], _Masked] = {}  # A call's arguments stand in several columns.
 
     @cached_property
     def state(self) -> str:
@@ -133,6 +134,11 @@ class Masks:
         description = self.description(tool)
         if not (description.may_mask_in(text) or self._known.may_be_in(text)):
             return _Masked(text, hides_a_part=False)
+        if (text, tool) not in self._masked_arguments:
+            self._masked_arguments[text, tool] = self._mask_arguments(text, description)
+        return self._masked_arguments[text, tool]
+
+    def _mask_arguments(self, text: str, description: Description) -> _Masked:
         if parsed(text) is not text:
             return self._in_json(text, description.masks, is_json=True)
         masked = self._in_text(text, description.masks, may_be_cut=True)

@@ -22,7 +22,7 @@ from approvals.models import Item, Message, Thread, ToolCall
 Row = TypeVar("Row", bound=Model)
 
 OF_A_CALL = ["search_text", "subject", "proposed_subject"]
-_MOST_SOUGHT = 20
+_MOST_SOUGHT = 20  # More would make too long a query.
 
 
 def title_of(message: object) -> str:
@@ -69,21 +69,21 @@ def of_message(masks: Masks, origin: str, body: Json) -> Json:
 
 def rewrite(masks_by_thread: Mapping[Thread, Masks], holding: Collection[str] = ()) -> None:
     """Bring these columns up to date in threads that the caller has locked: all, or those `holding` new secrets."""
-    concerned = _may_hold(holding)
     threads = {thread.pk: thread for thread in masks_by_thread}
     masks = {thread.pk: each for thread, each in masks_by_thread.items()}
 
-    calls = ToolCall.objects.filter(concerned, thread__in=threads)
+    calls = _that_may_hold(holding, ToolCall.objects.filter(thread__in=threads))
     calls = calls.only("thread", "name", "announced", "argument_sources", "edited_arguments", *OF_A_CALL)
     _update(calls, lambda call: of_call(threads[call.thread_id], masks[call.thread_id], call))
 
-    asked = Item.objects.filter(concerned, batch__thread__in=threads).select_related("batch")
+    asked = _that_may_hold(holding, Item.objects.filter(batch__thread__in=threads)).select_related("batch")
     asked = asked.only("batch__thread", "tool", "message", "facts", "search_text")
     _update(asked, lambda item: of_item(masks[item.batch.thread_id], item))
 
     messages = Message.objects.filter(thread__in=threads, origin=Origin.USER)
     _update(
-        messages.filter(concerned), lambda message: of_message(masks[message.thread_id], message.origin, message.body)
+        _that_may_hold(holding, messages),
+        lambda message: of_message(masks[message.thread_id], message.origin, message.body),
     )
 
     for thread, its_masks in masks_by_thread.items():
@@ -92,12 +92,13 @@ def rewrite(masks_by_thread: Mapping[Thread, Masks], holding: Collection[str] = 
             thread.save(update_fields=["title"])
 
 
-def _may_hold(values: Collection[str]) -> Q:
-    """A run of letters and digits reads the same in any spelling. If there are many, or none, every row may."""
+def _that_may_hold(values: Collection[str], rows: QuerySet[Row]) -> QuerySet[Row]:
+    """A run of letters and digits reads the same in any spelling. With no values, every row may."""
     runs = [max(re.findall("[a-z0-9]+", value.casefold()), key=len, default="")[:40] for value in values]
-    if len(runs) > _MOST_SOUGHT:
-        return Q()
-    return reduce(operator.or_, (Q(search_text__contains=run) for run in runs), Q())
+    if len(runs) <= _MOST_SOUGHT:
+        return rows.filter(reduce(operator.or_, (Q(search_text__contains=run) for run in runs), Q()))
+    texts = rows.values_list("pk", "search_text")
+    return rows.filter(pk__in=[pk for pk, text in texts if any(run in text for run in runs)])
 
 
 def _update(rows: QuerySet[Row], columns_of: Callable[[Row], Json]) -> None:

@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
+from itertools import chain
+from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, Window
+from django.db.models import Exists, OuterRef, Q, QuerySet, Window
 from django.db.models.functions import RowNumber
 from django.utils import timezone
 
@@ -23,12 +25,23 @@ _MOST_QUERIES = 10
 _SUBJECT_COLUMNS = ("subject", "proposed_subject")
 _COLUMNS = (
     *("thread", "number", "run_number", "name", "status", "decision", "reason", "argument_sources"),
-    *("edited_arguments", "created_at", "ended_entry__at", *_SUBJECT_COLUMNS),
+    *("edited_arguments", "created_at", "ended_entry__at"),
 )
 _MAY_HAVE_RUN = (CallStatus.EXECUTED, CallStatus.FAILED, CallStatus.UNCONFIRMED)
 _REFUSED = (CallStatus.REJECTED, CallStatus.CANCELLED, CallStatus.EXPIRED)
 _REPEATED = "a call about the same subject was approved, or rejected by a person, within the last day"
 _NOT_KNOWN_YET = "the console is still looking for earlier calls about the same subject"
+
+
+class _Candidate(NamedTuple):
+    """This is as much of a call as it takes to choose those that are listed."""
+
+    pk: UUID
+    status: str
+    created_at: datetime
+    ended_entry__at: datetime | None
+    subject: UUID | None
+    proposed_subject: UUID | None
 
 
 def time_of(call: ToolCall) -> datetime:
@@ -43,13 +56,15 @@ def of(items: Collection[Item]) -> dict[Item, list[ToolCall]]:
     subjects = {item: _subjects_of(item) for item in items}
     calls_by_subject = _latest({subject for each in subjects.values() for subject in each})
     since = timezone.now() - _LISTED_FOR
-    found = {}
+    chosen = {}
     for item, its_subjects in subjects.items():
         until = item.batch.submitted_at
-        calls = {call for subject in its_subjects for call in calls_by_subject[subject] if time_of(call) > since}
-        others = [call for call in calls if call.pk != item.tool_call_id and not (until and call.created_at > until)]
-        found[item] = _most_telling(others)
-    return found
+        calls = {call for subject in its_subjects for call in calls_by_subject[subject]}
+        recent = [call for call in calls if (call.ended_entry__at or call.created_at) > since]
+        others = [call for call in recent if call.pk != item.tool_call_id and not (until and call.created_at > until)]
+        chosen[item] = [call.pk for call in _most_telling(others)]
+    rows = ToolCall.objects.select_related("ended_entry").only(*_COLUMNS).in_bulk(set(chain(*chosen.values())))
+    return {item: [rows[pk] for pk in ids if pk in rows] for item, ids in chosen.items()}
 
 
 def _subjects_of(item: Item) -> set[UUID]:
@@ -60,27 +75,26 @@ def _subjects_of(item: Item) -> set[UUID]:
     return {subject for each in versions if (subject := lookups.subject_of(agent.pk, item.tool, description, each))}
 
 
-def _latest(subjects: Collection[UUID]) -> dict[UUID, list[ToolCall]]:
+def _latest(subjects: Collection[UUID]) -> dict[UUID, list[_Candidate]]:
     """Most subjects have few calls, and one query reads them all. Only if that finds many are the latest picked."""
-    calls = ToolCall.objects.select_related("ended_entry").only(*_COLUMNS)
+    calls = ToolCall.objects.values_list(*_Candidate._fields)
     few = _MOST_READ + 2 * len(subjects)
     rows = list(calls.filter(_about(subjects))[: few + 1])
     if len(rows) > few:
-        rows = list(calls.filter(pk__in=[pk for column in _SUBJECT_COLUMNS for pk in _latest_ids(column, subjects)]))
+        rows = [row for column in _SUBJECT_COLUMNS for row in _latest_by(column, calls, subjects)]
     found = defaultdict(list)
-    for call in rows:
+    for call in map(_Candidate._make, set(rows)):
         for column in _SUBJECT_COLUMNS:
             found[getattr(call, column)].append(call)
     return found
 
 
-def _latest_ids(column: str, subjects: Collection[UUID]) -> list[UUID]:
+def _latest_by(column: str, calls: QuerySet[ToolCall, Any], subjects: Collection[UUID]) -> list[Any]:
     """A query for each subject reads only its latest calls. One for many subjects must number all of theirs."""
-    ids = ToolCall.objects.values_list("pk", flat=True)
     if len(subjects) <= _MOST_QUERIES:
-        return [pk for subject in subjects for pk in ids.filter(**{column: subject}).order_by("-pk")[:_MOST_READ]]
-    numbered = ids.filter(**{f"{column}__in": subjects}).alias(place=Window(RowNumber(), column, "-id"))
-    return list(numbered.filter(place__lte=_MOST_LISTED + 1))
+        return [row for subject in subjects for row in calls.filter(**{column: subject}).order_by("-pk")[:_MOST_READ]]
+    numbered = ToolCall.objects.filter(**{f"{column}__in": subjects}).alias(place=Window(RowNumber(), column, "-id"))
+    return list(calls.filter(pk__in=list(numbered.filter(place__lte=_MOST_LISTED + 1).values_list("pk", flat=True))))
 
 
 def last_decided_elsewhere(items: Collection[Item]) -> dict[Item, datetime]:
@@ -104,7 +118,7 @@ def _about(subjects: Collection[UUID]) -> Q:
     return Q(subject__in=subjects) | Q(proposed_subject__in=subjects)
 
 
-def _most_telling(calls: list[ToolCall]) -> list[ToolCall]:
+def _most_telling(calls: list[_Candidate]) -> list[_Candidate]:
     """The latest of each status comes first, so that many that wait cannot crowd out the one that ran."""
     calls = sorted(calls, key=lambda call: call.pk, reverse=True)
     latest_by_status = {call.status: call for call in reversed(calls)}
