@@ -94,6 +94,19 @@ def test_a_call_that_is_reopened_gets_the_rest_of_its_arguments(play):
     assert (shown(thread), thread.findings) == ([{"n": 1}], set())
 
 
+@pytest.mark.parametrize("cut", [1, 2])
+def test_a_call_that_a_pause_cut_short_gets_the_rest_of_its_arguments_in_the_next_run(play, cut):
+    start, *_, end = proposes("b")
+    pieces = [event("TOOL_CALL_ARGS", toolCallId=start["toolCallId"], delta=each) for each in ('{"n":', "1}")]
+    events = [start, *pieces, end]
+    thread, _ = play(
+        [STARTED, *proposes("a"), *events[:cut], paused(approval("a"))],
+        [*executing("a")[:-1], *events[cut:], paused(approval("b"))],
+    )
+    thread.submit("approve")
+    assert shown(thread) == [{"n": 1}]
+
+
 def test_sub_agents_chunks_of_text_stay_apart(play):
     opening = [words(messageId=name, subagentRunId=name) for name in "AB"]
     thread, agent = play([STARTED, *opening, *[words(delta=name * 2, subagentRunId=name) for name in "ABA"], FINISHED])

@@ -189,7 +189,9 @@ class Fold:
         self.call_events.start(call_id, event, self.ref, self._messages.parent_of_call(event))
 
     def _call_arguments(self, event: Json) -> None:
-        if self.call_events.is_open(call_id := call_id_of(event)):
+        call_id = call_id_of(event)
+        self.call_events.continue_after_a_pause(call_id, self.ref)
+        if self.call_events.is_open(call_id):
             self.call_events.extend(call_id, event, self.ref)
         elif not call_id:
             self.call_events.lose_piece(self.ref)
