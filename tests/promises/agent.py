@@ -30,7 +30,7 @@ class FickleAgent:
         self.is_agent_framework = chance.random() < 0.5
         schemas = [APPROVAL, EDITABLE, ACCEPTED] if self.is_agent_framework else [EDITABLE, WITH_TICKET, WITH_TICKET]
         self.schema = chance.choice(schemas)
-        self._still_to_ask, self._unreported = [], []
+        self._still_to_ask, self.unreported = [], []
         self.asked = {}  # by call id
         self.ledger = {}  # the target that each call id ran with
         self._numbers = itertools.count()
@@ -41,7 +41,7 @@ class FickleAgent:
             return [], Ending(Transport.UNDELIVERED, "refused")
         if "resume" in request:
             return [STARTED, *self._resume(request["resume"], url)], Ending()
-        self._still_to_ask, self._unreported = [], []
+        self._still_to_ask, self.unreported = [], []
         wanted_again = re.findall(r'"target": "(\w+)"', request["messages"][-1]["content"])
         if wanted_again:
             return [STARTED, *self._ask(wanted_again + self.chance.choice([[], [], wanted_again[:1]]), url)], Ending()
@@ -87,10 +87,10 @@ class FickleAgent:
         elif self.is_agent_framework and 0 < len(approved) < len(entries):
             return [paused(*[self.asked[each["interruptId"]].interrupt for each in entries if each not in approved])]
 
-        self._unreported += [self._run(entry, url) for entry in approved]
+        self.unreported += [self._run(entry, url) for entry in approved]
         if self._still_to_ask and not fault:  # it reports on none of them until all are decided
             return [paused(self._still_to_ask.pop(0))]
-        results, self._unreported = self._unreported, []
+        results, self.unreported = self.unreported, []
         if fault == "cut":
             return []
         if fault == "silent":

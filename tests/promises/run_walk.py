@@ -27,6 +27,8 @@ class RunWalk(Walk):
 
     def _usual_steps(self):
         onward = {"idle": [self.say], "waiting": [self.vote, self.decide, self.decide], "running": [self.deliver]}
+        if self.fickle.unreported:  # It has run a call and not yet said so, which is the worst time to give up.
+            onward["waiting"] += [self.give_up] * 2
         return onward.get(self.thread.status, [self.recover, self.recover, self.close, self.give_up])
 
     def _next_steps(self):
