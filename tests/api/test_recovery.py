@@ -68,6 +68,17 @@ def test_closing_after_a_cut_never_claims_that_the_call_did_not_run(play):
     assert thread.chips == [("a", "unconfirmed")]
 
 
+def test_a_reask_proves_nothing_about_a_call_that_was_closed_in_doubt_before(play):
+    mixed = [gating("b", "c"), [STARTED, paused(gate("c"))], executing(), executing()]
+    thread, _ = play(gating("a"), [STARTED], executing(), *mixed)
+    thread.submit("approve")
+    thread.close()
+    thread.say("and these")
+    thread.submit("approve", "reject")
+    thread.recover()
+    assert thread.chips == [("a", "unconfirmed"), ("b", "not_run"), ("c", "rejected")]
+
+
 def test_a_close_that_cannot_be_delivered_stalls_once_more(play):
     thread, agent = stuck(play, Plain(401))
     assert thread.close()["status"] == "blocked"

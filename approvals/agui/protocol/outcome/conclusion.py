@@ -140,7 +140,8 @@ def _confirm_release(fold: Fold) -> None:
     """The agent had run nothing and was waiting. Now that it has taken the rejections, the calls will never run."""
     if fold.run.releases and fold.run.stall == Stall.REISSUED:
         for call in fold.conversation.calls.values():
-            if call.approved and call.has(Sign.RELEASED):
+            # A call that an earlier run released may have run before that.
+            if call.approved and any(entry["run"] == fold.run.number for entry in call.signs(Sign.RELEASED)):
                 status.rule_out(call, Proof.FRAMEWORK_SAYS_SO)
 
 
