@@ -42,14 +42,18 @@ class Wait:
         if self.actor.token:
             held.enter_context(token_limits.open_stream(self.actor.token.prefix))
 
-    def version_if_still_waiting(self) -> int | None:
-        """It is None too if the caller's token or rights have ended, or if that cannot be told."""
+    def is_over(self) -> bool:
+        """In doubt it is, since Django then gives the answer."""
+        with contextlib.suppress(DatabaseError):
+            return not Thread.objects.filter(pk=self.thread_id, status=ThreadStatus.WAITING).exists()
+        return True
+
+    def is_as_it_was(self) -> bool:
+        """Say whether the request is unchanged, and its caller's token and rights still reach it."""
         with contextlib.suppress(DatabaseError, ApplicationError):
-            actor = tokens.authenticate(self.authorization) if self.actor.token else self.actor
-            if actor:
-                waiting = Thread.objects.filter(actor.rights.visible(), pk=self.thread_id, status=ThreadStatus.WAITING)
-                return waiting.values_list("version", flat=True).first()
-        return None
+            if actor := tokens.authenticate(self.authorization):
+                return Thread.objects.filter(actor.rights.visible(), pk=self.thread_id, version=self.version).exists()
+        return False
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,7 @@ class WaitingRoom:
                 return
             if holding.result():
                 answer = await self._ask_django({**scope, "query_string": b""})
-            elif wait.actor.token:
+            elif wait.actor.token and not wait.actor.person.subject:  # A check with the sign-on provider can be slow.
                 self._just_sent[caller] = answer
                 asyncio.get_running_loop().call_later(_SECONDS_TO_COME_BACK, self._just_sent.pop, caller, None)
         for message in answer.messages:
@@ -93,7 +97,7 @@ class WaitingRoom:
         answer = self._just_sent.pop(caller, None)
         if not (answer and answer.wait and answer.wait.actor.token):
             return None
-        if await in_database(answer.wait.version_if_still_waiting) != answer.wait.version:
+        if not await in_database(answer.wait.is_as_it_was):
             return None
         try:
             token_limits.count_request(answer.wait.actor.token.prefix)
@@ -122,7 +126,7 @@ async def _ends_in_time(wait: Wait) -> bool:
         while not hub.closing:
             await asyncio.wait_for(changed.wait(), give_up_at - time.monotonic())
             changed.clear()
-            if await in_database(wait.version_if_still_waiting) is None:
+            if await in_database(wait.is_over):
                 return True
     return False
 

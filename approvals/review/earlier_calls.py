@@ -7,8 +7,8 @@ from itertools import chain
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, Window
-from django.db.models.functions import RowNumber
+from django.db.models import Exists, Max, OuterRef, Q, QuerySet, Window
+from django.db.models.functions import Coalesce, RowNumber
 from django.utils import timezone
 
 from approvals.core.calls import CallStatus
@@ -100,16 +100,18 @@ def _latest_by(column: str, calls: QuerySet[ToolCall, Any], subjects: Collection
 def last_decided_elsewhere(items: Collection[Item]) -> dict[Item, datetime]:
     """For those of one batch's items whose subject was approved or rejected in another batch, say when it last was."""
     subjects = {item: _subjects_of(item) for item in items}
-    calls_by_subject = _latest({subject for each in subjects.values() for subject in each})
-    others = {call.pk for calls in calls_by_subject.values() for call in calls} - {item.tool_call_id for item in items}
+    calls = ToolCall.objects.filter(_about({subject for each in subjects.values() for subject in each}))
+    others = calls.exclude(pk__in=[item.tool_call_id for item in items if item.tool_call_id])
     votes = Vote.objects.filter(item__tool_call__in=others, counts=True).exclude(action=Action.CANCEL)
     votes = votes.exclude(item__batch__in={item.batch_id for item in items})
+    by_subject = votes.order_by().values_list(*(f"item__tool_call__{column}" for column in _SUBJECT_COLUMNS))
     times = defaultdict(list)
-    for call_id, cast_at, submitted_at in votes.values_list("item__tool_call", "at", "item__batch__submitted_at"):
-        times[call_id].append(submitted_at or cast_at)
+    for *its_subjects, at in by_subject.annotate(last=Max(Coalesce("item__batch__submitted_at", "at"))):
+        for subject in its_subjects:
+            times[subject].append(at)
     found = {}
-    for item, its_subjects in subjects.items():
-        if moments := [at for subject in its_subjects for call in calls_by_subject[subject] for at in times[call.pk]]:
+    for item in items:
+        if moments := [at for subject in subjects[item] for at in times[subject]]:
             found[item] = max(moments)
     return found
 

@@ -282,3 +282,12 @@ def test_a_click_that_moves_nothing_in_the_message_is_explained_to_its_person(ro
     slack.click(second, "Approve", "ANN", item=1)
     slack.click(slack.message("nothing has been sent"), "Submit", "BOB")
     slack.message("sent by bob. 1 rejected, 1 executed.")
+
+
+def test_a_click_is_held_back_however_many_twins_have_come_since_the_call_that_ran(root, shop, slack):
+    agent = shop()
+    first, *_ = [root.start(agent.slug, plan([355])) for _ in range(25)]
+    message = slack.message(position=24)
+    first.submit("approve")
+    assert "has changed" in slack.refusal(message, "Approve", "ANN")
+    assert agent.amounts == [355]

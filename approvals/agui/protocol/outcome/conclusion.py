@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from approvals.calls import call_warnings, status
 from approvals.calls.status import News, Proof
-from approvals.core.calls import Call, CallStatus, EventRef, Sign
+from approvals.core.calls import MAY_HAVE_RUN, Call, CallStatus, EventRef, Sign
 from approvals.core.findings import Code, Finding
 from approvals.core.items import Item
 from approvals.core.limits import LimitExceeded
@@ -140,8 +140,10 @@ def _confirm_release(fold: Fold) -> None:
     """The agent had run nothing and was waiting. Now that it has taken the rejections, the calls will never run."""
     if fold.run.releases and fold.run.stall == Stall.REISSUED:
         for call in fold.conversation.calls.values():
-            # A call that an earlier run released may have run before that.
-            if call.approved and any(entry["run"] == fold.run.number for entry in call.signs(Sign.RELEASED)):
+            releases = call.signs(Sign.RELEASED)
+            is_released_now = any(entry["run"] == fold.run.number for entry in releases)
+            was_in_doubt = any(entry["text"] == MAY_HAVE_RUN for entry in releases)
+            if call.approved and is_released_now and not was_in_doubt:
                 status.rule_out(call, Proof.FRAMEWORK_SAYS_SO)
 
 

@@ -190,7 +190,7 @@ class Fold:
 
     def _call_arguments(self, event: Json) -> None:
         call_id = call_id_of(event)
-        self.call_events.continue_after_a_pause(call_id, self.ref)
+        self.call_events.continue_after_a_pause(call_id, event, self.ref)
         if self.call_events.is_open(call_id):
             self.call_events.extend(call_id, event, self.ref)
         elif not call_id:

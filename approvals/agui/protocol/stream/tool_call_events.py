@@ -59,13 +59,14 @@ class ToolCallEvents:
             draft.call = self._new_call(draft)
             draft.call.announced = False
 
-    def continue_after_a_pause(self, call_id: str, ref: EventRef) -> None:
+    def continue_after_a_pause(self, call_id: str, event: Json, ref: EventRef) -> None:
         """An agent may pause for one call in the middle of announcing the next, and send the rest in its next run."""
         call = None if self.is_open(call_id) else self._conversation.latest(call_id)
         if call is None or call.run_number == self._run.number or not call.in_flight:
             return
         if not (call.has(Sign.ASKED) or isinstance(call.proposed_arguments, dict)):
-            self._open[call_id] = _Draft(call_id, call.name, ref, parent=None, owner="")
+            so_far = [call.argument_sources.get("stream", "")]
+            self._open[call_id] = _Draft(call_id, call.name, ref, None, owner_of(event), pieces=so_far, call=call)
 
     def extend(self, call_id: str, event: Json, ref: EventRef) -> None:
         draft = self._open[call_id]
